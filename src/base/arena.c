@@ -1,0 +1,136 @@
+#include "base/arena.h"
+
+#include <assert.h>
+#include <stdalign.h>
+#include <stdarg.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+// Under AddressSanitizer each allocation is a chunk of its own, so that overruns are seen.
+#if defined(__SANITIZE_ADDRESS__) || defined(SASSFIX_FUZZING)
+enum { CHUNK_BYTES = 0 };
+#else
+enum { CHUNK_BYTES = 64 << 10 };
+#endif
+
+typedef struct ArenaChunk {
+    struct ArenaChunk *previous;
+    alignas(max_align_t) char data[];
+} ArenaChunk;
+
+typedef struct ArenaCleanup {
+    struct ArenaCleanup *previous;
+    void (*run)(void *resource);
+    void *resource;
+} ArenaCleanup;
+
+bool arena_guard(Arena *arena, bool (*work)(void *context, Error *error), void *context, Error *error) {
+    jmp_buf *outer = arena->out_of_memory;
+    jmp_buf escape;
+    if (setjmp(escape)) {
+        arena->out_of_memory = outer;
+        return FAIL(error, SASSFIX_NO_MEMORY, "out of memory");
+    }
+    arena->out_of_memory = &escape;
+    bool succeeded = work(context, error);
+    arena->out_of_memory = outer;
+    return succeeded;
+}
+
+static _Noreturn void escape_to_guard(const Arena *arena) {
+    assert(arena->out_of_memory && "arena used outside arena_guard");
+    longjmp(*arena->out_of_memory, 1);
+}
+
+static char *add_chunk(Arena *arena, size_t bytes) {
+    ArenaChunk *chunk = malloc(sizeof *chunk + bytes);
+    if (!chunk)
+        escape_to_guard(arena);
+    chunk->previous = arena->chunks;
+    arena->chunks = chunk;
+    return chunk->data;
+}
+
+void *arena_alloc_raw(Arena *arena, size_t count, size_t size) {
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2)
+        escape_to_guard(arena);
+    if (!CHUNK_BYTES || bytes > CHUNK_BYTES / 4)
+        return add_chunk(arena, bytes);
+    bytes = (bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+    if (!arena->next || bytes > (size_t)(arena->end - arena->next)) {
+        arena->next = add_chunk(arena, CHUNK_BYTES);
+        arena->end = arena->next + CHUNK_BYTES;
+    }
+    arena->next += bytes;
+    return arena->next - bytes;
+}
+
+void *arena_alloc(Arena *arena, size_t count, size_t size) {
+    return memset(arena_alloc_raw(arena, count, size), 0, count * size);
+}
+
+void *arena_copy(Arena *arena, const void *data, size_t size) {
+    void *copy = arena_alloc_raw(arena, size, 1);
+    return size ? memcpy(copy, data, size) : copy;
+}
+
+char *arena_printf(Arena *arena, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    va_end(arguments);
+    char *text = arena_alloc_raw(arena, size, 1);
+    va_start(arguments, format);
+    vsnprintf(text, size, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+void arena_defer(Arena *arena, void (*cleanup)(void *resource), void *resource) {
+    // Not from the arena: if this fails, the resource must still be released.
+    ArenaCleanup *entry = malloc(sizeof *entry);
+    if (!entry) {
+        cleanup(resource);
+        escape_to_guard(arena);
+    }
+    *entry = (ArenaCleanup){arena->cleanups, cleanup, resource};
+    arena->cleanups = entry;
+}
+
+static void free_child(void *child) {
+    arena_free(child);
+}
+
+Arena *arena_child(Arena *parent) {
+    Arena *child = NEW(parent, Arena, 1);
+    child->out_of_memory = parent->out_of_memory;
+    arena_defer(parent, free_child, child);
+    return child;
+}
+
+ArenaMark arena_mark(const Arena *arena) {
+    return (ArenaMark){arena->chunks, arena->cleanups, arena->next, arena->end};
+}
+
+void arena_rewind(Arena *arena, ArenaMark mark) {
+    while (arena->cleanups != mark.cleanups) {
+        ArenaCleanup *entry = arena->cleanups;
+        arena->cleanups = entry->previous;
+        entry->run(entry->resource);
+        free(entry);
+    }
+    while (arena->chunks != mark.chunks) {
+        ArenaChunk *chunk = arena->chunks;
+        arena->chunks = chunk->previous;
+        free(chunk);
+    }
+    arena->next = mark.next;
+    arena->end = mark.end;
+}
+
+void arena_free(Arena *arena) {
+    arena_rewind(arena, (ArenaMark){0});
+}

@@ -1,0 +1,12 @@
+// Instructions to bits.
+#pragma once
+
+#include "isa/instruction.h"
+
+// Builds the word from the instruction's form and fields; from sm_70 that includes the control code.
+// False when a field does not fit. An unknown instruction gives its original word.
+bool encode_instruction(const Arch *arch, const Instruction *instruction, uint32_t offset, Word *word);
+
+// After operands were edited: finds a form of the same opcode that holds them (an immediate where a
+// register was, say), and brings word, widths and derived modifiers up to date. On failure nothing changes.
+bool reselect_form(const Arch *arch, Instruction *instruction);

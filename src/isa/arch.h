@@ -1,0 +1,26 @@
+// What differs between GPU architectures, apart from their instruction tables.
+#pragma once
+
+#include <stdint.h>
+
+typedef enum {
+    FAMILY_FERMI,   // sm_30, which has Fermi's encoding and Kepler's control words
+    FAMILY_KEPLER,  // sm_32 to sm_37
+    FAMILY_MAXWELL, // sm_50 to sm_62
+    FAMILY_VOLTA,   // sm_70 to sm_90
+} Family;
+
+typedef struct {
+    int sm;
+    Family family;
+    const struct IsaTable *table;
+    uint32_t word_bytes;
+    uint32_t bundle_bytes;       // a control word and its instructions; 0 when each carries its own control
+    uint32_t code_alignment;     // text sections are padded to this
+    uint32_t max_registers;      // the largest register count of a kernel
+    uint32_t reserved_registers; // counted on top of those that the code names
+    uint32_t stack_constant;     // where constant bank 0 holds the initial stack pointer
+} Arch;
+
+// NULL for an architecture that sassfix does not support.
+const Arch *arch_find(int sm);

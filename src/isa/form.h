@@ -1,0 +1,148 @@
+// The compiled rows of an instruction table. docs/tables.md describes their source.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "isa/operand.h"
+
+// An instruction's bits. The 64-bit families use `low` alone.
+typedef struct {
+    uint64_t low, high;
+} Word;
+
+enum { MAX_OPERANDS = 10, MAX_MODIFIERS = 12, MAX_FIELD_PARTS = 4 };
+
+// What executes the instruction, which decides its latency and whether it has effects.
+#define EACH_UNIT(X)                                                                                         \
+    X(ALU, "alu")   /* integer, logic, moves, compares */                                                    \
+    X(FMA, "fma")   /* FP32 arithmetic and integer multiplies */                                             \
+    X(HALF, "half") /* packed FP16 and BF16 */                                                               \
+    X(FP64, "fp64")                                                                                          \
+    X(SFU, "sfu")           /* MUFU, conversions and bit counts */                                           \
+    X(UNIFORM, "uniform")   /* the uniform datapath */                                                       \
+    X(CONSTANT, "constant") /* LDC; this and all above only compute their results from their operands */     \
+    X(LOAD, "load")                                                                                          \
+    X(STORE, "store")                                                                                        \
+    X(ATOMIC, "atomic") /* reads and writes memory: atomics, reductions, asynchronous copies */              \
+    X(TEXTURE, "texture")                                                                                    \
+    X(TENSOR, "tensor")                                                                                      \
+    X(WARP, "warp")     /* sees other lanes: shuffles, votes, matches */                                     \
+    X(SYSTEM, "system") /* special registers, barriers, fences, NOP and the like */                          \
+    X(FLOW, "flow")
+
+#define UNIT_ENUMERATOR(name, text) UNIT_##name,
+typedef enum { EACH_UNIT(UNIT_ENUMERATOR) UNIT_COUNT } Unit;
+
+// Where a number comes from: bit ranges (least significant first), a constant, or a function of the word.
+typedef struct {
+    uint8_t part_count, length;
+    struct {
+        uint8_t start, length;
+    } parts[MAX_FIELD_PARTS];
+    uint32_t constant; // XORed into the bits; with no parts, the value itself
+    uint32_t (*compute)(Word word, int sm);
+} Field;
+
+// A field that picks one of `count` entries: Modifiers, or for a width, register counts.
+typedef struct {
+    Field field;
+    uint16_t count;
+    const uint16_t *entries; // NULL: the field's value itself
+} Choice;
+
+enum { CHOICE_SILENT = 0x8000 /* not printed */, CHOICE_INVALID = 0x7fff };
+
+typedef enum { NUMBER_UNSIGNED, NUMBER_SIGNED, NUMBER_EXTENDED, NUMBER_DECIMAL } NumberStyle;
+
+// How an operand is written. Each is an attribute of the same name in the tables.
+#define EACH_STYLE(X)                                                                                        \
+    X(OPTIONAL, "opt")           /* left out when it has its default value */                                \
+    X(HIDDEN, "hidden")          /* never printed */                                                         \
+    X(GLUED, "glued")            /* follows a blank, not a comma */                                          \
+    X(INSIDE, "inside")          /* |R0.H1| and not |R0|.H1 */                                               \
+    X(RELATIVE, "relative")      /* a target printed as its distance from the next instruction */            \
+    X(SHOW_BASE, "showbase")     /* [RZ+0x10] and not [0x10] */                                              \
+    X(SHOW_UNIFORM, "showubase") /* likewise for URZ */                                                      \
+    X(HIDE_DESCRIPTOR, "hidedesc")                                                                           \
+    X(ZERO_AS_NUMBER, "zero")      /* [0x0] and not [RZ] */                                                  \
+    X(SIGNED_ALONE, "signedalone") /* [-0x4] and not [0xfffffc] */                                           \
+    X(UNSIGNED_OFFSET, "unsigned")                                                                           \
+    X(ASCENDING, "ascending") /* {1,3} and not {3,1} */                                                      \
+    X(UNALIGNED, "unaligned") /* a register tuple that may start anywhere */
+
+#define STYLE_INDEX(name, text) STYLE_INDEX_##name,
+#define STYLE_FLAG(name, text) STYLE_##name = 1 << STYLE_INDEX_##name,
+enum { EACH_STYLE(STYLE_INDEX) STYLE_COUNT };
+enum { EACH_STYLE(STYLE_FLAG) };
+
+// Members that a form lacks are NULL.
+typedef struct {
+    uint8_t kind, access, number_style;
+    uint8_t shift; // the value is the field shifted left by this
+    uint8_t reuse; // its bit of Control.reuse, as a mask
+    bool plain;    // nothing but the main field and a fixed width
+    uint8_t fixed_width;
+    uint16_t style;
+    uint32_t default_value; // of the main field; for a predicate, 8 more when inverted
+    const char *prefix;     // replaces the "c" of a constant or the "desc" of a descriptor, or precedes "["
+    Choice main;
+    const Field *negate, *absolute, *invert, *bank, *base, *uniform_base, *descriptor;
+    const Field *shown; // when present, printed only if this is not 0
+    const Choice *width, *uniform_width, *suffixes[MAX_SUFFIXES];
+} OperandForm;
+
+typedef struct Form {
+    Word mask, value; // every bit outside the fields is fixed
+    uint16_t opcode;
+    uint8_t unit;
+    uint8_t first_sm, last_sm;
+    uint8_t modifier_count, operand_count;
+    bool uniform_guard;
+    const Field *guard; // three bits of predicate and one of negation
+    const Field *valid; // when present, the row applies only if this is not 0
+    const Choice *const *modifiers;
+    const OperandForm *const *operands;
+} Form;
+
+typedef struct IsaTable {
+    const Form *forms;
+    unsigned form_count;
+    uint8_t zero_register; // RZ's encoding
+    Field key;             // opcode bits
+    // The rows to try for a key, or for an opcode: candidates[starts[k]] up to candidates[starts[k + 1]].
+    const uint32_t *key_starts, *opcode_starts;
+    const uint16_t *key_candidates, *opcode_candidates;
+} IsaTable;
+
+extern const IsaTable isa_table_fermi, isa_table_kepler, isa_table_maxwell, isa_table_volta;
+
+// From sm_70, the control field's place in the word. Tables need not claim its first 17 bits.
+enum { CONTROL_START = 105, REUSE_START = 122 };
+
+// `length` is 1 to 64.
+static inline uint64_t word_bits(Word word, unsigned start, unsigned length) {
+    uint64_t bits =
+        start >= 64 ? word.high >> (start - 64) : word.low >> start | word.high << 1 << (63 - start);
+    return bits & UINT64_MAX >> (64 - length);
+}
+
+static inline void word_set_bits(Word *word, unsigned start, unsigned length, uint64_t value) {
+    __extension__ unsigned __int128 change =
+        word_bits(*word, start, length) ^ (value & UINT64_MAX >> (64 - length));
+    change <<= start;
+    word->low ^= (uint64_t)change;
+    word->high ^= (uint64_t)(change >> 64);
+}
+
+static inline uint64_t field_read(const Field *field, Word word, int sm) {
+    if (field->part_count == 1)
+        return word_bits(word, field->parts[0].start, field->length) ^ field->constant;
+    if (field->compute)
+        return field->compute(word, sm);
+    uint64_t value = 0;
+    for (int i = field->part_count - 1; i >= 0; i--)
+        value =
+            value << field->parts[i].length | word_bits(word, field->parts[i].start, field->parts[i].length);
+    return value ^ field->constant;
+}

@@ -1,0 +1,80 @@
+// A decoded instruction: what its text says, as data.
+#pragma once
+
+#include "isa/arch.h"
+#include "isa/form.h"
+#include "isa_names.h" // generated from the tables: Opcode (OP_IADD3) and Modifier (MOD_U16, MOD_SR_TID_X)
+
+enum { NO_BARRIER = 7, SCOREBOARD_BARRIERS = 6 };
+
+// Scheduling information. Kepler has only its byte; the other members are for sm_50 and later.
+typedef struct {
+    uint8_t stall;
+    uint8_t no_yield;
+    uint8_t write_barrier, read_barrier; // released when the result is written, and when sources are read
+    uint8_t wait_mask;
+    uint8_t reuse;
+    uint8_t kepler;
+} Control;
+
+#define NO_ORIGIN UINT32_MAX
+enum { NO_TARGET = -1 };
+
+enum {
+    INSTRUCTION_PINNED = 1,    // an attribute or a relocation describes it: it may move, but not change or go
+    INSTRUCTION_RELOCATED = 2, // its immediate, offset or bank is filled in at load time
+    INSTRUCTION_EDITED = 4,    // new, changed or reordered: its control code is not the compiler's
+    INSTRUCTION_AFTER_GAP = 8, // an instruction before it was deleted
+};
+
+typedef struct {
+    Word word;
+    const Form *form; // NULL, with OP_UNKNOWN, when the tables cannot explain every bit
+    uint16_t opcode;
+    uint8_t guard; // PT when unconditional; a uniform predicate if form->uniform_guard
+    bool guard_negated;
+    uint8_t modifier_count, operand_count;
+    uint8_t marks;
+    Control control;
+    uint32_t origin; // byte offset in the original section
+    int32_t target;  // in a Kernel, the index of the instruction whose address an operand holds
+    // One for each of the form's modifier fields, in printed order, with defaults spelled out (MOD_S32,
+    // MOD_RN) where the table names them and MOD_NONE for a flag that is off.
+    uint16_t modifiers[MAX_MODIFIERS];
+    // In printed order, with optional and hidden ones present.
+    Operand operands[MAX_OPERANDS];
+} Instruction;
+
+const char *opcode_name(Opcode opcode);
+const char *modifier_name(Modifier modifier);
+
+static inline bool has_modifier(const Instruction *instruction, Modifier modifier) {
+    for (unsigned i = 0; i < instruction->modifier_count; i++)
+        if (instruction->modifiers[i] == modifier)
+            return true;
+    return false;
+}
+
+static inline bool has_suffix(const Operand *operand, Modifier suffix) {
+    return operand->suffixes[0] == suffix || operand->suffixes[1] == suffix;
+}
+
+static inline bool is_guarded(const Instruction *instruction) {
+    return instruction->guard != PT || instruction->guard_negated;
+}
+
+// True when its results depend on its operands alone, and it has no other effect.
+static inline bool is_pure(const Instruction *instruction) {
+    return instruction->form && instruction->form->unit <= UNIT_CONSTANT;
+}
+
+// The 21-bit control field of sm_50 and later.
+static inline Control control_unpack(uint32_t bits) {
+    return (Control){bits & 15, bits >> 4 & 1, bits >> 5 & 7, bits >> 8 & 7, bits >> 11 & 63, bits >> 17 & 15,
+                     0};
+}
+
+static inline uint32_t control_pack(Control control) {
+    return control.stall | control.no_yield << 4 | control.write_barrier << 5 | control.read_barrier << 8 |
+           control.wait_mask << 11 | control.reuse << 17;
+}
