@@ -1,0 +1,136 @@
+// Runs SASS on the CPU. Runs are deterministic, and warps switch only where they must wait, so two versions
+// of a kernel meet the same races in the same order.
+#pragma once
+
+#include "cubin/cubin.h"
+#include "emulator/memory.h"
+#include "isa/instruction.h"
+
+enum { WARP_LANES = 32 };
+
+// Keep buffers between these addresses, clear of the windows of shared, local and constant memory and of the
+// module's variables.
+#define EMULATOR_FIRST_ADDRESS UINT64_C(0x10000000000)
+#define EMULATOR_LAST_ADDRESS UINT64_C(0x700000000000)
+
+// A loaded cubin. Functions are decoded when first run. Use it from one thread; `cubin` must outlive it.
+typedef struct Emulator Emulator;
+Emulator *emulator_open(Arena *arena, const Cubin *cubin);
+
+typedef enum {
+    FAULT_NONE,
+    FAULT_GLOBAL_RANGE,
+    FAULT_SHARED_RANGE,
+    FAULT_LOCAL_RANGE,
+    FAULT_CONSTANT_RANGE,
+    FAULT_MISALIGNED,
+    FAULT_MISSING_WAIT, // a register was used while an asynchronous operation still owned it
+    FAULT_REGISTER,     // beyond the declared count
+    FAULT_CONTROL_FLOW, // a jump to no instruction, or a reconvergence stack that overflows or is empty
+    FAULT_DEADLOCK,
+    FAULT_TRAP, // a trap instruction or a failed assertion
+} Fault;
+
+#define FAULT_BIT(fault) (1U << (fault))
+// The faults that made-up arguments cause in correct code. Only these can be tolerated.
+#define ADDRESS_FAULTS (FAULT_BIT(FAULT_MISALIGNED + 1) - FAULT_BIT(FAULT_GLOBAL_RANGE))
+
+// A guarded instruction or conditional branch that a warp has reached.
+typedef struct {
+    const CubinFunction *function;
+    const Instruction *instruction; // `origin` is its offset
+    uint64_t block;
+    uint32_t warp;
+    uint32_t active, chosen; // masks: the lanes that are here, and those whose condition holds
+} Decision;
+
+// Returns the lanes that execute the instruction; `chosen` leaves it as it is.
+typedef uint32_t Steer(void *context, const Decision *decision);
+
+typedef struct {
+    const CubinFunction *function; // of the emulator's cubin
+    uint32_t grid[3], block[3];
+    uint32_t dynamic_shared_bytes;
+    Bytes parameters;
+    const uint64_t *blocks; // linear indices (x fastest) to run, in this order; NULL runs the whole grid
+    size_t block_count;
+    uint64_t step_budget; // warp-instructions for the whole call; 0 is no limit
+    // FAULT_BITs that do not end the run. Then a misaligned access happens where it points, one outside the
+    // buffers happens too, and one outside shared, local or constant memory reads 0 and writes nothing.
+    uint32_t tolerated;
+    // What every register, stack word and shared word holds before it is written. If one version's results
+    // change with this, they rest on undefined values and prove nothing.
+    uint32_t undefined_word;
+    Steer *steer; // optional
+    void *steer_context;
+} EmulatedLaunch;
+
+typedef enum { RUN_FINISHED, RUN_FAULTED, RUN_OUT_OF_BUDGET, RUN_UNSUPPORTED } RunOutcome;
+
+enum {
+    // Deterministic stand-ins, whose results need not be the hardware's.
+    RAN_APPROXIMATE = 1, // MUFU
+    RAN_TEXTURE = 2,     // textures and surfaces
+    RAN_TENSOR = 4,
+    RAN_UNDEFINED_STACK = 8, // a stack word was read before it was written
+};
+
+typedef struct {
+    RunOutcome outcome;
+    Fault fault;
+    // Where a run that did not finish stopped, and a line for the user, such as
+    // "0x0148 LDS R2, [R0]: shared address 0x4000 is outside the block's 16384 bytes".
+    const CubinFunction *function;
+    uint32_t offset;
+    char message[256];
+    uint32_t tolerated; // FAULT_BITs that occurred and were let through
+    uint32_t ran;       // RAN_ flags
+    uint64_t blocks_finished, steps, thread_steps;
+    Bytes output; // what printf and assert printed; lives as long as the emulator
+} RunResult;
+
+void emulator_run(Emulator *emulator, const EmulatedLaunch *launch, DeviceMemory *memory, RunResult *result);
+
+typedef struct {
+    uint64_t reached;  // times that a warp came here
+    uint64_t executed; // times that its guard held for some lane
+} ExecutionCount;
+
+// Summed over all runs of this emulator.
+ExecutionCount emulator_count(const Emulator *emulator, const CubinFunction *function, uint32_t offset);
+
+enum { FLAG_ZERO, FLAG_SIGN, FLAG_CARRY, FLAG_OVERFLOW, CONDITION_FLAGS };
+
+// Predicates and flags are masks with one bit for each lane; a uniform predicate is all ones or 0.
+// The entries of RZ, URZ and PT are ignored.
+typedef struct {
+    uint32_t registers[RZ + 1][WARP_LANES];
+    uint32_t uniforms[URZ + 1];
+    uint32_t predicates[PT + 1], uniform_predicates[PT + 1];
+    uint32_t flags[CONDITION_FLAGS];
+} WarpRegisters;
+
+void warp_registers_randomise(WarpRegisters *registers, uint64_t seed);
+
+#define LANE_EXITED UINT32_MAX
+
+// A stretch of code, run by the first warp of the launch's first block.
+typedef struct {
+    uint32_t start;
+    const uint32_t *stops; // a lane that comes to one of these offsets (after its first step) ends there
+    size_t stop_count;
+    bool set_stack_pointer; // start with R1 at the bottom of the function's frame
+    uint64_t seed;          // shared and local memory start as a hash of this and their address
+    // Results: where each lane ended, and hashes of shared memory and of the warp's stacks.
+    uint32_t ended_at[WARP_LANES];
+    uint64_t shared_hash, local_hash;
+} EmulatedRegion;
+
+// `registers` holds the state before and after. Barriers do not wait. A lane also ends at a return or a
+// reconvergence whose counterpart lies outside the region. Operations still in flight at the end complete.
+void emulator_run_region(Emulator *emulator, const EmulatedLaunch *launch, EmulatedRegion *region,
+                         WarpRegisters *registers, DeviceMemory *memory, RunResult *result);
+
+// Executes one instruction on all lanes that its guard allows, ignoring its control code. Constant banks
+// hold zeros. False for an instruction that is unsupported, or that needs other memory or transfers control.
+bool emulator_evaluate(const Arch *arch, const Instruction *instruction, WarpRegisters *registers);
