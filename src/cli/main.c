@@ -1,0 +1,92 @@
+// Picks the command, runs it and turns its outcome into an exit code.
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+
+#include "base/bytes.h"
+#include "cli/command.h"
+#include "cli/terminal.h"
+#include "commands.h"
+
+#define DECLARE(name) extern const Command name;
+#define ADDRESS(name) &(name),
+EACH_COMMAND(DECLARE)
+static const Command *const commands[] = {EACH_COMMAND(ADDRESS)};
+
+#define DEFAULT_COMMAND "rewrite"
+
+typedef struct {
+    Arena *arena;
+    int argc;
+    char **argv;
+    ExitCode exit_code;
+} Invocation;
+
+static const Command *find_command(const char *name) {
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (!strcmp(commands[i]->name, name))
+            return commands[i];
+    return NULL;
+}
+
+static void print_help(const Command *command, bool named) {
+    printf("usage: sassfix %s%s%s\n", named ? command->name : "", named ? " " : "", command->synopsis);
+    if (!named)
+        puts("       sassfix COMMAND [--help] ...\n       sassfix --version");
+    printf("\n%s.\n\n", command->summary);
+    options_print_help(command->options, MAX_OPTION_GROUPS);
+    if (named)
+        return;
+    puts("\nCommands:");
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        printf("  %-8s %s\n", commands[i]->name, commands[i]->summary);
+    puts("\nExit codes: 0 fine, 1 a check failed or results differ, 2 usage or bad input, 3 could not "
+         "decide.");
+}
+
+static bool dispatch(void *context, Error *error) {
+    Invocation *call = context;
+    const char *first = call->argc > 1 ? call->argv[1] : "";
+    if (!strcmp(first, "--version")) {
+        puts("sassfix " SASSFIX_BUILD_VERSION);
+        return true;
+    }
+    const Command *named = find_command(first), *command = named ? named : find_command(DEFAULT_COMMAND);
+    if (!command)
+        return FAIL(error, SASSFIX_BAD_INPUT, "unknown command '%s'", first);
+    int skipped = named != NULL;
+    Arguments arguments;
+    if (!options_parse(call->arena, command->options, MAX_OPTION_GROUPS, command->operands,
+                       call->argc - skipped, call->argv + skipped, &arguments, error)) {
+        Error cause = *error;
+        return FAIL(error, cause.status, "%s; see 'sassfix %s%s--help'", cause.message,
+                    named ? named->name : "", named ? " " : "");
+    }
+    if (option_given(&arguments, "help"))
+        print_help(command, named != NULL);
+    else
+        call->exit_code = command->run(call->arena, &arguments, error);
+    return true;
+}
+
+static void ignore_signal(int number) {
+    (void)number;
+}
+
+int main(int argc, char **argv) {
+    // A file size limit is then an ordinary write error. A handler, unlike SIG_IGN, is not inherited.
+    signal(SIGXFSZ, ignore_signal);
+    Arena arena = {0};
+    Invocation call = {&arena, argc, argv, EXIT_FINE};
+    Error error = {0};
+    if (!arena_guard(&arena, dispatch, &call, &error))
+        call.exit_code = exit_code_for(&error);
+    arena_free(&arena);
+    if (fflush(stdout) || ferror(stdout)) {
+        error_set(&error, SASSFIX_IO_ERROR, "cannot write the output: %s", strerror(errno));
+        call.exit_code = EXIT_BAD_INPUT;
+    }
+    if (call.exit_code != EXIT_FINE && error.status != SASSFIX_OK)
+        print_message("%s", error.message);
+    return (int)call.exit_code;
+}

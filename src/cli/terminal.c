@@ -1,0 +1,72 @@
+#include "cli/terminal.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+enum { PROGRESS_INTERVAL_MS = 250, MESSAGE_BYTES = 4096 };
+
+static bool progress_visible;
+static long long progress_due_ms;
+
+typedef struct {
+    Arena arena;
+    char text[MESSAGE_BYTES];
+} Message;
+
+static bool print_escaped(void *context, Error *error) {
+    (void)error;
+    Message *message = context;
+    fprintf(stderr, "sassfix: %s\n", text_printable(&message->arena, message->text));
+    return true;
+}
+
+void print_message(const char *format, ...) {
+    Message message = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message.text, sizeof message.text, format, arguments);
+    va_end(arguments);
+    clear_progress();
+    fflush(stdout);
+    Error error;
+    if (!arena_guard(&message.arena, print_escaped, &message, &error))
+        fprintf(stderr, "sassfix: %s\n", error.message);
+    arena_free(&message.arena);
+}
+
+void show_progress(const char *format, ...) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    long long now_ms = now.tv_sec * 1000LL + now.tv_nsec / 1000000;
+    if (now_ms < progress_due_ms)
+        return;
+    bool first_call = !progress_due_ms;
+    progress_due_ms = now_ms + PROGRESS_INTERVAL_MS;
+    if (first_call || !isatty(STDERR_FILENO))
+        return;
+    clear_progress();
+    va_list arguments;
+    va_start(arguments, format);
+    vfprintf(stderr, format, arguments);
+    va_end(arguments);
+    progress_visible = true;
+}
+
+void clear_progress(void) {
+    if (progress_visible)
+        fputs("\r\033[K", stderr);
+    progress_visible = false;
+}
+
+const char *colour(Colour wanted) {
+    static const char *const sequences[] = {"\033[0m", "\033[1m", "\033[2m", "\033[31m", "\033[32m"};
+    const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    bool refused = (refusal && *refusal) || (terminal && !strcmp(terminal, "dumb"));
+    return !refused && isatty(STDOUT_FILENO) ? sequences[wanted] : "";
+}

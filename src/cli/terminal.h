@@ -1,0 +1,16 @@
+// Messages, progress and colour.
+#pragma once
+
+#include "base/error.h"
+
+// "sassfix: ..." as one line on standard error, made printable.
+void print_message(const char *format, ...) PRINTF_LIKE(1);
+
+// A line on standard error that the next one replaces. Shown only on a terminal, and only in long runs.
+void show_progress(const char *format, ...) PRINTF_LIKE(1);
+void clear_progress(void);
+
+typedef enum { COLOUR_NONE, COLOUR_BOLD, COLOUR_FAINT, COLOUR_RED, COLOUR_GREEN } Colour;
+
+// The escape sequence, or "" unless standard output is a terminal and NO_COLOR is unset.
+const char *colour(Colour wanted);
