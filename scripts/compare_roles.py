@@ -1,0 +1,59 @@
+#!/usr/bin/env python3
+"""Compares the registers that our tables say are read and written with `nvdisasm -plr`.
+
+The words are charted inside an empty kernel, which ptxas compiles. Flow instructions are left out:
+the chart shows a calling convention for them, not their operands. Exits 1 on any difference.
+"""
+import argparse
+import os
+import re
+import subprocess
+import sys
+import tempfile
+
+from sass_oracle import Roles, add_oracle_options, life_ranges
+from sass_tables import UNKNOWN, Findings, add_word_options, chosen_words, decode
+
+EMPTY_KERNEL = ".version 7.8\n.target sm_{}\n.address_size 64\n.visible .entry carrier() {{ ret; }}\n"
+
+
+def compile_carrier(ptxas: str, sm: int) -> bytes:
+    with tempfile.NamedTemporaryFile() as cubin:
+        command = [ptxas, f"-arch=sm_{sm}", "-o", cubin.name, "--input-as-string", EMPTY_KERNEL.format(sm)]
+        subprocess.run(command, check=True, capture_output=True)
+        return cubin.read()
+
+
+def difference(sm: int, ours: Roles, theirs: Roles) -> str:
+    """Only Kepler's charts have the condition code."""
+    is_charted = re.compile(r"U?[RP]\d+" + "|CC" * (sm < 50)).fullmatch
+    parts = (("we miss read", theirs.reads - ours.reads), ("we add read", ours.reads - theirs.reads),
+             ("we miss write", theirs.writes - ours.writes), ("we add write", ours.writes - theirs.writes))
+    charted = ((what, sorted(filter(is_charted, names))) for what, names in parts)
+    return "; ".join(f"{what} {' '.join(names)}" for what, names in charted if names)
+
+
+def compare(options: argparse.Namespace, sm: int, words: list[int]) -> bool:
+    decoded = zip(words, decode(options.tool, sm, ((word, 0) for word in words)))
+    ours = {word: each for word, each in decoded if each.text != UNKNOWN and each.unit != "flow"}
+    theirs = life_ranges(options.nvdisasm, compile_carrier(options.ptxas, sm), list(ours))
+    findings = Findings()
+    for word, roles in theirs.items():
+        if detail := difference(sm, ours[word].roles(), roles):
+            findings.add("differs", ours[word].text, f"{word:x}  {ours[word].text}: {detail}")
+    findings.show(["differs"], options.examples)
+    print(f"sm_{sm}: {len(ours)} words, {len(theirs)} charted, {findings.count('differs')} with other roles")
+    return bool(theirs) and not findings.count("differs")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_oracle_options(parser)
+    add_word_options(parser)
+    parser.add_argument("--ptxas", default=os.environ.get("PTXAS", "ptxas"), help="default: $PTXAS")
+    options = parser.parse_args()
+    sys.exit(not all([compare(options, sm, words) for sm, words in chosen_words(options)]))
+
+
+if __name__ == "__main__":
+    main()

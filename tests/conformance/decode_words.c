@@ -1,0 +1,80 @@
+// decode_words SM: reads lines of "WORD OFFSET" in hexadecimal, the word with 32 digits. For each it prints,
+// between tabs: its text, its unit, what it reads, what it writes, and the round trip that failed, if any.
+// On sm_50 to sm_62 the word's upper half is its control field.
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "decoder/decode.h"
+#include "decoder/print.h"
+#include "encoder/encode.h"
+#include "encoder/parse.h"
+#include "isa/access.h"
+
+#define UNIT_NAME(name, text) text,
+static const char *const unit_names[] = {EACH_UNIT(UNIT_NAME)};
+
+static void print_ranges(const LocationRange *ranges, unsigned count) {
+    char name[8];
+    putchar('\t');
+    for (unsigned i = 0; i < count; i++)
+        for (unsigned j = 0; j < ranges[i].count; j++)
+            printf("%s ", location_name(ranges[i].first + j, name));
+}
+
+static bool encodes_to(const Arch *arch, Instruction instruction, uint32_t offset, Word expected) {
+    Word word;
+    instruction.word = (Word){0};
+    return encode_instruction(arch, &instruction, offset, &word) && word.low == expected.low &&
+           word.high == expected.high;
+}
+
+static const char *failed_round_trip(const Arch *arch, const Instruction *instruction, uint32_t offset) {
+    if (!encodes_to(arch, *instruction, offset, instruction->word))
+        return "encoding gives other bits";
+    char text[MAX_INSTRUCTION_TEXT];
+    PrintOptions options = {.next_offset = offset + arch->word_bytes, .show_hidden = true};
+    print_instruction(arch, instruction, &options, text);
+    Instruction parsed;
+    Error error;
+    if (!parse_instruction(arch, text, offset, &parsed, NULL, &error))
+        return "the text does not parse";
+    parsed.control = instruction->control;
+    return encodes_to(arch, parsed, offset, instruction->word) ? "" : "the parsed text gives other bits";
+}
+
+static void describe(const Arch *arch, Word word, uint32_t offset) {
+    Instruction instruction;
+    if (!decode_instruction(arch, (Word){word.low, arch->bundle_bytes ? 0 : word.high}, offset,
+                            &instruction)) {
+        puts("UNKNOWN\t\t\t\t");
+        return;
+    }
+    if (arch->family == FAMILY_MAXWELL)
+        instruction.control = control_unpack(word.high);
+    char text[MAX_INSTRUCTION_TEXT];
+    print_instruction(arch, &instruction, &(PrintOptions){.next_offset = offset + arch->word_bytes}, text);
+    printf("%s\t%s", text, unit_names[instruction.form->unit]);
+    Accesses accesses;
+    instruction_accesses(&instruction, &accesses);
+    print_ranges(accesses.reads, accesses.read_count);
+    print_ranges(accesses.writes, accesses.write_count);
+    printf("\t%s\n", failed_round_trip(arch, &instruction, offset));
+}
+
+int main(int argc, char **argv) {
+    const Arch *arch = argc == 2 ? arch_find((int)strtol(argv[1], NULL, 10)) : NULL;
+    if (!arch) {
+        fputs("usage: decode_words SM <WORDS\n", stderr);
+        return 2;
+    }
+    char line[64];
+    while (fgets(line, sizeof line, stdin) && strlen(line) > 32) {
+        char *rest;
+        Word word = {.low = strtoull(line + 16, &rest, 16)};
+        line[16] = '\0';
+        word.high = strtoull(line, NULL, 16);
+        describe(arch, word, strtoul(rest, NULL, 16));
+    }
+    return 0;
+}
