@@ -1,0 +1,34 @@
+# `make samples` recompiles the committed fixtures in samples/cubins. Kepler needs the nvcc of CUDA 11.
+NVCC ?= nvcc
+NVLINK ?= nvlink
+NVCC_KEPLER ?= nvcc-11.8
+
+SAMPLE_SOURCES := $(wildcard samples/workloads/*.cu samples/awkward/*.cu samples/faults/*.cu)
+SAMPLE_NAMES := $(basename $(notdir $(SAMPLE_SOURCES)))
+OLD_SAMPLE_NAMES := $(filter-out %.twin alloca_stack async_copy,$(SAMPLE_NAMES))
+SAMPLE_TARGETS := $(SAMPLE_NAMES:%=sample/%.sm_90) $(OLD_SAMPLE_NAMES:%=sample/%.sm_35) \
+  $(OLD_SAMPLE_NAMES:%=sample/%.sm_50) sample/alloca_stack.sm_52
+
+sample/debug_g.%: SAMPLE_FLAGS = -G
+sample/lineinfo.%: SAMPLE_FLAGS = -lineinfo
+sample/local_array.sm_35: SAMPLE_FLAGS = -maxrregcount=32
+sample/switch_table.sm_90: SAMPLE_FLAGS = --jump-table-density 50
+sample/rdc_calle%: SAMPLE_FLAGS = -rdc=true
+# Only unoptimised code still has chains of I2I and BFI.
+sample/ushort4_pack.% sample/short4_copy.%: SAMPLE_FLAGS = -Xptxas -O0
+
+.PHONY: samples
+samples: $(SAMPLE_TARGETS) $(foreach sm,35 50 90,linked-sample/sm_$(sm))
+
+# Debug sections record the source's folder, so each sample is compiled in a neutral one.
+SAMPLE_FOLDER := /tmp/samples
+sample_compiler = $(if $(filter %sm_90,$@),$(NVCC),$(NVCC_KEPLER))
+sample/%:
+	@mkdir -p $(SAMPLE_FOLDER) && cp samples/*/$(basename $*).cu $(SAMPLE_FOLDER)
+	cd $(SAMPLE_FOLDER) && $(sample_compiler) -cubin -arch=$(subst .,,$(suffix $*)) $(SAMPLE_FLAGS) \
+	  $(basename $*).cu -o '$(CURDIR)/samples/cubins/$*.cubin'
+
+sample_linker = $(if $(filter %sm_90,$@),$(NVLINK),$(NVCC_KEPLER) -dlink -cubin)
+linked-sample/%: sample/rdc_caller.% sample/rdc_callee.%
+	cd samples/cubins && $(sample_linker) -arch=$* rdc_caller.$*.cubin rdc_callee.$*.cubin \
+	  -o rdc_linked.$*.cubin
