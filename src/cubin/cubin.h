@@ -27,16 +27,45 @@ typedef struct {
     uint32_t offset, size;
 } Subroutine;
 
-// A relocation that patches the function's code: that operand's bits are not its real value.
+typedef enum {
+    SYMBOL_UNDEFINED, // the driver or the linker supplies it: vprintf, malloc, a texture
+    SYMBOL_CODE,      // `owner` indexes Cubin.functions
+    SYMBOL_DATA,      // `owner` indexes Cubin.data
+    SYMBOL_OTHER,
+} SymbolKind;
+
+typedef struct {
+    const char *name; // may be empty or repeated
+    SymbolKind kind;
+    bool is_object; // a variable, as opposed to a section or a function
+    uint32_t owner;
+    uint64_t offset, size; // within the owner
+} CubinSymbol;
+
+// Which bits of the symbol's address a relocation writes.
+typedef enum { ADDRESS_WHOLE, ADDRESS_LOW, ADDRESS_HIGH, ADDRESS_OTHER } AddressPart;
+
+// A place that the loader patches. In code, that operand's bits are not its real value. In data,
+// ADDRESS_WHOLE is 8 bytes and ADDRESS_LOW is 4.
 typedef struct {
     uint32_t offset, type;
-    uint32_t symbol;
+    uint32_t symbol; // indexes Cubin.symbols
     const char *symbol_name;
-    int64_t addend;
+    int64_t addend;     // from the symbol
     bool into_own_code; // then the addend is an offset in this function
-} CodeRelocation;
+    AddressPart part;
+} Relocation;
+typedef Relocation CodeRelocation;
+typedef VEC(Relocation) Relocations; // sorted by offset
 
 typedef VEC(uint32_t) Offsets;
+
+// What the compiler says of an indirect branch (on Maxwell, of SYNC and BRK too). A hint only: some
+// releases leave it out, and some fill the targets with zeros.
+typedef struct {
+    uint32_t offset;
+    Offsets targets;
+} BranchHint;
 
 // One text section.
 typedef struct {
@@ -44,22 +73,50 @@ typedef struct {
     bool is_kernel;
     Bytes code;
     Resources resources;
-    uint32_t parameter_base; // in constant bank 0
-    VEC(Parameter) parameters;
-    VEC(Subroutine) subroutines;
-    VEC(CodeRelocation) relocations; // sorted by offset
-    Offsets pinned;                  // instructions that attributes describe, which must stay as they are
+    uint32_t parameter_base;     // in constant bank 0
+    VEC(Parameter) parameters;   // in declaration order
+    VEC(Subroutine) subroutines; // sorted by offset
+    Relocations relocations;
+    VEC(BranchHint) branch_hints;
+    Offsets pinned; // instructions that attributes describe, which must stay as they are; sorted
     Bytes constant_banks[CONSTANT_BANKS]; // as the function sees them: its own sections and the module's
     const char *immovable;                // why its code cannot be moved, or NULL
+    // A word of data that no relocation covers equals a subroutine's offset: it may be a function pointer,
+    // which cubin_write cannot move.
+    bool addresses_in_data;
+    uint32_t cluster[3];   // the cluster shape that it was compiled for; 0 when none
+    uint32_t shared_start; // the reserved bytes that a non-zero Resources.shared_bytes must include
+    // FunctionUpdate.appended_constants lands at c[bank][offset] and may be `room` bytes long, perhaps 0.
+    struct {
+        uint32_t bank, offset, room;
+    } spare_constants;
 } CubinFunction;
+
+typedef enum { DATA_GLOBAL, DATA_CONSTANT, DATA_SHARED } DataSpace;
+
+// A section of variables. Cubin.symbols names the objects in it.
+typedef struct {
+    const char *name;
+    DataSpace space;
+    uint32_t bank;    // of DATA_CONSTANT
+    int32_t function; // the only function that sees it, or -1
+    uint64_t size, alignment;
+    Bytes initial; // empty when it starts as zeros
+    Relocations relocations;
+} CubinData;
 
 typedef struct {
     Bytes image;
     int sm;
     bool relocatable;
     VEC(CubinFunction) functions; // in section order
-    struct CubinElf *elf;
+    VEC(CubinData) data;
+    VEC(CubinSymbol) symbols; // by ELF symbol index
+    struct CubinElf *elf;     // NULL for bare code
 } Cubin;
+
+// From the ELF header alone: the architecture of a cubin, or 0 for any other file.
+int cubin_sm(Bytes image);
 
 // `image` must outlive the result. An open cubin may be read from several threads.
 bool cubin_open(Arena *arena, Bytes image, Cubin *cubin, Error *error);
@@ -79,12 +136,16 @@ typedef struct {
 
 typedef struct {
     Bytes code; // empty: the function stays as it is
-    // Where each surviving instruction went: absent when deleted, repeated when copied.
+    // Where each surviving instruction went: absent when deleted or replaced by another operation,
+    // repeated when copied.
     OffsetMap instructions;
+    Offsets changed;     // old offsets, sorted, of survivors whose operands or modifiers differ
+    Offsets added_exits; // new offsets of EXITs that are no copy of an old one
     // For every old instruction, and for the end of the code: where control that went there goes now.
     // New offsets never decrease. An old offset that is not listed (a control word) takes the next entry.
     OffsetMap places;
     VEC(ConstantPatch) constant_patches;
+    Bytes appended_constants; // see CubinFunction.spare_constants
     Resources resources;
 } FunctionUpdate;
 

@@ -1,0 +1,62 @@
+// What the files of this folder share: how a Cubin's parts map to its ELF sections.
+#pragma once
+
+#include <stdlib.h>
+
+#include "cubin/cubin.h"
+#include "cubin/elf_file.h"
+
+#define SORT(vec, compare)                                                                                   \
+    ((vec)->count > 1 ? qsort((vec)->items, (vec)->count, sizeof *(vec)->items, compare) : (void)0)
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+
+enum {
+    TEXT_INFO_SYMBOL_BITS = 24, // a text section's sh_info; the register count may sit above
+    COMPILER_BANK = 2,          // each kernel's literals and jump tables
+    BANK_BYTES = 64 << 10,
+    NO_OWNER = -1,
+};
+
+// Section indices, 0 where the function has none.
+typedef struct {
+    uint32_t text, info, shared;
+    uint32_t constants[CONSTANT_BANKS];
+    uint32_t symbol;
+    bool calls_driver; // printf, malloc and their like
+} FunctionSections;
+
+typedef struct {
+    int32_t function, data;  // what the section is in Cubin.functions or Cubin.data, or NO_OWNER
+    Relocations relocations; // those that patch it
+} SectionUse;
+
+typedef struct CubinElf {
+    ElfFile file;
+    uint32_t symbol_table, module_info;
+    ElfSymbols symbols;
+    FunctionSections *functions;
+    SectionUse *uses; // by section index
+} CubinElf;
+
+// The function whose text section that is, or NO_OWNER.
+static inline int32_t function_of_section(const CubinElf *elf, uint32_t section) {
+    return section < elf->file.sections.count ? elf->uses[section].function : NO_OWNER;
+}
+
+// The function that a symbol stands for as a whole, or NO_OWNER.
+static inline int32_t function_of_symbol(const Cubin *cubin, uint32_t symbol) {
+    if (symbol >= cubin->symbols.count || cubin->symbols.items[symbol].kind != SYMBOL_CODE)
+        return NO_OWNER;
+    uint32_t owner = cubin->symbols.items[symbol].owner;
+    return cubin->elf->functions[owner].symbol == symbol ? (int32_t)owner : NO_OWNER;
+}
+
+int compare_offsets(const void *a, const void *b);
+
+bool read_attributes(Arena *arena, Cubin *cubin, Error *error);
+bool read_relocations(Arena *arena, Cubin *cubin, Error *error);
+
+// How many bytes a relocation of this type patches in data; 0 for any other type.
+size_t relocation_data_bytes(uint32_t type);
+// NULL when there is none at that offset.
+const Relocation *relocation_at(const Relocations *relocations, uint64_t offset);
