@@ -13,6 +13,7 @@ from sass_words import Layout, cubin_sm, layout_of, text_sections
 INSTRUCTION = re.compile(r"^\s*/\*([0-9a-f]{4,})\*/\s+\{?\s*(.*?)\s*(?:[;}]|\(\*|/\*|//|$)(?<!\d\})", re.M)
 FAULT_ADDRESS = re.compile(r"at address 0x([0-9a-f]+)")
 FILE_PREFIXES = {"GPR": "R", "PRED": "P", "UGPR": "UR", "UPRED": "UP"}
+KERNEL_SYMBOL = rb"\x12\x10.."  # st_info, st_other and st_shndx, which precede the value and the size
 BATCH = 20000
 
 
@@ -132,8 +133,9 @@ def implant(carrier: bytes, code: bytes) -> bytes:
     image = bytearray(carrier + bytes(-len(carrier) % 128))
     struct.pack_into("<QQ", image, section.header + 24, len(image), len(code))
     image[section.header + 47] = 255
-    old_symbol_size = struct.pack("<QQ", 0, section.size)
-    return bytes(image).replace(old_symbol_size, struct.pack("<QQ", 0, len(code))) + code
+    symbol, = re.finditer(KERNEL_SYMBOL + re.escape(struct.pack("<QQ", 0, section.size)), carrier, re.S)
+    struct.pack_into("<Q", image, symbol.end() - 8, len(code))
+    return bytes(image) + code
 
 
 def life_ranges(nvdisasm: str, carrier: bytes, words: Sequence[int]) -> dict[int, Roles]:
