@@ -67,7 +67,7 @@ static void generate_in_parallel(const GpuTrial *trial, size_t buffer) {
 }
 
 static void release_trial(void *resource) {
-    const GpuTrial *trial = resource;
+    GpuTrial *trial = resource;
     trial->driver->cuCtxSetCurrent(trial->gpu->context);
     for (size_t i = 0; i < trial->launch->buffers.count; i++) {
         if (trial->addresses[i])

@@ -80,8 +80,8 @@ static bool to_integer_between(const json_t *value, const char *what, __int128 l
 bool json_to_number(const json_t *value, const char *what, const ElementType *type, Number *number,
                     Error *error) {
     if (!element_is_real(type)) {
-        uint64_t most = low_mask(8 * type->size - (type->kind == NUMBER_SIGNED));
-        __int128 least = type->kind == NUMBER_SIGNED ? -(__int128)most - 1 : 0;
+        uint64_t most = low_mask(8 * type->size - (type->kind == ELEMENT_SIGNED));
+        __int128 least = type->kind == ELEMENT_SIGNED ? -(__int128)most - 1 : 0;
         return to_integer_between(value, what, least, most, &number->bits, error);
     }
     if (!value)

@@ -8,10 +8,10 @@
 enum { POISON_BYTE = 0xa5 };
 
 static const ElementType element_types[] = {
-    {"u8", 1, NUMBER_UNSIGNED},  {"i8", 1, NUMBER_SIGNED},    {"u16", 2, NUMBER_UNSIGNED},
-    {"i16", 2, NUMBER_SIGNED},   {"u32", 4, NUMBER_UNSIGNED}, {"i32", 4, NUMBER_SIGNED},
-    {"u64", 8, NUMBER_UNSIGNED}, {"i64", 8, NUMBER_SIGNED},   {"f16", 2, NUMBER_FLOAT},
-    {"bf16", 2, NUMBER_BFLOAT},  {"f32", 4, NUMBER_FLOAT},    {"f64", 8, NUMBER_FLOAT},
+    {"u8", 1, ELEMENT_UNSIGNED},  {"i8", 1, ELEMENT_SIGNED},    {"u16", 2, ELEMENT_UNSIGNED},
+    {"i16", 2, ELEMENT_SIGNED},   {"u32", 4, ELEMENT_UNSIGNED}, {"i32", 4, ELEMENT_SIGNED},
+    {"u64", 8, ELEMENT_UNSIGNED}, {"i64", 8, ELEMENT_SIGNED},   {"f16", 2, ELEMENT_FLOAT},
+    {"bf16", 2, ELEMENT_BFLOAT},  {"f32", 4, ELEMENT_FLOAT},    {"f64", 8, ELEMENT_FLOAT},
 };
 
 const ElementType *element_type_find(const char *name) {
@@ -29,7 +29,7 @@ uint64_t element_from_real(const ElementType *type, double value) {
     if (type->size == 8)
         return load_bytes(&value, 8);
     // Scaling a half's value gives a float the half's exponent field.
-    bool is_half = type->size == 2 && type->kind == NUMBER_FLOAT;
+    bool is_half = type->size == 2 && type->kind == ELEMENT_FLOAT;
     float single = (float)(is_half ? value * 0x1p-112 : value);
     uint32_t bits = load_bytes(&single, 4);
     if (is_half)
@@ -41,8 +41,8 @@ static double element_to_real(const ElementType *type, uint64_t bits) {
     double wide;
     float single;
     store_bytes(&wide, 8, bits);
-    store_bytes(&single, 4, type->kind == NUMBER_BFLOAT ? bits << 16 : bits);
-    if (type->size != 2 || type->kind == NUMBER_BFLOAT)
+    store_bytes(&single, 4, type->kind == ELEMENT_BFLOAT ? bits << 16 : bits);
+    if (type->size != 2 || type->kind == ELEMENT_BFLOAT)
         return type->size == 8 ? wide : single;
     uint32_t magnitude = bits & 0x7fff, not_finite = magnitude >= 0x7c00 ? 0x7f800000 : 0;
     store_bytes(&single, 4, (bits & 0x8000) << 16 | magnitude << 13 | not_finite);
@@ -54,7 +54,7 @@ const char *element_text(Arena *arena, const ElementType *type, uint64_t bits) {
     if (element_is_real(type))
         return arena_printf(arena, "%.*g (0x%0*" PRIx64 ")", digits + 1, element_to_real(type, bits), digits,
                             bits);
-    if (type->kind == NUMBER_SIGNED)
+    if (type->kind == ELEMENT_SIGNED)
         return arena_printf(arena, "%" PRId64 " (0x%0*" PRIx64 ")", sign_extend(bits, 8 * type->size), digits,
                             bits);
     return arena_printf(arena, "%" PRIu64 " (0x%0*" PRIx64 ")", bits, digits, bits);
@@ -143,9 +143,9 @@ bool global_check_size(const Buffer *global, uint64_t size, Error *error) {
 }
 
 const CubinFunction *find_function(const Cubin *cubin, const char *name) {
-    VEC_EACH (function, &cubin->functions)
-        if (!strcmp(function->name, name))
-            return function;
+    for (size_t i = 0; i < cubin->functions.count; i++)
+        if (!strcmp(cubin->functions.items[i].name, name))
+            return &cubin->functions.items[i];
     return NULL;
 }
 
@@ -185,8 +185,8 @@ Bytes launch_parameters(Arena *arena, const Launch *launch, const CubinFunction 
 
 size_t parameter_bytes(const CubinFunction *kernel) {
     size_t size = 0;
-    VEC_EACH (parameter, &kernel->parameters)
-        size = MAX(size, (size_t)parameter->offset + parameter->size);
+    for (size_t i = 0; i < kernel->parameters.count; i++)
+        size = MAX(size, (size_t)kernel->parameters.items[i].offset + kernel->parameters.items[i].size);
     return size;
 }
 

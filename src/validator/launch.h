@@ -3,12 +3,12 @@
 
 #include "cubin/cubin.h"
 
-typedef enum { NUMBER_UNSIGNED, NUMBER_SIGNED, NUMBER_FLOAT, NUMBER_BFLOAT } NumberKind;
+typedef enum { ELEMENT_UNSIGNED, ELEMENT_SIGNED, ELEMENT_FLOAT, ELEMENT_BFLOAT } ElementKind;
 
 typedef struct {
     const char *name; // "u8", "f32"
     uint8_t size;
-    NumberKind kind;
+    ElementKind kind;
 } ElementType;
 
 // NULL when there is no type of that name.
@@ -17,7 +17,7 @@ uint64_t element_from_real(const ElementType *type, double value);
 const char *element_text(Arena *arena, const ElementType *type, uint64_t bits);
 
 static inline bool element_is_real(const ElementType *type) {
-    return type->kind >= NUMBER_FLOAT;
+    return type->kind >= ELEMENT_FLOAT;
 }
 
 typedef struct {

@@ -61,7 +61,7 @@ static bool read_given_contents(const Reader *reader, json_t *object, Buffer *bu
 static bool read_range(const json_t *object, Buffer *buffer, Error *error) {
     const ElementType *type = buffer->type;
     const json_t *least = json_object_get(object, "min"), *most = json_object_get(object, "max");
-    bool is_signed = type->kind == NUMBER_SIGNED;
+    bool is_signed = type->kind == ELEMENT_SIGNED;
     buffer->most = (Number){low_mask(8 * type->size - is_signed), 1};
     buffer->least = (Number){is_signed ? ~buffer->most.bits : 0, 0};
     if ((least && !json_to_number(least, "min", type, &buffer->least, error)) ||

@@ -1,0 +1,42 @@
+// Decides whether two versions of a kernel agree, on the GPU or in the emulator.
+#pragma once
+
+#include "validator/gpu.h"
+#include "validator/launch_file.h"
+
+enum { DEFAULT_STEP_BUDGET = 400000 };
+
+// A zeroed one gives the defaults.
+typedef struct {
+    Backend backend;
+    Launches launches;    // a kernel that has none here gets made-up ones, in the emulator
+    uint64_t step_budget; // warp-instructions of A in one emulated launch
+    uint64_t seed;
+    // A launch contract that B may rely on. Made-up launches keep to it, and to the limits that B declares.
+    uint32_t block[3];
+    bool limit_shared;
+    uint32_t shared_bytes; // with `limit_shared`, the most dynamic shared memory
+} ValidationOptions;
+
+// Threads may share one. It opens the GPU when a launch first needs it, and runs one launch on it at a time.
+typedef struct Validator Validator;
+Validator *validator_open(Arena *arena, const ValidationOptions *options);
+
+// "emulator", "GPU (its name)", or for BACKEND_ANY, "none".
+const char *validator_backend_name(const Validator *validator, Backend backend);
+
+// Two versions of one cubin, which must outlive it. Use it from one thread.
+typedef struct CubinPair CubinPair;
+CubinPair *cubin_pair_open(Arena *arena, Validator *validator, const Cubin *a, const Cubin *b);
+
+// Whether the function's code, constants or resources differ, or only one version has it.
+bool cubin_pair_differs(const CubinPair *pair, const char *function);
+
+// Runs one launch on both. With `timings`, which needs a GPU, versions that agree are also timed. Fails when
+// the launch does not fit the kernel, or the back end that was asked for cannot run it.
+bool validate_launch(CubinPair *pair, const Launch *launch, Comparison *comparison, Timing timings[2],
+                     Error *error);
+
+// Runs the options' launches of that function, or else made-up ones. A device function is run through the
+// kernels that call it. Fails as validate_launch does.
+bool validate_function(CubinPair *pair, const char *function, Comparison *comparison, Error *error);
