@@ -26,5 +26,5 @@ static inline void *vec_grow(Arena *arena, void *items, size_t count, size_t *ca
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `item` is a declarator.
 #define VEC_EACH(item, vec)                                                                                  \
-    for (__typeof__((vec)->items) item = (vec)->items; item && item < (vec)->items + (vec)->count; item++)
+    for (__typeof__(&*(vec)->items) item = (vec)->items; item && item < (vec)->items + (vec)->count; item++)
 // NOLINTEND(bugprone-macro-parentheses)

@@ -79,10 +79,9 @@ enum { EACH_STYLE(STYLE_FLAG) };
 // Members that a form lacks are NULL.
 typedef struct {
     uint8_t kind, access, number_style;
-    uint8_t shift; // the value is the field shifted left by this
-    uint8_t reuse; // its bit of Control.reuse, as a mask
-    bool plain;    // nothing but the main field and a fixed width
-    uint8_t fixed_width;
+    uint8_t shift;       // the value is the field shifted left by this
+    uint8_t reuse;       // its bit of Control.reuse, as a mask
+    uint8_t fixed_width; // when there is no `width`
     uint16_t style;
     uint32_t default_value; // of the main field; for a predicate, 8 more when inverted
     const char *prefix;     // replaces the "c" of a constant or the "desc" of a descriptor, or precedes "["
@@ -98,6 +97,7 @@ typedef struct Form {
     uint8_t unit;
     uint8_t first_sm, last_sm;
     uint8_t modifier_count, operand_count;
+    uint8_t reuse_mask; // the reuse flags that its operands have
     bool uniform_guard;
     const Field *guard; // three bits of predicate and one of negation
     const Field *valid; // when present, the row applies only if this is not 0
@@ -145,4 +145,23 @@ static inline uint64_t field_read(const Field *field, Word word, int sm) {
         value =
             value << field->parts[i].length | word_bits(word, field->parts[i].start, field->parts[i].length);
     return value ^ field->constant;
+}
+
+static inline unsigned choice_read(const Choice *choice, Word word, int sm) {
+    uint64_t index = field_read(&choice->field, word, sm);
+    if (!choice->entries)
+        return (unsigned)index;
+    return index < choice->count ? choice->entries[index] : CHOICE_INVALID;
+}
+
+// The bits of a floating-point operand's value, whose top ones its field holds; 0 for other kinds.
+static inline unsigned float_value_bits(OperandKind kind) {
+    if (kind == OPERAND_F16 || kind == OPERAND_BF16)
+        return 16;
+    return kind == OPERAND_F32 || kind == OPERAND_F64 ? 32 : 0;
+}
+
+static inline bool number_is_signed(const OperandForm *form) {
+    return (form->number_style == NUMBER_SIGNED || form->number_style == NUMBER_EXTENDED) &&
+           !(form->style & STYLE_UNSIGNED_OFFSET) && form->main.field.length;
 }

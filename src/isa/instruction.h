@@ -25,6 +25,7 @@ enum {
     INSTRUCTION_RELOCATED = 2, // its immediate, offset or bank is filled in at load time
     INSTRUCTION_EDITED = 4,    // new, changed or reordered: its control code is not the compiler's
     INSTRUCTION_AFTER_GAP = 8, // an instruction before it was deleted
+    INSTRUCTION_AWAITED = 16,  // the compiler waited for it before the next fence; set when scheduling
 };
 
 typedef struct {
@@ -45,8 +46,13 @@ typedef struct {
     Operand operands[MAX_OPERANDS];
 } Instruction;
 
-const char *opcode_name(Opcode opcode);
-const char *modifier_name(Modifier modifier);
+static inline const char *opcode_name(Opcode opcode) {
+    return OP_NAMES[opcode];
+}
+
+static inline const char *modifier_name(Modifier modifier) {
+    return MOD_NAMES[modifier];
+}
 
 static inline bool has_modifier(const Instruction *instruction, Modifier modifier) {
     for (unsigned i = 0; i < instruction->modifier_count; i++)

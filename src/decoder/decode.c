@@ -1,0 +1,130 @@
+#include "decoder/decode.h"
+
+#include "base/bytes.h"
+
+static uint8_t register_number(const Arch *arch, uint64_t field) {
+    return field == arch->table->zero_register ? RZ : (uint8_t)field;
+}
+
+// False when the number needs more than the 32 bits that an operand holds.
+static bool decode_number(const OperandForm *form, uint64_t field, uint32_t *value) {
+    bool is_signed = number_is_signed(form);
+    uint64_t number = (is_signed ? (uint64_t)sign_extend(field, form->main.field.length) : field)
+                      << form->shift;
+    *value = (uint32_t)number;
+    return number == (is_signed ? (uint64_t)(int64_t)(int32_t)*value : *value);
+}
+
+static void decode_address(const Arch *arch, const OperandForm *form, Word word, Operand *operand) {
+    operand->reg = form->base ? register_number(arch, field_read(form->base, word, arch->sm)) : RZ;
+    if (form->bank)
+        operand->bank = (uint8_t)field_read(form->bank, word, arch->sm);
+    if (form->uniform_base) {
+        operand->ureg = (uint8_t)field_read(form->uniform_base, word, arch->sm);
+        operand->ureg_width =
+            form->uniform_width ? (uint8_t)choice_read(form->uniform_width, word, arch->sm) : 1;
+    }
+    if (form->descriptor)
+        operand->descriptor = (uint8_t)field_read(form->descriptor, word, arch->sm);
+}
+
+static bool decode_main_field(const Arch *arch, const OperandForm *form, Word word, uint32_t offset,
+                              Operand *operand) {
+    uint64_t field = field_read(&form->main.field, word, arch->sm);
+    switch (form->kind) {
+    case OPERAND_REGISTER:
+        operand->reg = register_number(arch, field);
+        return true;
+    case OPERAND_UNIFORM:
+    case OPERAND_PREDICATE:
+    case OPERAND_UNIFORM_PREDICATE:
+    case OPERAND_BARRIER:
+        operand->reg = (uint8_t)field;
+        return true;
+    case OPERAND_F16:
+    case OPERAND_BF16:
+    case OPERAND_F32:
+    case OPERAND_F64:
+        operand->value = (uint32_t)(field << (float_value_bits(form->kind) - form->main.field.length));
+        return true;
+    case OPERAND_CONSTANT:
+    case OPERAND_MEMORY:
+        decode_address(arch, form, word, operand);
+        return decode_number(form, field, &operand->value);
+    case OPERAND_TARGET: {
+        bool fits = decode_number(form, field, &operand->value);
+        operand->value += offset + arch->word_bytes;
+        return fits;
+    }
+    case OPERAND_NAME:
+        operand->value = choice_read(&form->main, word, arch->sm) & ~(unsigned)CHOICE_SILENT;
+        return operand->value != CHOICE_INVALID;
+    case OPERAND_CONDITION_CODE:
+        operand->width = operand->width && field;
+        return true;
+    default:
+        return decode_number(form, field, &operand->value);
+    }
+}
+
+static bool decode_operand(const Arch *arch, const OperandForm *form, Word word, uint32_t offset,
+                           Operand *operand) {
+    int sm = arch->sm;
+    unsigned width = form->width ? choice_read(form->width, word, sm) : form->fixed_width;
+    *operand = (Operand){
+        .kind = form->kind, .flags = form->access, .width = (uint8_t)width, .ureg = URZ, .descriptor = URZ};
+    if (form->negate && field_read(form->negate, word, sm))
+        operand->flags |= OPERAND_NEGATED;
+    if (form->absolute && field_read(form->absolute, word, sm))
+        operand->flags |= OPERAND_ABSOLUTE;
+    if (form->invert && field_read(form->invert, word, sm))
+        operand->flags |= OPERAND_INVERTED;
+    for (unsigned i = 0; i < MAX_SUFFIXES && form->suffixes[i]; i++) {
+        operand->suffixes[i] = choice_read(form->suffixes[i], word, sm) & ~(unsigned)CHOICE_SILENT;
+        if (operand->suffixes[i] == CHOICE_INVALID)
+            return false;
+    }
+    return width != CHOICE_INVALID && decode_main_field(arch, form, word, offset, operand);
+}
+
+static bool decode_as(const Arch *arch, const Form *form, Word word, uint32_t offset,
+                      Instruction *instruction) {
+    if (arch->sm < form->first_sm || arch->sm > form->last_sm ||
+        (form->valid && !field_read(form->valid, word, arch->sm)))
+        return false;
+    for (unsigned i = 0; i < form->modifier_count; i++) {
+        instruction->modifiers[i] =
+            choice_read(form->modifiers[i], word, arch->sm) & ~(unsigned)CHOICE_SILENT;
+        if (instruction->modifiers[i] == CHOICE_INVALID)
+            return false;
+    }
+    for (unsigned i = 0; i < form->operand_count; i++)
+        if (!decode_operand(arch, form->operands[i], word, offset, &instruction->operands[i]))
+            return false;
+    uint64_t guard = field_read(form->guard, word, arch->sm);
+    instruction->form = form;
+    instruction->opcode = form->opcode;
+    instruction->guard = guard & 7;
+    instruction->guard_negated = guard >> 3;
+    instruction->modifier_count = form->modifier_count;
+    instruction->operand_count = form->operand_count;
+    instruction->control.reuse &= form->reuse_mask;
+    return true;
+}
+
+bool decode_instruction(const Arch *arch, Word word, uint32_t offset, Instruction *instruction) {
+    *instruction = (Instruction){.word = word, .guard = PT, .origin = offset, .target = NO_TARGET};
+    instruction->control = arch->family == FAMILY_VOLTA
+                               ? control_unpack((uint32_t)word_bits(word, CONTROL_START, 21))
+                               : (Control){.write_barrier = NO_BARRIER, .read_barrier = NO_BARRIER};
+    const IsaTable *table = arch->table;
+    uint64_t key = field_read(&table->key, word, arch->sm);
+    for (uint32_t i = table->key_starts[key]; i < table->key_starts[key + 1]; i++) {
+        const Form *form = &table->forms[table->key_candidates[i]];
+        if ((word.low & form->mask.low) == form->value.low &&
+            (word.high & form->mask.high) == form->value.high &&
+            decode_as(arch, form, word, offset, instruction))
+            return true;
+    }
+    return false;
+}

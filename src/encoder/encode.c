@@ -1,0 +1,143 @@
+#include "encoder/encode.h"
+
+#include "base/bytes.h"
+
+typedef struct {
+    const Arch *arch;
+    Word word;
+    Word written; // two fields on the same bits must agree
+    bool fits;
+} Encoder;
+
+// A missing field holds only `absent`, and a constant one only its constant. Computed ones follow the rest.
+static void write_field(Encoder *encoder, const Field *field, uint64_t value, uint64_t absent) {
+    if (!field) {
+        encoder->fits &= value == absent;
+        return;
+    }
+    if (field->compute)
+        return;
+    value ^= field->constant;
+    encoder->fits &= value <= low_mask(field->length);
+    for (unsigned i = 0; i < field->part_count; i++) {
+        unsigned start = field->parts[i].start, length = field->parts[i].length;
+        encoder->fits &=
+            !((word_bits(encoder->word, start, length) ^ value) & word_bits(encoder->written, start, length));
+        word_set_bits(&encoder->word, start, length, value);
+        word_set_bits(&encoder->written, start, length, UINT64_MAX);
+        value = value >> (length - 1) >> 1;
+    }
+}
+
+static void write_choice(Encoder *encoder, const Choice *choice, unsigned name) {
+    if (!choice) {
+        encoder->fits &= name == MOD_NONE;
+        return;
+    }
+    // Of several entries with this name, the first that agrees with the bits written so far.
+    for (unsigned i = 0; i < choice->count; i++) {
+        if ((choice->entries[i] & ~(unsigned)CHOICE_SILENT) != name)
+            continue;
+        Encoder attempt = *encoder;
+        write_field(&attempt, &choice->field, i, 0);
+        if (attempt.fits) {
+            *encoder = attempt;
+            return;
+        }
+    }
+    encoder->fits &= choice->field.compute != NULL;
+}
+
+static void write_register(Encoder *encoder, const Field *field, unsigned number) {
+    unsigned zero = encoder->arch->table->zero_register;
+    encoder->fits &= number == RZ || number < zero;
+    write_field(encoder, field, number == RZ ? zero : number, zero);
+}
+
+static void write_number(Encoder *encoder, const OperandForm *form, uint32_t value) {
+    const Field *field = &form->main.field;
+    encoder->fits &= !(value & low_mask(form->shift));
+    if (number_is_signed(form)) {
+        int64_t number = (int32_t)value >> form->shift;
+        encoder->fits &= sign_extend((uint64_t)number, field->length) == number;
+        write_field(encoder, field, (uint64_t)number & low_mask(field->length), 0);
+    } else {
+        write_field(encoder, field, value >> form->shift, 0);
+    }
+}
+
+static void write_main_field(Encoder *encoder, const OperandForm *form, const Operand *operand,
+                             uint32_t offset) {
+    switch (form->kind) {
+    case OPERAND_REGISTER:
+        write_register(encoder, &form->main.field, operand->reg);
+        break;
+    case OPERAND_UNIFORM:
+    case OPERAND_PREDICATE:
+    case OPERAND_UNIFORM_PREDICATE:
+    case OPERAND_BARRIER:
+        write_field(encoder, &form->main.field, operand->reg, 0);
+        break;
+    case OPERAND_F16:
+    case OPERAND_BF16:
+    case OPERAND_F32:
+    case OPERAND_F64: {
+        unsigned dropped = float_value_bits(form->kind) - form->main.field.length;
+        encoder->fits &= !(operand->value & low_mask(dropped));
+        write_field(encoder, &form->main.field, (uint64_t)operand->value >> dropped, 0);
+        break;
+    }
+    case OPERAND_CONSTANT:
+    case OPERAND_MEMORY:
+        write_register(encoder, form->base, operand->reg);
+        write_field(encoder, form->bank, operand->bank, 0);
+        write_field(encoder, form->uniform_base, operand->ureg, URZ);
+        write_field(encoder, form->descriptor, operand->descriptor, URZ);
+        write_number(encoder, form, operand->value);
+        break;
+    case OPERAND_TARGET:
+        write_number(encoder, form, operand->value - offset - encoder->arch->word_bytes);
+        break;
+    case OPERAND_NAME:
+        write_choice(encoder, &form->main, operand->value);
+        break;
+    case OPERAND_INTEGER:
+    case OPERAND_SET:
+        write_number(encoder, form, operand->value);
+        break;
+    default: // CC and PR follow from other fields
+        break;
+    }
+}
+
+bool encode_instruction(const Arch *arch, const Instruction *instruction, uint32_t offset, Word *word) {
+    const Form *form = instruction->form;
+    Encoder encoder = {arch, form ? form->value : instruction->word, form ? form->mask : (Word){0}, true};
+    if (arch->family == FAMILY_VOLTA) {
+        uint64_t reuse_mask = form ? form->reuse_mask : 15;
+        uint64_t reuse = (word_bits(encoder.word, REUSE_START, 4) & ~reuse_mask) |
+                         (instruction->control.reuse & reuse_mask);
+        word_set_bits(&encoder.word, CONTROL_START, REUSE_START - CONTROL_START,
+                      control_pack(instruction->control));
+        word_set_bits(&encoder.word, REUSE_START, 4, reuse);
+    }
+    if (form)
+        write_field(&encoder, form->guard, instruction->guard | (unsigned)instruction->guard_negated << 3,
+                    PT);
+    for (unsigned i = 0; form && i < form->modifier_count; i++)
+        write_choice(&encoder, form->modifiers[i], instruction->modifiers[i]);
+    for (unsigned i = 0; form && i < form->operand_count; i++) {
+        const OperandForm *operand_form = form->operands[i];
+        const Operand *operand = &instruction->operands[i];
+        if (operand->kind != operand_form->kind)
+            return false;
+        write_main_field(&encoder, operand_form, operand, offset);
+        write_field(&encoder, operand_form->negate, !!(operand->flags & OPERAND_NEGATED), 0);
+        write_field(&encoder, operand_form->absolute, !!(operand->flags & OPERAND_ABSOLUTE), 0);
+        write_field(&encoder, operand_form->invert, !!(operand->flags & OPERAND_INVERTED), 0);
+        for (unsigned suffix = 0; suffix < MAX_SUFFIXES; suffix++)
+            write_choice(&encoder, operand_form->suffixes[suffix], operand->suffixes[suffix]);
+    }
+    *word = encoder.word;
+    return encoder.fits;
+}

@@ -1,0 +1,183 @@
+#include "encoder/parse_operand.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+#include "base/bytes.h"
+#include "encoder/select.h"
+#include "isa/float_text.h"
+
+typedef struct {
+    const char *at;
+    char suffixes[MAX_OPERAND_TEXT];
+    bool reuse;
+} Scanner;
+
+static bool skip(Scanner *scanner, const char *literal) {
+    size_t length = strlen(literal);
+    bool found = !strncmp(scanner->at, literal, length);
+    scanner->at += found ? length : 0;
+    return found;
+}
+
+static bool scan_number(Scanner *scanner, uint32_t *value) {
+    const char *digits = scanner->at + (*scanner->at == '-');
+    if (!isdigit((unsigned char)*digits))
+        return false;
+    char *end;
+    unsigned long long magnitude = strtoull(digits, &end, digits[0] == '0' && digits[1] == 'x' ? 16 : 10);
+    *value = (uint32_t)(digits == scanner->at ? magnitude : -magnitude);
+    scanner->at = end;
+    return magnitude <= UINT32_MAX;
+}
+
+// `constant` is the number that is written as `symbol`. The scanner does not move on failure.
+static bool scan_register(Scanner *scanner, const char *file, unsigned constant, const char *symbol,
+                          uint8_t *reg) {
+    const char *start = scanner->at;
+    uint32_t number = constant;
+    if (skip(scanner, file) &&
+        (skip(scanner, symbol) || (scan_number(scanner, &number) && number < constant))) {
+        *reg = (uint8_t)number;
+        return true;
+    }
+    scanner->at = start;
+    return false;
+}
+
+static void scan_suffixes(Scanner *scanner) {
+    while (*scanner->at == '.') {
+        size_t length = 1 + strcspn(scanner->at + 1, ".|+-]");
+        if (skip(scanner, ".reuse")) {
+            scanner->reuse = true;
+            continue;
+        }
+        strncat(scanner->suffixes, scanner->at, length);
+        scanner->at += length;
+    }
+}
+
+static bool scan_address(Scanner *scanner, const OperandForm *form, Operand *operand) {
+    bool is_constant = form->kind == OPERAND_CONSTANT;
+    bool has_descriptor = form->descriptor && !(form->style & STYLE_HIDE_DESCRIPTOR && *scanner->at == '[');
+    uint32_t bank = 0;
+    if (!skip(scanner, form->prefix ? form->prefix : is_constant ? "c" : has_descriptor ? "desc" : ""))
+        return false;
+    if ((has_descriptor || is_constant) &&
+        !(skip(scanner, "[") &&
+          (has_descriptor ? scan_register(scanner, "UR", URZ, "Z", &operand->descriptor)
+                          : scan_number(scanner, &bank)) &&
+          skip(scanner, "]") && bank <= UINT8_MAX))
+        return false;
+    operand->bank = (uint8_t)bank;
+    operand->reg = RZ;
+    if (!skip(scanner, "["))
+        return false;
+    bool has_base = scan_register(scanner, "R", RZ, "Z", &operand->reg);
+    scan_suffixes(scanner);
+    skip(scanner, "+");
+    bool has_uniform = scan_register(scanner, "UR", URZ, "Z", &operand->ureg);
+    skip(scanner, "+");
+    if ((has_uniform && !form->uniform_base) || (!has_uniform && form->style & STYLE_SHOW_UNIFORM) ||
+        (*scanner->at != ']' && !scan_number(scanner, &operand->value)))
+        return false;
+    unsigned bits = form->main.field.length + form->shift;
+    if (!has_base && !has_uniform && !is_constant && number_is_signed(form) &&
+        operand->value <= low_mask(bits))
+        operand->value = (uint32_t)sign_extend(operand->value, bits);
+    return skip(scanner, "]");
+}
+
+static bool scan_name(Scanner *scanner, const OperandForm *form, Operand *operand) {
+    size_t longest = 0;
+    for (unsigned i = 0; i < form->main.count; i++) {
+        unsigned name = form->main.entries[i] & ~(unsigned)CHOICE_SILENT;
+        size_t length = name == CHOICE_INVALID ? 0 : strlen(modifier_name(name));
+        if (length > longest && !strncmp(scanner->at, modifier_name(name), length)) {
+            longest = length;
+            operand->value = name;
+        }
+    }
+    scanner->at += longest;
+    return longest;
+}
+
+static bool scan_set(Scanner *scanner, Operand *operand) {
+    if (!skip(scanner, "{"))
+        return false;
+    for (uint32_t member; scan_number(scanner, &member) && member < 32; skip(scanner, ","))
+        operand->value |= 1U << member;
+    return skip(scanner, "}");
+}
+
+// Hexadecimal gives the bits themselves.
+static bool scan_float(Scanner *scanner, Operand *operand) {
+    if (!strncmp(scanner->at, "0x", 2))
+        return scan_number(scanner, &operand->value);
+    char number[MAX_OPERAND_TEXT];
+    size_t length = 0;
+    for (const char *at = scanner->at; *at && *at != '|' && (*at != '.' || isdigit((unsigned char)at[1]));
+         at++)
+        number[length++] = *at;
+    number[length] = '\0';
+    scanner->at += length;
+    return float_from_text(operand->kind, number, &operand->value);
+}
+
+static bool scan_value(Scanner *scanner, const OperandForm *form, Operand *operand) {
+    switch (form->kind) {
+    case OPERAND_REGISTER:
+        return scan_register(scanner, "R", RZ, "Z", &operand->reg);
+    case OPERAND_UNIFORM:
+        return scan_register(scanner, "UR", URZ, "Z", &operand->reg);
+    case OPERAND_PREDICATE:
+        return scan_register(scanner, "P", PT, "T", &operand->reg);
+    case OPERAND_UNIFORM_PREDICATE:
+        return scan_register(scanner, "UP", PT, "T", &operand->reg);
+    case OPERAND_BARRIER:
+        return scan_register(scanner, "B", UINT8_MAX, "?", &operand->reg);
+    case OPERAND_INTEGER:
+    case OPERAND_TARGET:
+        return scan_number(scanner, &operand->value);
+    case OPERAND_CONSTANT:
+    case OPERAND_MEMORY:
+        return scan_address(scanner, form, operand);
+    case OPERAND_NAME:
+        return scan_name(scanner, form, operand);
+    case OPERAND_SET:
+        return scan_set(scanner, operand);
+    case OPERAND_PREDICATES:
+        return skip(scanner, "PR");
+    case OPERAND_UNIFORM_PREDICATES:
+        return skip(scanner, "UPR");
+    default:
+        return scan_float(scanner, operand);
+    }
+}
+
+bool parse_operand(const OperandForm *form, const char *text, uint32_t next_offset, Operand *operand,
+                   bool *reuse) {
+    Scanner scanner = {.at = text};
+    *operand = (Operand){.kind = form->kind, .flags = form->access, .ureg = URZ, .descriptor = URZ};
+    bool is_number =
+        form->kind == OPERAND_INTEGER || form->kind == OPERAND_TARGET || float_value_bits(form->kind);
+    bool is_wrapped = form->prefix && form->kind != OPERAND_CONSTANT && form->kind != OPERAND_MEMORY;
+    if (!is_number && skip(&scanner, "-"))
+        operand->flags |= OPERAND_NEGATED;
+    if (skip(&scanner, "!") || skip(&scanner, "~"))
+        operand->flags |= OPERAND_INVERTED;
+    if (skip(&scanner, "|"))
+        operand->flags |= OPERAND_ABSOLUTE;
+    if ((is_wrapped && !(skip(&scanner, form->prefix) && skip(&scanner, "["))) ||
+        !scan_value(&scanner, form, operand) || (is_wrapped && !skip(&scanner, "]")))
+        return false;
+    scan_suffixes(&scanner);
+    if (operand->flags & OPERAND_ABSOLUTE && !skip(&scanner, "|"))
+        return false;
+    scan_suffixes(&scanner);
+    if (form->style & STYLE_RELATIVE)
+        operand->value += next_offset;
+    *reuse = scanner.reuse;
+    return !*scanner.at && (!scanner.reuse || form->reuse) &&
+           match_choices(form->suffixes, MAX_SUFFIXES, scanner.suffixes, operand->suffixes);
+}
