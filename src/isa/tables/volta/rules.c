@@ -1,0 +1,41 @@
+// What the rows of sm_70 to sm_90 compute from a word, where a field alone cannot say it.
+#include "isa/form.h"
+
+enum { LAYOUT_REGISTERS = 1, LAYOUT_IMMEDIATE_C = 2, LAYOUT_CONSTANT_C = 3, LAYOUT_IMMEDIATE_B = 4 };
+enum { LAYOUT_CONSTANT_B = 5 };
+
+// NVIDIA's text names the multiply-adds that are really a move, a shift or an addition.
+uint32_t volta_imad_alias(Word word, int sm) {
+    enum { NONE, MOV, SHL, IADD };
+    (void)sm;
+    unsigned layout = word_bits(word, 9, 3);
+    bool a_is_zero = word_bits(word, 24, 8) == RZ, other_is_zero = word_bits(word, 64, 8) == RZ;
+    uint32_t factor = word_bits(word, 32, 32);
+    switch (layout) {
+    case LAYOUT_REGISTERS:
+        return a_is_zero || (uint8_t)factor == RZ ? MOV : NONE;
+    case LAYOUT_IMMEDIATE_C:
+    case LAYOUT_CONSTANT_C:
+        return a_is_zero || other_is_zero ? MOV : NONE;
+    case LAYOUT_CONSTANT_B:
+        return a_is_zero ? MOV : NONE;
+    case LAYOUT_IMMEDIATE_B:
+        if (a_is_zero || factor == 0)
+            return MOV;
+        if (factor == 1)
+            return other_is_zero ? MOV : IADD;
+        bool is_shift = !(factor & (factor - 1)) && factor != 1U << 16 && factor != 1U << 31;
+        return is_shift && other_is_zero ? SHL : NONE;
+    default:
+        return NONE;
+    }
+}
+
+uint32_t volta_has_special_register(Word word, int sm) {
+    unsigned number = word_bits(word, 72, 8);
+    if (number == 65 || (number >= 134 && number != 255))
+        return sm >= 90;
+    if (number == 132)
+        return sm >= 75;
+    return number != 24 || sm >= 80;
+}
