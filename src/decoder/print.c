@@ -92,7 +92,10 @@ static void put_address(Printer *printer, const OperandForm *form, const Operand
     bool is_constant = operand->kind == OPERAND_CONSTANT;
     bool has_descriptor =
         form->descriptor && (!(form->style & STYLE_HIDE_DESCRIPTOR) || printer->options.show_hidden);
-    put(printer, form->prefix ? form->prefix : is_constant ? "c" : has_descriptor ? "desc" : "");
+    put(printer, form->prefix     ? form->prefix
+                 : is_constant    ? "c"
+                 : has_descriptor ? descriptor_prefix(form)
+                                  : "");
     if (has_descriptor || is_constant) {
         put_char(printer, '[');
         if (has_descriptor)

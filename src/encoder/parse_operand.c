@@ -61,7 +61,10 @@ static bool scan_address(Scanner *scanner, const OperandForm *form, Operand *ope
     bool is_constant = form->kind == OPERAND_CONSTANT;
     bool has_descriptor = form->descriptor && !(form->style & STYLE_HIDE_DESCRIPTOR && *scanner->at == '[');
     uint32_t bank = 0;
-    if (!skip(scanner, form->prefix ? form->prefix : is_constant ? "c" : has_descriptor ? "desc" : ""))
+    if (!skip(scanner, form->prefix     ? form->prefix
+                       : is_constant    ? "c"
+                       : has_descriptor ? descriptor_prefix(form)
+                                        : ""))
         return false;
     if ((has_descriptor || is_constant) &&
         !(skip(scanner, "[") &&

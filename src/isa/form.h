@@ -91,6 +91,11 @@ typedef struct {
     const Choice *width, *uniform_width, *suffixes[MAX_SUFFIXES];
 } OperandForm;
 
+// A descriptor that NVIDIA's text leaves out has a prefix of its own, because one bit tells the two apart.
+static inline const char *descriptor_prefix(const OperandForm *form) {
+    return form->style & STYLE_HIDE_DESCRIPTOR ? "hdesc" : "desc";
+}
+
 typedef struct Form {
     Word mask, value; // every bit outside the fields is fixed
     uint16_t opcode;

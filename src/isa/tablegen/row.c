@@ -226,6 +226,14 @@ static int find_name(const char *const *names, int count, const char *name) {
     return count;
 }
 
+static void narrow_architectures(Form *form, const char *range) {
+    char *end;
+    uint8_t first = (uint8_t)strtoul(range, &end, 10);
+    uint8_t last = *end == '-' ? (uint8_t)strtoul(end + 1, NULL, 10) : first;
+    form->first_sm = MAX(form->first_sm, first);
+    form->last_sm = MIN(form->last_sm, last);
+}
+
 static bool read_row_property(RowReader *reader, Item item) {
     Form *form = &reader->form;
     if (isdigit((unsigned char)*item.name) && item.value) {
@@ -238,9 +246,7 @@ static bool read_row_property(RowReader *reader, Item item) {
     } else if (!strcmp(item.name, "valid")) {
         reader->valid = item.bits;
     } else if (!strcmp(item.name, "sm") && item.value) {
-        char *end;
-        form->first_sm = (uint8_t)strtoul(item.value, &end, 10);
-        form->last_sm = *end == '-' ? (uint8_t)strtoul(end + 1, NULL, 10) : form->first_sm;
+        narrow_architectures(form, item.value);
     } else if (!strcmp(item.name, "unit") && item.value &&
                find_name(unit_names, UNIT_COUNT, item.value) >= 0) {
         form->unit = (uint8_t)find_name(unit_names, UNIT_COUNT, item.value);
@@ -367,6 +373,8 @@ bool add_row(Generator *generator, Table *table, const char *mnemonic, Strings i
     }
     if (reader.form.unit == UNIT_COUNT)
         reject(&reader, "row without a unit", mnemonic);
+    if (reader.form.first_sm > reader.form.last_sm)
+        return !reader.failed;
     Row row = {.mnemonic = mnemonic, .members = form_members(&reader), .value = reader.value};
     // A field may lie on fixed bits: the row then holds only where the field has that value.
     Word open = reader.claimed;
