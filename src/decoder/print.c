@@ -184,7 +184,20 @@ static void put_value(Printer *printer, const OperandForm *form, const Operand *
     }
 }
 
+// A sign would read as part of the number, so an immediate has these as suffixes.
+static void put_immediate(Printer *printer, const OperandForm *form, const Operand *operand) {
+    put_value(printer, form, operand);
+    put(printer, operand->flags & OPERAND_NEGATED ? ".NEG" : "");
+    put(printer, operand->flags & OPERAND_ABSOLUTE ? ".ABS" : "");
+    put(printer, operand->flags & OPERAND_INVERTED ? ".INV" : "");
+    put_suffixes(printer, form);
+}
+
 static void put_operand(Printer *printer, const OperandForm *form, const Operand *operand) {
+    if (operand->kind >= OPERAND_INTEGER && operand->kind <= OPERAND_F64 && !form->prefix) {
+        put_immediate(printer, form, operand);
+        return;
+    }
     bool is_predicate = operand->kind == OPERAND_PREDICATE || operand->kind == OPERAND_UNIFORM_PREDICATE;
     bool is_address = operand->kind == OPERAND_CONSTANT || operand->kind == OPERAND_MEMORY;
     bool is_wrapped = form->prefix && !is_address; // gdesc[UR4]

@@ -174,8 +174,12 @@ bool parse_operand(const OperandForm *form, const char *text, uint32_t next_offs
     if ((is_wrapped && !(skip(&scanner, form->prefix) && skip(&scanner, "["))) ||
         !scan_value(&scanner, form, operand) || (is_wrapped && !skip(&scanner, "]")))
         return false;
+    bool in_bars = operand->flags & OPERAND_ABSOLUTE;
+    operand->flags |= is_number && skip(&scanner, ".NEG") ? OPERAND_NEGATED : 0;
+    operand->flags |= is_number && skip(&scanner, ".ABS") ? OPERAND_ABSOLUTE : 0;
+    operand->flags |= is_number && skip(&scanner, ".INV") ? OPERAND_INVERTED : 0;
     scan_suffixes(&scanner);
-    if (operand->flags & OPERAND_ABSOLUTE && !skip(&scanner, "|"))
+    if (in_bars && !skip(&scanner, "|"))
         return false;
     scan_suffixes(&scanner);
     if (form->style & STYLE_RELATIVE)
