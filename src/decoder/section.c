@@ -9,8 +9,7 @@ size_t decode_section(Arena *arena, const Arch *arch, Bytes code, Instructions *
     uint64_t control_word = 0;
     unsigned slot = 0;
     for (uint32_t offset = 0; offset < word_count * arch->word_bytes; offset += arch->word_bytes) {
-        const uint8_t *bytes = code.data + offset;
-        Word word = {load_bytes(bytes, 8), arch->bundle_bytes ? 0 : load_bytes(bytes + 8, 8)};
+        Word word = load_word(arch, code.data + offset);
         if (is_control_slot(arch, offset)) {
             bool is_control = is_control_word(arch, word.low);
             control_word = is_control ? word.low : 0;

@@ -1,8 +1,16 @@
-// Text with labels and control codes to a Kernel. docs/assembler.md describes the language.
+// The statements of one function's body to a Kernel.
 #pragma once
 
-#include "isa/kernel.h"
+#include "encoder/source.h"
 
-// `text` holds one function's body. Errors begin "LINE:COLUMN: ", counting from `first_line`.
-bool kernel_assemble(Arena *arena, const Arch *arch, const CubinFunction *function, Bytes text,
-                     unsigned first_line, Kernel *kernel, Error *error);
+typedef struct {
+    Kernel kernel;
+    const Statement **sources; // by instruction
+    bool changed;              // whether it differs from the original in any way
+} Assembly;
+
+// `original` is the lifted kernel that the text was made from; for new code, one with no instructions.
+// A statement that still says what the instruction at its origin says keeps that instruction's bits. New,
+// changed and moved ones, and those with no control code, are marked as edited.
+bool kernel_assemble(Arena *arena, const Kernel *original, const Statement *statements, size_t count,
+                     Assembly *assembly, Error *error);

@@ -6,10 +6,11 @@
 typedef struct {
     int32_t first, end; // instructions [first, end)
     Indices successors, predecessors;
-    int32_t dominator;   // the immediate one; -1 for the entry and for unreachable blocks
-    int32_t loop;        // the header of the innermost natural loop that holds it, or -1
-    uint32_t loop_depth; // a subroutine's blocks count the loops around its deepest call
-    bool reachable;
+    int32_t dominator;             // the immediate one; -1 for the entry and for unreachable blocks
+    int32_t loop;                  // the header of the innermost loop that holds it, or -1
+    uint32_t loop_depth;           // a subroutine's blocks count the loops around its deepest call
+    bool reachable;                // an unreachable block has no edges
+    uint32_t tree_first, tree_end; // its subtree, in a pre-order numbering of the dominator tree
 } Block;
 
 // Subroutines are part of the graph: a call's edge goes to the callee, and a return's edges go to the

@@ -13,20 +13,21 @@ typedef struct {
     Arena *arena;
     Kernel *kernel;
     bool *deleted;
-    VEC(Insertion) insertions;
+    VEC(Insertion) insertions, joins; // joins: Kepler's NOP.S, which go last in their slots
     size_t changes;
 } Edit;
 
 Edit edit_begin(Arena *arena, Kernel *kernel);
 
-// Takes effect at once. The new instruction inherits the old one's origin and control code.
+// Takes effect at once. The new instruction inherits the old one's origin, control code and `.S`.
 void edit_replace(Edit *edit, int32_t index, const Instruction *instruction);
 
-// Labels of a deleted instruction pass to the next one. Kepler's `.S` stays behind as a NOP.S.
+// A deleted instruction's labels and waits pass to the next one. Kepler's `.S` stays behind as a NOP.S.
 void edit_delete(Edit *edit, int32_t index);
 
 // Insertions at one place keep their order, and any `target` in them is a current index. Those before an
-// instruction take over its labels; those after it run only when control falls through it.
+// instruction take over its labels; those after it run only when control falls through it or
+// returns from it. A `.S` moves behind them.
 void edit_insert_before(Edit *edit, int32_t index, const Instruction *instruction);
 void edit_insert_after(Edit *edit, int32_t index, const Instruction *instruction);
 

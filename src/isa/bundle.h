@@ -1,7 +1,12 @@
 // Control words: before sm_70, one precedes each few instructions and holds their control codes.
 #pragma once
 
+#include "base/bytes.h"
 #include "isa/instruction.h"
+
+static inline Word load_word(const Arch *arch, const uint8_t *bytes) {
+    return (Word){load_bytes(bytes, 8), arch->bundle_bytes ? 0 : load_bytes(bytes + 8, 8)};
+}
 
 static inline unsigned bundle_slots(const Arch *arch) {
     return arch->bundle_bytes / arch->word_bytes - 1;

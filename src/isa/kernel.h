@@ -7,6 +7,12 @@
 typedef VEC(Instruction) Instructions;
 typedef VEC(int32_t) Indices;
 
+// A new instruction's control code, and that of a line of text that gives none.
+#define CONTROL_NONE ((Control){.write_barrier = NO_BARRIER, .read_barrier = NO_BARRIER})
+
+// A further mark: the immediate is the original offset of an LEPC, and follows that very instruction.
+enum { INSTRUCTION_HOLDS_LEPC = 128 };
+
 // The targets of one indirect branch, kept as 32-bit offsets in a constant bank.
 typedef struct {
     int32_t branch;
@@ -27,6 +33,7 @@ typedef struct {
     const CubinFunction *function;
     Instructions code; // without control words, and without the self-branch and NOPs that pad the section
     VEC(JumpTable) jump_tables;
-    VEC(Place) places; // sorted by offset
+    VEC(Place) places; // sorted by offset; the last is the padding's, with the index code.count
     Resources resources;
+    Bytes appended_constants; // see CubinFunction.spare_constants
 } Kernel;

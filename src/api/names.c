@@ -1,0 +1,32 @@
+#include "api/names.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+char *__cxa_demangle(const char *name, char *buffer, size_t *length, int *status);
+
+const char *demangle(Arena *arena, const char *name) {
+    int status;
+    char *readable = strncmp(name, "_Z", 2) ? NULL : __cxa_demangle(name, NULL, NULL, &status);
+    if (!readable)
+        return name;
+    arena_defer(arena, free, readable);
+    return readable;
+}
+
+static bool matches(const char *pattern, const char *name) {
+    return !strcmp(pattern, name) || !fnmatch(pattern, name, 0);
+}
+
+bool name_matches(Arena *arena, const char *pattern, const char *name) {
+    if (!pattern || matches(pattern, name))
+        return true;
+    ArenaMark mark = arena_mark(arena);
+    const char *readable = demangle(arena, name);
+    const char *start = readable + (strncmp(readable, "void ", 5) ? 0 : 5);
+    bool found = matches(pattern, readable) || matches(pattern, start) ||
+                 matches(pattern, arena_printf(arena, "%.*s", (int)strcspn(start, "<("), start));
+    arena_rewind(arena, mark);
+    return found;
+}

@@ -1,0 +1,111 @@
+#include "cli/input.h"
+
+#include <stdlib.h>
+
+#include "api/names.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/terminal.h"
+
+const Option input_options[] = {
+    {"kernel", 'k', "GLOB", "only the functions whose mangled or demangled name matches"},
+    {"arch", 0, "sm_XX", "only the cubins of this architecture"},
+    {"raw", 0, "sm_XX", "the file is one kernel's bare code for this architecture"},
+    {0},
+};
+
+static bool option_architecture(const Arguments *arguments, const char *name, int *sm, Error *error) {
+    const char *text = option_value(arguments, name);
+    if (!text)
+        return true;
+    char *end;
+    long number = strtol(text + (strncmp(text, "sm_", 3) ? 0 : 3), &end, 10);
+    *sm = (int)number;
+    if (*sm != number || (*end && strcmp(end, "a") != 0) || !arch_find(*sm))
+        return FAIL(error, SASSFIX_BAD_INPUT, "--%s takes an architecture from sm_30 to sm_90, not '%s'",
+                    name, text);
+    return true;
+}
+
+bool input_open(Arena *arena, const Arguments *arguments, const char *path, Input *input, Error *error) {
+    *input = (Input){.path = path, .kernels = option_value(arguments, "kernel")};
+    int raw_sm = 0;
+    Bytes image;
+    if (!option_architecture(arguments, "raw", &raw_sm, error) ||
+        !option_architecture(arguments, "arch", &input->only_sm, error) ||
+        !file_read(arena, path, &image, error))
+        return false;
+    if (binary_open(arena, image, raw_sm, &input->binary, error))
+        return true;
+    error_add_context(error, "%s", path);
+    return false;
+}
+
+const char *unsupported_architectures(Arena *arena, const Input *input) {
+    Text text = {.arena = arena};
+    for (int listed = 0, next = 1; next; listed = next) {
+        next = 0;
+        VEC_EACH (entry, &input->binary.container.entries)
+            if (entry->kind == ENTRY_CUBIN && entry->sm > listed && (!next || entry->sm < next) &&
+                !arch_find(entry->sm))
+                next = entry->sm;
+        if (next)
+            text_printf(&text, "%ssm_%d", listed ? ", " : "", next);
+    }
+    return text_string(&text);
+}
+
+typedef struct {
+    const Input *input;
+    bool (*visit)(void *context, const FunctionVisit *visit, Error *error);
+    void *context;
+    size_t cubins, visited;
+} Walk;
+
+static bool visit_cubin(Arena *arena, Walk *walk, size_t entry, Error *error) {
+    Cubin cubin;
+    if (!binary_load(arena, &walk->input->binary, entry, &cubin, error)) {
+        error_add_context(error, "%s", walk->input->path);
+        return false;
+    }
+    walk->cubins++;
+    FunctionVisit visit = {arena_child(arena), entry, arch_find(cubin.sm), &cubin, NULL, true};
+    VEC_EACH (function, &cubin.functions) {
+        if (!name_matches(visit.arena, walk->input->kernels, function->name))
+            continue;
+        visit.function = function;
+        if (!walk->visit(walk->context, &visit, error))
+            return false;
+        arena_free(visit.arena);
+        visit.first_in_cubin = false;
+        walk->visited++;
+    }
+    return true;
+}
+
+bool input_each_function(Arena *arena, const Input *input,
+                         bool (*visit)(void *context, const FunctionVisit *visit, Error *error),
+                         void *context, Error *error) {
+    Walk walk = {.input = input, .visit = visit, .context = context};
+    Arena *scratch = arena_child(arena);
+    const Container *container = &input->binary.container;
+    for (size_t i = 0; i < container->entries.count; i++) {
+        if (!binary_supports(&input->binary, i) ||
+            (input->only_sm && container->entries.items[i].sm != input->only_sm))
+            continue;
+        if (!visit_cubin(scratch, &walk, i, error))
+            return false;
+        arena_free(scratch);
+    }
+    const char *unsupported = input->only_sm ? "" : unsupported_architectures(arena, input);
+    if (!walk.cubins && *unsupported)
+        return FAIL(error, SASSFIX_UNSUPPORTED, "%s: %s is not supported", input->path, unsupported);
+    if (!walk.cubins)
+        return FAIL(error, SASSFIX_BAD_INPUT, "%s: it holds no cubin%s", input->path,
+                    input->only_sm ? " for that architecture" : "");
+    if (*unsupported)
+        print_message("%s: passed over the code for %s, which is not supported", input->path, unsupported);
+    if (input->kernels && !walk.visited)
+        return FAIL(error, SASSFIX_BAD_INPUT, "%s: no function matches '%s'", input->path, input->kernels);
+    return true;
+}

@@ -1,0 +1,101 @@
+// From sm_70 a return address is an ordinary immediate. It is told from a constant by its value, by its
+// place just before the call, and by being the only such candidate.
+#include "flow/addresses.h"
+#include "flow/transfer.h"
+
+enum { SEARCH_DISTANCE = 4096 };
+
+static bool loads_offset(const Lifting *lifting, int32_t index, uint32_t offset) {
+    const Instruction *instruction = &lifting->kernel->code.items[index];
+    const Operand *immediate = moved_immediate(instruction);
+    return immediate && immediate->value == offset && !(instruction->marks & INSTRUCTION_RELOCATED);
+}
+
+static void pin(Instruction *instruction, unsigned further_marks) {
+    instruction->marks |= INSTRUCTION_PINNED | INSTRUCTION_RELOCATED | further_marks;
+}
+
+// The first instruction that surely runs before the call, with no other call between.
+static int32_t sequence_start(const Lifting *lifting, int32_t call) {
+    const Instruction *code = lifting->kernel->code.items;
+    int32_t start = call;
+    while (start > 0 && call - start < SEARCH_DISTANCE && !lifting->labelled[start] &&
+           !is_call(&code[start - 1]))
+        start--;
+    return start;
+}
+
+typedef struct {
+    unsigned count;
+    Instruction *found;
+} Candidates;
+
+static Candidates find_loads(const Lifting *lifting, int32_t call, uint32_t offset, bool live_at_call) {
+    Instruction *code = lifting->kernel->code.items;
+    Candidates candidates = {0};
+    for (int32_t i = sequence_start(lifting, call); i < call; i++)
+        if (loads_offset(lifting, i, offset) &&
+            (!live_at_call || straight_line_definition(lifting, call, &code[i].operands[0]) == i))
+            candidates = (Candidates){candidates.count + 1, &code[i]};
+    return candidates;
+}
+
+static bool starts_subroutine(const Kernel *kernel, const Instruction *call) {
+    uint32_t address = call->operands[address_operand(call)].value;
+    VEC_EACH (subroutine, &kernel->function->subroutines)
+        if (subroutine->offset == address)
+            return true;
+    return address == 0;
+}
+
+static bool lift_relative_call(Lifting *lifting, int32_t index, bool has_return) {
+    const Kernel *kernel = lifting->kernel;
+    const Instruction *call = &kernel->code.items[index];
+    uint32_t return_offset = call->origin + kernel->arch->word_bytes;
+    Candidates loads = find_loads(lifting, index, return_offset, true);
+    bool named = starts_subroutine(kernel, call);
+    if (!has_return || (!named && !loads.count))
+        return true; // a plain jump
+    if (loads.count != 1 || (!named && kernel->function->subroutines.count))
+        return refuse_instruction(call, "has a return address that cannot be found", lifting->error);
+    pin(loads.found, 0);
+    return lift_label(lifting, loads.found, return_offset);
+}
+
+// LEPC without a target gives its own address. Two moves supply its offset and the one to return to.
+static bool lift_program_counter(Lifting *lifting, int32_t index) {
+    const Instructions *code = &lifting->kernel->code;
+    Instruction *lepc = &code->items[index];
+    int32_t call = index;
+    while (call + 1 < (int32_t)code->count && call - index < SEARCH_DISTANCE && !is_call(&code->items[call]))
+        call++;
+    uint32_t return_offset = code->items[call].origin + lifting->kernel->arch->word_bytes;
+    Candidates own = find_loads(lifting, call, lepc->origin, false);
+    Candidates back = find_loads(lifting, call, return_offset, false);
+    if (transfer_of(&code->items[call]) != TRANSFER_EXTERNAL_CALL || own.count != 1 || back.count != 1)
+        return refuse_instruction(lepc, "is not part of a call", lifting->error);
+    lepc->marks |= INSTRUCTION_PINNED;
+    pin(own.found, INSTRUCTION_HOLDS_LEPC);
+    pin(back.found, 0);
+    return lift_label(lifting, back.found, return_offset);
+}
+
+bool lift_return_addresses(Lifting *lifting) {
+    const Instructions *code = &lifting->kernel->code;
+    bool has_return = false;
+    VEC_EACH (instruction, code)
+        has_return |= instruction->opcode == OP_RET;
+    for (int32_t i = 0; i < (int32_t)code->count; i++) {
+        Instruction *instruction = &code->items[i];
+        bool lifted = true;
+        if (instruction->opcode == OP_CALL && transfer_of(instruction) == TRANSFER_CALL)
+            lifted = lift_relative_call(lifting, i, has_return);
+        else if (instruction->opcode == OP_LEPC && instruction->target == NO_TARGET)
+            lifted = lift_program_counter(lifting, i);
+        else if (instruction->opcode == OP_LEPC)
+            pin(instruction, 0);
+        if (!lifted)
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,54 @@
+// What an instruction does to the flow of control, in terms common to all architectures.
+#pragma once
+
+#include "base/error.h"
+#include "isa/instruction.h"
+
+typedef enum {
+    TRANSFER_NONE,
+    TRANSFER_BRANCH,
+    TRANSFER_TABLE, // BRX
+    TRANSFER_CALL,  // within the section; from sm_70 the compiler also uses it as a plain jump
+    TRANSFER_EXTERNAL_CALL,
+    TRANSFER_RETURN,
+    TRANSFER_EXIT,
+    TRANSFER_SYNC,     // to the target of an SSY
+    TRANSFER_BREAK,    // of a PBK
+    TRANSFER_CONTINUE, // of a PCNT
+    TRANSFER_UNFOLLOWED,
+} Transfer;
+
+Transfer transfer_of(const Instruction *instruction);
+
+// For SSY, PBK and PCNT, the transfer that goes to their target. Otherwise TRANSFER_NONE.
+Transfer transfer_prepared_by(const Instruction *instruction);
+
+// Whether some threads may skip the transfer: it has a guard, a predicate operand or a test of CC.
+bool is_conditional(const Instruction *instruction);
+
+// Kepler's `.S`: the instruction does its work and then acts as a SYNC.
+static inline bool has_join_flag(const Instruction *instruction) {
+    return has_modifier(instruction, MOD_S);
+}
+
+static inline bool is_call(const Instruction *instruction) {
+    return instruction->opcode == OP_CALL || instruction->opcode == OP_CAL || instruction->opcode == OP_JCAL;
+}
+
+// The operand that holds a code address when the instruction has a label: a target, else an immediate.
+// -1 when it has neither.
+int address_operand(const Instruction *instruction);
+
+// True when its label is where a call will return to.
+static inline bool holds_return_address(const Instruction *instruction) {
+    if (instruction->target == NO_TARGET)
+        return false;
+    return instruction->opcode == OP_LEPC ||
+           instruction->operands[address_operand(instruction)].kind == OPERAND_INTEGER;
+}
+
+// Fails with SASSFIX_UNSUPPORTED: "BRX at 0x40 " and then `what`.
+bool refuse_instruction(const Instruction *instruction, const char *what, Error *error);
+
+// For a move of an immediate to a register, that immediate. Otherwise NULL.
+const Operand *moved_immediate(const Instruction *instruction);
