@@ -77,6 +77,11 @@ bool branch_entry_next(Bytes *rest, Bytes *entry) {
     return true;
 }
 
+void attribute_append_byte(Text *section, uint8_t id, uint8_t value) {
+    uint8_t record[HEADER_BYTES] = {FORMAT_BYTE, id, value};
+    text_append(section, record, sizeof record);
+}
+
 bool attribute_append(Text *section, uint8_t id, Bytes payload, Error *error) {
     if (payload.size > UINT16_MAX)
         return FAIL(error, SASSFIX_TOO_LARGE, "attribute 0x%02x would pass its limit of 64 KiB", id);

@@ -63,4 +63,5 @@ static inline uint32_t word_at(Bytes bytes, size_t index) {
     return bytes_hold(bytes, index * 4, 4) ? load_bytes(bytes.data + index * 4, 4) : 0;
 }
 
+void attribute_append_byte(Text *section, uint8_t id, uint8_t value);
 bool attribute_append(Text *section, uint8_t id, Bytes payload, Error *error);

@@ -151,3 +151,15 @@ typedef struct {
 
 // `updates` has one entry for each function. With no change, the result is the input byte for byte.
 bool cubin_write(Arena *arena, const Cubin *cubin, const FunctionUpdate *updates, Bytes *image, Error *error);
+
+typedef struct {
+    uint32_t offset;  // the first of the function's code that it covers
+    uint32_t line;    // 0 where the code has none
+    const char *file; // untrusted text
+} SourceLine;
+typedef VEC(SourceLine) SourceLines; // sorted by offset
+
+// One table for each function, from -lineinfo or -G. It is empty without those, or when damaged.
+const SourceLines *cubin_source_lines(Arena *arena, const Cubin *cubin);
+// NULL when the code at `offset` has no line.
+const SourceLine *source_line_at(const SourceLines *lines, uint32_t offset);

@@ -2,6 +2,8 @@
 
 #include <gelf.h>
 
+enum { MAX_SEGMENTS = 1024 };
+
 static bool malformed(Error *error, const char *part) {
     return FAIL(error, SASSFIX_BAD_INPUT, "truncated or damaged ELF file: bad %s", part);
 }
@@ -55,7 +57,7 @@ static bool read_sections(Arena *arena, ElfFile *file, Error *error) {
 
 static bool read_segments(Arena *arena, ElfFile *file, Error *error) {
     size_t count = file->header.e_phnum;
-    if (count && (file->header.e_phentsize != sizeof(Elf64_Phdr) ||
+    if (count && (count > MAX_SEGMENTS || file->header.e_phentsize != sizeof(Elf64_Phdr) ||
                   !bytes_hold(file->image, file->header.e_phoff, count * sizeof(Elf64_Phdr))))
         return malformed(error, "program headers");
     for (size_t index = 0; index < count; index++) {

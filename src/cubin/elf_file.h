@@ -2,9 +2,15 @@
 #pragma once
 
 #include <elf.h>
+#include <stdlib.h>
 
 #include "base/bytes.h"
+#include "base/text.h"
 #include "base/vec.h"
+
+#define SORT(vec, compare)                                                                                   \
+    ((vec)->count > 1 ? qsort((vec)->items, (vec)->count, sizeof *(vec)->items, compare) : (void)0)
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 // NVIDIA's section types.
 enum {
@@ -34,6 +40,7 @@ typedef struct {
     VEC(ElfSection) sections;
     VEC(Elf64_Phdr) segments;
     uint32_t names; // the section that holds the sections' names
+    Text added_names;
     struct Elf *handle;
 } ElfFile;
 
@@ -61,9 +68,9 @@ void elf_set_relocations(Arena *arena, ElfSection *section, ElfRelocations reloc
 
 // A copy whose header, sections and segments can be edited and then given to elf_file_write.
 ElfFile elf_file_copy(Arena *arena, const ElfFile *file);
-// Appends a section and its name. In the file it will follow section `after`.
-uint32_t elf_file_add_section(Arena *arena, ElfFile *file, ElfSection section, uint32_t after);
+// Appends a section and its name. Its sh_offset says where in the original file to insert it.
+uint32_t elf_file_add_section(Arena *arena, ElfFile *file, ElfSection section);
 
 // Lays the edited sections out in their old order, for files whose sections have no addresses. Segments
 // follow their sections, and bytes between sections are kept.
-bool elf_file_write(Arena *arena, const ElfFile *original, const ElfFile *edited, Bytes *image, Error *error);
+bool elf_file_write(Arena *arena, const ElfFile *original, ElfFile *edited, Bytes *image, Error *error);

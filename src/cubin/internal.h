@@ -1,18 +1,15 @@
 // What the files of this folder share: how a Cubin's parts map to its ELF sections.
 #pragma once
 
-#include <stdlib.h>
-
 #include "cubin/cubin.h"
 #include "cubin/elf_file.h"
 
-#define SORT(vec, compare)                                                                                   \
-    ((vec)->count > 1 ? qsort((vec)->items, (vec)->count, sizeof *(vec)->items, compare) : (void)0)
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
-
 enum {
     TEXT_INFO_SYMBOL_BITS = 24, // a text section's sh_info; the register count may sit above
-    COMPILER_BANK = 2,          // each kernel's literals and jump tables
+    TEXT_FLAGS_BARRIER_SHIFT = 20,
+    TEXT_FLAGS_BARRIER_MASK = 0x1f,
+    NEWER_ABI = 8,     // from CUDA 13
+    COMPILER_BANK = 2, // each kernel's literals and jump tables
     BANK_BYTES = 64 << 10,
     NO_OWNER = -1,
 };

@@ -4,7 +4,6 @@
 enum {
     NEWEST_KNOWN_SM = 90,
     SYMBOL_IS_KERNEL = 0x10, // in st_other
-    TEXT_FLAGS_BARRIER_SHIFT = 20,
     HOPPER_RESERVED_SHARED_BYTES = 0x400,
 };
 
@@ -15,7 +14,7 @@ int cubin_sm(Bytes image) {
     bool wide = image.data[EI_CLASS] == ELFCLASS64;
     const uint8_t *flags =
         image.data + (wide ? offsetof(Elf64_Ehdr, e_flags) : offsetof(Elf32_Ehdr, e_flags));
-    return flags[image.data[EI_ABIVERSION] >= 8];
+    return flags[image.data[EI_ABIVERSION] >= NEWER_ABI];
 }
 
 // What follows `prefix` in `name`, or NULL.
@@ -42,7 +41,8 @@ static bool read_function(Arena *arena, Cubin *cubin, uint32_t index, Error *err
         .is_kernel = elf->symbols.items[symbol].entry.st_other & SYMBOL_IS_KERNEL,
         .code = text->data,
         .resources = {.registers = text->header.sh_info >> TEXT_INFO_SYMBOL_BITS,
-                      .barriers = text->header.sh_flags >> TEXT_FLAGS_BARRIER_SHIFT & 0x1f},
+                      .barriers =
+                          text->header.sh_flags >> TEXT_FLAGS_BARRIER_SHIFT & TEXT_FLAGS_BARRIER_MASK},
         .shared_start = cubin->sm >= 90 && !cubin->relocatable ? HOPPER_RESERVED_SHARED_BYTES : 0,
     };
     VEC_PUSH(arena, &cubin->functions, function);

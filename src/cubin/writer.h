@@ -1,0 +1,36 @@
+// The state that the steps of cubin_write share.
+#pragma once
+
+#include "cubin/internal.h"
+
+typedef struct {
+    Arena *arena;
+    const Cubin *cubin;
+    const FunctionUpdate *updates;
+    ElfFile file;         // the edited copy
+    Resources *resources; // of each function, once callers have been adjusted to their callees
+    Error *error;
+} Writer;
+
+// The section's data, copied on first use so that it can be patched.
+uint8_t *writer_edit(Writer *writer, uint32_t section);
+
+// The update of the function that holds the symbol; NULL when no code moves there.
+const FunctionUpdate *writer_update_at(const Writer *writer, uint32_t symbol);
+// Where control that went to `offset` in that function goes now.
+uint32_t writer_place(const Writer *writer, const FunctionUpdate *update, uint32_t offset);
+
+// The index of the first pair whose old offset is at least `offset`.
+size_t offset_map_seek(const OffsetMap *map, uint32_t offset);
+
+void settle_resources(Writer *writer);
+bool write_attributes(Writer *writer);
+void write_symbols(Writer *writer);
+void write_relocations(Writer *writer);
+bool write_debug_frame(Writer *writer);
+// Moves relocations within the tables, so it runs after write_relocations.
+bool write_line_tables(Writer *writer);
+
+static inline Bytes bytes_of_text(const Text *text) {
+    return (Bytes){(const uint8_t *)text->data, text->size};
+}
