@@ -8,8 +8,15 @@ static bool malformed(Error *error, const char *part) {
     return FAIL(error, SASSFIX_BAD_INPUT, "truncated or damaged ELF file: bad %s", part);
 }
 
-static void close_handle(void *handle) {
+void elf_handle_close(void *handle) {
     elf_end(handle);
+}
+
+Elf *elf_handle_open(Arena *arena, Bytes image) {
+    elf_version(EV_CURRENT);
+    Elf *handle = elf_memory((char *)image.data, image.size); // it is only read
+    arena_defer(arena, elf_handle_close, handle);
+    return handle;
 }
 
 static const char *string_at(const ElfFile *file, size_t table, size_t offset) {
@@ -32,7 +39,8 @@ static bool read_sections(Arena *arena, ElfFile *file, Error *error) {
     size_t count;
     size_t names;
     if (elf_getshdrnum(file->handle, &count) || elf_getshdrstrndx(file->handle, &names) || names >= count ||
-        file->header.e_shentsize != sizeof(Elf64_Shdr))
+        file->header.e_shentsize != sizeof(Elf64_Shdr) ||
+        !bytes_hold(file->image, file->header.e_shoff, count * sizeof(Elf64_Shdr)))
         return malformed(error, "section table");
     file->names = names;
     file->sections.items = NEW(arena, ElfSection, count);
@@ -77,14 +85,10 @@ bool elf_file_open(Arena *arena, Bytes image, ElfFile *file, Error *error) {
         return malformed(error, "header");
     if (image.data[EI_CLASS] != ELFCLASS64 || image.data[EI_DATA] != ELFDATA2LSB)
         return FAIL(error, SASSFIX_UNSUPPORTED, "only 64-bit little-endian ELF files are supported");
-    elf_version(EV_CURRENT);
-    // libelf only reads the image, and wants it aligned.
-    void *aligned =
-        (uintptr_t)image.data % 8 ? arena_copy(arena, image.data, image.size) : (void *)image.data;
-    file->handle = elf_memory(aligned, image.size);
-    if (!file->handle)
-        return malformed(error, "header");
-    arena_defer(arena, close_handle, file->handle);
+    // An archive's members are aligned to two bytes only.
+    Bytes aligned =
+        (uintptr_t)image.data % 8 ? (Bytes){arena_copy(arena, image.data, image.size), image.size} : image;
+    file->handle = elf_handle_open(arena, aligned);
     if (!gelf_getehdr(file->handle, &file->header))
         return malformed(error, "header");
     return read_sections(arena, file, error) && read_segments(arena, file, error);

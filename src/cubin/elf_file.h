@@ -52,6 +52,10 @@ static inline bool is_relocation_section(const ElfSection *section) {
     return section->header.sh_type == SHT_REL || section->header.sh_type == SHT_RELA;
 }
 
+// libelf's view of an image, closed with the arena. NULL when libelf refuses it.
+struct Elf *elf_handle_open(Arena *arena, Bytes image);
+void elf_handle_close(void *handle);
+
 // Checks that every section lies inside the image.
 bool elf_file_open(Arena *arena, Bytes image, ElfFile *file, Error *error);
 
