@@ -52,8 +52,18 @@ static void put_register(Printer *printer, const char *file, unsigned number, un
         put_decimal(printer, number);
 }
 
+// Text without a name is read back as the first silent entry.
+static bool is_implied(const Choice *choice, unsigned entry) {
+    const uint16_t *first = choice->entries;
+    while (!(*first & CHOICE_SILENT))
+        first++;
+    return *first == entry || entry == (CHOICE_SILENT | MOD_NONE) || choice->field.compute;
+}
+
 static void put_choice(Printer *printer, const Choice *choice) {
     unsigned entry = choice_read(choice, printer->instruction->word, printer->sm);
+    if (printer->options.show_hidden && entry & CHOICE_SILENT && !is_implied(choice, entry))
+        entry &= ~(unsigned)CHOICE_SILENT;
     if (entry < CHOICE_INVALID) {
         put_char(printer, '.');
         put(printer, modifier_name(entry));
@@ -122,6 +132,9 @@ static void put_set(Printer *printer, const OperandForm *form, uint32_t members)
 
 static void put_float(Printer *printer, const Operand *operand) {
     size_t length = float_to_text(operand->kind, operand->value, printer->at);
+    // Before CUDA 13, which reads sm_75 and later, NVIDIA's tools call every short NaN quiet.
+    if (printer->sm < 75 && operand->kind != OPERAND_F64 && printer->at[1] == 'S')
+        printer->at[1] = 'Q';
     if (printer->options.show_hidden && strstr(printer->at, "NAN")) // the name would lose its payload
         put_hex(printer, operand->value);
     else
@@ -224,7 +237,10 @@ static void put_operand(Printer *printer, const OperandForm *form, const Operand
         put_suffixes(printer, form);
 }
 
-static bool is_printed(const Printer *printer, const OperandForm *form, const Operand *operand) {
+static bool is_printed(const Printer *printer, unsigned index) {
+    const Form *row = printer->instruction->form;
+    const OperandForm *form = row->operands[index];
+    const Operand *operand = &printer->instruction->operands[index];
     if (!(form->style & (STYLE_OPTIONAL | STYLE_HIDDEN)) && !form->shown)
         return true;
     if (form->shown && field_read(form->shown, printer->instruction->word, printer->sm))
@@ -233,8 +249,12 @@ static bool is_printed(const Printer *printer, const OperandForm *form, const Op
     if (form->kind >= OPERAND_CONDITION_CODE || (is_hidden && !printer->options.show_hidden))
         return false;
     Operand standard = default_operand(form);
-    return operand->reg != standard.reg || operand->value != standard.value ||
-           operand->flags != standard.flags;
+    if (operand->reg != standard.reg || operand->value != standard.value || operand->flags != standard.flags)
+        return true;
+    // Of two optional operands of one kind, the second alone would be read back as the first.
+    const OperandForm *next = index + 1 < row->operand_count ? row->operands[index + 1] : NULL;
+    return printer->options.show_hidden && next && next->kind == form->kind && next->style & STYLE_OPTIONAL &&
+           is_printed(printer, index + 1);
 }
 
 size_t print_instruction(const Arch *arch, const Instruction *instruction, const PrintOptions *options,
@@ -251,7 +271,7 @@ size_t print_instruction(const Arch *arch, const Instruction *instruction, const
         put_choice(&printer, form->modifiers[i]);
     bool first = true;
     for (unsigned i = 0; form && i < form->operand_count; i++) {
-        if (!is_printed(&printer, form->operands[i], &instruction->operands[i]))
+        if (!is_printed(&printer, i))
             continue;
         put(&printer, first || form->operands[i]->style & STYLE_GLUED ? " " : ", ");
         put_operand(&printer, form->operands[i], &instruction->operands[i]);

@@ -115,8 +115,9 @@ bool encode_instruction(const Arch *arch, const Instruction *instruction, uint32
     Encoder encoder = {arch, form ? form->value : instruction->word, form ? form->mask : (Word){0}, true};
     if (arch->family == FAMILY_VOLTA) {
         uint64_t reuse_mask = form ? form->reuse_mask : 15;
-        uint64_t reuse = (word_bits(encoder.word, REUSE_START, 4) & ~reuse_mask) |
-                         (instruction->control.reuse & reuse_mask);
+        uint64_t reuse = word_bits(encoder.word, REUSE_START, 4) & ~reuse_mask;
+        if (instruction->control.no_yield || !form) // an instruction that yields has no reuse flags
+            reuse |= instruction->control.reuse & reuse_mask;
         word_set_bits(&encoder.word, CONTROL_START, REUSE_START - CONTROL_START,
                       control_pack(instruction->control));
         word_set_bits(&encoder.word, REUSE_START, 4, reuse);

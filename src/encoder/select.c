@@ -34,7 +34,7 @@ static bool settle(const Arch *arch, const Instruction *draft, uint32_t offset, 
     Word word;
     return encode_instruction(arch, draft, offset, &word) &&
            decode_instruction(arch, word, offset, instruction) && instruction->opcode == draft->opcode &&
-           (!draft->form->valid || field_read(draft->form->valid, word, arch->sm));
+           form_is_valid(draft->form, word, arch->sm);
 }
 
 static bool match_operands(const Arch *arch, Request *request, unsigned given, Instruction *draft,
@@ -42,6 +42,7 @@ static bool match_operands(const Arch *arch, Request *request, unsigned given, I
     request->operands_matched = MAX(request->operands_matched, (int)given);
     if (slot == draft->operand_count) {
         draft->control.reuse = request->reuse;
+        draft->control.no_yield = request->reuse != 0;
         return given == request->operand_count && settle(arch, draft, request->offset, instruction);
     }
     const OperandForm *form = draft->form->operands[slot];

@@ -11,7 +11,7 @@ typedef struct {
     uint64_t low, high;
 } Word;
 
-enum { MAX_OPERANDS = 10, MAX_MODIFIERS = 12, MAX_FIELD_PARTS = 4 };
+enum { MAX_OPERANDS = 10, MAX_MODIFIERS = 12, MAX_FIELD_PARTS = 4, MAX_CONDITIONS = 3 };
 
 // What executes the instruction, which decides its latency and whether it has effects.
 #define EACH_UNIT(X)                                                                                         \
@@ -104,8 +104,8 @@ typedef struct Form {
     uint8_t modifier_count, operand_count;
     uint8_t reuse_mask; // the reuse flags that its operands have
     bool uniform_guard;
-    const Field *guard; // three bits of predicate and one of negation
-    const Field *valid; // when present, the row applies only if this is not 0
+    const Field *guard;                 // three bits of predicate and one of negation
+    const Field *valid[MAX_CONDITIONS]; // the row applies only where those present are not 0
     const Choice *const *modifiers;
     const OperandForm *const *operands;
 } Form;
@@ -169,4 +169,11 @@ static inline unsigned float_value_bits(OperandKind kind) {
 static inline bool number_is_signed(const OperandForm *form) {
     return (form->number_style == NUMBER_SIGNED || form->number_style == NUMBER_EXTENDED) &&
            !(form->style & STYLE_UNSIGNED_OFFSET) && form->main.field.length;
+}
+
+static inline bool form_is_valid(const Form *form, Word word, int sm) {
+    for (unsigned i = 0; i < MAX_CONDITIONS && form->valid[i]; i++)
+        if (!field_read(form->valid[i], word, sm))
+            return false;
+    return true;
 }

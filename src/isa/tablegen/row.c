@@ -68,7 +68,8 @@ typedef struct {
     Table *table;
     Word fixed, value, claimed;
     Form form;
-    const char *guard, *valid;
+    const char *guard, *valid[MAX_CONDITIONS];
+    unsigned valid_count;
     Item modifiers[MAX_MODIFIERS];
     PendingOperand operands[MAX_OPERANDS];
     bool failed;
@@ -243,8 +244,8 @@ static bool read_row_property(RowReader *reader, Item item) {
     } else if (!strcmp(item.name, "guard") || !strcmp(item.name, "uguard")) {
         reader->guard = item.bits;
         form->uniform_guard = *item.name == 'u';
-    } else if (!strcmp(item.name, "valid")) {
-        reader->valid = item.bits;
+    } else if (!strcmp(item.name, "valid") && reader->valid_count < MAX_CONDITIONS) {
+        reader->valid[reader->valid_count++] = item.bits;
     } else if (!strcmp(item.name, "sm") && item.value) {
         narrow_architectures(form, item.value);
     } else if (!strcmp(item.name, "unit") && item.value &&
@@ -351,7 +352,8 @@ static const char *form_members(RowReader *reader) {
                 form->unit, form->first_sm, form->last_sm, form->modifier_count, form->operand_count,
                 form->reuse_mask, form->uniform_guard);
     text_printf(&text, ",.guard=%s", field_pointer(reader, reader->guard, true));
-    text_printf(&text, ",.valid=%s", field_pointer(reader, reader->valid, false));
+    for (unsigned i = 0; i < reader->valid_count; i++)
+        text_printf(&text, ",.valid[%u]=%s", i, field_pointer(reader, reader->valid[i], false));
     text_printf(&text, ",.modifiers=%s",
                 define_object(reader->generator, "Choice *const[]",
                               arena_printf(reader->arena, "{%s0}", text_string(&modifiers))));

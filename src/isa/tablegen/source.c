@@ -112,6 +112,18 @@ static bool read_definition(Source *source, Strings words) {
     return true;
 }
 
+// A row's own items stand in place of the "..." of `each`, or else at its end.
+static Strings with_common_items(const Source *source, Strings words) {
+    Arena *arena = source->generator->arena;
+    Strings items = {0};
+    size_t place = 0;
+    for (; place < source->common.count && strcmp(source->common.items[place], "...") != 0; place++)
+        VEC_PUSH(arena, &items, source->common.items[place]);
+    append_items(arena, &items, words, 1);
+    append_items(arena, &items, source->common, place + 1);
+    return items;
+}
+
 static bool read_statement(Source *source, Strings words) {
     Arena *arena = source->generator->arena;
     const char *keyword = words.items[0];
@@ -134,10 +146,7 @@ static bool read_statement(Source *source, Strings words) {
     }
     if (!isupper((unsigned char)*keyword))
         return TABLE_ERROR(source->generator, "'%s' is neither a keyword nor a mnemonic", keyword);
-    Strings items = {0};
-    append_items(arena, &items, source->common, 0);
-    append_items(arena, &items, words, 1);
-    return expand(source, keyword, items, 0, 0);
+    return expand(source, keyword, with_common_items(source, words), 0, 0);
 }
 
 // Reads a line and its continuations. Blanks inside braces and parentheses do not split words.

@@ -39,3 +39,16 @@ uint32_t volta_has_special_register(Word word, int sm) {
         return sm >= 75;
     return number != 24 || sm >= 80;
 }
+
+// A warp group's 64 x N sums are spread over 128 threads.
+uint32_t volta_accumulator_width(Word word, int sm) {
+    enum { IGMMA = 0x1f1, BGMMA = 0x1f2 };
+    (void)sm;
+    unsigned operation = word_bits(word, 0, 9);
+    if (operation != IGMMA && operation != BGMMA) {
+        unsigned columns = 8 * (word_bits(word, 53, 5) + 1);
+        return word_bits(word, 75, 1) ? columns / 2 : columns / 4;
+    }
+    unsigned shape = word_bits(word, 53, 6) / (operation == IGMMA ? 3 : 1);
+    return (shape < 4 ? 8 * (shape + 1) : 16 * (shape - 1)) / 2;
+}
