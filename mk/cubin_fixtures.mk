@@ -1,0 +1,26 @@
+# `make cubin-fixtures` recompiles the committed files in tests/fixtures/cubin, with the compilers that
+# mk/samples.mk names.
+CUBIN_FIXTURES := tests/fixtures/cubin
+MARKER_FLAGS := -DENTRY=marker_generation -gencode arch=compute_80,code=sm_80 \
+  -gencode 'arch=compute_90,code=[sm_90,compute_90]' -gencode arch=compute_100,code=sm_100
+
+# Line tables record the source's folder, so the sources are compiled in a neutral one.
+.PHONY: cubin-fixtures
+cubin-fixtures:
+	rm -rf /tmp/fixtures && mkdir /tmp/fixtures && cp $(CUBIN_FIXTURES)/*.cu $(CUBIN_FIXTURES)/*.ptx /tmp/fixtures
+	set -e; cd /tmp/fixtures; \
+	for sm in 35 50 80; do $(NVCC_KEPLER) -cubin -lineinfo -arch=sm_$$sm module.cu -o module.sm_$$sm.cubin; done; \
+	$(NVCC) -cubin -lineinfo -arch=sm_90 module.cu -o module.sm_90.cubin; \
+	$(NVCC) -cubin -lineinfo -arch=sm_90a jit.ptx -o jit.sm_90.cubin; \
+	$(NVCC) -cubin -dlink -rdc=true -lineinfo -arch=sm_90 calls.cu module.cu -o linked.sm_90.cubin; \
+	$(NVCC) -cubin -dlink -rdc=true -arch=sm_90 calls.cu -o calls.sm_90.cubin; \
+	$(NVCC) -fatbin $(MARKER_FLAGS) --compress-mode=none marker.cu -o plain.fatbin; \
+	$(NVCC) -fatbin $(MARKER_FLAGS) -Xfatbin -compress-all --compress-mode=speed marker.cu -o lz4.fatbin; \
+	$(NVCC) -fatbin $(MARKER_FLAGS) -Xfatbin -compress-all --compress-mode=size marker.cu -o zstd.fatbin; \
+	$(NVCC) -c $(MARKER_FLAGS) -Xfatbin -compress-all marker.cu -o marker.o; \
+	$(NVCC) -dc -DENTRY=marker_generation -arch=sm_90 marker.cu -o marker.rdc.o; \
+	cp *.cubin *.fatbin *.o '$(CURDIR)/$(CUBIN_FIXTURES)'
+
+$(BUILD)/regrow: $(BUILD)/obj/tests/container/regrow.o $(BUILD)/internal.a
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+test: $(BUILD)/regrow
