@@ -150,6 +150,8 @@ static void put_number(Printer *printer, const OperandForm *form, const Operand 
         put_signed_hex(printer, operand->value - printer->options.next_offset);
     else if (form->number_style == NUMBER_SIGNED)
         put_signed_hex(printer, operand->value);
+    else if (form->number_style == NUMBER_EXTENDED)
+        put_hex(printer, operand->value & low_mask(form->main.field.length));
     else if (form->number_style == NUMBER_DECIMAL)
         put_decimal(printer, operand->value);
     else
@@ -269,6 +271,8 @@ size_t print_instruction(const Arch *arch, const Instruction *instruction, const
     put(&printer, opcode_name(instruction->opcode));
     for (unsigned i = 0; form && i < form->modifier_count; i++)
         put_choice(&printer, form->modifiers[i]);
+    if (form && form->phased)
+        put(&printer, phase_text(instruction->control.reuse));
     bool first = true;
     for (unsigned i = 0; form && i < form->operand_count; i++) {
         if (!is_printed(&printer, i))

@@ -182,6 +182,8 @@ bool parse_operand(const OperandForm *form, const char *text, uint32_t next_offs
     if (in_bars && !skip(&scanner, "|"))
         return false;
     scan_suffixes(&scanner);
+    if (form->number_style == NUMBER_EXTENDED && operand->value <= low_mask(form->main.field.length))
+        operand->value = (uint32_t)sign_extend(operand->value, form->main.field.length);
     if (form->style & STYLE_RELATIVE)
         operand->value += next_offset;
     *reuse = scanner.reuse;

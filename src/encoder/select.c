@@ -1,5 +1,7 @@
 #include "encoder/select.h"
 
+#include <stdio.h>
+
 #include "base/bytes.h"
 #include "decoder/decode.h"
 #include "encoder/encode.h"
@@ -60,6 +62,21 @@ static bool match_operands(const Arch *arch, Request *request, unsigned given, I
            match_operands(arch, request, given, draft, slot + 1, instruction);
 }
 
+static bool match_modifiers(Request *request, Instruction *draft) {
+    const Form *form = draft->form;
+    const char *text = request->modifiers, *last = strrchr(text, '.');
+    char without_phase[MAX_NAMES_TEXT];
+    request->reuse = 0;
+    for (uint8_t phase = 1; form->phased && last && phase < 4; phase++) {
+        if (!strcmp(last, phase_text(phase))) {
+            snprintf(without_phase, sizeof without_phase, "%.*s", (int)(last - text), request->modifiers);
+            text = without_phase;
+            request->reuse = phase;
+        }
+    }
+    return match_choices(form->modifiers, form->modifier_count, text, draft->modifiers);
+}
+
 bool select_form(const Arch *arch, Request *request, Instruction *instruction) {
     const IsaTable *table = arch->table;
     request->operands_matched = -1;
@@ -76,8 +93,7 @@ bool select_form(const Arch *arch, Request *request, Instruction *instruction) {
                              .guard_negated = request->guard_negated,
                              .operand_count = form->operand_count,
                              .control = {.write_barrier = NO_BARRIER, .read_barrier = NO_BARRIER}};
-        if (match_choices(form->modifiers, form->modifier_count, request->modifiers, draft.modifiers) &&
-            match_operands(arch, request, 0, &draft, 0, instruction)) {
+        if (match_modifiers(request, &draft) && match_operands(arch, request, 0, &draft, 0, instruction)) {
             instruction->control.reuse = request->reuse;
             return true;
         }

@@ -104,11 +104,17 @@ typedef struct Form {
     uint8_t modifier_count, operand_count;
     uint8_t reuse_mask; // the reuse flags that its operands have
     bool uniform_guard;
+    bool phased;                        // its first two reuse flags are a phase, written as a last modifier
     const Field *guard;                 // three bits of predicate and one of negation
     const Field *valid[MAX_CONDITIONS]; // the row applies only where those present are not 0
     const Choice *const *modifiers;
     const OperandForm *const *operands;
 } Form;
+
+static inline const char *phase_text(unsigned reuse) {
+    static const char *const texts[] = {"", ".T", ".P", ".INVALIDPHASE3"};
+    return texts[reuse & 3];
+}
 
 typedef struct IsaTable {
     const Form *forms;

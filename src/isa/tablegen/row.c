@@ -244,6 +244,8 @@ static bool read_row_property(RowReader *reader, Item item) {
     } else if (!strcmp(item.name, "guard") || !strcmp(item.name, "uguard")) {
         reader->guard = item.bits;
         form->uniform_guard = *item.name == 'u';
+    } else if (!strcmp(item.name, "phased")) {
+        form->phased = true;
     } else if (!strcmp(item.name, "valid") && reader->valid_count < MAX_CONDITIONS) {
         reader->valid[reader->valid_count++] = item.bits;
     } else if (!strcmp(item.name, "sm") && item.value) {
@@ -351,6 +353,7 @@ static const char *form_members(RowReader *reader) {
                 "uniform_guard=%d",
                 form->unit, form->first_sm, form->last_sm, form->modifier_count, form->operand_count,
                 form->reuse_mask, form->uniform_guard);
+    text_printf(&text, ",.phased=%d", form->phased);
     text_printf(&text, ",.guard=%s", field_pointer(reader, reader->guard, true));
     for (unsigned i = 0; i < reader->valid_count; i++)
         text_printf(&text, ",.valid[%u]=%s", i, field_pointer(reader, reader->valid[i], false));
