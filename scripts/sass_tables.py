@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from typing import Iterable, Iterator, Sequence
 
 from sass_oracle import Roles
-from sass_words import distinct_words, layout_of
+from sass_words import Layout, distinct_words, layout_of
 
 UNKNOWN = "UNKNOWN"
+NO_YIELD, REUSE_FLAGS = 4, 17  # places in the control field
 NUMBER = re.compile(r"(?<=\bR)\d+|(?<=\bP)\d|(?<=\bU[RP])\d+|-?0x[0-9a-f]+|(?<= )-?\d[\d.e+-]*")
 OPCODE = re.compile(r"(?:@\S+ )?(\w*)")
 
@@ -66,8 +67,12 @@ def select(options: argparse.Namespace, sm: int, words: list[int], generator: ra
     return [word for alike in shapes.values() for word in alike]
 
 
-def mutant(word: int, bits: int, generator: random.Random) -> int:
+def mutant(word: int, layout: Layout, generator: random.Random) -> int:
     """Flips a few bits, or clears or fills a run of them, which is how RZ, PT and zero offsets arise."""
+    bits = layout.bits
+    if layout.bundle and layout.control_start and generator.random() < 0.1:
+        word ^= generator.randrange(1, 8) << layout.control_start + REUSE_FLAGS
+        word |= 1 << layout.control_start + NO_YIELD  # without which they are illegal
     if generator.random() < 0.25:
         run = (1 << generator.choice((3, 6, 8, 16, 24))) - 1 << generator.randrange(bits) & (1 << bits) - 1
         return generator.choice((word | run, word & ~run))
@@ -78,7 +83,7 @@ def mutant(word: int, bits: int, generator: random.Random) -> int:
 
 def mutants(options: argparse.Namespace, sm: int, words: list[int], generator: random.Random) -> list[int]:
     """A random walk from each opcode's words that goes on only from words that we know."""
-    rounds, bits = 8, layout_of(sm).bits
+    rounds, layout = 8, layout_of(sm)
     parents: dict[str, list[int]] = defaultdict(list)
     found: list[int] = []
     for _ in range(rounds):
@@ -88,7 +93,7 @@ def mutants(options: argparse.Namespace, sm: int, words: list[int], generator: r
                 fresh[opcode_of(decoded.text)].append(word)
         for opcode, alike in fresh.items():
             parents[opcode] += generator.sample(alike, min(len(alike), options.mutate // rounds + 1))
-        words = [mutant(parent, bits, generator) for alike in parents.values()
+        words = [mutant(parent, layout, generator) for alike in parents.values()
                  for parent in generator.choices(alike, k=options.mutate // rounds + 1)]
         found += words
     return sorted(set(found))

@@ -40,7 +40,8 @@ class Layout:
         packed: list[int] = []
         for start in range(0, len(padded), self.bundle):
             bundle = padded[start:start + self.bundle]
-            packed.append(self.control_word | sum(word >> 64 << 21 * i for i, word in enumerate(bundle)))
+            controls = (word >> 64 | bool(self.control_start) for word in bundle)  # no stall is 0: no pairs
+            packed.append(self.control_word | sum(control << 21 * i for i, control in enumerate(controls)))
             packed += (word & LOW_64 for word in bundle)
         return struct.pack(f"<{len(packed)}Q", *packed)
 

@@ -39,6 +39,8 @@ static const char *failed_round_trip(const Arch *arch, const Instruction *instru
     Error error;
     if (!parse_instruction(arch, text, offset, &parsed, NULL, &error))
         return "the text does not parse";
+    if ((parsed.control.reuse ^ instruction->control.reuse) & instruction->form->reuse_mask)
+        return "the parsed text has other reuse flags";
     parsed.control = instruction->control;
     return encodes_to(arch, parsed, offset, instruction->word) ? "" : "the parsed text gives other bits";
 }
