@@ -10,7 +10,7 @@ from typing import Callable, Iterator, Optional, Sequence
 
 from sass_words import Layout, cubin_sm, layout_of, text_sections
 
-INSTRUCTION = re.compile(r"^\s*/\*([0-9a-f]{4,})\*/\s+\{?\s*(.*?)\s*(?:[;}]|\(\*|/\*|//|$)(?<!\d\})", re.M)
+INSTRUCTION = re.compile(r"/\*([0-9a-f]{4,})\*/ +\{? *(.*?) *(?:[;}]|\(\*|/\*|//|$)(?<!\d\})", re.M)
 FAULT_ADDRESS = re.compile(r"at address 0x([0-9a-f]+)")
 FILE_PREFIXES = {"GPR": "R", "PRED": "P", "UGPR": "UR", "UPRED": "UP"}
 KERNEL_SYMBOL = rb"\x12\x10.."  # st_info, st_other and st_shndx, which precede the value and the size
