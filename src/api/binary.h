@@ -5,8 +5,9 @@
 #include "cubin/cubin.h"
 
 typedef struct {
-    Container container; // for bare code, one made-up entry
-    int raw_sm;          // 0 unless it is bare code
+    Container container;   // for bare code, one made-up entry
+    int raw_sm;            // 0 unless it is bare code
+    struct BareCode *bare; // its replacement
 } Binary;
 
 bool binary_open(Arena *arena, Bytes image, int raw_sm, Binary *binary, Error *error);
@@ -15,3 +16,10 @@ bool binary_open(Arena *arena, Bytes image, int raw_sm, Binary *binary, Error *e
 bool binary_supports(const Binary *binary, size_t entry);
 
 bool binary_load(Arena *arena, const Binary *binary, size_t entry, Cubin *cubin, Error *error);
+
+// Opens what cubin_write made of one of its cubins.
+bool binary_reopen(Arena *arena, const Binary *binary, Bytes contents, Cubin *cubin, Error *error);
+
+// As container_replace and container_write.
+bool binary_replace(Arena *scratch, const Binary *binary, size_t entry, Bytes contents, Error *error);
+bool binary_write(Arena *arena, const Binary *binary, Bytes *image, Error *error);

@@ -1,6 +1,6 @@
 #include "cli/input.h"
 
-#include <stdlib.h>
+#include <sys/stat.h>
 
 #include "api/names.h"
 #include "base/file.h"
@@ -14,28 +14,24 @@ const Option input_options[] = {
     {0},
 };
 
-static bool option_architecture(const Arguments *arguments, const char *name, int *sm, Error *error) {
-    const char *text = option_value(arguments, name);
-    if (!text)
-        return true;
-    char *end;
-    long number = strtol(text + (strncmp(text, "sm_", 3) ? 0 : 3), &end, 10);
-    *sm = (int)number;
-    if (*sm != number || (*end && strcmp(end, "a") != 0) || !arch_find(*sm))
-        return FAIL(error, SASSFIX_BAD_INPUT, "--%s takes an architecture from sm_30 to sm_90, not '%s'",
-                    name, text);
+bool settings_from_options(Arena *arena, const Arguments *arguments, Settings *settings, Error *error) {
+    *settings = default_settings();
+    VEC_EACH (given, &arguments->options)
+        if (is_setting(given->option->name) &&
+            !settings_set(arena, settings, given->option->name, given->value, error)) {
+            Error cause = *error;
+            return FAIL(error, cause.status, "--%s", cause.message);
+        }
     return true;
 }
 
 bool input_open(Arena *arena, const Arguments *arguments, const char *path, Input *input, Error *error) {
-    *input = (Input){.path = path, .kernels = option_value(arguments, "kernel")};
-    int raw_sm = 0;
+    *input = (Input){.path = path};
     Bytes image;
-    if (!option_architecture(arguments, "raw", &raw_sm, error) ||
-        !option_architecture(arguments, "arch", &input->only_sm, error) ||
+    if (!settings_from_options(arena, arguments, &input->settings, error) ||
         !file_read(arena, path, &image, error))
         return false;
-    if (binary_open(arena, image, raw_sm, &input->binary, error))
+    if (binary_open(arena, image, input->settings.raw_sm, &input->binary, error))
         return true;
     error_add_context(error, "%s", path);
     return false;
@@ -71,7 +67,7 @@ static bool visit_cubin(Arena *arena, Walk *walk, size_t entry, Error *error) {
     walk->cubins++;
     FunctionVisit visit = {arena_child(arena), entry, arch_find(cubin.sm), &cubin, NULL, true};
     VEC_EACH (function, &cubin.functions) {
-        if (!name_matches(visit.arena, walk->input->kernels, function->name))
+        if (!name_matches(visit.arena, walk->input->settings.kernels, function->name))
             continue;
         visit.function = function;
         if (!walk->visit(walk->context, &visit, error))
@@ -91,21 +87,28 @@ bool input_each_function(Arena *arena, const Input *input,
     const Container *container = &input->binary.container;
     for (size_t i = 0; i < container->entries.count; i++) {
         if (!binary_supports(&input->binary, i) ||
-            (input->only_sm && container->entries.items[i].sm != input->only_sm))
+            (input->settings.only_sm && container->entries.items[i].sm != input->settings.only_sm))
             continue;
         if (!visit_cubin(scratch, &walk, i, error))
             return false;
         arena_free(scratch);
     }
-    const char *unsupported = input->only_sm ? "" : unsupported_architectures(arena, input);
+    const char *unsupported = input->settings.only_sm ? "" : unsupported_architectures(arena, input);
     if (!walk.cubins && *unsupported)
         return FAIL(error, SASSFIX_UNSUPPORTED, "%s: %s is not supported", input->path, unsupported);
     if (!walk.cubins)
         return FAIL(error, SASSFIX_BAD_INPUT, "%s: it holds no cubin%s", input->path,
-                    input->only_sm ? " for that architecture" : "");
+                    input->settings.only_sm ? " for that architecture" : "");
     if (*unsupported)
         print_message("%s: passed over the code for %s, which is not supported", input->path, unsupported);
-    if (input->kernels && !walk.visited)
-        return FAIL(error, SASSFIX_BAD_INPUT, "%s: no function matches '%s'", input->path, input->kernels);
+    if (input->settings.kernels && !walk.visited)
+        return FAIL(error, SASSFIX_BAD_INPUT, "%s: no function matches '%s'", input->path,
+                    input->settings.kernels);
     return true;
+}
+
+bool same_file(const char *a, const char *b) {
+    struct stat first, second;
+    return !strcmp(a, b) || (!stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
+                             first.st_ino == second.st_ino);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/binary.h"
+#include "api/settings.h"
 #include "cli/options.h"
 #include "isa/arch.h"
 
@@ -11,9 +12,11 @@ extern const Option input_options[];
 typedef struct {
     const char *path;
     Binary binary;
-    int only_sm;         // or 0
-    const char *kernels; // a pattern, or NULL
+    Settings settings;
 } Input;
+
+// From those of the given options that are named like a setting.
+bool settings_from_options(Arena *arena, const Arguments *arguments, Settings *settings, Error *error);
 
 // Errors name the file. A file without GPU code opens, with no entries.
 bool input_open(Arena *arena, const Arguments *arguments, const char *path, Input *input, Error *error);
@@ -34,3 +37,6 @@ bool input_each_function(Arena *arena, const Input *input,
 
 // "sm_100, sm_120": the architectures of cubins that sassfix does not know. Empty when there are none.
 const char *unsupported_architectures(Arena *arena, const Input *input);
+
+// Whether two paths lead to one file, or would once it exists.
+bool same_file(const char *a, const char *b);

@@ -3,27 +3,29 @@
 #include "decoder/decode.h"
 #include "isa/bundle.h"
 
+bool decode_next(const Arch *arch, Bytes code, uint32_t *offset, Instruction *instruction) {
+    uint32_t at = *offset, bundle = at & -arch->bundle_bytes;
+    if (!bytes_hold(code, at, arch->word_bytes))
+        return false;
+    uint64_t control_word = arch->bundle_bytes ? load_bytes(code.data + bundle, 8) : 0;
+    bool has_control_word = arch->bundle_bytes && is_control_word(arch, control_word);
+    if (has_control_word && at == bundle && !bytes_hold(code, at += 8, 8))
+        return false;
+    decode_instruction(arch, load_word(arch, code.data + at), at, instruction);
+    instruction->origin = at;
+    instruction->target = NO_TARGET;
+    if (arch->bundle_bytes)
+        instruction->control =
+            has_control_word ? control_in_slot(arch, control_word, (at - bundle) / 8 - 1) : CONTROL_NONE;
+    *offset = at + arch->word_bytes;
+    return true;
+}
+
 size_t decode_section(Arena *arena, const Arch *arch, Bytes code, Instructions *instructions) {
     size_t word_count = code.size / arch->word_bytes, unknown = 0;
     *instructions = (Instructions){NEW_RAW(arena, Instruction, word_count), 0, word_count};
-    uint64_t control_word = 0;
-    unsigned slot = 0;
-    for (uint32_t offset = 0; offset < word_count * arch->word_bytes; offset += arch->word_bytes) {
-        Word word = load_word(arch, code.data + offset);
-        if (is_control_slot(arch, offset)) {
-            bool is_control = is_control_word(arch, word.low);
-            control_word = is_control ? word.low : 0;
-            slot = 0;
-            if (is_control)
-                continue;
-        }
-        Instruction *instruction = &instructions->items[instructions->count++];
-        unknown += !decode_instruction(arch, word, offset, instruction);
-        instruction->origin = offset;
-        instruction->target = NO_TARGET;
-        if (arch->bundle_bytes)
-            instruction->control = control_in_slot(arch, control_word, slot++);
-    }
+    for (uint32_t offset = 0; decode_next(arch, code, &offset, instructions->items + instructions->count);)
+        unknown += !instructions->items[instructions->count++].form;
     return unknown;
 }
 

@@ -84,13 +84,6 @@ static Progression evaluate(const Lifting *lifting, int32_t user, const Operand 
     return evaluate_instruction(lifting, definition, steps - 1);
 }
 
-static const Operand *find_operand(const Instruction *instruction, OperandKind kind) {
-    for (unsigned i = 0; i < instruction->operand_count; i++)
-        if (instruction->operands[i].kind == kind)
-            return &instruction->operands[i];
-    return NULL;
-}
-
 typedef struct {
     JumpTable table;
     int32_t load;
@@ -99,16 +92,14 @@ typedef struct {
 
 static bool locate_table(Lifting *lifting, int32_t branch, Candidate *candidate) {
     Instruction *code = lifting->kernel->code.items;
-    const Operand *address = find_operand(&code[branch], OPERAND_REGISTER);
-    address = address ? address : find_operand(&code[branch], OPERAND_UNIFORM);
-    int32_t load = address ? straight_line_definition(lifting, branch, address) : -1;
+    int32_t load = address_source(lifting, branch);
     if (load < 0 || (code[load].opcode != OP_LDC && code[load].opcode != OP_ULDC) ||
         code[load].operands[0].width != 1 || code[load].marks & INSTRUCTION_RELOCATED)
         return false;
     if (is_guarded(&code[load]) &&
         (code[load].guard != code[branch].guard || code[load].guard_negated != code[branch].guard_negated))
         return false;
-    const Operand *entry = find_operand(&code[load], OPERAND_CONSTANT);
+    const Operand *entry = find_operand_of_kind(&code[load], OPERAND_CONSTANT);
     if (!entry || entry->bank >= CONSTANT_BANKS)
         return false;
     Operand index = entry->ureg_width && entry->ureg != URZ
@@ -128,7 +119,7 @@ static bool *find_data_starts(const Lifting *lifting, const Candidates *candidat
     size_t size = lifting->kernel->function->constant_banks[COMPILER_BANK].size;
     bool *starts = NEW(lifting->arena, bool, size / ENTRY_BYTES + 1);
     VEC_EACH (instruction, &lifting->kernel->code) {
-        const Operand *constant = find_operand(instruction, OPERAND_CONSTANT);
+        const Operand *constant = find_operand_of_kind(instruction, OPERAND_CONSTANT);
         if (constant && constant->bank == COMPILER_BANK && constant->value < size)
             starts[constant->value / ENTRY_BYTES] = true;
     }

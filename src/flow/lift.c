@@ -7,7 +7,7 @@
 #include "isa/access.h"
 #include "isa/bundle.h"
 
-enum { DEFINITION_DISTANCE = 4096 };
+enum { DEFINITION_DISTANCE = 4096, MAX_MOVES = 4 };
 
 static int32_t index_at(const Lifting *lifting, uint64_t offset) {
     return section_index_at(lifting->kernel->arch, &lifting->kernel->code, offset);
@@ -33,6 +33,19 @@ int32_t straight_line_definition(const Lifting *lifting, int32_t index, const Op
              write++)
             if (location >= write->first && location < write->first + write->count)
                 return i;
+    }
+    return -1;
+}
+
+int32_t address_source(const Lifting *lifting, int32_t index) {
+    const Operand *use = address_register(&lifting->kernel->code.items[index]);
+    for (int moves = 0; use && moves < MAX_MOVES; moves++) {
+        index = straight_line_definition(lifting, index, use);
+        if (index < 0 || is_guarded(&lifting->kernel->code.items[index]))
+            return index;
+        use = moved_operand(&lifting->kernel->code.items[index]);
+        if (!use || (use->kind != OPERAND_REGISTER && use->kind != OPERAND_UNIFORM))
+            return index;
     }
     return -1;
 }
@@ -67,18 +80,25 @@ static bool mark_described_instructions(Lifting *lifting) {
     return true;
 }
 
-static bool has_register_operand(const Instruction *instruction) {
-    for (unsigned i = 0; i < instruction->operand_count; i++)
-        if (instruction->operands[i].kind == OPERAND_REGISTER ||
-            instruction->operands[i].kind == OPERAND_UNIFORM)
-            return true;
-    return false;
+// Before sm_70 an indirect call is a BRX, after a PRET that names the next instruction.
+static bool mark_indirect_call(Lifting *lifting, Instruction *instruction) {
+    instruction->marks |= INSTRUCTION_INDIRECT_CALL;
+    if (instruction->opcode != OP_PRET)
+        return true;
+    int32_t after = index_at(lifting, instruction->operands[address_operand(instruction)].value);
+    if (after <= 0 || lifting->kernel->code.items[after - 1].opcode != OP_BRX)
+        return false;
+    lifting->kernel->code.items[after - 1].marks |= INSTRUCTION_INDIRECT_CALL;
+    return true;
 }
 
 static bool lift_target(Lifting *lifting, Instruction *instruction) {
     Transfer transfer = transfer_of(instruction);
-    if (instruction->opcode == OP_PRET || (transfer == TRANSFER_CALL && has_register_operand(instruction)))
-        return refuse_instruction(instruction, "makes an indirect call", lifting->error);
+    if (instruction->marks & INSTRUCTION_INDIRECT_CALL)
+        return true;
+    if (instruction->opcode == OP_PRET || (transfer == TRANSFER_CALL && address_register(instruction)))
+        return (lifting->for_reading && mark_indirect_call(lifting, instruction)) ||
+               refuse_instruction(instruction, "makes an indirect call", lifting->error);
     int operand = address_operand(instruction);
     bool has_target = operand >= 0 && instruction->operands[operand].kind == OPERAND_TARGET;
     if (transfer == TRANSFER_UNFOLLOWED || (transfer == TRANSFER_CALL && !has_target))
@@ -188,20 +208,32 @@ static bool decode_function(Arena *arena, Kernel *kernel, Error *error) {
     return kernel->code.count || FAIL(error, SASSFIX_UNSUPPORTED, "it has no code");
 }
 
-bool kernel_lift(Arena *arena, const Arch *arch, const CubinFunction *function, Kernel *kernel,
-                 Error *error) {
-    *kernel = (Kernel){.arena = arena, .arch = arch, .function = function, .resources = function->resources};
-    if (function->immovable)
-        return FAIL(error, SASSFIX_UNSUPPORTED, "%s", function->immovable);
-    if (!decode_function(arena, kernel, error))
+static bool lift(Lifting *lifting, const Arch *arch, const CubinFunction *function) {
+    Kernel *kernel = lifting->kernel;
+    *kernel = (Kernel){
+        .arena = lifting->arena, .arch = arch, .function = function, .resources = function->resources};
+    if (!decode_function(lifting->arena, kernel, lifting->error))
         return false;
-    Lifting lifting = {arena, kernel, NEW(arena, bool, kernel->code.count), error};
-    if (!mark_described_instructions(&lifting))
+    lifting->labelled = NEW(lifting->arena, bool, kernel->code.count);
+    if (!mark_described_instructions(lifting))
         return false;
     VEC_EACH (instruction, &kernel->code)
-        if (!lift_target(&lifting, instruction))
+        if (!lift_target(lifting, instruction))
             return false;
     pin_collective_regions(&kernel->code);
-    return lift_jump_tables(&lifting) && lift_return_addresses(&lifting) && drop_padding(&lifting) &&
-           check_addresses_are_complete(&lifting);
+    return lift_jump_tables(lifting) && lift_return_addresses(lifting) && drop_padding(lifting);
+}
+
+bool kernel_lift(Arena *arena, const Arch *arch, const CubinFunction *function, Kernel *kernel,
+                 Error *error) {
+    Lifting lifting = {.arena = arena, .kernel = kernel, .error = error};
+    if (function->immovable)
+        return FAIL(error, SASSFIX_UNSUPPORTED, "%s", function->immovable);
+    return lift(&lifting, arch, function) && check_addresses_are_complete(&lifting);
+}
+
+bool kernel_lift_for_reading(Arena *arena, const Arch *arch, const CubinFunction *function, Kernel *kernel,
+                             Error *error) {
+    return lift(&(Lifting){.arena = arena, .kernel = kernel, .for_reading = true, .error = error}, arch,
+                function);
 }

@@ -9,3 +9,7 @@ enum { MAX_KERNEL_INSTRUCTIONS = 1 << 21 };
 // return address, which is also marked PINNED and RELOCATED because its immediate is no constant. Fails with
 // SASSFIX_UNSUPPORTED and the reason when the code cannot be moved safely, or SASSFIX_TOO_LARGE.
 bool kernel_lift(Arena *arena, const Arch *arch, const CubinFunction *function, Kernel *kernel, Error *error);
+
+// For analysis alone: also accepts code that must not move, and takes an indirect call for an external one.
+bool kernel_lift_for_reading(Arena *arena, const Arch *arch, const CubinFunction *function, Kernel *kernel,
+                             Error *error);

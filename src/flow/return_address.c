@@ -1,5 +1,7 @@
 // From sm_70 a return address is an ordinary immediate. It is told from a constant by its value, by its
-// place just before the call, and by being the only such candidate.
+// place just before the call, and by being the only such candidate. A subroutine with one caller may
+// instead load it just before it returns.
+#include "decoder/section.h"
 #include "flow/addresses.h"
 #include "flow/transfer.h"
 
@@ -48,13 +50,52 @@ static bool starts_subroutine(const Kernel *kernel, const Instruction *call) {
     return address == 0;
 }
 
-static bool lift_relative_call(Lifting *lifting, int32_t index, bool has_return) {
+typedef struct {
+    bool any;
+    bool through[RZ + 1]; // by register
+    bool *fixed_to;       // by instruction: some return loads the address after it
+} Returns;
+
+static bool lift_return(Lifting *lifting, int32_t index, Returns *returns) {
+    Instruction *code = lifting->kernel->code.items;
+    const Operand *address = address_register(&code[index]);
+    if (!address)
+        return true;
+    returns->any = returns->through[address->reg] = true;
+    int32_t source = address_source(lifting, index);
+    const Operand *immediate = source < 0 ? NULL : moved_immediate(&code[source]);
+    if (!immediate || code[source].target != NO_TARGET)
+        return true;
+    if (!lift_label(lifting, &code[source], immediate->value))
+        return false;
+    int32_t call = code[source].target - 1;
+    if (call < 0 || code[call].opcode != OP_CALL)
+        return refuse_instruction(&code[index], "goes to an address that follows no call", lifting->error);
+    pin(&code[source], 0);
+    return returns->fixed_to[call] = true;
+}
+
+// A move that was not taken for a return address, and could still be one.
+static bool is_doubtful(const Lifting *lifting, int32_t index, const Returns *returns) {
+    const Kernel *kernel = lifting->kernel;
+    const Instruction *instruction = &kernel->code.items[index];
+    const Operand *immediate = moved_immediate(instruction);
+    if (!immediate || instruction->marks & INSTRUCTION_RELOCATED)
+        return false;
+    int32_t call = section_index_at(kernel->arch, &kernel->code, immediate->value) - 1;
+    return call >= 0 && kernel->code.items[call].opcode == OP_CALL &&
+           (returns->fixed_to[call] || returns->through[instruction->operands[0].reg]);
+}
+
+static bool lift_relative_call(Lifting *lifting, int32_t index, const Returns *returns) {
     const Kernel *kernel = lifting->kernel;
     const Instruction *call = &kernel->code.items[index];
     uint32_t return_offset = call->origin + kernel->arch->word_bytes;
     Candidates loads = find_loads(lifting, index, return_offset, true);
     bool named = starts_subroutine(kernel, call);
-    if (!has_return || (!named && !loads.count))
+    if (!loads.count && returns->fixed_to[index])
+        return true;
+    if (!returns->any || (!named && !loads.count))
         return true; // a plain jump
     if (loads.count != 1 || (!named && kernel->function->subroutines.count))
         return refuse_instruction(call, "has a return address that cannot be found", lifting->error);
@@ -80,16 +121,13 @@ static bool lift_program_counter(Lifting *lifting, int32_t index) {
     return lift_label(lifting, back.found, return_offset);
 }
 
-bool lift_return_addresses(Lifting *lifting) {
+static bool lift_calls(Lifting *lifting, const Returns *returns) {
     const Instructions *code = &lifting->kernel->code;
-    bool has_return = false;
-    VEC_EACH (instruction, code)
-        has_return |= instruction->opcode == OP_RET;
     for (int32_t i = 0; i < (int32_t)code->count; i++) {
         Instruction *instruction = &code->items[i];
         bool lifted = true;
         if (instruction->opcode == OP_CALL && transfer_of(instruction) == TRANSFER_CALL)
-            lifted = lift_relative_call(lifting, i, has_return);
+            lifted = lift_relative_call(lifting, i, returns);
         else if (instruction->opcode == OP_LEPC && instruction->target == NO_TARGET)
             lifted = lift_program_counter(lifting, i);
         else if (instruction->opcode == OP_LEPC)
@@ -97,5 +135,28 @@ bool lift_return_addresses(Lifting *lifting) {
         if (!lifted)
             return false;
     }
+    return true;
+}
+
+bool lift_return_addresses(Lifting *lifting) {
+    const Instructions *code = &lifting->kernel->code;
+    int32_t count = (int32_t)code->count, first_callee = count;
+    Returns returns = {.fixed_to = NEW(lifting->arena, bool, count)};
+    for (int32_t i = 0; i < count; i++)
+        if (code->items[i].opcode == OP_RET && !lift_return(lifting, i, &returns))
+            return false;
+    if (!lift_calls(lifting, &returns))
+        return false;
+    if (!returns.any || lifting->for_reading)
+        return true;
+    VEC_EACH (instruction, code)
+        if (holds_return_address(instruction) && instruction->target > 0) {
+            const Instruction *call = &code->items[instruction->target - 1];
+            first_callee = call->target == NO_TARGET ? first_callee : MIN(first_callee, call->target);
+        }
+    for (int32_t i = first_callee; i < count; i++)
+        if (is_doubtful(lifting, i, &returns))
+            return refuse_instruction(&code->items[i], "may load a return address or a constant",
+                                      lifting->error);
     return true;
 }

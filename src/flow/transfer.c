@@ -21,10 +21,13 @@ static Transfer transfer_of_opcode(const Instruction *instruction) {
         return has_modifier(instruction, MOD_COLLECTIVE) ? TRANSFER_BRANCH : TRANSFER_NONE;
     case OP_BRX:
     case OP_BRXU:
-        return TRANSFER_TABLE;
+        return instruction->marks & INSTRUCTION_INDIRECT_CALL ? TRANSFER_EXTERNAL_CALL : TRANSFER_TABLE;
+    case OP_PRET:
+        return instruction->marks & INSTRUCTION_INDIRECT_CALL ? TRANSFER_NONE : TRANSFER_UNFOLLOWED;
     case OP_CAL:
     case OP_CALL:
-        return has_modifier(instruction, MOD_ABS) || instruction->marks & INSTRUCTION_RELOCATED
+        return has_modifier(instruction, MOD_ABS) ||
+                       instruction->marks & (INSTRUCTION_RELOCATED | INSTRUCTION_INDIRECT_CALL)
                    ? TRANSFER_EXTERNAL_CALL
                    : TRANSFER_CALL;
     case OP_JCAL:
@@ -44,7 +47,6 @@ static Transfer transfer_of_opcode(const Instruction *instruction) {
     case OP_JMP:
     case OP_JMX:
     case OP_JMXU:
-    case OP_PRET:
     case OP_PEXIT:
     case OP_PLONGJMP:
     case OP_LONGJMP:
@@ -107,13 +109,30 @@ bool refuse_instruction(const Instruction *instruction, const char *what, Error 
     return FAIL(error, SASSFIX_UNSUPPORTED, "%s at 0x%x %s", name, instruction->origin, what);
 }
 
+const Operand *moved_operand(const Instruction *instruction) {
+    Opcode opcode = instruction->opcode;
+    if (opcode == OP_MOV || opcode == OP_MOV32I || opcode == OP_UMOV)
+        return &instruction->operands[1];
+    const Operand *operands = instruction->operands;
+    bool adds_to_zero = opcode == OP_IMAD && operands[0].width == 1 && operands[1].kind == OPERAND_REGISTER &&
+                        operands[1].reg == RZ && !has_modifier(instruction, MOD_X) &&
+                        !has_modifier(instruction, MOD_HI);
+    return adds_to_zero && !(operands[3].flags & OPERAND_NEGATED) ? &operands[3] : NULL;
+}
+
 const Operand *moved_immediate(const Instruction *instruction) {
-    bool moves =
-        instruction->opcode == OP_MOV || instruction->opcode == OP_MOV32I || instruction->opcode == OP_UMOV;
-    bool adds_to_zero = instruction->opcode == OP_IMAD && instruction->operand_count >= 4 &&
-                        instruction->operands[1].reg == RZ && instruction->operands[0].width == 1;
-    if (!moves && !adds_to_zero)
-        return NULL;
-    const Operand *source = &instruction->operands[moves ? 1 : 3];
-    return source->kind == OPERAND_INTEGER ? source : NULL;
+    const Operand *source = moved_operand(instruction);
+    return source && source->kind == OPERAND_INTEGER ? source : NULL;
+}
+
+const Operand *find_operand_of_kind(const Instruction *instruction, OperandKind kind) {
+    for (unsigned i = 0; i < instruction->operand_count; i++)
+        if (instruction->operands[i].kind == kind)
+            return &instruction->operands[i];
+    return NULL;
+}
+
+const Operand *address_register(const Instruction *instruction) {
+    const Operand *operand = find_operand_of_kind(instruction, OPERAND_REGISTER);
+    return operand ? operand : find_operand_of_kind(instruction, OPERAND_UNIFORM);
 }

@@ -50,5 +50,12 @@ static inline bool holds_return_address(const Instruction *instruction) {
 // Fails with SASSFIX_UNSUPPORTED: "BRX at 0x40 " and then `what`.
 bool refuse_instruction(const Instruction *instruction, const char *what, Error *error);
 
-// For a move of an immediate to a register, that immediate. Otherwise NULL.
+// The first operand of that kind, or NULL.
+const Operand *find_operand_of_kind(const Instruction *instruction, OperandKind kind);
+
+// The register, ordinary or uniform, through which a branch, call or return goes; NULL for a direct one.
+const Operand *address_register(const Instruction *instruction);
+
+// The source of a move to a register, and the same where it is an immediate. Otherwise NULL.
+const Operand *moved_operand(const Instruction *instruction);
 const Operand *moved_immediate(const Instruction *instruction);

@@ -1,0 +1,304 @@
+#include "api/batch.h"
+
+#include "api/diff.h"
+#include "api/names.h"
+#include "api/outcome.h"
+#include "api/pool.h"
+
+// A cubin under way takes about four times its size: itself, the updates, the new image and its packed form.
+#define UNPACKED_AT_ONCE (UINT64_C(32) << 20)
+enum { MAX_TRIAL_WRITES = 64 };
+
+typedef enum { STAGE_OPEN, STAGE_REWRITE, STAGE_WRITE, STAGE_VERIFY, STAGE_FINISH, STAGE_COUNT } Stage;
+
+// What one worker holds of one cubin.
+typedef struct {
+    Arena arena;
+    CubinPair *pair;
+} Share;
+
+typedef struct {
+    Arena arena; // for the stages that are one task
+    Share *shares;
+    Cubin before, after;
+    const SourceLines *lines;
+    FunctionUpdate *updates;
+    FunctionOutcome *outcomes; // by function; one that was not chosen has no name
+    size_t function_count;
+    Bytes image; // empty while nothing is changed
+    unsigned trial_writes;
+    const char *skipped;
+} Job;
+
+typedef struct {
+    const Binary *binary;
+    const Settings *settings;
+    const BatchHooks *hooks;
+    Validator *validator;
+    unsigned threads;
+    Job *jobs;      // by entry
+    Arena *results; // by worker
+} Batch;
+
+typedef struct {
+    Batch *batch;
+    Job *job;
+    size_t entry;
+    Worker *worker;
+    Arena *scratch, *results;
+} Task;
+
+static void release_job(const Batch *batch, Job *job) {
+    for (unsigned i = 0; job->shares && i < batch->threads; i++)
+        arena_free(&job->shares[i].arena);
+    job->shares = NULL;
+    arena_free(&job->arena);
+}
+
+static void release_batch(void *context) {
+    Batch *batch = context;
+    for (size_t i = 0; i < batch->binary->container.entries.count; i++)
+        release_job(batch, &batch->jobs[i]);
+    for (unsigned i = 0; i < batch->threads; i++)
+        arena_free(&batch->results[i]);
+}
+
+static bool open_cubin(const Task *task, Error *error) {
+    Job *job = task->job;
+    const Container *container = &task->batch->binary->container;
+    Arena *arena = worker_borrow(task->worker, &job->arena);
+    if (container->kind != CONTAINER_CUBIN && container->entries.items[task->entry].relocatable) {
+        job->skipped = "relocatable device code is rewritten after the device link";
+        return true;
+    }
+    if (!binary_load(arena, task->batch->binary, task->entry, &job->before, error)) {
+        job->skipped = keep_text(task->results, error->message);
+        return error->status == SASSFIX_UNSUPPORTED && container->kind != CONTAINER_CUBIN;
+    }
+    job->function_count = job->before.functions.count;
+    job->shares = NEW(arena, Share, task->batch->threads);
+    job->lines = cubin_source_lines(arena, &job->before);
+    job->updates = NEW(arena, FunctionUpdate, job->function_count);
+    job->outcomes = NEW(task->results, FunctionOutcome, job->function_count);
+    return true;
+}
+
+static void rewrite_one(const Task *task, size_t index) {
+    const Batch *batch = task->batch;
+    Job *job = task->job;
+    const CubinFunction *function = &job->before.functions.items[index];
+    if (!name_matches(task->scratch, batch->settings->kernels, function->name))
+        return;
+    FunctionOutcome *outcome = &job->outcomes[index];
+    *outcome = (FunctionOutcome){
+        .name = keep_text(task->results, function->name), .entry = task->entry, .sm = job->before.sm};
+    RewritePlan plan = batch->settings->plan;
+    plan.passes |= plan.forced;
+    if (batch->hooks->choose_plan)
+        outcome->plan_note =
+            keep_text(task->results, batch->hooks->choose_plan(batch->hooks->context, task->scratch,
+                                                               &job->before, function, &plan));
+    FunctionUpdate update = {0};
+    RewriteReport report = {0};
+    rewrite_function(task->scratch, &job->before, function, &plan, &update, &report);
+    keep_report(task->results, &report, &job->lines[index], outcome);
+    if (!report.changed)
+        return;
+    job->updates[index] =
+        keep_update(worker_borrow(task->worker, &job->shares[task->worker->index].arena), &update);
+    if (batch->hooks->wants_diff)
+        outcome->diff = keep_text(task->results, kernel_diff(task->scratch, &report.kernel));
+}
+
+static size_t count_changes(const Job *job, size_t first, size_t end) {
+    size_t count = 0;
+    for (size_t i = first; i < end; i++)
+        count += job->outcomes[i].changed;
+    return count;
+}
+
+static void withdraw(const Task *task, size_t first, size_t end, const char *reason) {
+    reason = keep_text(task->results, reason);
+    for (size_t i = first; i < end; i++)
+        if (task->job->outcomes[i].changed) {
+            task->job->updates[i] = (FunctionUpdate){0};
+            withdraw_outcome(&task->job->outcomes[i], reason);
+        }
+}
+
+// Finds by halving the updates that the cubin cannot take, so that the others still go in.
+static void withdraw_unwritable(const Task *task, size_t first, size_t end) {
+    Job *job = task->job;
+    size_t changes = count_changes(job, first, end);
+    if (!changes)
+        return;
+    ArenaMark mark = arena_mark(task->scratch);
+    FunctionUpdate *trial = NEW(task->scratch, FunctionUpdate, job->function_count);
+    memcpy(trial, job->updates, end * sizeof *trial);
+    Bytes image;
+    Error error;
+    bool written = cubin_write(task->scratch, &job->before, trial, &image, &error);
+    arena_rewind(task->scratch, mark);
+    if (written)
+        return;
+    if (changes == 1 || ++job->trial_writes > MAX_TRIAL_WRITES) {
+        withdraw(task, first, end, error.message);
+        return;
+    }
+    withdraw_unwritable(task, first, first + (end - first) / 2);
+    withdraw_unwritable(task, first + (end - first) / 2, end);
+}
+
+static bool write_cubin(const Task *task, Error *error) {
+    Job *job = task->job;
+    Arena *arena = worker_borrow(task->worker, &job->arena);
+    if (!cubin_write(arena, &job->before, job->updates, &job->image, error)) {
+        withdraw_unwritable(task, 0, job->function_count);
+        if (!cubin_write(arena, &job->before, job->updates, &job->image, error))
+            return false;
+    }
+    return !task->batch->validator ||
+           binary_reopen(arena, task->batch->binary, job->image, &job->after, error);
+}
+
+static bool verify_one(const Task *task, size_t index, Error *error) {
+    Job *job = task->job;
+    FunctionOutcome *outcome = &job->outcomes[index];
+    if (!outcome->changed)
+        return true;
+    Share *share = &job->shares[task->worker->index];
+    Arena *arena = worker_borrow(task->worker, &share->arena);
+    if (!share->pair)
+        share->pair = cubin_pair_open(arena, task->batch->validator, &job->before, &job->after);
+    if (!validate_function(share->pair, outcome->name, &outcome->comparison, error))
+        return false;
+    outcome->verified = true;
+    outcome->comparison.detail = keep_text(task->results, outcome->comparison.detail);
+    return true;
+}
+
+static bool finish_cubin(const Task *task, Error *error) {
+    Job *job = task->job;
+    bool any_differs = false;
+    for (size_t i = 0; i < job->function_count; i++) {
+        const Comparison *comparison = &job->outcomes[i].comparison;
+        if (comparison->verdict != VERDICT_DIFFERENT)
+            continue;
+        any_differs = true;
+        withdraw(task, i, i + 1,
+                 arena_printf(task->scratch, "its rewrite gave other results: %s", comparison->detail));
+    }
+    if (any_differs && !write_cubin(task, error))
+        return false;
+    if (count_changes(job, 0, job->function_count) && !task->batch->hooks->dry_run &&
+        !binary_replace(task->scratch, task->batch->binary, task->entry, job->image, error)) {
+        if (error->status == SASSFIX_NO_MEMORY)
+            return false;
+        withdraw(task, 0, job->function_count, error->message);
+    }
+    release_job(task->batch, job);
+    return true;
+}
+
+static bool is_chosen(const Batch *batch, size_t entry) {
+    int only_sm = batch->settings->only_sm;
+    return binary_supports(batch->binary, entry) &&
+           (!only_sm || batch->binary->container.entries.items[entry].sm == only_sm);
+}
+
+static uint64_t weigh(void *context, size_t entry) {
+    const Batch *batch = context;
+    return is_chosen(batch, entry) ? batch->binary->container.entries.items[entry].size : 0;
+}
+
+static size_t count_tasks(void *context, size_t entry, unsigned stage) {
+    const Batch *batch = context;
+    const Job *job = &batch->jobs[entry];
+    switch (stage) {
+    case STAGE_REWRITE:
+        return job->function_count;
+    case STAGE_WRITE:
+        return count_changes(job, 0, job->function_count) != 0;
+    case STAGE_VERIFY:
+        return batch->validator && job->image.size ? job->function_count : 0;
+    default:
+        return is_chosen(batch, entry);
+    }
+}
+
+static bool run_task(void *context, Worker *worker, size_t entry, unsigned stage, size_t index,
+                     Error *error) {
+    Batch *batch = context;
+    Task task = {batch,  &batch->jobs[entry], entry,
+                 worker, &worker->scratch,    worker_borrow(worker, &batch->results[worker->index])};
+    switch (stage) {
+    case STAGE_OPEN:
+        return open_cubin(&task, error);
+    case STAGE_REWRITE:
+        rewrite_one(&task, index);
+        return true;
+    case STAGE_WRITE:
+        return write_cubin(&task, error);
+    case STAGE_VERIFY:
+        return verify_one(&task, index, error);
+    default:
+        return finish_cubin(&task, error);
+    }
+}
+
+static void report_progress(void *context, double share_done) {
+    const BatchHooks *hooks = ((const Batch *)context)->hooks;
+    if (hooks->progress)
+        hooks->progress(hooks->context, share_done);
+}
+
+static bool open_validator(Arena *arena, const Settings *settings, Validator **validator, Error *error) {
+    const LaunchContract *contract = &settings->plan.contract;
+    ValidationOptions options = {.limit_shared = contract->block[0] != 0,
+                                 .shared_bytes = contract->dynamic_shared_bytes};
+    memcpy(options.block, contract->block, sizeof options.block);
+    if (settings->launch_file && !launches_read(arena, settings->launch_file, 0, &options.launches, error))
+        return false;
+    *validator = validator_open(arena, &options);
+    return true;
+}
+
+static void gather(Arena *arena, const Batch *batch, BatchResult *result) {
+    for (size_t entry = 0; entry < batch->binary->container.entries.count; entry++) {
+        const Job *job = &batch->jobs[entry];
+        if (job->skipped)
+            VEC_PUSH(arena, &result->skipped, (SkippedCubin){entry, job->skipped});
+        for (size_t i = 0; i < job->function_count; i++)
+            if (job->outcomes[i].name)
+                VEC_PUSH(arena, &result->functions, &job->outcomes[i]);
+    }
+    if (!batch->binary->raw_sm)
+        result->bypass = container_ptx_bypass(&batch->binary->container, 0);
+}
+
+bool batch_rewrite(Arena *arena, const Binary *binary, const Settings *settings, const BatchHooks *hooks,
+                   BatchResult *result, Error *error) {
+    *result = (BatchResult){0};
+    size_t entries = binary->container.entries.count;
+    if (!entries)
+        return FAIL(error, SASSFIX_BAD_INPUT, "it holds no GPU code");
+    if (!settings_check(settings, error) ||
+        (settings->verify && !open_validator(arena, settings, &result->validator, error)))
+        return false;
+    unsigned threads = settings->threads ? settings->threads : MIN(available_cores(), MAX_THREADS);
+    Batch *batch = NEW(arena, Batch, 1);
+    *batch = (Batch){arena_copy(arena, binary, sizeof *binary),
+                     settings,
+                     hooks,
+                     result->validator,
+                     threads,
+                     NEW(arena, Job, entries),
+                     NEW(arena, Arena, threads)};
+    arena_defer(arena, release_batch, batch);
+    Pool pool = {entries, STAGE_COUNT, threads,  batch,          UNPACKED_AT_ONCE,
+                 weigh,   count_tasks, run_task, report_progress};
+    if (!pool_run(arena, &pool, error))
+        return false;
+    gather(arena, batch, result);
+    return hooks->dry_run || binary_write(arena, binary, &result->image, error);
+}

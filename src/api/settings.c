@@ -1,0 +1,168 @@
+#include "api/settings.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+#include "base/bytes.h"
+#include "base/text.h"
+#include "isa/arch.h"
+
+enum { MAX_BLOCK_THREADS = 1024, MAX_BLOCK_DEPTH = 64, MAX_SHARED_BYTES = 227 << 10 };
+
+// Each reader returns NULL, or what it would have accepted.
+typedef const char *Reader(Arena *arena, Settings *settings, const char *value);
+
+// Returns the rest of the text, or NULL when it does not start with a number up to `most`.
+static const char *scan_number(const char *text, uint32_t most, uint32_t *number) {
+    char *end;
+    unsigned long long value = strtoull(text, &end, 10);
+    *number = (uint32_t)value;
+    return isdigit((unsigned char)*text) && value <= most ? end : NULL;
+}
+
+static bool is_number(const char *text, uint32_t most, uint32_t *number) {
+    const char *rest = scan_number(text, most, number);
+    return rest && !*rest;
+}
+
+static uint32_t passes_named(const char *name, size_t length) {
+    for (Pass pass = 0; pass < PASS_COUNT; pass++)
+        if (strlen(pass_name(pass)) == length && !strncmp(pass_name(pass), name, length))
+            return 1u << pass;
+    return length == 3 && !strncmp(name, "all", 3) ? ALL_PASSES : 0;
+}
+
+static const char *read_pass_list(Arena *arena, const char *list, uint32_t *passes) {
+    *passes = *list == '-' ? ALL_PASSES : 0;
+    if (!strcmp(list, "none"))
+        return NULL;
+    for (;; list++) {
+        bool removes = *list == '-';
+        size_t length = strcspn(list += removes, ",");
+        uint32_t named = passes_named(list, length);
+        if (!named)
+            break;
+        *passes = removes ? *passes & ~named : *passes | named;
+        if (!*(list += length))
+            return NULL;
+    }
+    Text wanted = {.arena = arena};
+    text_puts(&wanted, "none, all or a list of");
+    for (Pass pass = 0; pass < PASS_COUNT; pass++)
+        text_printf(&wanted, "%s%s", pass ? "," : " ", pass_name(pass));
+    return text_string(&wanted);
+}
+
+static const char *read_passes(Arena *arena, Settings *settings, const char *value) {
+    return read_pass_list(arena, value, &settings->plan.passes);
+}
+
+static const char *read_force(Arena *arena, Settings *settings, const char *value) {
+    return read_pass_list(arena, value, &settings->plan.forced);
+}
+
+static const char *read_block(Arena *arena, Settings *settings, const char *value) {
+    (void)arena;
+    uint32_t *block = memset(settings->plan.contract.block, 0, sizeof settings->plan.contract.block);
+    const char *rest = scan_number(value, MAX_BLOCK_THREADS, &block[0]);
+    if (rest && *rest == 'x') {
+        block[2] = 1;
+        rest = scan_number(rest + 1, MAX_BLOCK_THREADS, &block[1]);
+        rest = rest && *rest == 'x' ? scan_number(rest + 1, MAX_BLOCK_DEPTH, &block[2]) : rest;
+        uint32_t threads = rest ? block[0] * block[1] * block[2] : 0;
+        rest = threads && threads <= MAX_BLOCK_THREADS ? rest : NULL;
+    }
+    return rest && !*rest && block[0] ? NULL : "N or XxYxZ, with 1 to 1024 threads in all";
+}
+
+static const char *read_dynamic_shared(Arena *arena, Settings *settings, const char *value) {
+    return is_number(value, MAX_SHARED_BYTES, &settings->plan.contract.dynamic_shared_bytes)
+               ? NULL
+               : arena_printf(arena, "a number of bytes up to %d", MAX_SHARED_BYTES);
+}
+
+static const char *read_jobs(Arena *arena, Settings *settings, const char *value) {
+    return is_number(value, MAX_THREADS, &settings->threads)
+               ? NULL
+               : arena_printf(arena, "a number up to %d", MAX_THREADS);
+}
+
+static const char *read_architecture(const char *value, int *sm) {
+    uint32_t number;
+    const char *rest = scan_number(value + (strncmp(value, "sm_", 3) ? 0 : 3), INT32_MAX, &number);
+    *sm = (int)number;
+    return rest && (!*rest || !strcmp(rest, "a")) && arch_find(*sm) ? NULL
+                                                                    : "an architecture from sm_30 to sm_90";
+}
+
+static const char *read_arch(Arena *arena, Settings *settings, const char *value) {
+    (void)arena;
+    return read_architecture(value, &settings->only_sm);
+}
+
+static const char *read_raw(Arena *arena, Settings *settings, const char *value) {
+    (void)arena;
+    return read_architecture(value, &settings->raw_sm);
+}
+
+// One with no reader is stored at `member`: a flag as a bool, and any other as its text.
+typedef struct {
+    const char *name;
+    Reader *read;
+    size_t member;
+    bool is_flag;
+} Setting;
+
+static const Setting known_settings[] = {
+    {"passes", .read = read_passes},
+    {"force", .read = read_force},
+    {"block", .read = read_block},
+    {"dynamic-shared", .read = read_dynamic_shared},
+    {"cooperative", .member = offsetof(Settings, plan.contract.cooperative), .is_flag = true},
+    {"kernel", .member = offsetof(Settings, kernels)},
+    {"arch", .read = read_arch},
+    {"raw", .read = read_raw},
+    {"jobs", .read = read_jobs},
+    {"verify", .member = offsetof(Settings, verify), .is_flag = true},
+    {"launch", .member = offsetof(Settings, launch_file)},
+};
+
+static const Setting *find_setting(const char *name) {
+    for (size_t i = 0; i < COUNT_OF(known_settings); i++)
+        if (!strcmp(known_settings[i].name, name))
+            return &known_settings[i];
+    return NULL;
+}
+
+Settings default_settings(void) {
+    return (Settings){.plan.passes = ALL_PASSES};
+}
+
+bool is_setting(const char *name) {
+    return find_setting(name) != NULL;
+}
+
+bool settings_set(Arena *arena, Settings *settings, const char *name, const char *value, Error *error) {
+    const Setting *setting = find_setting(name);
+    if (!setting)
+        return FAIL(error, SASSFIX_BAD_INPUT, "%s is not an option", name);
+    void *member = (char *)settings + setting->member;
+    const char *wanted = NULL;
+    if (setting->read)
+        wanted = setting->read(arena, settings, value);
+    else if (setting->is_flag == (*value != 0))
+        wanted = setting->is_flag ? "no value" : "a value";
+    else if (setting->is_flag)
+        *(bool *)member = true;
+    else
+        *(const char **)member = arena_printf(arena, "%s", value);
+    return !wanted || FAIL(error, SASSFIX_BAD_INPUT, "%s takes %s, not '%s'", name, wanted, value);
+}
+
+bool settings_check(const Settings *settings, Error *error) {
+    const LaunchContract *contract = &settings->plan.contract;
+    if ((contract->dynamic_shared_bytes || contract->cooperative) && !contract->block[0])
+        return FAIL(error, SASSFIX_BAD_INPUT,
+                    "--dynamic-shared and --cooperative belong to a contract, which needs --block");
+    return true;
+}
