@@ -4,6 +4,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+typedef enum { A, B, VERSIONS } Side;
+
+static inline const char *side_name(Side side) {
+    return side == A ? "A" : "B";
+}
+
 // In order of gravity.
 typedef enum { VERDICT_SAME, VERDICT_UNDECIDED, VERDICT_DIFFERENT } Verdict;
 

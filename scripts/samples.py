@@ -1,0 +1,54 @@
+"""The samples and their launches, for the scripts that rewrite and run them."""
+import argparse
+import json
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+SAMPLES = Path(__file__).resolve().parent.parent / 'samples'
+
+
+@dataclass(frozen=True)
+class Sample:
+    launch: Path
+
+    @property
+    def name(self) -> str:
+        return self.launch.stem
+
+    def cubin(self, sm: int = 90, variant: str = '') -> Path:
+        return SAMPLES / 'cubins' / f'{self.name}{variant}.sm_{sm}.cubin'
+
+    def contract(self) -> list[str]:
+        """The rewriter's options for the launch contract that this sample's launches keep."""
+        document = json.loads(self.launch.read_text())
+        first = document.get('launches', [document])[0]
+        options = ['--block', 'x'.join(str(size) for size in first['block'])]
+        if first.get('shared_bytes'):
+            options += ['--dynamic-shared', str(first['shared_bytes'])]
+        return options + ['--cooperative'] * first.get('cooperative', False)
+
+
+def argument_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument('names', nargs='*', help='samples to run (default: all)')
+    parser.add_argument('--build', type=Path, default=Path('build'), help='the folder of the built programs')
+    return parser
+
+
+def find_samples(folder: str, names: list[str]) -> list[Sample]:
+    found = {path.stem: Sample(path) for path in sorted(SAMPLES.glob(f'{folder}/*.json'))}
+    unknown = [name for name in names if name not in found]
+    if unknown:
+        raise SystemExit(f'no such sample: {", ".join(unknown)}')
+    return [found[name] for name in names or found]
+
+
+def run(*command: str | Path, timeout: float = 120) -> tuple[int, str]:
+    """The exit status, and both output streams."""
+    try:
+        result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
+                                timeout=timeout)
+    except subprocess.TimeoutExpired:
+        return 1, f'{command[0]} did not finish in {timeout} s'
+    return result.returncode, result.stdout.strip()

@@ -1,0 +1,65 @@
+"""Rewrites every sample in each mode, and checks that the results are bit-identical to the original's."""
+import os
+import sys
+import tempfile
+import textwrap
+from argparse import Namespace
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from samples import Sample, argument_parser, find_samples, run
+
+MODES = ['plain', 'block', 'nops']
+NOPS_GRID_BLOCKS = 64
+
+
+def rewrite(options: Namespace, sample: Sample, mode: str, output: Path) -> tuple[int, str]:
+    original = sample.cubin(options.sm)
+    if mode == 'nops':
+        return run(options.build / 'stress-layout', original, output)
+    return run(options.build / 'sassfix', original, '-o', output, *(sample.contract() * (mode == 'block')))
+
+
+def check(options: Namespace, sample: Sample, folder: Path) -> tuple[bool, str]:
+    """Whether every mode agreed, and the text to show."""
+    seen = {sample.cubin(options.sm).read_bytes(): 'the original'}
+    passed, outcomes, details = True, [], []
+    for mode in options.modes:
+        output = folder / f'{sample.name}.{mode}.cubin'
+        status, text = rewrite(options, sample, mode, output)
+        if status == 0 and output.read_bytes() in seen:
+            outcome = f'as {seen[output.read_bytes()]}'
+        elif status == 0:
+            seen[output.read_bytes()] = mode
+            size = ['--blocks', str(NOPS_GRID_BLOCKS)] * (mode == 'nops')
+            status, verdict = run(options.build / 'sassfix', 'verify', sample.cubin(options.sm), output,
+                                  '--launch', sample.launch, '--on', options.on, *size, timeout=30)
+            outcome = 'same results'
+            text = verdict if status else text
+        passed &= status == 0
+        outcomes.append(f'{mode}: {"FAILED" if status else outcome}')
+        if text and (status or not options.quiet):
+            details.append(textwrap.indent(text, f'        {mode}: '))
+    return passed, '\n'.join([f'{"ok  " if passed else "FAIL"}  {sample.name:18} ' + '; '.join(outcomes), *details])
+
+
+def main() -> int:
+    parser = argument_parser(__doc__)
+    parser.add_argument('--modes', nargs='+', choices=MODES, default=MODES,
+                        help='nops puts a NOP after every instruction, which moves every code offset')
+    parser.add_argument('--on', choices=['gpu', 'cpu'], default='gpu')
+    parser.add_argument('--sm', type=int, default=90)
+    parser.add_argument('--quiet', action='store_true', help="leave out the rewriter's summaries")
+    options = parser.parse_args()
+    samples = [sample for sample in find_samples('*', options.names) if sample.cubin(options.sm).exists()]
+    failures = 0
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+        for passed, text in pool.map(lambda sample: check(options, sample, Path(folder)), samples):
+            print(text, flush=True)
+            failures += not passed
+    print(f'{len(samples) - failures} passed, {failures} failed')
+    return 1 if failures else 0
+
+
+if __name__ == '__main__':
+    sys.exit(main())

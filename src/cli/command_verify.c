@@ -1,0 +1,189 @@
+// sassfix verify: runs two versions of the same kernels and compares their results.
+#include "api/names.h"
+#include "cli/input.h"
+#include "cli/terminal.h"
+#include "cli/verify_report.h"
+#include "validator/validate.h"
+
+static const Option verify_options[] = {
+    {"launch", 'l', "FILE.json", "the launches to run; without it, the emulator makes some up"},
+    {"on", 0, "gpu|cpu", "the back end (default: the GPU if it can run the launch, else the emulator)"},
+    {"time", 0, NULL, "also time both versions on the GPU"},
+    {"blocks", 0, "N", "cut each launch's grid down to N blocks"},
+    {"steps", 0, "N", "the emulator's budget of warp-instructions for a launch"},
+    {"seed", 0, "N", "vary the random inputs"},
+    {"report", 0, "FILE.json", "also write the results as JSON"},
+    {0},
+};
+
+typedef struct {
+    Input inputs[VERSIONS];
+    ValidationOptions options;
+    bool timed;
+    Validator *validator;
+    VerifyReport report;
+    bool *ran;      // by launch
+    Error *refusal; // by launch: why a cubin that has its kernel could not run it
+    size_t chosen;  // functions that --kernel and --arch let through
+} Session;
+
+static bool read_options(Arena *arena, const Arguments *arguments, Session *session, Error *error) {
+    ValidationOptions *options = &session->options;
+    const char *on = option_value(arguments, "on"), *path = option_value(arguments, "launch");
+    uint64_t blocks = UINT64_MAX;
+    if (on && strcmp(on, "gpu") != 0 && strcmp(on, "cpu") != 0)
+        return FAIL(error, SASSFIX_BAD_INPUT, "--on takes gpu or cpu, not '%s'", on);
+    session->timed = option_given(arguments, "time");
+    options->backend = on && *on == 'c' ? BACKEND_EMULATOR : on || session->timed ? BACKEND_GPU : BACKEND_ANY;
+    if (session->timed && options->backend != BACKEND_GPU)
+        return FAIL(error, SASSFIX_BAD_INPUT, "--time needs the GPU: the emulator keeps no time");
+    if (!path && (options->backend == BACKEND_GPU || option_given(arguments, "blocks")))
+        return FAIL(error, SASSFIX_BAD_INPUT, "--on gpu, --time and --blocks need --launch");
+    if (!option_number(arguments, "blocks", 1, UINT64_MAX, &blocks, error) ||
+        !option_number(arguments, "steps", 1, UINT64_C(1) << 48, &options->step_budget, error) ||
+        !option_number(arguments, "seed", 0, UINT64_MAX, &options->seed, error) ||
+        (path && !launches_read(arena, path, options->seed, &options->launches, error)))
+        return false;
+    VEC_EACH (launch, &options->launches)
+        launch_shrink(launch, blocks);
+    session->ran = NEW(arena, bool, options->launches.count);
+    session->refusal = NEW(arena, Error, options->launches.count);
+    return true;
+}
+
+static void add_result(Session *session, VerifyResult *result) {
+    result->backend = validator_backend_name(session->validator, result->comparison.backend);
+    verify_report_add(&session->report, result);
+}
+
+static bool is_chosen(Arena *arena, const Session *session, const char *function) {
+    return name_matches(arena, session->inputs[A].kernels, function);
+}
+
+// A container holds a kernel for several architectures. It is enough that one can run, unless others changed.
+static bool run_launches(Session *session, CubinPair *pair, int sm, const char *kernel, Error *error) {
+    const Launches *launches = &session->options.launches;
+    bool differs = cubin_pair_differs(pair, kernel), ran = false;
+    for (size_t i = 0; i < launches->count; i++) {
+        VerifyResult result = {.function = kernel, .sm = sm};
+        Error failure;
+        if (strcmp(launches->items[i].kernel, kernel) != 0)
+            continue;
+        if (validate_launch(pair, &launches->items[i], &result.comparison,
+                            session->timed ? result.timings : NULL, &failure)) {
+            result.timed = session->timed && result.comparison.verdict != VERDICT_DIFFERENT;
+            ran = session->ran[i] = true;
+            add_result(session, &result);
+        } else if (failure.status == SASSFIX_NO_DEVICE) {
+            session->refusal[i] = failure;
+        } else {
+            return FAIL(error, failure.status, "%s", failure.message);
+        }
+    }
+    session->report.not_launched += differs && !ran;
+    return true;
+}
+
+static bool verify_function(Session *session, CubinPair *pair, int sm, const char *function, Error *error) {
+    VerifyResult result = {.function = function, .sm = sm};
+    session->chosen++;
+    show_progress("verifying %s (sm_%d)", function, sm);
+    if (session->options.launches.count)
+        return run_launches(session, pair, sm, function, error);
+    if (!cubin_pair_differs(pair, function)) {
+        session->report.identical++;
+        return true;
+    }
+    if (!validate_function(pair, function, &result.comparison, error))
+        return false;
+    add_result(session, &result);
+    return true;
+}
+
+static bool verify_entries(Arena *arena, Session *session, const size_t entries[VERSIONS], Error *error) {
+    Cubin cubins[VERSIONS];
+    for (Side side = A; side < VERSIONS; side++)
+        if (!binary_load(arena, &session->inputs[side].binary, entries[side], &cubins[side], error)) {
+            error_add_context(error, "%s", session->inputs[side].path);
+            return false;
+        }
+    CubinPair *pair = cubin_pair_open(arena, session->validator, &cubins[A], &cubins[B]);
+    for (Side side = A; side < VERSIONS; side++)
+        VEC_EACH (function, &cubins[side].functions)
+            if ((side == A || !find_function(&cubins[A], function->name)) &&
+                is_chosen(arena, session, function->name) &&
+                !verify_function(session, pair, cubins[A].sm, function->name, error))
+                return false;
+    return true;
+}
+
+typedef VEC(size_t) Entries;
+
+static bool find_cubins(Arena *arena, const Input *input, Entries *cubins, Error *error) {
+    const Container *container = &input->binary.container;
+    for (size_t i = 0; i < container->entries.count; i++)
+        if (container->entries.items[i].kind == ENTRY_CUBIN &&
+            (!input->only_sm || container->entries.items[i].sm == input->only_sm))
+            VEC_PUSH(arena, cubins, i);
+    return cubins->count || FAIL(error, SASSFIX_BAD_INPUT, "%s: it holds no cubin%s", input->path,
+                                 input->only_sm ? " for that architecture" : "");
+}
+
+static bool verify_files(Arena *arena, Session *session, Error *error) {
+    const Input *inputs = session->inputs;
+    Entries cubins[VERSIONS] = {0};
+    if (!find_cubins(arena, &inputs[A], &cubins[A], error) ||
+        !find_cubins(arena, &inputs[B], &cubins[B], error))
+        return false;
+    if (cubins[A].count != cubins[B].count)
+        return FAIL(error, SASSFIX_BAD_INPUT,
+                    "%s holds %zu cubins and %s holds %zu; --arch picks one architecture", inputs[A].path,
+                    cubins[A].count, inputs[B].path, cubins[B].count);
+    Arena *scratch = arena_child(arena);
+    for (size_t i = 0; i < cubins[A].count; i++) {
+        if (!verify_entries(scratch, session, (size_t[]){cubins[A].items[i], cubins[B].items[i]}, error))
+            return false;
+        arena_free(scratch);
+    }
+    return session->chosen || !inputs[A].kernels ||
+           FAIL(error, SASSFIX_BAD_INPUT, "%s: no function matches '%s'", inputs[A].path, inputs[A].kernels);
+}
+
+static bool check_that_launches_ran(Arena *arena, const Session *session, Error *error) {
+    const Launches *launches = &session->options.launches;
+    size_t chosen = 0;
+    for (size_t i = 0; i < launches->count; i++) {
+        const Error *refusal = &session->refusal[i];
+        if (!is_chosen(arena, session, launches->items[i].kernel))
+            continue;
+        chosen++;
+        if (!session->ran[i] && refusal->status)
+            return FAIL(error, refusal->status, "%s", refusal->message);
+        if (!session->ran[i])
+            return FAIL(error, SASSFIX_BAD_INPUT, "%s has no kernel named %s", session->inputs[A].path,
+                        launches->items[i].kernel);
+    }
+    return chosen || !launches->count ||
+           FAIL(error, SASSFIX_BAD_INPUT, "no launch's kernel matches '%s'", session->inputs[A].kernels);
+}
+
+static ExitCode run_verify(Arena *arena, const Arguments *arguments, Error *error) {
+    Session session = {.report = verify_report_begin(arena)};
+    if (!read_options(arena, arguments, &session, error) ||
+        !input_open(arena, arguments, arguments->operands[0], &session.inputs[A], error) ||
+        !input_open(arena, arguments, arguments->operands[1], &session.inputs[B], error))
+        return exit_code_for(error);
+    session.validator = validator_open(arena, &session.options);
+    if (!verify_files(arena, &session, error) || !check_that_launches_ran(arena, &session, error))
+        return session.report.counts[VERDICT_DIFFERENT] ? EXIT_CHECK_FAILED : exit_code_for(error);
+    return verify_report_end(&session.report, option_value(arguments, "report"), error);
+}
+
+const Command command_verify = {
+    .name = "verify",
+    .synopsis = "A B [--launch FILE.json] [--on gpu|cpu] [--time]",
+    .summary = "Run two versions of the same kernels and compare their results bit for bit",
+    .options = {verify_options, input_options},
+    .operands = {2, 2, false},
+    .run = run_verify,
+};

@@ -1,0 +1,146 @@
+#include "cli/verify_report.h"
+
+#include <inttypes.h>
+#include <jansson.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/terminal.h"
+#include "emulator/emulator.h"
+
+enum { VERIFY_REPORT_VERSION = 1 };
+
+static const struct {
+    const char *name;
+    Colour colour;
+    ExitCode exit_code;
+} verdicts[] = {
+    [VERDICT_SAME] = {"same", COLOUR_GREEN, EXIT_FINE},
+    [VERDICT_UNDECIDED] = {"undecided", COLOUR_BOLD, EXIT_UNDECIDED},
+    [VERDICT_DIFFERENT] = {"different", COLOUR_RED, EXIT_CHECK_FAILED},
+};
+
+static const struct {
+    uint32_t flag;
+    const char *name;
+} stand_ins[] = {{RAN_APPROXIMATE, "MUFU"}, {RAN_TEXTURE, "textures"}, {RAN_TENSOR, "tensor operations"}};
+
+static void release_json(void *value) {
+    json_decref(value);
+}
+
+VerifyReport verify_report_begin(Arena *arena) {
+    VerifyReport report = {.arena = arena, .results = json_array()};
+    arena_defer(arena, release_json, report.results);
+    return report;
+}
+
+static void print_what_ran(const Comparison *comparison) {
+    const EditCoverage *edits = &comparison->edits;
+    if (comparison->grid_blocks)
+        printf("  ran %" PRIu64 " of %" PRIu64 " blocks%s", comparison->blocks_run, comparison->grid_blocks,
+               comparison->blocks_run < comparison->grid_blocks ? " (--steps raises the budget)" : "");
+    else
+        printf("  ran %u made-up launches", comparison->made_up_launches);
+    printf(", compared %" PRIu64 " bytes\n", comparison->bytes_compared);
+    if (edits->count && comparison->verdict != VERDICT_DIFFERENT) {
+        printf("  exercised %u of %u edits", edits_exercised(edits), edits->count);
+        if (edits->steered || edits->regions)
+            printf(" (%u on forced paths, %u as regions)", edits->steered, edits->regions);
+        putchar('\n');
+    }
+    for (size_t i = 0; i < COUNT_OF(stand_ins); i++)
+        if (comparison->stand_ins & stand_ins[i].flag)
+            printf("  %s: a deterministic stand-in, not the hardware's values\n", stand_ins[i].name);
+}
+
+static void print_result(Arena *arena, const VerifyResult *result) {
+    const Comparison *comparison = &result->comparison;
+    const Timing *timings = result->timings;
+    clear_progress();
+    printf("%s (sm_%d): %s%s%s, back end: %s\n", text_printable(arena, result->function), result->sm,
+           colour(verdicts[comparison->verdict].colour), verdicts[comparison->verdict].name,
+           colour(COLOUR_NONE), result->backend);
+    if (comparison->detail)
+        printf("  %s\n", text_printable(arena, comparison->detail));
+    if (comparison->backend != BACKEND_ANY)
+        print_what_ran(comparison);
+    if (result->timed)
+        printf("  median time: A %.4f ms (spread %.1f%%), B %.4f ms (spread %.1f%%), speed-up %.2fx\n",
+               timings[A].median_ms, 100 * timings[A].spread, timings[B].median_ms, 100 * timings[B].spread,
+               timings[A].median_ms / timings[B].median_ms);
+    fflush(stdout);
+}
+
+static json_t *timing_json(Timing timing) {
+    return json_pack("{sf sf}", "median_ms", timing.median_ms, "spread", timing.spread);
+}
+
+static json_t *emulation_json(const Comparison *comparison) {
+    const EditCoverage *edits = &comparison->edits;
+    json_t *names = json_array();
+    for (size_t i = 0; i < COUNT_OF(stand_ins); i++)
+        if (comparison->stand_ins & stand_ins[i].flag)
+            json_array_append_new(names, json_string(stand_ins[i].name));
+    return json_pack("{si sI so s{si si si si}}", "made_up_launches", comparison->made_up_launches, "steps",
+                     (json_int_t)comparison->steps, "stand_ins", names, "edits", "count", edits->count,
+                     "exercised", edits_exercised(edits), "on_forced_paths", edits->steered, "as_regions",
+                     edits->regions);
+}
+
+static json_t *result_json(Arena *arena, const VerifyResult *result) {
+    const Comparison *comparison = &result->comparison;
+    json_t *object = json_pack("{ss si ss ss ss* sI}", "function", text_printable(arena, result->function),
+                               "sm", result->sm, "verdict", verdicts[comparison->verdict].name, "backend",
+                               text_printable(arena, result->backend), "detail",
+                               comparison->detail ? text_printable(arena, comparison->detail) : NULL,
+                               "bytes_compared", (json_int_t)comparison->bytes_compared);
+    if (comparison->grid_blocks)
+        json_object_update_new(object, json_pack("{sI sI}", "blocks_run", (json_int_t)comparison->blocks_run,
+                                                 "grid_blocks", (json_int_t)comparison->grid_blocks));
+    if (comparison->backend == BACKEND_EMULATOR)
+        json_object_update_new(object, emulation_json(comparison));
+    if (result->timed)
+        json_object_update_new(object, json_pack("{so so}", "time_a", timing_json(result->timings[A]),
+                                                 "time_b", timing_json(result->timings[B])));
+    return object;
+}
+
+void verify_report_add(VerifyReport *report, const VerifyResult *result) {
+    report->counts[result->comparison.verdict]++;
+    print_result(report->arena, result);
+    json_array_append_new(report->results, result_json(report->arena, result));
+}
+
+static bool write_json(const VerifyReport *report, Verdict verdict, const char *path, Error *error) {
+    json_t *root = json_pack("{si ss sI sI sO}", "version", VERIFY_REPORT_VERSION, "verdict",
+                             verdicts[verdict].name, "identical", (json_int_t)report->identical,
+                             "not_launched", (json_int_t)report->not_launched, "results", report->results);
+    char *json = json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
+    json_decref(root);
+    if (!json)
+        return FAIL(error, SASSFIX_NO_MEMORY, "out of memory");
+    arena_defer(report->arena, free, json);
+    const char *text = arena_printf(report->arena, "%s\n", json);
+    return file_replace(report->arena, path, (Bytes){(const uint8_t *)text, strlen(text)}, NULL, error);
+}
+
+ExitCode verify_report_end(const VerifyReport *report, const char *path, Error *error) {
+    const size_t *counts = report->counts;
+    clear_progress();
+    printf("%zu same, %zu different, %zu undecided", counts[VERDICT_SAME], counts[VERDICT_DIFFERENT],
+           counts[VERDICT_UNDECIDED]);
+    if (report->identical)
+        printf("; %zu with identical code needed no back end", report->identical);
+    if (report->not_launched)
+        printf("; %zu with changed code had no launch and did not run", report->not_launched);
+    putchar('\n');
+    Verdict verdict = counts[VERDICT_DIFFERENT]   ? VERDICT_DIFFERENT
+                      : counts[VERDICT_UNDECIDED] ? VERDICT_UNDECIDED
+                                                  : VERDICT_SAME;
+    if (path && !write_json(report, verdict, path, error))
+        return exit_code_for(error);
+    return verdicts[verdict].exit_code;
+}

@@ -1,0 +1,48 @@
+// Lines up two versions of a function, and finds where they differ.
+#pragma once
+
+#include "validator/comparison.h"
+#include "validator/diff.h"
+#include "validator/uses.h"
+
+typedef struct {
+    const CubinFunction *function;
+    Kernel kernel;
+    Cfg cfg;          // without blocks when the code could not be lifted
+    int32_t *partner; // by instruction: the same one in the other version, or UNMATCHED
+} AlignedCode;
+
+// In order of strength.
+typedef enum { NOT_EXERCISED, AS_REGION, ON_FORCED_PATH, BY_LAUNCH } Exercise;
+
+// An instruction that one version lacks, or has with other waits, targets or constants.
+typedef struct {
+    Side side;
+    int32_t index;
+    int32_t place;       // an instruction of A that runs whenever this is reached
+    uint32_t edit;       // neighbouring changes make one edit
+    bool must_execute;   // it is not enough to reach it with a false guard
+    uint64_t last_count; // the emulator's, after the previous run
+    Exercise exercise;
+    uint8_t attempts;
+} Change;
+
+typedef struct {
+    AlignedCode code[VERSIONS];
+    VEC(Change) changes; // in code order
+    bool same_branches;  // both have the same transfers of control, so a path in one is a path in the other
+    bool same_accesses;  // no memory access came, went or changed its kind, and the frame has the same size
+    bool same_global_accesses;
+} Edits;
+
+// False when an architecture is not supported.
+bool edits_find(Arena *arena, const Cubin *const cubins[VERSIONS], const char *function, Edits *edits);
+
+EditCoverage edits_coverage(const Edits *edits);
+
+static inline const Instruction *changed_instruction(const Edits *edits, const Change *change) {
+    return &edits->code[change->side].kernel.code.items[change->index];
+}
+
+// "B's 0x0120 IADD R0, R1, R2".
+const char *change_text(Arena *arena, const Edits *edits, const Change *change);

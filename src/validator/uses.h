@@ -1,0 +1,14 @@
+// Which registers and which memory instructions use.
+#pragma once
+
+#include "flow/cfg.h"
+#include "isa/access.h"
+
+bool writes_location(const Instruction *instruction, Location location);
+
+// Whether some path from instruction `start` reads the location before it is overwritten.
+bool is_live_from(Arena *arena, const Kernel *kernel, const Cfg *cfg, int32_t start, Location location);
+
+// Loads, stores and atomics.
+bool accesses_memory(const Instruction *instruction);
+bool accesses_global_memory(const Instruction *instruction);

@@ -1,0 +1,177 @@
+#include "validator/validate.h"
+
+#include <pthread.h>
+#include <stdio.h>
+
+#include "validator/emulated.h"
+
+struct Validator {
+    ValidationOptions options;
+    pthread_mutex_t gpu_lock;
+    Arena gpu_arena; // any thread may be the one that opens the GPU
+    Gpu *gpu;
+    Error gpu_error;
+    char gpu_name[160];
+};
+
+struct CubinPair {
+    Arena *arena;
+    Validator *validator;
+    EmulatedPair versions;
+};
+
+static void close_validator(void *resource) {
+    Validator *validator = resource;
+    arena_free(&validator->gpu_arena);
+    pthread_mutex_destroy(&validator->gpu_lock);
+}
+
+Validator *validator_open(Arena *arena, const ValidationOptions *options) {
+    Validator *validator = NEW(arena, Validator, 1);
+    validator->options = *options;
+    if (!options->step_budget)
+        validator->options.step_budget = DEFAULT_STEP_BUDGET;
+    pthread_mutex_init(&validator->gpu_lock, NULL);
+    arena_defer(arena, close_validator, validator);
+    return validator;
+}
+
+const char *validator_backend_name(const Validator *validator, Backend backend) {
+    return backend == BACKEND_GPU ? validator->gpu_name : backend == BACKEND_EMULATOR ? "emulator" : "none";
+}
+
+CubinPair *cubin_pair_open(Arena *arena, Validator *validator, const Cubin *a, const Cubin *b) {
+    CubinPair *pair = NEW(arena, CubinPair, 1);
+    *pair = (CubinPair){arena, validator, {.cubins = {a, b}, .options = &validator->options}};
+    return pair;
+}
+
+static bool same_variables(const Cubin *a, const Cubin *b) {
+    // Constants are compared as each function sees them, and a rewrite may add sections of shared memory.
+    for (size_t i = 0, j = 0;; i++, j++) {
+        while (i < a->data.count && a->data.items[i].space != DATA_GLOBAL)
+            i++;
+        while (j < b->data.count && b->data.items[j].space != DATA_GLOBAL)
+            j++;
+        if (i == a->data.count || j == b->data.count)
+            return i == a->data.count && j == b->data.count;
+        if (!bytes_equal(a->data.items[i].initial, b->data.items[j].initial))
+            return false;
+    }
+}
+
+bool cubin_pair_differs(const CubinPair *pair, const char *function) {
+    const Cubin *const *cubins = pair->versions.cubins;
+    const CubinFunction *a = find_function(cubins[A], function), *b = find_function(cubins[B], function);
+    if (!a || !b || cubins[A]->sm != cubins[B]->sm || !bytes_equal(a->code, b->code) ||
+        memcmp(&a->resources, &b->resources, sizeof a->resources) != 0)
+        return true;
+    for (int bank = 0; bank < CONSTANT_BANKS; bank++)
+        if (!bytes_equal(a->constant_banks[bank], b->constant_banks[bank]))
+            return true;
+    return !same_variables(cubins[A], cubins[B]);
+}
+
+static bool open_gpu(void *context, Error *error) {
+    Validator *validator = context;
+    if (!gpu_open(&validator->gpu_arena, &validator->gpu, error))
+        return false;
+    snprintf(validator->gpu_name, sizeof validator->gpu_name, "GPU (%s)", validator->gpu->name);
+    return true;
+}
+
+static bool need_gpu(Validator *validator, Error *error) {
+    if (!validator->gpu && !arena_guard(&validator->gpu_arena, open_gpu, validator, &validator->gpu_error))
+        validator->gpu_error.status = SASSFIX_NO_DEVICE;
+    *error = validator->gpu_error;
+    return error->status == SASSFIX_OK;
+}
+
+typedef struct {
+    const CubinPair *pair;
+    const Launch *launch;
+    Comparison *comparison;
+    Timing *timings;
+    Arena arena;
+} GpuJob;
+
+static bool run_gpu_job(void *context, Error *error) {
+    GpuJob *job = context;
+    Validator *validator = job->pair->validator;
+    const Cubin *const *cubins = job->pair->versions.cubins;
+    GpuModule *modules[VERSIONS];
+    GpuTrial *trial;
+    if (!need_gpu(validator, error) || !gpu_load(&job->arena, validator->gpu, cubins[A], &modules[A], error))
+        return false;
+    if (!gpu_load(&job->arena, validator->gpu, cubins[B], &modules[B], error)) {
+        if (cubins[A]->sm != cubins[B]->sm)
+            return false;
+        *job->comparison = (Comparison){.verdict = VERDICT_DIFFERENT, .backend = BACKEND_GPU};
+        job->comparison->detail = arena_printf(&job->arena, "B fails: %s", error->message);
+        return true;
+    }
+    if (!gpu_trial_begin(&job->arena, modules[A], job->launch, &trial, error) ||
+        !gpu_trial_compare(trial, modules[B], job->comparison, error))
+        return false;
+    return !job->timings || job->comparison->verdict == VERDICT_DIFFERENT ||
+           gpu_trial_time(trial, (const GpuModule *const *)modules, VERSIONS, DEFAULT_TIMING_ROUNDS,
+                          job->timings, error);
+}
+
+static bool compare_on_gpu(const CubinPair *pair, const Launch *launch, Comparison *comparison,
+                           Timing *timings, Error *error) {
+    // The job has its own guard, so that running out of memory cannot leave the lock held.
+    GpuJob job = {pair, launch, comparison, timings, {0}};
+    pthread_mutex_lock(&pair->validator->gpu_lock);
+    bool ran = arena_guard(&job.arena, run_gpu_job, &job, error);
+    char detail[sizeof error->message];
+    snprintf(detail, sizeof detail, "%s", ran && comparison->detail ? comparison->detail : "");
+    arena_free(&job.arena);
+    pthread_mutex_unlock(&pair->validator->gpu_lock);
+    comparison->detail = *detail ? arena_printf(pair->arena, "%s", detail) : NULL;
+    return ran;
+}
+
+bool validate_launch(CubinPair *pair, const Launch *launch, Comparison *comparison, Timing timings[2],
+                     Error *error) {
+    *comparison = (Comparison){0};
+    for (Side side = A; side < VERSIONS; side++) {
+        const CubinFunction *kernel;
+        if (!launch_find_kernel(launch, pair->versions.cubins[side], &kernel, error)) {
+            error_add_context(error, "%s", side_name(side));
+            return false;
+        }
+    }
+    Backend backend = timings ? BACKEND_GPU : pair->validator->options.backend;
+    if (backend != BACKEND_EMULATOR) {
+        Error failure = {0};
+        if (compare_on_gpu(pair, launch, comparison, timings, &failure))
+            return true;
+        if (backend == BACKEND_GPU || failure.status != SASSFIX_NO_DEVICE)
+            return FAIL(error, failure.status, "%s", failure.message);
+    }
+    return compare_given_launch(pair->arena, &pair->versions, launch, comparison, error);
+}
+
+bool validate_function(CubinPair *pair, const char *function, Comparison *comparison, Error *error) {
+    Validator *validator = pair->validator;
+    bool launched = false;
+    *comparison = (Comparison){0};
+    VEC_EACH (launch, &validator->options.launches) {
+        Comparison outcome;
+        if (strcmp(launch->kernel, function) != 0)
+            continue;
+        if (!validate_launch(pair, launch, &outcome, NULL, error))
+            return false;
+        if (outcome.verdict >= comparison->verdict)
+            *comparison = outcome;
+        launched = true;
+    }
+    if (launched || !cubin_pair_differs(pair, function))
+        return true;
+    if (validator->options.backend == BACKEND_GPU)
+        return FAIL(error, SASSFIX_NO_DEVICE, "%s has no launch, and only the emulator can make one up",
+                    function);
+    compare_made_up_launches(pair->arena, &pair->versions, function, comparison);
+    return true;
+}

@@ -1,0 +1,91 @@
+#include "support/random_kernel_phrases.h"
+
+#define MASK "{0xff|0xffff|0xff00|0xffff0000|0xff00ff|0xff000000|0xf|0x7fffffff|%i}"
+#define SHIFT "{0x8|0x10|0x18|0x1|0x4|0x1f}"
+#define FIELD "{0x800|0x808|0x810|0x818|0x1000|0x1010|0x1008|0x404|0xc14|0x1018}"
+#define SELECTOR "{0x3210|0x7610|0x5410|0x7632|0x7770|0x7771|0x7710|0x9910|0x8880|0x3340|%x|%x}"
+#define COMPARE "ISETP.{LT|GE|EQ|NE|GT}{|.U32}.AND"
+
+// R6 = R1 plus a run-time offset within `mask`.
+#define OLD_INDEX(mask) "LOP32I.AND R6, %r, " mask "; IADD R6, {R6, R1|R1, R6}; "
+#define NEW_INDEX(mask)                                                                                      \
+    "LOP3.LUT R6, %r, " mask ", RZ, 0xc0, !PT; {IADD3 R6, R6, R1, RZ|IMAD.IADD R6, R1, 0x1, R6}; "
+#define INDEXED(mask, access)                                                                                \
+    {TOPIC_INDEXED, OLD, OLD_INDEX(mask) access}, {                                                          \
+        TOPIC_INDEXED, VOLTA, NEW_INDEX(mask) access                                                         \
+    }
+
+const Phrase kernel_phrases[] = {
+    {TOPIC_PACK, ALL, "%g MOV %r, {%r|%r|%r|RZ|c[0x0][%c]}"},
+    {TOPIC_PACK, ALL, "%g PRMT %r, %r, " SELECTOR ", {%r|RZ}"},
+    {TOPIC_PACK, ALL, "PRMT R6, %d, 0x7710, RZ; %g PRMT R7, %D, 0x7732, RZ; PRMT %r, R6, 0x5410, R7"},
+    {TOPIC_PACK, OLD, "%g MOV32I %r, " MASK},
+    {TOPIC_PACK, OLD, "%g LOP32I.{AND|AND|OR|XOR} %r, %r, " MASK},
+    {TOPIC_PACK, OLD, "%g LOP.{AND|OR|OR|XOR} %r, %r, {%r|~%r|RZ}"},
+    {TOPIC_PACK, OLD, "%g {SHL|SHR|SHR.U32} %r, %r, " SHIFT},
+    {TOPIC_PACK, OLD, "%g BFE{|.U32} %r, %r, " FIELD},
+    {TOPIC_PACK, OLD, "%g BFI %r, %r, " FIELD ", {%r|RZ}"},
+    {TOPIC_PACK, OLD, "%g I2I.{U32.U16|S32.S16|U16.U16|U32.S16} %r, %r{|.H1}"},
+    {TOPIC_PACK, OLD, "%g I2I.{U32.U8|S32.S8|U16.U8|S16.S8} %r, %r{|.B1|.B2|.B3}"},
+    {TOPIC_PACK, OLD, "I2I.{U32|U16}.U16 R6, %d; I2I.U32.U16 R7, %D.H1; %g BFI %r, R7, 0x1010, R6"},
+    {TOPIC_PACK, OLD, "LOP32I.AND R6, %r, 0xffff; SHL R7, %r, 0x10; {LOP.OR|IADD} %r, R6, R7"},
+    {TOPIC_PACK, KEPLER | MAXWELL, "%g SHF.{L|R}{|.W} %r, {%r|RZ}, " SHIFT ", {%r|RZ}"},
+    {TOPIC_PACK, MAXWELL, "%g XMAD{|.PSL|.PSL.CLO|.PSL.CHI|.CLO} %r, %r{|.H1}, 0x1, {%r|RZ}"},
+    {TOPIC_PACK, MAXWELL, "%g LOP3.LUT %r, %r, %r, %r, {0xc0|0xfc|0xf8|0xe2|0x96}"},
+    {TOPIC_PACK, VOLTA, "%g {MOV %r,|IMAD.MOV.U32 %r, RZ, RZ,} {%r|" MASK "}"},
+    {TOPIC_PACK, VOLTA,
+     "%g LOP3.LUT %r, %r, {%r|" MASK "|" MASK "}, {%r|RZ}, {0xc0|0xc0|0xfc|0xf8|0xe2|0x3c}, !PT"},
+    {TOPIC_PACK, VOLTA, "%g SHF.{R.U32.HI|R.S32.HI|L.U32.HI|R.W.U32} %r, {RZ|RZ|%r}, " SHIFT ", %r"},
+    {TOPIC_PACK, VOLTA, "%g SHF.L.U32 %r, %r, " SHIFT ", RZ"},
+    {TOPIC_PACK, VOLTA,
+     "%g {IMAD.SHL.U32 %r, %r, 0x100, RZ|IMAD.U32 %r, %r, 0x10000, RZ|IMAD %r, %r, 0x100, %r}"},
+    {TOPIC_PACK, VOLTA, "%g SGXT{|.U32} %r, %r, {0x8|0x10|0x5}"},
+    {TOPIC_PACK, VOLTA, "LOP3.LUT R6, %r, 0xffff, RZ, 0xc0, !PT; LEA %r, %r, R6, 0x10"},
+
+    {TOPIC_COMPUTE, ALL, "%g " COMPARE " %p, PT, %r, {%r|RZ|0x80}, {PT|PT|%p}"},
+    {TOPIC_COMPUTE, ALL, "%g SEL %r, %r, {%r|RZ}, {|!}%p"},
+    {TOPIC_COMPUTE, ALL, "%g {FADD|FMUL} %r, %r, %r"},
+    {TOPIC_COMPUTE, ALL, "%g IMAD %r, %r, %r, %r"},
+    {TOPIC_COMPUTE, OLD, "%g IADD %r, %r, {%r|-%r|RZ|0x1}"},
+    {TOPIC_COMPUTE, OLD, "IADD %r.CC, %r, %r; IADD.X %r, %r, {%r|RZ}"},
+    {TOPIC_COMPUTE, OLD, "%g ISCADD %r, %r, %r, " SHIFT},
+    {TOPIC_COMPUTE, OLD, "%g IMNMX{|.U32} %r, %r, {%r|0xff}, {PT|!PT}"},
+    {TOPIC_COMPUTE, OLD, "%g I2F.F32.{S8|U8} %r, %r{|.B1|.B3}"},
+    {TOPIC_COMPUTE, VOLTA, "%g IADD3 %r, %r, {%r|-%r|0x1}, {%r|RZ}"},
+    {TOPIC_COMPUTE, VOLTA, "IADD3 %r, P3, %r, %r, RZ; IADD3.X %r, %r, {%r|RZ}, RZ, P3, !PT"},
+    {TOPIC_COMPUTE, VOLTA, "%g {LEA %r, %r, %r|LEA.HI %r, %r, %r, RZ}, " SHIFT},
+    {TOPIC_COMPUTE, VOLTA, "%g IMAD.WIDE{|.U32} %w, %r, {%r|0x100}, {%w|RZ}"},
+    {TOPIC_COMPUTE, VOLTA, "%g I2F.{S8|U8} %r, %r{|.B1|.B3}"},
+
+    {TOPIC_SLOTS, ALL, "%g {STL.U8 [R1+%1]|STL.U16 [R1+%2]|STL [R1+%3]|STL [R1+%3]}, {%r|%r|RZ}"},
+    {TOPIC_SLOTS, ALL, "%g {STL.64 [R1+%4], %w|STL.128 [R1+%5], %q}"},
+    {TOPIC_SLOTS, ALL, "%g {LDL.{U8|S8} %r, [R1+%1]|LDL.{U16|S16} %r, [R1+%2]|LDL %r, [R1+%3]}"},
+    {TOPIC_SLOTS, ALL, "%g {LDL %r, [R1+%3]|LDL.64 %w, [R1+%4]|LDL.128 %q, [R1+%5]}"},
+
+    INDEXED("{0x1f|0x7}", "%g {LDL.{U8|S8} %r, [R6+%6]|STL.U8 [R6+%6], %r}"),
+    INDEXED("{0x1e|0x6}", "%g {LDL.{U16|S16} %r, [R6+%7]|STL.U16 [R6+%7], %r}"),
+    INDEXED("{0x1c|0xc}", "%g {LDL %r, [R6+%8]|LDL %r, [R6+%8]|STL [R6+%8], %r}"),
+    INDEXED("0x3c", "%g LDL R6, [R6]; %G MOV %r, R6"),
+    INDEXED("0x18", "%g {LDL.64 %w, [R6+%9]|STL.64 [R6+%9], %w}"),
+    INDEXED("0x10", "%g {LDL.128 %q, [R6+%0]|STL.128 [R6+%0], %q}"),
+    {TOPIC_INDEXED, OLD, OLD_INDEX("0x1f") "IADD R6, R6, 0x3; LDL.U8 %d, [R6+-0x1]; STL.U8 [R6], %D"},
+    {TOPIC_INDEXED, VOLTA, NEW_INDEX("0x1f") "IADD3 R6, R6, 0x3, RZ; LDL.U8 %d, [R6+-0x1]; STL.U8 [R6], %D"},
+    {TOPIC_INDEXED, OLD, "BFE.U32 R6, %r, 0x305; ISCADD R6, R6, R1, 0x2; %g LDL %r, [R6+%8]"},
+    {TOPIC_INDEXED, VOLTA, "SHF.R.U32.HI R6, RZ, 0x1d, %r; LEA R6, R6, R1, 0x2; %g LDL %r, [R6+%8]"},
+
+    {TOPIC_SPLIT, ALL, "%g {%L.{U8|S8} %r, %M[R2%A+%1]|%L.{U16|S16} %r, %M[R2%A+%2]|%L %r, %M[R2%A+%3]}"},
+    {TOPIC_SPLIT, ALL, "%g {%S.U8 %M[R4%A+%1]|%S.U16 %M[R4%A+%2]|%S %M[R4%A+%3]}, %r"},
+    {TOPIC_SPLIT, ALL,
+     "%g %L %r, %M[R2%A+0x10]; %G %L %r, %M[R2%A+0x14]; %G %L %r, %M[R2%A+0x18]{|; %g %L %r, %M[R2%A+0x1c]}"},
+    {TOPIC_SPLIT, ALL,
+     "%L.U8 %r, %M[R2%A+0x4]; %L.{U8|S8} %r, %M[R2%A+0x5]; %L.U8 %r, %M[R2%A+0x6]; %L.U8 %r, %M[R2%A+0x7]"},
+    {TOPIC_SPLIT, ALL, "%g %S.U8 %M[R4%A+0x8], %r; %G %S.U8 %M[R4%A+0x9], %r; %G %S.U16 %M[R4%A+0xa], %r"},
+    {TOPIC_SPLIT, ALL,
+     "%S %M[R4%A+0x20], %r; %S %M[R4%A+0x24], %r{|; %S %M[R4%A+0x28], %r; %g %S %M[R4%A+0x2c], %r}"},
+    {TOPIC_SPLIT, ALL,
+     "%L %d, %M[R2%A+0x20]; %S %M[R4%A+0x10], %D; %L %d, %M[R2%A+0x24]; %S %M[R4%A+0x14], %D"},
+
+    {TOPIC_WIDE, ALL, "%g {%L.64 %w, %M[R2%A+%4]|%L.128 %q, %M[R2%A+%5]}"},
+    {TOPIC_WIDE, ALL, "%g {%S.64 %M[R4%A+%4], %w|%S.128 %M[R4%A+%5], %q}"},
+    {0},
+};
