@@ -43,7 +43,8 @@ def mean(speed_ups: SpeedUps, mode: str) -> float:
 
 
 def table(modes: list[str], original_ms: dict[str, float], speed_ups: SpeedUps) -> list[str]:
-    rows = [['Workload', 'Original, ms', *(MODES[mode] for mode in modes)], ['---', *['--:'] * (len(modes) + 1)]]
+    rows = [['Workload', 'Original, ms', *(MODES[mode] for mode in modes)],
+            ['---', *['--:'] * (len(modes) + 1)]]
     for name, row in speed_ups.items():
         rows.append([name, f'{original_ms[name]:.3f}', *(f'{row[m]:.2f}' if m in row else '' for m in modes)])
     rows.append(['**Geometric mean**', '', *(f'**{mean(speed_ups, mode):.2f}**' for mode in modes)])
@@ -55,23 +56,27 @@ def table(modes: list[str], original_ms: dict[str, float], speed_ups: SpeedUps) 
 
 def main() -> int:
     parser = argument_parser(__doc__)
-    parser.add_argument('--output', type=Path, default=Path('build/bench'), help='where bench.md and bench.svg go')
+    parser.add_argument('--output', type=Path, default=Path('build/bench'),
+                        help='for bench.md and bench.svg')
     parser.add_argument('--modes', nargs='+', choices=MODES, default=list(MODES))
     options = parser.parse_args()
     samples = find_samples('workloads', options.names)
     with tempfile.TemporaryDirectory() as folder:
         versions = {sample: build_versions(options, sample, Path(folder)) for sample in samples}
-        groups = [part for sample in samples for part in ('--', str(sample.launch), *versions[sample].values())]
+        groups = [part for sample in samples
+                  for part in (Path('--'), sample.launch, *versions[sample].values())]
         device, *lines = run_or_stop(options.build / 'tests/gpu/time_versions', *groups[1:]).splitlines()
     measured = {Path(path): (float(ms), float(spread), verdict)
                 for path, ms, spread, verdict in (line.split('\t') for line in lines)}
     original_ms = {sample.name: measured[sample.cubin()][0] for sample in samples}
-    speed_ups = {sample.name: {mode: original_ms[sample.name] / measured[path][0] for mode, path in paths.items()}
+    speed_ups = {sample.name: {mode: original_ms[sample.name] / measured[path][0]
+                               for mode, path in paths.items()}
                  for sample, paths in versions.items()}
     wrong = [f'**{path.name} differs:** {verdict}' for path, (_, _, verdict) in measured.items()
              if verdict != 'same']
     spread = max(spread for _, spread, _ in measured.values())
-    text = '\n'.join([f'Speed-ups on an {device}: medians of interleaved runs, whose spread is at most {spread:.1%}.',
+    text = '\n'.join([f'Speed-ups on an {device}: medians of interleaved runs, '
+                      f'whose spread is at most {spread:.1%}.',
                       *(wrong or ['All results are bit-identical.']), '',
                       *table(options.modes, original_ms, speed_ups), ''])
     print(text, end='')

@@ -25,7 +25,8 @@ def draw_chart(title: str, labels: dict[str, str], rows: dict[str, dict[str, flo
 
     parts = [box(0, 0, WIDTH, height, 'white'), text(LEFT, 20, title, size=15)]
     for index, label in enumerate(labels.values()):
-        parts += [box(LEFT + 120 * index, 32, 10, 10, COLOURS[index]), text(LEFT + 120 * index + 15, 41, label)]
+        left = LEFT + 120 * index
+        parts += [box(left, 32, 10, 10, COLOURS[index]), text(left + 15, 41, label)]
     for tick in (2.0 ** power for power in range(lowest, highest + 1)):
         parts += [box(place(tick), TOP - 6, 1, height - TOP, '#333333' if tick == 1 else '#dddddd'),
                   text(place(tick), TOP - 11, f'{tick:g}x', 'middle')]

@@ -40,7 +40,8 @@ def check(options: Namespace, sample: Sample, folder: Path) -> tuple[bool, str]:
         outcomes.append(f'{mode}: {"FAILED" if status else outcome}')
         if text and (status or not options.quiet):
             details.append(textwrap.indent(text, f'        {mode}: '))
-    return passed, '\n'.join([f'{"ok  " if passed else "FAIL"}  {sample.name:18} ' + '; '.join(outcomes), *details])
+    heading = f'{"ok  " if passed else "FAIL"}  {sample.name:18} ' + '; '.join(outcomes)
+    return passed, '\n'.join([heading, *details])
 
 
 def main() -> int:

@@ -57,7 +57,7 @@ static void add_result(Session *session, VerifyResult *result) {
 }
 
 static bool is_chosen(Arena *arena, const Session *session, const char *function) {
-    return name_matches(arena, session->inputs[A].kernels, function);
+    return name_matches(arena, session->inputs[A].settings.kernels, function);
 }
 
 // A container holds a kernel for several architectures. It is enough that one can run, unless others changed.
@@ -123,10 +123,10 @@ static bool find_cubins(Arena *arena, const Input *input, Entries *cubins, Error
     const Container *container = &input->binary.container;
     for (size_t i = 0; i < container->entries.count; i++)
         if (container->entries.items[i].kind == ENTRY_CUBIN &&
-            (!input->only_sm || container->entries.items[i].sm == input->only_sm))
+            (!input->settings.only_sm || container->entries.items[i].sm == input->settings.only_sm))
             VEC_PUSH(arena, cubins, i);
     return cubins->count || FAIL(error, SASSFIX_BAD_INPUT, "%s: it holds no cubin%s", input->path,
-                                 input->only_sm ? " for that architecture" : "");
+                                 input->settings.only_sm ? " for that architecture" : "");
 }
 
 static bool verify_files(Arena *arena, Session *session, Error *error) {
@@ -145,8 +145,9 @@ static bool verify_files(Arena *arena, Session *session, Error *error) {
             return false;
         arena_free(scratch);
     }
-    return session->chosen || !inputs[A].kernels ||
-           FAIL(error, SASSFIX_BAD_INPUT, "%s: no function matches '%s'", inputs[A].path, inputs[A].kernels);
+    return session->chosen || !inputs[A].settings.kernels ||
+           FAIL(error, SASSFIX_BAD_INPUT, "%s: no function matches '%s'", inputs[A].path,
+                inputs[A].settings.kernels);
 }
 
 static bool check_that_launches_ran(Arena *arena, const Session *session, Error *error) {
@@ -164,7 +165,8 @@ static bool check_that_launches_ran(Arena *arena, const Session *session, Error 
                         launches->items[i].kernel);
     }
     return chosen || !launches->count ||
-           FAIL(error, SASSFIX_BAD_INPUT, "no launch's kernel matches '%s'", session->inputs[A].kernels);
+           FAIL(error, SASSFIX_BAD_INPUT, "no launch's kernel matches '%s'",
+                session->inputs[A].settings.kernels);
 }
 
 static ExitCode run_verify(Arena *arena, const Arguments *arguments, Error *error) {

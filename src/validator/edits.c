@@ -12,7 +12,7 @@ static bool read_code(Arena *arena, const Cubin *cubin, const char *name, Aligne
     if (!arch)
         return false;
     code->function = find_function(cubin, name);
-    if (!kernel_lift(arena, arch, code->function, &code->kernel, &ignored)) {
+    if (!kernel_lift_for_reading(arena, arch, code->function, &code->kernel, &ignored)) {
         code->kernel = (Kernel){.arena = arena, .arch = arch, .function = code->function};
         decode_section(arena, arch, code->function->code, &code->kernel.code);
     } else if (!cfg_build(arena, &code->kernel, &code->cfg, &ignored)) {
