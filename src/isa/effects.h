@@ -1,0 +1,15 @@
+// Instructions whose text and registers are known, but not all that they do.
+#pragma once
+
+#include "isa/instruction.h"
+
+// True for the marks of hand-scheduled code, and for moves of the active mask or the return address.
+// Code around such an instruction cannot safely be changed.
+static inline bool has_unknown_effects(const Instruction *instruction) {
+    unsigned last =
+        instruction->modifier_count ? instruction->modifiers[instruction->modifier_count - 1] : MOD_NONE;
+    if (last == MOD_HINT1 || last == MOD_HINT2 || last == MOD_HINT4 || last == MOD_HINT5)
+        return true;
+    return instruction->opcode == OP_RPCMOV ||
+           (instruction->opcode == OP_BMOV && instruction->operands[0].kind == OPERAND_NAME);
+}
