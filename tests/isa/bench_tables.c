@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "cubin/cubin.h"
+#include "decoder/decode.h"
 #include "decoder/print.h"
 #include "decoder/section.h"
 #include "encoder/encode.h"
