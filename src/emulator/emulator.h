@@ -17,6 +17,10 @@ enum { WARP_LANES = 32 };
 typedef struct Emulator Emulator;
 Emulator *emulator_open(Arena *arena, const Cubin *cubin);
 
+// Where the host finds a __device__ or __constant__ variable in `memory`. False if there is none.
+bool emulator_variable(Emulator *emulator, DeviceMemory *memory, const char *name, uint64_t *address,
+                       uint64_t *size);
+
 typedef enum {
     FAULT_NONE,
     FAULT_GLOBAL_RANGE,
@@ -42,6 +46,9 @@ typedef struct {
     uint64_t block;
     uint32_t warp;
     uint32_t active, chosen; // masks: the lanes that are here, and those whose condition holds
+    // Instead, the instruction has just run and its first operand is a predicate: `active` lanes wrote it,
+    // `chosen` is its value, and the answer replaces that.
+    bool result;
 } Decision;
 
 // Returns the lanes that execute the instruction; `chosen` leaves it as it is.

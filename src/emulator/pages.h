@@ -1,0 +1,30 @@
+// Global memory as kernels see it.
+#pragma once
+
+#include "emulator/memory.h"
+
+typedef struct {
+    uint8_t bytes[MEMORY_PAGE_BYTES];
+    uint64_t written[MEMORY_PAGE_BYTES / 64]; // a bit for each byte
+    uint64_t address;
+    bool valid; // known to lie wholly inside a buffer
+} Page;
+
+// Memory from here up belongs to the module: its variables, its heap and its surfaces.
+#define MODULE_ADDRESSES UINT64_C(0x7e0000000000)
+
+void memory_set_module_fill(DeviceMemory *memory, MemoryFill *fill, void *context);
+
+Page *memory_page(DeviceMemory *memory, uint64_t address);
+bool memory_is_valid(const DeviceMemory *memory, uint64_t address, uint64_t size);
+
+// True once accesses outside any buffer have made more pages appear than a host should hold.
+bool memory_is_exhausted(const DeviceMemory *memory);
+
+// For the device's malloc.
+uint64_t memory_allocate(DeviceMemory *memory, uint64_t size);
+
+// The bytes must not cross a multiple of 64.
+static inline void page_mark_written(Page *page, unsigned offset, unsigned size) {
+    page->written[offset / 64] |= low_mask(size) << offset % 64;
+}
