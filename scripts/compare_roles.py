@@ -15,6 +15,8 @@ from sass_oracle import Roles, add_oracle_options, life_ranges
 from sass_tables import UNKNOWN, Findings, add_word_options, chosen_words, decode
 
 EMPTY_KERNEL = ".version 7.8\n.target sm_{}\n.address_size 64\n.visible .entry carrier() {{ ret; }}\n"
+# The chart leaves out the predicates behind PR, and the half of a register that a merged result keeps.
+PARTLY_CHARTED = re.compile(r"\bU?PR\b|\.MRG_H[01]")
 
 
 def compile_carrier(ptxas: str, sm: int) -> bytes:
@@ -24,8 +26,10 @@ def compile_carrier(ptxas: str, sm: int) -> bytes:
         return cubin.read()
 
 
-def difference(sm: int, ours: Roles, theirs: Roles) -> str:
+def difference(sm: int, text: str, ours: Roles, theirs: Roles) -> str:
     """Only Kepler's charts have the condition code."""
+    if PARTLY_CHARTED.search(text):
+        theirs = Roles(theirs.reads | ours.reads, theirs.writes | ours.writes)
     is_charted = re.compile(r"U?[RP]\d+" + "|CC" * (sm < 50)).fullmatch
     parts = (("we miss read", theirs.reads - ours.reads), ("we add read", ours.reads - theirs.reads),
              ("we miss write", theirs.writes - ours.writes), ("we add write", ours.writes - theirs.writes))
@@ -39,7 +43,7 @@ def compare(options: argparse.Namespace, sm: int, words: list[int]) -> bool:
     theirs = life_ranges(options.nvdisasm, compile_carrier(options.ptxas, sm), list(ours))
     findings = Findings()
     for word, roles in theirs.items():
-        if detail := difference(sm, ours[word].roles(), roles):
+        if detail := difference(sm, ours[word].text, ours[word].roles(), roles):
             findings.add("differs", ours[word].text, f"{word:x}  {ours[word].text}: {detail}")
     findings.show(["differs"], options.examples)
     print(f"sm_{sm}: {len(ours)} words, {len(theirs)} charted, {findings.count('differs')} with other roles")

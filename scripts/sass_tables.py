@@ -11,7 +11,7 @@ from sass_oracle import Roles
 from sass_words import Layout, distinct_words, layout_of
 
 UNKNOWN = "UNKNOWN"
-NO_YIELD, REUSE_FLAGS = 4, 17  # places in the control field
+REUSE_FLAGS = 17  # their place in the control field
 NUMBER = re.compile(r"(?<=\bR)\d+|(?<=\bP)\d|(?<=\bU[RP])\d+|-?0x[0-9a-f]+|(?<= )-?\d[\d.e+-]*")
 OPCODE = re.compile(r"(?:@\S+ )?(\w*)")
 
@@ -70,9 +70,8 @@ def select(options: argparse.Namespace, sm: int, words: list[int], generator: ra
 def mutant(word: int, layout: Layout, generator: random.Random) -> int:
     """Flips a few bits, or clears or fills a run of them, which is how RZ, PT and zero offsets arise."""
     bits = layout.bits
-    if layout.bundle and layout.control_start and generator.random() < 0.1:
-        word ^= generator.randrange(1, 8) << layout.control_start + REUSE_FLAGS
-        word |= 1 << layout.control_start + NO_YIELD  # without which they are illegal
+    if layout.bundle and layout.control_start:  # barriers would be illegal on some other opcodes
+        word = layout.with_control(word & (1 << bits) - 1) | generator.randrange(8) << bits + REUSE_FLAGS
     if generator.random() < 0.25:
         run = (1 << generator.choice((3, 6, 8, 16, 24))) - 1 << generator.randrange(bits) & (1 << bits) - 1
         return generator.choice((word | run, word & ~run))

@@ -21,13 +21,17 @@ RULE(maxwell_extends_minimum) {
     return word_bits(word, 43, 2) != 0;
 }
 
+RULE(maxwell_has_narrow_factors) {
+    return word_bits(word, 37, 2) != 3 && (!word_bits(word, 50, 1) || word_bits(word, 29, 2) != 3);
+}
+
 // A compare-and-swap's new value follows the expected one.
 RULE(maxwell_new_value) {
-    return MIN(word_bits(word, 20, 8) + 1, RZ);
+    return word_bits(word, 20, 8) + 1;
 }
 
 RULE(maxwell_new_pair) {
-    return MIN(word_bits(word, 20, 8) + 2, RZ);
+    return word_bits(word, 20, 8) + 2;
 }
 
 // A texture instruction's second tuple holds, where they apply: the handle, the level, offsets, and the
