@@ -9,4 +9,4 @@ size_t schedule_blocks(Arena *arena, Kernel *kernel, const Cfg *cfg);
 
 // The cycles that one warp alone needs for the block, from its dependences and typical memory latencies.
 // Control codes play no part, so it can be asked between passes.
-uint32_t estimate_block_cycles(const Kernel *kernel, const Block *block);
+uint32_t estimate_block_cycles(Arena *scratch, const Kernel *kernel, const Block *block);

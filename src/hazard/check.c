@@ -1,0 +1,127 @@
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "hazard/checker.h"
+#include "hazard/distance.h"
+#include "hazard/reuse.h"
+
+static const char *place_name(const Checker *checker, int32_t index) {
+    uint32_t origin = checker->kernel->code.items[index].origin;
+    return origin == NO_ORIGIN ? arena_printf(checker->scratch, "instruction %d", index)
+                               : arena_printf(checker->scratch, "0x%04x", origin);
+}
+
+const char *checker_name(const Checker *checker, int32_t index) {
+    return arena_printf(checker->scratch, "%s at %s", opcode_name(checker->kernel->code.items[index].opcode),
+                        place_name(checker, index));
+}
+
+void checker_report(Checker *checker, HazardKind kind, int32_t index, const char *format, ...) {
+    if (checker->reported[index] & 1 << kind)
+        return;
+    checker->reported[index] |= 1 << kind;
+    char cause[200];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(cause, sizeof cause, format, arguments);
+    va_end(arguments);
+    const char *message = arena_printf(checker->arena, "%s: %s %s", place_name(checker, index),
+                                       opcode_name(checker->kernel->code.items[index].opcode), cause);
+    VEC_PUSH(checker->arena, &checker->hazards, (Hazard){kind, index, message});
+}
+
+static void report_shortfall(void *context, const Shortfall *shortfall) {
+    static const struct {
+        const char *action, *earlier_action;
+    } phrases[] = {[NEED_RESULT] = {"reads ", " writes it"},
+                   [NEED_WRITE_ORDER] = {"writes ", " writes it"},
+                   [NEED_SOURCE_READ] = {"writes ", " reads it"},
+                   [NEED_BARRIER] = {"waits for a barrier", " sets it"},
+                   [NEED_SETTLING] = {"issues", ""}};
+    Checker *checker = context;
+    Distance required = shortfall->required;
+    // Kepler's hardware catches a short delay, and the compiler leaves some of those between instructions
+    // that are apart.
+    if (checker->kernel->arch->family < FAMILY_MAXWELL && shortfall->later != shortfall->earlier + 1)
+        return;
+    char name[8];
+    checker_report(checker, HAZARD_STALL, shortfall->later, "%s%s %u cycle%s after %s%s, but needs %u",
+                   phrases[required.need].action,
+                   required.need < NEED_BARRIER ? location_name(required.location, name) : "",
+                   shortfall->actual, shortfall->actual == 1 ? "" : "s",
+                   checker_name(checker, shortfall->earlier), phrases[required.need].earlier_action,
+                   required.cycles);
+}
+
+static void check_stall(Checker *checker, const PathWalk *walk, int32_t index) {
+    const Timing *timing = &checker->timings[index];
+    if (timing->stall < timing->traits.least_stall)
+        checker_report(checker, HAZARD_STALL, index, "stalls for %u cycle%s, but needs %u", timing->stall,
+                       timing->stall == 1 ? "" : "s", timing->traits.least_stall);
+    find_shortfalls(walk, index, false);
+}
+
+static void check_reuse(Checker *checker, const Block *block, int32_t index) {
+    const Instruction *instruction = &checker->kernel->code.items[index];
+    for (unsigned slot = 1; slot <= instruction->control.reuse; slot *= 2) {
+        if (!(instruction->control.reuse & slot))
+            continue;
+        Reuse reuse = follow_reuse(checker->kernel, checker->timings, index, block->end, slot);
+        if (reuse.reader >= 0 && reuse.writer >= 0)
+            checker_report(checker, HAZARD_REUSE, reuse.reader, "reuses the R%u of %s, which %s overwrites",
+                           reuse.reg, checker_name(checker, index), checker_name(checker, reuse.writer));
+    }
+}
+
+static void check_registers(Checker *checker, int32_t index) {
+    const Instruction *instruction = &checker->kernel->code.items[index];
+    uint32_t count = checker->kernel->resources.registers;
+    for (unsigned i = 0; i < instruction->operand_count; i++) {
+        const Operand *operand = &instruction->operands[i];
+        bool uniform = operand->kind == OPERAND_UNIFORM;
+        bool general = operand->kind == OPERAND_REGISTER || operand->kind == OPERAND_MEMORY ||
+                       operand->kind == OPERAND_CONSTANT;
+        if (!operand->width || !(uniform || general) || operand->reg == (uniform ? URZ : RZ))
+            continue;
+        unsigned alignment = operand->width > 2 ? 4 : operand->width;
+        if (operand->reg % alignment && !(instruction->form->operands[i]->style & STYLE_UNALIGNED))
+            checker_report(checker, HAZARD_REGISTERS, index,
+                           "uses %u registers from %sR%u, which is not a multiple of %u", operand->width,
+                           uniform ? "U" : "", operand->reg, alignment);
+        unsigned end = operand->reg + operand->width;
+        // Bare code has no count.
+        if (general && count && end + checker->kernel->arch->reserved_registers > count)
+            checker_report(checker, HAZARD_REGISTERS, index,
+                           "uses R%u, which needs a register count of %u, but the count is %u", end - 1,
+                           end + checker->kernel->arch->reserved_registers, count);
+    }
+}
+
+static int compare_hazards(const void *left, const void *right) {
+    const Hazard *a = left, *b = right;
+    return a->index != b->index ? a->index - b->index : (int)a->kind - (int)b->kind;
+}
+
+Hazards hazard_check(Arena *arena, const Kernel *kernel, const Cfg *cfg) {
+    Arena *scratch = arena_child(arena);
+    Checker checker = {arena,
+                       scratch,
+                       kernel,
+                       cfg,
+                       timings_build(scratch, kernel, 0, (int32_t)kernel->code.count),
+                       .reported = NEW(scratch, uint8_t, kernel->code.count)};
+    PathWalk walk = {kernel, cfg, checker.timings, report_shortfall, &checker, NULL};
+    path_walk_begin(scratch, &walk);
+    VEC_EACH (block, &cfg->blocks)
+        for (int32_t index = block->first; block->reachable && index < block->end; index++) {
+            check_stall(&checker, &walk, index);
+            check_reuse(&checker, block, index);
+            check_registers(&checker, index);
+        }
+    check_waits(&checker);
+    arena_free(scratch);
+    if (checker.hazards.count)
+        qsort(checker.hazards.items, checker.hazards.count, sizeof(Hazard), compare_hazards);
+    return checker.hazards;
+}

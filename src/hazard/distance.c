@@ -1,0 +1,118 @@
+#include "hazard/distance.h"
+
+static void require(Distance *distance, unsigned cycles, Need need, Location location) {
+    if (cycles > distance->cycles)
+        *distance = (Distance){cycles, need, location};
+}
+
+// Threads that take no part in an instruction leave their registers alone, but the warp has only one copy
+// of a uniform register.
+static bool may_collide(Use a, Use b, bool exclusive) {
+    return a.location == b.location && !(exclusive && a.location < LOCATION_UNIFORM);
+}
+
+static void require_after_write(const Arch *arch, const Timing *earlier, const Timing *later, bool exclusive,
+                                Distance *distance) {
+    for (const Use *write = earlier->writes; write < earlier->writes + earlier->write_count; write++) {
+        uint64_t filter = location_filter(write->location);
+        for (unsigned i = 0; later->read_filter & filter && i < later->read_count; i++)
+            if (may_collide(*write, later->reads[i], exclusive))
+                require(distance, read_after_write(arch, &earlier->traits, *write, later->reads[i]),
+                        NEED_RESULT, write->location);
+        for (unsigned i = 0; later->write_filter & filter && i < later->write_count; i++)
+            if (may_collide(*write, later->writes[i], exclusive))
+                require(distance, write_after_write(arch, &earlier->traits, *write, later->writes[i]),
+                        NEED_WRITE_ORDER, write->location);
+    }
+}
+
+Distance required_distance(const Arch *arch, const Timing *earlier, const Timing *later, DistanceMode mode) {
+    Distance distance = {0};
+    bool exclusive = mode == DISTANCE_EXCLUSIVE, safe = mode == DISTANCE_SAFE;
+    if (earlier->write_filter & (later->read_filter | later->write_filter) &&
+        (safe || !(earlier->traits.latency_is_guess || later->traits.latency_is_guess)))
+        require_after_write(arch, earlier, later, exclusive, &distance);
+    if (safe && later->traits.drains_pipes && (earlier->write_count || barriers_set(earlier)))
+        require(&distance, drain_cycles(arch, earlier->reach), NEED_SETTLING, 0);
+    if (earlier->read_filter & later->write_filter)
+        for (const Use *read = earlier->reads; read < earlier->reads + earlier->read_count; read++)
+            for (const Use *write = later->writes; write < later->writes + later->write_count; write++)
+                if (may_collide(*read, *write, exclusive))
+                    require(&distance, write_after_read(arch, *read, *write), NEED_SOURCE_READ,
+                            read->location);
+    if (barriers_set(earlier) & (later->waits | (safe ? barrier_bit(later->counted_barrier) : 0)) &
+        ~(1U << UNIT_COUNTER))
+        require(&distance, BARRIER_SETUP_CYCLES, NEED_BARRIER, 0);
+    if (later->traits.role != ROLE_ARITHMETIC && later->traits.pipe != PIPE_TENSOR)
+        require(&distance, earlier->traits.settling, NEED_SETTLING, 0);
+    return distance;
+}
+
+// The soonest that a block was reached from an instruction, with and without its guard still valid.
+struct BlockVisit {
+    int32_t from; // the instruction's index, plus one
+    uint8_t elapsed[2];
+};
+
+void path_walk_begin(Arena *arena, PathWalk *walk) {
+    walk->visits = NEW(arena, struct BlockVisit, walk->cfg->blocks.count);
+}
+
+// What is known at a point of a path from the instruction `earlier`.
+typedef struct {
+    int32_t earlier;
+    unsigned elapsed;
+    bool safe;
+    uint8_t guard;    // the instruction's, while its predicate is unchanged
+    uint8_t rewrites; // the barriers of asynchronous instructions that have overwritten its result since
+} Path;
+
+static bool is_sooner_visit(const PathWalk *walk, int32_t block, const Path *path) {
+    struct BlockVisit *visit = &walk->visits[block];
+    if (visit->from != path->earlier + 1)
+        *visit = (struct BlockVisit){path->earlier + 1, {UINT8_MAX, UINT8_MAX}};
+    uint8_t *soonest = &visit->elapsed[path->guard == UNGUARDED];
+    if (path->elapsed >= *soonest)
+        return false;
+    *soonest = path->elapsed;
+    return true;
+}
+
+static void follow(const PathWalk *walk, const Block *block, int32_t index, Path path) {
+    const Timing *source = &walk->timings[path.earlier];
+    for (; index < block->end; index++) {
+        const Timing *later = &walk->timings[index];
+        // A wait for such a barrier outlasts the fixed latency.
+        if (path.elapsed >= source->reach ||
+            (!path.safe && later->waits & path.rewrites && source->write_count == 1))
+            return;
+        DistanceMode mode = path.safe                                  ? DISTANCE_SAFE
+                            : guards_exclude(path.guard, later->guard) ? DISTANCE_EXCLUSIVE
+                                                                       : DISTANCE_LEAST;
+        Distance required = required_distance(walk->kernel->arch, source, later, mode);
+        if (required.cycles > path.elapsed)
+            walk->report(walk->context, &(Shortfall){path.earlier, index, path.elapsed, required});
+        if (changes_guard(later, path.guard))
+            path.guard = UNGUARDED;
+        if (later->write_filter & source->write_filter)
+            path.rewrites |= barrier_bit(later->barriers[EVENT_WRITE]);
+        // No more than two instructions issue together.
+        path.elapsed += index && !later[-1].stall ? MAX(later->stall, 1) : later->stall;
+    }
+    VEC_EACH (successor, &block->successors) {
+        const Block *next = &walk->cfg->blocks.items[*successor];
+        Path onward = path;
+        if (!path.safe && walk->timings[block->end - 1].traits.role >= ROLE_FENCE)
+            onward.elapsed += jump_cycles(walk->kernel->arch, next->first != block->end);
+        if (onward.elapsed < source->reach && is_sooner_visit(walk, *successor, &onward))
+            follow(walk, next, next->first, onward);
+    }
+}
+
+void find_shortfalls(const PathWalk *walk, int32_t earlier, bool safe) {
+    const Timing *source = &walk->timings[earlier];
+    if (source->stall < source->reach)
+        follow(walk, &walk->cfg->blocks.items[walk->cfg->block_of[earlier]], earlier + 1,
+               (Path){earlier, source->stall, safe,
+                      changes_guard(source, source->guard) ? UNGUARDED : source->guard, 0});
+}

@@ -1,0 +1,104 @@
+// The timing facts of each architecture. docs/hazards.md says where they come from.
+#pragma once
+
+#include "isa/access.h"
+
+// Where a value is produced or consumed. An instruction's operands can differ in this.
+typedef enum {
+    PIPE_ALU,
+    PIPE_FMA,
+    PIPE_WIDE,      // IMAD.WIDE: the low half of its result, and its factors
+    PIPE_WIDE_HIGH, // the high half of its result and of its addend
+    PIPE_WIDE_LOW,  // the low half of its addend
+    PIPE_HALF,
+    PIPE_DOUBLE, // also HFMA2.MMA
+    PIPE_PAIR,   // CS2R and LEPC, which write two registers at dispatch
+    PIPE_TENSOR,
+    PIPE_ASYNC,  // finishes when it does: conversions, constants, textures
+    PIPE_MEMORY, // likewise, through the address unit
+    PIPE_BRANCH,
+    PIPE_DISPATCH, // a predicate that is read before the instruction is sent anywhere, as a guard is
+    PIPE_UNIFORM,
+    PIPE_UNIFORM_MOVE, // UMOV and VOTEU
+    PIPE_UNIFORM_LOAD, // ULDC
+    PIPE_TO_UNIFORM,   // R2UR
+    PIPE_COUNT,
+} Pipe;
+
+// Operations of one queue read their sources, or write their results, in the order of issue.
+typedef enum {
+    QUEUE_NONE,
+    QUEUE_SHARED,
+    QUEUE_GLOBAL,
+    QUEUE_TEXTURE,
+
+    QUEUE_FUNCTION,
+    QUEUE_DOUBLE,
+    QUEUE_SPECIAL,
+    QUEUE_TENSOR,
+    QUEUE_GROUPS,
+    QUEUE_WARPGROUP,
+} Queue;
+
+typedef enum {
+    ROLE_ARITHMETIC, // registers in, registers out, in a fixed time
+    ROLE_PLAIN,      // ordered by its registers and by the memory that it accesses, and by nothing else
+    ROLE_FENCE,      // may order more than that: branches, barriers, atomics and all that is unusual
+    ROLE_DRAIN,      // a fence that nothing may be in flight across
+    ROLE_EXPORT,     // the same, because control goes to another section
+} Role;
+
+typedef struct {
+    uint8_t pipe, role;
+    uint8_t queues[2];         // of its reads and of its writes
+    uint8_t also_follows;      // another queue whose earlier reads come before its own
+    bool asynchronous;         // needs barriers; it may have fixed latencies as well
+    bool commits_group;        // LDGDEPBAR: its barrier is for a DEPBAR to count
+    bool drains_pipes;         // what runs next may be other code, so every fixed latency must be over
+    bool frees_shared_sources; // BAR: earlier shared accesses have read their registers once it is past
+    bool
+        latency_is_guess; // its distances are upper bounds or a matter of speed, and the checker ignores them
+    uint8_t result_cycles;            // of a tensor operation
+    uint8_t least_stall;              // what it needs
+    uint8_t usual_stall;              // what a new one gets
+    uint8_t settling;                 // the cycles before anything but arithmetic may follow
+    uint8_t issue_port, issue_cycles; // the port takes no other instruction for this long; a matter of speed
+    uint16_t typical_cycles;          // until an asynchronous result arrives; an estimate
+} Traits;
+
+// One register that an instruction reads or writes.
+typedef struct {
+    Location location;
+    uint8_t pipe;
+    bool late; // accessed at an unknown time after issue
+} Use;
+
+enum { BARRIER_SETUP_CYCLES = 2, TYPICAL_READ_CYCLES = 12, ISSUE_PORTS = 8, LONGEST_REACH = 40 };
+enum { LONGEST_UNYIELDING_STALL = 11 }; // without the yield flag, longer stalls mean something else
+
+Traits instruction_traits(const Arch *arch, const Instruction *instruction);
+
+// How an instruction uses the register at `part` of an operand's range.
+Use describe_use(const Arch *arch, const Instruction *instruction, const Traits *traits, LocationRange range,
+                 unsigned part, bool write);
+
+// The least distances in cycles. `writer` describes the earlier instruction.
+unsigned read_after_write(const Arch *arch, const Traits *writer, Use write, Use read);
+unsigned write_after_write(const Arch *arch, const Traits *writer, Use first, Use second);
+unsigned write_after_read(const Arch *arch, Use read, Use write);
+
+// No distance after this use is greater.
+unsigned longest_distance(const Arch *arch, const Traits *traits, Use use, bool write);
+
+// The distance from an instruction with that reach to one that drains the pipes.
+unsigned drain_cycles(const Arch *arch, unsigned reach);
+
+// What a branch is known to add to its stall.
+unsigned jump_cycles(const Arch *arch, bool taken);
+
+// Until a tensor operation's result may be read.
+unsigned tensor_cycles(const Arch *arch, const Instruction *instruction, bool *is_guess);
+
+// The cycles that a control code guarantees before the next issue, and the most that one can.
+unsigned stall_cycles(const Arch *arch, Control control);
+unsigned longest_stall(const Arch *arch);

@@ -1,0 +1,84 @@
+// What the checker, the scheduler and the rebuilding of control codes need to know of each instruction.
+#pragma once
+
+#include "flow/cfg.h"
+#include "hazard/latency.h"
+
+typedef enum { EVENT_READ, EVENT_WRITE, EVENT_KINDS } EventKind; // sources are read; results are written
+
+// Kepler's texture fetches and Hopper's warpgroup products have a counter of their own, which TEXDEPBAR and
+// WARPGROUP.DEPBAR test. It behaves like a seventh barrier.
+enum { UNIT_COUNTER = SCOREBOARD_BARRIERS, COUNTERS };
+enum { MAX_COUNT = 63, UNGUARDED = 0xff };
+
+typedef struct {
+    const Use *reads, *writes;
+    uint64_t read_filter, write_filter; // a bit for each location, hashed: no overlap, no dependence
+    uint16_t read_count, write_count;
+    Traits traits;
+    uint8_t reach; // no later instruction has to keep a greater distance
+    uint8_t guard; // UNGUARDED, or a number that differs from the opposite guard's in bit 0 alone
+    uint8_t stall; // the cycles that its control code guarantees
+    uint8_t barriers[EVENT_KINDS];
+    uint8_t waits;                       // its control code's wait mask, and a DEPBAR's set
+    uint8_t counted_barrier, count_left; // it waits until at most this many remain there; or NO_BARRIER
+} Timing;
+
+// One for each of the instructions [first, end).
+Timing *timings_build(Arena *arena, const Kernel *kernel, int32_t first, int32_t end);
+
+static inline uint64_t location_filter(Location location) {
+    // General registers take the low 48 bits, so that predicates and uniform registers do not alias them.
+    return UINT64_C(1) << (location < LOCATION_UNIFORM     ? location % 48
+                           : location < LOCATION_PREDICATE ? 48 + location % 8
+                                                           : 56 + location % 8);
+}
+
+static inline bool uses_location(const Use *uses, unsigned count, Location location) {
+    for (unsigned i = 0; i < count; i++)
+        if (uses[i].location == location)
+            return true;
+    return false;
+}
+
+static inline unsigned barrier_bit(unsigned barrier) {
+    return barrier == NO_BARRIER ? 0 : 1U << barrier;
+}
+
+static inline unsigned barriers_set(const Timing *timing) {
+    return barrier_bit(timing->barriers[EVENT_READ]) | barrier_bit(timing->barriers[EVENT_WRITE]);
+}
+
+// No thread runs both, provided that the predicate does not change between them.
+static inline bool guards_exclude(uint8_t a, uint8_t b) {
+    return a != UNGUARDED && (a ^ b) == 1;
+}
+
+static inline bool changes_guard(const Timing *timing, uint8_t guard) {
+    Location predicate = LOCATION_PREDICATE + guard / 2;
+    return guard != UNGUARDED && timing->write_filter & location_filter(predicate) &&
+           uses_location(timing->writes, timing->write_count, predicate);
+}
+
+// Whether the instruction reads, or writes, only after the earlier operations of the queue have.
+static inline bool follows_queue(const Timing *timing, Queue queue, EventKind kind) {
+    return queue != QUEUE_NONE && (timing->traits.queues[kind] == queue ||
+                                   (kind == EVENT_READ && timing->traits.also_follows == queue));
+}
+
+static inline bool in_order(const Timing *older, const Timing *younger, EventKind kind) {
+    return follows_queue(younger, older->traits.queues[kind], kind);
+}
+
+static inline bool is_marked(const Instruction *instruction) {
+    return instruction->marks & (INSTRUCTION_EDITED | INSTRUCTION_AFTER_GAP);
+}
+
+// The barriers that a DEPBAR lists.
+unsigned explicit_waits(const Instruction *instruction);
+
+// Which operand holds the count of an instruction that has a `counted_barrier`.
+int count_operand(const Instruction *instruction);
+
+// Whether any of its instructions was edited, or one after them was deleted.
+bool block_changed(const Kernel *kernel, const Block *block);

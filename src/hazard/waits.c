@@ -1,0 +1,337 @@
+// Places waits: a forward fixpoint over the events in flight, which frees each before it can do harm.
+#include "hazard/rebuild.h"
+
+// Beyond this the oldest event is waited for, which keeps the analysis linear.
+enum { MAX_IN_FLIGHT = 160 };
+
+typedef struct {
+    int32_t instruction;
+    uint32_t passed_on; // a bit for each use that a younger event of the same queue now stands for
+    uint8_t kind, guard;
+    bool due;               // the compiler had waited for it by now, perhaps to order memory accesses
+    uint8_t cover;          // the barriers whose `rank` is not 0
+    uint8_t rank[COUNTERS]; // it is over once the barrier's count is below this
+    uint8_t rank_at_count;  // its rank when it passed Placer.last_count
+} Flight;
+
+typedef VEC(Flight) Flights;
+
+typedef struct {
+    Rebuild *rebuild;
+    Flights flights; // those that started in the current block come last, oldest first
+    uint64_t filters[EVENT_KINDS];
+    const Block *block;
+    int32_t last_count; // the block's latest DEPBAR.LE or TEXDEPBAR, or -1
+    Flights *at_entry;
+    bool *dirty;
+    bool complete;
+    int32_t stuck; // an instruction that needs a wait that cannot be added, or -1
+} Placer;
+
+static const Timing *timing_of(const Placer *placer, const Flight *flight) {
+    return &placer->rebuild->timings[flight->instruction];
+}
+
+static Event *event_of(const Placer *placer, const Flight *flight) {
+    return &placer->rebuild->events[flight->instruction][flight->kind];
+}
+
+static uint64_t filter_of(const Timing *timing, EventKind kind) {
+    return kind == EVENT_WRITE ? timing->write_filter : timing->read_filter;
+}
+
+static void note_need(Placer *placer, const Flight *flight, int32_t index) {
+    Event *event = event_of(placer, flight);
+    // As unsigned distances, places further on come before those that a loop leads back to.
+    uint32_t after = flight->instruction + 1;
+    if (event->needed_at < 0 || (uint32_t)index - after < (uint32_t)event->needed_at - after)
+        event->needed_at = index;
+}
+
+static void refresh_filters(Placer *placer) {
+    memset(placer->filters, 0, sizeof placer->filters);
+    VEC_EACH (flight, &placer->flights)
+        placer->filters[flight->kind] |= filter_of(timing_of(placer, flight), flight->kind);
+}
+
+// Removes what is over once `waits` have cleared and at most `count` operations remain on `counted`.
+static void land(Placer *placer, int32_t index, unsigned waits, unsigned counted, unsigned count) {
+    size_t kept = 0;
+    VEC_EACH (flight, &placer->flights)
+        if (flight->cover & waits || (counted != NO_BARRIER && flight->rank[counted] > count))
+            note_need(placer, flight, index);
+        else
+            placer->flights.items[kept++] = *flight;
+    placer->flights.count = kept;
+    refresh_filters(placer);
+}
+
+// Removes one event, and those that are sure to be over when it is.
+static void land_alone(Placer *placer, int32_t index, size_t position) {
+    Flight landed = placer->flights.items[position];
+    bool local = landed.instruction >= placer->block->first && landed.instruction < index;
+    size_t kept = 0;
+    for (size_t i = 0; i < placer->flights.count; i++) {
+        const Flight *flight = &placer->flights.items[i];
+        bool older = flight->instruction == landed.instruction ||
+                     (local && i < position &&
+                      in_order(timing_of(placer, flight), timing_of(placer, &landed), flight->kind));
+        // An older result keeps its place, so that its own reader need not wait for this one.
+        if (i == position || (older && flight->kind == EVENT_READ))
+            note_need(placer, flight, index);
+        else
+            placer->flights.items[kept++] = *flight;
+    }
+    placer->flights.count = kept;
+    refresh_filters(placer);
+}
+
+// Lets the block's latest DEPBAR or TEXDEPBAR wait for the event, as it did before younger ones went.
+static bool lower_count(Placer *placer, const Flight *flight) {
+    if (!flight->rank_at_count)
+        return false;
+    Timing *counter = &placer->rebuild->timings[placer->last_count];
+    if (counter->counted_barrier != timing_of(placer, flight)->barriers[flight->kind])
+        return false;
+    counter->count_left = MIN(counter->count_left, flight->rank_at_count - 1);
+    return true;
+}
+
+static void wait_for_texture(Placer *placer, int32_t index, const Flight *flight) {
+    uint8_t *rank = &placer->rebuild->texture_waits[index];
+    *rank = *rank ? MIN(*rank, flight->rank[UNIT_COUNTER]) : flight->rank[UNIT_COUNTER];
+    land(placer, index, 0, UNIT_COUNTER, *rank - 1);
+}
+
+static void wait_for(Placer *placer, int32_t index, size_t position) {
+    const Flight *flight = &placer->flights.items[position];
+    const Timing *source = timing_of(placer, flight);
+    unsigned barrier = source->barriers[flight->kind];
+    if (source->traits.queues[flight->kind] == QUEUE_WARPGROUP) {
+        placer->stuck = index;
+        land_alone(placer, index, position);
+    } else if (barrier == NO_BARRIER) {
+        Event *event = event_of(placer, flight);
+        const Cfg *cfg = placer->rebuild->cfg;
+        event->wanted = true;
+        // A wait inside the loop would also catch the loop's own use of that barrier, every time round.
+        event->awaited |=
+            placer->block->loop_depth > cfg->blocks.items[cfg->block_of[flight->instruction]].loop_depth;
+        placer->complete = false;
+        land_alone(placer, index, position);
+    } else if (lower_count(placer, flight)) {
+        land_alone(placer, index, position);
+    } else if (barrier == UNIT_COUNTER) {
+        wait_for_texture(placer, index, flight);
+    } else {
+        placer->rebuild->timings[index].waits |= 1 << barrier;
+        land(placer, index, 1 << barrier, NO_BARRIER, 0);
+    }
+}
+
+static bool collides(const Timing *source, const Flight *flight, const Timing *user) {
+    bool write = flight->kind == EVENT_WRITE, ordered = in_order(source, user, flight->kind);
+    bool check_reads = write && !(ordered && source->traits.queues[EVENT_WRITE] == QUEUE_WARPGROUP);
+    uint64_t touched = (check_reads ? user->read_filter : 0) | (ordered ? 0 : user->write_filter);
+    if (!(touched & filter_of(source, flight->kind)))
+        return false;
+    const Use *uses = write ? source->writes : source->reads;
+    for (unsigned i = 0; i < (write ? source->write_count : source->read_count); i++) {
+        Location location = uses[i].location;
+        if (!uses[i].late || (i < 32 && flight->passed_on >> i & 1) ||
+            (location < LOCATION_UNIFORM && guards_exclude(flight->guard, user->guard)))
+            continue;
+        if ((check_reads && uses_location(user->reads, user->read_count, location)) ||
+            (!ordered && uses_location(user->writes, user->write_count, location)))
+            return true;
+    }
+    return false;
+}
+
+static bool precedes_loop(const Placer *placer, int32_t index) {
+    const Block *next = placer->block + 1;
+    return index + 1 == placer->block->end && (size_t)index + 1 < placer->rebuild->kernel->code.count &&
+           next->loop_depth > placer->block->loop_depth;
+}
+
+static bool must_land(const Placer *placer, const Flight *flight, int32_t index) {
+    const Timing *source = timing_of(placer, flight), *user = &placer->rebuild->timings[index];
+    if (user->traits.role >= ROLE_DRAIN && source->traits.queues[EVENT_WRITE] != QUEUE_WARPGROUP &&
+        !source->traits.commits_group)
+        return true;
+    if (flight->due && (user->traits.role >= ROLE_FENCE || precedes_loop(placer, index) ||
+                        (source->traits.role >= ROLE_FENCE && user->traits.role != ROLE_ARITHMETIC)))
+        return true;
+    return collides(source, flight, user);
+}
+
+// Young results go first, because waiting for one often frees older events too.
+static void resolve(Placer *placer, int32_t index) {
+    for (int kind = EVENT_WRITE; kind >= EVENT_READ; kind--)
+        for (size_t position = placer->flights.count; position-- > 0;)
+            if (position < placer->flights.count && placer->flights.items[position].kind == kind &&
+                must_land(placer, &placer->flights.items[position], index)) {
+                wait_for(placer, index, position);
+                position = MIN(position + 1, placer->flights.count);
+            }
+}
+
+static void rank_behind(Flight *flight, const Timing *younger) {
+    for (unsigned kind = flight->kind; kind < EVENT_KINDS; kind++) {
+        unsigned barrier = younger->barriers[kind];
+        flight->cover |= barrier_bit(barrier);
+        if (barrier != NO_BARRIER)
+            flight->rank[barrier] = MIN(flight->rank[barrier] + 1, MAX_COUNT + 1);
+    }
+}
+
+// Returns whether the younger instruction now stands for all of the event's registers.
+static bool pass_on(const Timing *source, Flight *flight, const Timing *younger) {
+    if (flight->kind == EVENT_WRITE || source->traits.role >= ROLE_FENCE || source->read_count > 32 ||
+        source->traits.queues[EVENT_READ] != younger->traits.queues[EVENT_READ] ||
+        !(source->read_filter & younger->read_filter) ||
+        (younger->guard != UNGUARDED && younger->guard != flight->guard))
+        return false;
+    bool all = true;
+    for (unsigned i = 0; i < source->read_count; i++) {
+        if (uses_location(younger->reads, younger->read_count, source->reads[i].location))
+            flight->passed_on |= 1U << i;
+        all &= !source->reads[i].late || flight->passed_on >> i & 1;
+    }
+    return all && !flight->cover;
+}
+
+static bool has_late_use(const Use *uses, unsigned count) {
+    while (count && !uses[count - 1].late)
+        count--;
+    return count;
+}
+
+static void take_off(Placer *placer, int32_t index) {
+    const Timing *timing = &placer->rebuild->timings[index];
+    uint8_t guard = timing->guard;
+    size_t kept = 0;
+    VEC_EACH (flight, &placer->flights) {
+        const Timing *source = timing_of(placer, flight);
+        if (flight->instruction == index) { // from the last time round
+            guard = flight->guard == guard ? guard : UNGUARDED;
+            if (!flight->due)
+                continue;
+        } else if (timing->traits.frees_shared_sources && flight->kind == EVENT_READ &&
+                   source->traits.queues[EVENT_READ] == QUEUE_SHARED) {
+            note_need(placer, flight, index);
+            continue;
+        } else if (in_order(source, timing, flight->kind)) {
+            if (pass_on(source, flight, timing))
+                continue;
+            rank_behind(flight, timing);
+        }
+        placer->flights.items[kept++] = *flight;
+    }
+    placer->flights.count = kept;
+    for (unsigned kind = 0; kind < EVENT_KINDS; kind++) {
+        const Event *event = &placer->rebuild->events[index][kind];
+        if (timing->barriers[kind] == NO_BARRIER && !event->awaited &&
+            !(kind == EVENT_WRITE ? has_late_use(timing->writes, timing->write_count)
+                                  : has_late_use(timing->reads, timing->read_count)))
+            continue;
+        Flight flight = {index, .kind = kind, .guard = guard, .due = event->awaited};
+        rank_behind(&flight, timing);
+        VEC_PUSH(placer->rebuild->arena, &placer->flights, flight);
+        placer->filters[kind] |= filter_of(timing, kind);
+    }
+}
+
+static void apply_given_waits(Placer *placer, int32_t index) {
+    const Timing *timing = &placer->rebuild->timings[index];
+    unsigned old_waits = placer->rebuild->kernel->code.items[index].control.wait_mask;
+    if (timing->waits || timing->counted_barrier != NO_BARRIER)
+        land(placer, index, timing->waits, timing->counted_barrier, timing->count_left);
+    if (placer->rebuild->texture_waits[index])
+        land(placer, index, 0, UNIT_COUNTER, placer->rebuild->texture_waits[index] - 1);
+    if (old_waits || timing->waits)
+        VEC_EACH (flight, &placer->flights)
+            flight->due |= barrier_bit(event_of(placer, flight)->old_barrier) & old_waits;
+    if (timing->counted_barrier != NO_BARRIER) {
+        placer->last_count = index;
+        VEC_EACH (flight, &placer->flights)
+            flight->rank_at_count = flight->rank[timing->counted_barrier];
+    }
+}
+
+static void step(Placer *placer, int32_t index) {
+    const Timing *timing = &placer->rebuild->timings[index];
+    apply_given_waits(placer, index);
+    if (timing->traits.role != ROLE_ARITHMETIC || index + 1 == placer->block->end ||
+        timing->write_filter & placer->filters[EVENT_READ] ||
+        (timing->write_filter | timing->read_filter) & placer->filters[EVENT_WRITE])
+        resolve(placer, index);
+    while (placer->flights.count > MAX_IN_FLIGHT)
+        wait_for(placer, index, 0);
+    if (timing->traits.asynchronous || barriers_set(timing))
+        take_off(placer, index);
+    if (timing->write_filter >= location_filter(LOCATION_PREDICATE))
+        VEC_EACH (flight, &placer->flights)
+            if (changes_guard(timing, flight->guard))
+                flight->guard = UNGUARDED;
+}
+
+// Keeps what holds on both paths. Returns whether `flights` changed.
+static bool join(Arena *arena, Flights *flights, Flight flight) {
+    flight.rank_at_count = 0;
+    VEC_EACH (old, flights) {
+        if (old->instruction != flight.instruction || old->kind != flight.kind)
+            continue;
+        bool changed = old->passed_on & ~flight.passed_on || (flight.due && !old->due) ||
+                       (old->guard != UNGUARDED && old->guard != flight.guard);
+        old->passed_on &= flight.passed_on;
+        old->due |= flight.due;
+        old->guard = old->guard == flight.guard ? old->guard : UNGUARDED;
+        old->cover &= flight.cover;
+        for (unsigned barrier = 0; barrier < COUNTERS; barrier++) {
+            changed |= flight.rank[barrier] < old->rank[barrier];
+            old->rank[barrier] = MIN(old->rank[barrier], flight.rank[barrier]);
+        }
+        return changed;
+    }
+    VEC_PUSH(arena, flights, flight);
+    return true;
+}
+
+static void fly_through(Placer *placer, int32_t block) {
+    Arena *arena = placer->rebuild->arena;
+    placer->block = &placer->rebuild->cfg->blocks.items[block];
+    placer->last_count = -1;
+    placer->flights.count = 0;
+    VEC_EACH (flight, &placer->at_entry[block])
+        VEC_PUSH(arena, &placer->flights, *flight);
+    refresh_filters(placer);
+    for (int32_t index = placer->block->first; index < placer->block->end; index++)
+        step(placer, index);
+    VEC_EACH (successor, &placer->block->successors)
+        VEC_EACH (flight, &placer->flights)
+            placer->dirty[*successor] |= join(arena, &placer->at_entry[*successor], *flight);
+}
+
+bool place_waits(Rebuild *rebuild, bool *complete, Error *error) {
+    ArenaMark mark = arena_mark(rebuild->arena);
+    size_t blocks = rebuild->cfg->blocks.count;
+    Placer placer = {rebuild, .at_entry = NEW(rebuild->arena, Flights, blocks),
+                     .dirty = NEW(rebuild->arena, bool, blocks), .complete = true, .stuck = -1};
+    for (size_t sweep = 0, visits = 1; visits; sweep++) {
+        visits = 0;
+        VEC_EACH (block, &rebuild->cfg->order) {
+            if (sweep && !placer.dirty[*block])
+                continue;
+            placer.dirty[*block] = false;
+            fly_through(&placer, *block);
+            visits++;
+        }
+    }
+    arena_rewind(rebuild->arena, mark);
+    *complete = placer.complete;
+    if (placer.stuck >= 0)
+        return FAIL(error, SASSFIX_UNSUPPORTED, "%s uses a register of a warpgroup operation in flight",
+                    opcode_name(rebuild->kernel->code.items[placer.stuck].opcode));
+    return true;
+}
