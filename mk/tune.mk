@@ -1,0 +1,1 @@
+FUZZ_SEEDS_profile = tests/fixtures/tune/profile.json

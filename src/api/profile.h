@@ -1,0 +1,40 @@
+// Tuning profiles: the plan that won for each kernel, keyed by its code. docs/tuning.md has the format.
+#pragma once
+
+#include "cubin/cubin.h"
+#include "rewriter/plan.h"
+
+enum { PROFILE_VERSION = 1 };
+
+typedef struct {
+    const char *name;
+    int sm;
+    uint64_t fingerprint;
+    RewritePlan plan;
+    double speedup; // as measured; for people only
+} ProfileEntry;
+
+typedef struct {
+    const char *gpu; // where it was measured, or NULL
+    VEC(ProfileEntry) entries;
+} Profile;
+
+// Changes with the function's code and resources, and with nothing else.
+uint64_t function_fingerprint(const CubinFunction *function);
+
+bool profile_parse(Arena *arena, Bytes text, Profile *profile, Error *error);
+bool profile_read(Arena *arena, const char *path, Profile *profile, Error *error);
+Bytes profile_text(Arena *arena, const Profile *profile);
+
+typedef enum { PROFILE_ABSENT, PROFILE_STALE, PROFILE_APPLIED } ProfileMatch;
+
+// Replaces `plan` by the function's entry, unless that was made for other code. The user still has the last
+// word: passes that `plan` leaves out stay off, and its contract stands in for the entry's.
+ProfileMatch profile_apply(const Profile *profile, int sm, const CubinFunction *function, RewritePlan *plan);
+
+// profile_apply as a BatchHooks.choose_plan, whose context is the Profile.
+const char *profile_choose_plan(void *profile, Arena *arena, const Cubin *cubin,
+                                const CubinFunction *function, RewritePlan *plan);
+
+// The remark that it returns for PROFILE_STALE.
+#define STALE_PROFILE_NOTE "the profile's entry is stale, as the code has changed, and was ignored"

@@ -1,0 +1,135 @@
+#include "api/tune.h"
+
+#include "api/names.h"
+#include "api/tune_kernel.h"
+
+typedef enum { KERNEL_MISSING, KERNEL_UNLOADABLE, KERNEL_TUNED } LaunchState;
+
+typedef struct {
+    Arena *arena;
+    const TuneOptions *options;
+    Tuning *tuning;
+    Gpu *gpu;            // opened when first needed, so that bad input is reported without one
+    LaunchState *states; // by launch
+    Error refusal;       // why the last cubin was unloadable
+} Tuner;
+
+static bool is_chosen(const Tuner *tuner, const Launch *launch) {
+    return name_matches(tuner->arena, tuner->options->settings->kernels, launch->kernel);
+}
+
+static KernelLaunches launches_of(const Tuner *tuner, Arena *arena, const CubinFunction *function) {
+    KernelLaunches found = {0};
+    VEC_EACH (launch, &tuner->options->launches)
+        if (!strcmp(launch->kernel, function->name) && is_chosen(tuner, launch))
+            VEC_PUSH(arena, &found, launch);
+    return found;
+}
+
+static void advance(const Tuner *tuner, const KernelLaunches *launches, LaunchState state) {
+    VEC_EACH (launch, launches) {
+        LaunchState *current = &tuner->states[*launch - tuner->options->launches.items];
+        *current = MAX(*current, state);
+    }
+}
+
+static bool tune_and_record(const Tuner *tuner, Arena *arena, const GpuModule *module,
+                            const CubinFunction *function, const KernelLaunches *launches, Error *error) {
+    Profile *profile = &tuner->tuning->profile;
+    if (profile_apply(profile, module->cubin->sm, function, &(RewritePlan){0}) == PROFILE_APPLIED)
+        return true; // another cubin holds the same code
+    Arena *scratch = arena_child(arena);
+    TunedKernel tuned;
+    if (!tune_kernel(tuner->arena, scratch, module, function, launches, tuner->options, &tuned, error)) {
+        error_add_context(error, "%s", function->name);
+        return false;
+    }
+    arena_free(scratch);
+    const Candidate *winner = &tuned.candidates.items[tuned.winner];
+    VEC_PUSH(
+        tuner->arena, &profile->entries,
+        (ProfileEntry){tuned.name, tuned.sm, function_fingerprint(function), winner->plan, winner->speedup});
+    VEC_PUSH(tuner->arena, &tuner->tuning->kernels, tuned);
+    advance(tuner, launches, KERNEL_TUNED);
+    return true;
+}
+
+static bool tune_cubin(Tuner *tuner, Arena *arena, const Cubin *cubin, Error *error) {
+    GpuModule *module = NULL;
+    bool unloadable = false;
+    VEC_EACH (function, &cubin->functions) {
+        KernelLaunches launches = launches_of(tuner, arena, function);
+        if (!launches.count)
+            continue;
+        const CubinFunction *kernel;
+        VEC_EACH (launch, &launches)
+            if (!launch_find_kernel(*launch, cubin, &kernel, error))
+                return false;
+        if (!tuner->gpu && !gpu_open(tuner->arena, &tuner->gpu, error))
+            return false;
+        if (!module && !unloadable)
+            unloadable = !gpu_load(arena, tuner->gpu, cubin, &module, &tuner->refusal);
+        if (unloadable)
+            advance(tuner, &launches, KERNEL_UNLOADABLE);
+        else if (!tune_and_record(tuner, arena, module, function, &launches, error))
+            return false;
+    }
+    return true;
+}
+
+static bool check_launches(const Tuner *tuner, Error *error) {
+    const Settings *settings = tuner->options->settings;
+    bool any_chosen = false;
+    VEC_EACH (launch, &tuner->options->launches) {
+        if (!is_chosen(tuner, launch))
+            continue;
+        any_chosen = true;
+        if (settings->plan.contract.block[0] && !contract_allows(&settings->plan.contract, launch))
+            return FAIL(error, SASSFIX_BAD_INPUT,
+                        "a launch of %s (block %ux%ux%u, %u bytes of dynamic shared memory%s) breaks the "
+                        "contract that the options give",
+                        launch->kernel, launch->block[0], launch->block[1], launch->block[2],
+                        launch->shared_bytes, launch->cooperative ? ", cooperative" : "");
+    }
+    return any_chosen || FAIL(error, SASSFIX_BAD_INPUT, "no launch's kernel matches '%s'",
+                              settings->kernels ? settings->kernels : "*");
+}
+
+// A capture holds the kernels of a whole program, so those that are not in this file are no fault.
+static bool check_coverage(const Tuner *tuner, Tuning *tuning, Error *error) {
+    const Launches *launches = &tuner->options->launches;
+    for (size_t i = 0; i < launches->count; i++) {
+        if (tuner->states[i] == KERNEL_UNLOADABLE)
+            return FAIL(error, tuner->refusal.status, "%s: %s", launches->items[i].kernel,
+                        tuner->refusal.message);
+        if (tuner->states[i] == KERNEL_MISSING && is_chosen(tuner, &launches->items[i]))
+            VEC_PUSH(tuner->arena, &tuning->missing, launches->items[i].kernel);
+    }
+    return tuning->kernels.count ||
+           FAIL(error, SASSFIX_BAD_INPUT, "it has no kernel named %s", tuning->missing.items[0]);
+}
+
+bool tune_binary(Arena *arena, const Binary *binary, const TuneOptions *options, Tuning *tuning,
+                 Error *error) {
+    *tuning = (Tuning){0};
+    Tuner tuner = {arena, options, tuning, .states = NEW(arena, LaunchState, options->launches.count)};
+    int only_sm = options->settings->only_sm;
+    if (!settings_check(options->settings, error) || !check_launches(&tuner, error))
+        return false;
+    for (size_t entry = 0; entry < binary->container.entries.count; entry++) {
+        if (!binary_supports(binary, entry) ||
+            (only_sm && binary->container.entries.items[entry].sm != only_sm))
+            continue;
+        Arena *scratch = arena_child(arena);
+        Cubin cubin;
+        bool loaded = binary_load(scratch, binary, entry, &cubin, error);
+        bool fine = loaded ? cubin.relocatable || tune_cubin(&tuner, scratch, &cubin, error)
+                           : error->status == SASSFIX_UNSUPPORTED;
+        arena_free(scratch);
+        if (!fine)
+            return false;
+        *error = (Error){0};
+    }
+    tuning->profile.gpu = tuner.gpu ? tuner.gpu->name : NULL;
+    return check_coverage(&tuner, tuning, error);
+}

@@ -1,0 +1,83 @@
+#include "api/tune_choices.h"
+
+// Smaller differences come and go with where the code and the buffers happen to lie.
+#define LEAST_NOISE 0.01
+
+// These compete for the same stack accesses, so the first to act hides what the others could do.
+enum { RIVALS = 1 << PASS_LOCAL | 1 << PASS_TABLES | 1 << PASS_SHARED | 1 << PASS_ARRAYS };
+
+LaunchContract contract_of_launches(const KernelLaunches *launches) {
+    LaunchContract contract = {0};
+    const uint32_t *first = launches->items[0]->block;
+    bool one_shape = true;
+    VEC_EACH (each, launches) {
+        const Launch *launch = *each;
+        one_shape &= !memcmp(launch->block, first, sizeof launch->block);
+        contract.block[0] = MAX(contract.block[0], (uint32_t)volume(launch->block));
+        contract.dynamic_shared_bytes = MAX(contract.dynamic_shared_bytes, launch->shared_bytes);
+        contract.cooperative |= launch->cooperative;
+    }
+    if (one_shape)
+        memcpy(contract.block, first, sizeof contract.block);
+    return contract;
+}
+
+bool contract_allows(const LaunchContract *contract, const Launch *launch) {
+    bool block_fits = contract->block[1] ? !memcmp(contract->block, launch->block, sizeof launch->block)
+                                         : volume(launch->block) <= contract->block[0];
+    return block_fits && launch->shared_bytes <= contract->dynamic_shared_bytes &&
+           (contract->cooperative || !launch->cooperative);
+}
+
+typedef struct {
+    Arena *arena;
+    Plans plans;
+    uint32_t allowed;
+    const LaunchContract *contract;
+} Neighbourhood;
+
+static void add_plan(Neighbourhood *near, uint32_t passes, uint32_t forced) {
+    RewritePlan plan = {.passes = passes & near->allowed, .forced = forced & passes & near->allowed};
+    VEC_PUSH(near->arena, &near->plans, plan);
+    plan.contract = *near->contract;
+    if (plan.contract.block[0])
+        VEC_PUSH(near->arena, &near->plans, plan);
+}
+
+Plans neighbouring_plans(Arena *arena, const RewritePlan *centre, uint32_t allowed,
+                         const LaunchContract *contract) {
+    Neighbourhood near = {arena, {0}, allowed, contract};
+    uint32_t passes = centre->passes, forced = centre->forced;
+    add_plan(&near, passes, forced);
+    for (uint32_t pass = 1; pass < ALL_PASSES; pass <<= 1) {
+        add_plan(&near, passes ^ pass, forced);
+        add_plan(&near, passes | pass, forced ^ pass);
+        if (pass & RIVALS)
+            add_plan(&near, (passes & ~RIVALS) | pass, forced | pass);
+    }
+    add_plan(&near, passes, ALL_PASSES);
+    return near.plans;
+}
+
+double total_ms(const Timing *timings, size_t launches) {
+    double total = 0;
+    for (size_t i = 0; i < launches; i++)
+        total += timings[i].median_ms;
+    return total;
+}
+
+// In milliseconds: how far apart two medians must be to count as different.
+static double noise_between(Timing a, Timing b) {
+    double spread = (a.spread * a.median_ms + b.spread * b.median_ms) / 2;
+    return MAX(spread, LEAST_NOISE * b.median_ms);
+}
+
+bool is_clear_win(const Timing *candidate, const Timing *best, const Timing *original, size_t launches) {
+    double margin = 0;
+    for (size_t i = 0; i < launches; i++) {
+        if (candidate[i].median_ms > original[i].median_ms + noise_between(candidate[i], original[i]))
+            return false;
+        margin += best[i].median_ms - candidate[i].median_ms - noise_between(candidate[i], best[i]);
+    }
+    return margin > 0;
+}
