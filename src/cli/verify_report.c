@@ -41,7 +41,9 @@ static void print_what_ran(const Comparison *comparison) {
     const EditCoverage *edits = &comparison->edits;
     if (comparison->grid_blocks)
         printf("  ran %" PRIu64 " of %" PRIu64 " blocks%s", comparison->blocks_run, comparison->grid_blocks,
-               comparison->blocks_run < comparison->grid_blocks ? " (--steps raises the budget)" : "");
+               comparison->blocks_run < comparison->grid_blocks && !comparison->detail
+                   ? " (--steps raises the budget)"
+                   : "");
     else
         printf("  ran %u made-up launches", comparison->made_up_launches);
     printf(", compared %" PRIu64 " bytes\n", comparison->bytes_compared);

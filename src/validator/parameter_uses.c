@@ -4,7 +4,7 @@
 #include "validator/launch.h"
 #include "validator/uses.h"
 
-enum { NO_WORD = -1 };
+enum { NO_WORD = -1, BARE_PARAMETER_BYTES = 256 };
 
 // Where a register's value comes from.
 typedef struct {
@@ -111,8 +111,21 @@ static void trace_instruction(Tracer *tracer, const Instruction *instruction) {
             part < 2 && is_pure(instruction) ? results[part] : (Origin){NO_WORD, 0};
 }
 
-ParameterUse *find_parameter_uses(Arena *arena, const CubinFunction *function, const Instructions *code) {
-    Tracer tracer = {.base = function->parameter_base, .words = (parameter_bytes(function) + 3) / 4};
+uint32_t assumed_parameter_base(const Arch *arch, const CubinFunction *function) {
+    if (function->parameter_base)
+        return function->parameter_base;
+    return arch->sm < 70 ? 0x140 : arch->sm < 90 ? 0x160 : 0x210;
+}
+
+size_t assumed_parameter_bytes(const CubinFunction *function) {
+    return function->parameter_base || function->parameters.count ? parameter_bytes(function)
+                                                                  : BARE_PARAMETER_BYTES;
+}
+
+ParameterUse *find_parameter_uses(Arena *arena, const Kernel *kernel) {
+    const Instructions *code = &kernel->code;
+    Tracer tracer = {.base = assumed_parameter_base(kernel->arch, kernel->function),
+                     .words = (assumed_parameter_bytes(kernel->function) + 3) / 4};
     tracer.uses = NEW(arena, ParameterUse, tracer.words);
     for (size_t i = 0; i < COUNT_OF(tracer.origins); i++)
         tracer.origins[i].word = NO_WORD;

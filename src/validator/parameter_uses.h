@@ -10,5 +10,9 @@ typedef enum {
     USE_POINTER, // both words of one
 } ParameterUse;
 
-// One for each 32-bit word of the parameters. `code` is the function's.
-ParameterUse *find_parameter_uses(Arena *arena, const CubinFunction *function, const Instructions *code);
+// Where the parameters lie in constant bank 0, and their size. Bare code states neither, and gets the usual.
+uint32_t assumed_parameter_base(const Arch *arch, const CubinFunction *function);
+size_t assumed_parameter_bytes(const CubinFunction *function);
+
+// One for each 32-bit word of the parameters.
+ParameterUse *find_parameter_uses(Arena *arena, const Kernel *kernel);

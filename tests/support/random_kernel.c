@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "isa/arch.h"
 #include "support/random_kernel_phrases.h"
-#include "support/sass.h"
+#include "validator/parameter_uses.h"
 
 enum { FIRST_DATA = 8, DATA_REGISTERS = 16, FRAME_BYTES = 64, TABLE_PARAMETER = 16, MAX_DEPTH = 3 };
 
@@ -234,7 +234,7 @@ static void add_epilogue(Generator *generator) {
 const char *random_kernel(Arena *arena, int sm, uint64_t seed) {
     Generator generator = {.text = {.arena = arena}, .random = {hash_mix(seed)}, .arch = arch_find(sm)};
     generator.volta = generator.arch->family == FAMILY_VOLTA;
-    generator.parameters = sass_cubin(sm, "EXIT")->functions.items->parameter_base;
+    generator.parameters = assumed_parameter_base(generator.arch, &(CubinFunction){0});
     generator.topics = 1 << TOPIC_PACK | pick(&generator, 1 << TOPICS);
     generator.registers = DATA_REGISTERS >> pick(&generator, 3);
     add_prologue(&generator);

@@ -1,0 +1,17 @@
+test: $(BUILD)/mock/libcuda.so.1
+$(BUILD)/mock/libcuda.so.1: $(BUILD)/obj/tests/validator/mock_driver.o $(BUILD)/internal.a
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared $^ $(LIBS) -o $@
+
+FUZZ_SEEDS_launch = tests/validator/everything.json $(wildcard samples/awkward/s*.json samples/workloads/p*.json)
+
+RANDOM_KERNELS ?= 2000
+.PHONY: test-random planted-faults
+test-random: $(BUILD)/tests/validator/test_random_kernels
+	$< $(RANDOM_KERNELS)
+
+# How many single faults the validator catches. FAULT_CUBINS may also name vendor cubins.
+FAULT_CUBINS ?= $(wildcard samples/cubins/*.cubin)
+FAULTS ?= 1200
+planted-faults: $(BUILD)/tests/conformance/planted_faults
+	$< $(FAULTS) $(FAULT_CUBINS)

@@ -1,0 +1,201 @@
+#include "validator/made_up.h"
+
+#include <inttypes.h>
+
+#include "decoder/section.h"
+#include "validator/uses.h"
+
+enum { DYNAMIC_SHARED_BYTES = 16 << 10, LARGE_BLOCK = 128, REGION_BITS = 36, REGIONS = 1024 };
+
+typedef enum { CONTENTS_BITS, CONTENTS_FLOATS, CONTENTS_SMALL, CONTENTS_EXTREMES, CONTENTS_MIXED } Contents;
+
+// How integers that steer loops, bounds and addresses are chosen. Pitches must keep accesses aligned.
+typedef enum { SIZES_PITCHES, SIZES_TINY, SIZES_MIXED } Sizes;
+
+static const struct {
+    uint16_t grid[2], block[2]; // a block width of 0 is the largest that the kernel declares
+    PointerStyle pointers;
+    Contents contents;
+    Sizes sizes;
+} styles[LAUNCH_STYLES] = {
+    {{1, 1}, {32, 1}, POINTERS_APART, CONTENTS_BITS, SIZES_PITCHES},
+    {{2, 1}, {8, 4}, POINTERS_APART, CONTENTS_FLOATS, SIZES_MIXED},
+    {{1, 1}, {45, 1}, POINTERS_ALIASED, CONTENTS_MIXED, SIZES_PITCHES},
+    {{1, 1}, {32, 1}, POINTERS_MISALIGNED, CONTENTS_BITS, SIZES_MIXED},
+    {{1, 1}, {0, 1}, POINTERS_APART, CONTENTS_FLOATS, SIZES_PITCHES},
+    {{2, 2}, {7, 3}, POINTERS_APART, CONTENTS_SMALL, SIZES_TINY},
+    {{1, 1}, {16, 2}, POINTERS_MISALIGNED, CONTENTS_EXTREMES, SIZES_PITCHES},
+    {{2, 1}, {32, 1}, POINTERS_APART, CONTENTS_MIXED, SIZES_MIXED},
+    {{1, 1}, {32, 2}, POINTERS_APART, CONTENTS_SMALL, SIZES_PITCHES},
+    {{1, 1}, {32, 1}, POINTERS_ALIASED, CONTENTS_BITS, SIZES_TINY},
+    {{1, 2}, {19, 1}, POINTERS_MISALIGNED, CONTENTS_FLOATS, SIZES_MIXED},
+    {{1, 1}, {32, 1}, POINTERS_APART, CONTENTS_EXTREMES, SIZES_MIXED},
+};
+
+static bool reads_through_read_only_cache(const Arch *arch, const Instruction *instruction) {
+    bool kepler_texture_load = arch->family == FAMILY_KEPLER && instruction->opcode == OP_LDG;
+    return kepler_texture_load ||
+           (accesses_global_memory(instruction) &&
+            (has_modifier(instruction, MOD_CONSTANT) || has_modifier(instruction, MOD_CI)));
+}
+
+LaunchRecipe launch_recipe(Arena *arena, const Cubin *const cubins[VERSIONS], const char *kernel,
+                           const ValidationOptions *options) {
+    LaunchRecipe recipe = {
+        {find_function(cubins[A], kernel), find_function(cubins[B], kernel)}, options, NULL, true};
+    const Arch *arch = arch_find(cubins[A]->sm);
+    Instructions code = {0};
+    decode_section(arena, arch, recipe.kernels[A]->code, &code);
+    recipe.uses =
+        find_parameter_uses(arena, &(Kernel){.arch = arch, .function = recipe.kernels[A], .code = code});
+    VEC_EACH (instruction, &code)
+        recipe.may_alias &= !reads_through_read_only_cache(arch, instruction);
+    return recipe;
+}
+
+static void choose_block(const LaunchRecipe *recipe, const uint16_t wanted[2], uint32_t block[3]) {
+    const uint32_t *required = recipe->options->block;
+    uint64_t limit = required[0] && !volume(required) ? required[0] : UINT32_MAX;
+    for (Side side = A; side < VERSIONS; side++) {
+        const Resources *resources = &recipe->kernels[side]->resources;
+        required = volume(resources->required_threads) ? resources->required_threads : required;
+        limit = volume(resources->max_threads) ? MIN(limit, volume(resources->max_threads)) : limit;
+    }
+    block[0] = MIN(limit, wanted[0] ? wanted[0] : limit <= 1024 ? limit : LARGE_BLOCK);
+    block[1] = MIN(wanted[1], limit / block[0]);
+    block[2] = 1;
+    if (volume(required))
+        memcpy(block, required, 3 * sizeof *block);
+}
+
+// Between 1/4 and 4 in size, whether read as a float or as the upper half of a double.
+static uint32_t moderate_float(uint64_t bits) {
+    return (bits & 0x80000000) | (0x3e800000 + (uint32_t)(bits & 0x1ffffff));
+}
+
+static uint32_t choose_size(Sizes sizes, Random *random) {
+    uint32_t kind = sizes == SIZES_MIXED ? random_below(random, 4) : sizes;
+    if (kind == SIZES_TINY)
+        return random_below(random, 8) ? 1 + random_below(random, 8) : 0;
+    return kind == SIZES_MIXED ? 9 + random_below(random, 56) : 16 * (1 + random_below(random, 8));
+}
+
+static uint64_t choose_pointer(PointerStyle style, size_t word, uint64_t misalignment, Random *random) {
+    uint64_t region = style == POINTERS_ALIASED ? 0 : word / 2 % REGIONS;
+    uint64_t middle = EMULATOR_FIRST_ADDRESS + (2 * region + 1) * (UINT64_C(1) << (REGION_BITS - 1));
+    // Just short of a carry into the upper word, for some.
+    uint64_t start =
+        middle - (style != POINTERS_ALIASED && random_below(random, 3) ? 1 << 30 : MEMORY_PAGE_BYTES);
+    if (style == POINTERS_MISALIGNED)
+        return start + misalignment * random_below(random, 4);
+    return start + (style == POINTERS_ALIASED ? 16 * random_below(random, 2) : 0);
+}
+
+static Bytes choose_parameters(Arena *arena, const MadeUpLaunch *launch, Sizes sizes, Random *random) {
+    const CubinFunction *kernel = launch->recipe->kernels[A];
+    const ParameterUse *uses = launch->recipe->uses;
+    size_t size = assumed_parameter_bytes(kernel), count = (size + 3) / 4;
+    uint32_t *words = NEW(arena, uint32_t, count);
+    uint64_t misalignment = (uint64_t[]){4, 1, 2, 8}[launch->number / 3 % 4];
+    for (size_t i = 0; i < count; i++) {
+        if (uses[i] == USE_POINTER && i % 2 == 0)
+            store_bytes(&words[i], 8, choose_pointer(launch->pointers, i, misalignment, random));
+        else if (uses[i] == USE_FLOAT)
+            words[i] =
+                moderate_float(random_next(random)) & (random_below(random, 4) ? INT32_MAX : UINT32_MAX);
+        else if (uses[i] != USE_POINTER)
+            words[i] =
+                uses[i] == USE_DATA && sizes != SIZES_TINY ? random_next(random) : choose_size(sizes, random);
+    }
+    for (size_t i = 0; i < kernel->parameters.count; i++) {
+        Parameter parameter = kernel->parameters.items[i];
+        size_t word = parameter.offset / 4;
+        if (parameter.size == 8 && uses[word] == USE_SIZE && uses[word + 1] <= USE_SIZE)
+            words[word + 1] = 0; // perhaps a size_t
+        if (parameter.size && parameter.size < 4 && parameter.offset % 4 && uses[word] == USE_SIZE)
+            store_bytes((uint8_t *)words + parameter.offset, 1, choose_size(sizes, random));
+    }
+    return (Bytes){(const uint8_t *)words, size};
+}
+
+MadeUpLaunch launch_make_up(Arena *arena, const LaunchRecipe *recipe, uint32_t number, bool small) {
+    const ValidationOptions *options = recipe->options;
+    size_t style = number % LAUNCH_STYLES;
+    const uint16_t *block = styles[style].block;
+    MadeUpLaunch launch = {
+        .recipe = recipe,
+        .number = number,
+        .seed = hash_mix(hash_mix(options->seed) + number + 1),
+        .grid = {small ? 1 : styles[style].grid[0], small ? 1 : styles[style].grid[1], 1},
+        .shared_bytes = options->limit_shared ? options->shared_bytes : DYNAMIC_SHARED_BYTES,
+        .pointers = styles[style].pointers,
+        .contents = styles[style].contents,
+    };
+    if (launch.pointers == POINTERS_ALIASED && !recipe->may_alias)
+        launch.pointers = POINTERS_APART;
+    bool one_warp = block[0] && block[0] * block[1] <= WARP_LANES;
+    choose_block(recipe, small && !one_warp ? styles[0].block : block, launch.block);
+    launch.parameters = choose_parameters(arena, &launch, styles[style].sizes, &(Random){launch.seed});
+    return launch;
+}
+
+static uint32_t make_word(Contents contents, uint64_t bits) {
+    static const uint32_t extremes[16] = {
+        0,          1,          UINT32_MAX, 0x80000000, INT32_MAX,  0xffff,     0xffff0000, 0x80008000,
+        0x7fff7fff, 0x80808080, 0x7f7f7f7f, 0xff00ff,   0x7f800000, 0x3f800000, 0x100,      0};
+    switch (contents) {
+    case CONTENTS_FLOATS:
+        return moderate_float(bits);
+    case CONTENTS_SMALL:
+        return bits & 15;
+    case CONTENTS_EXTREMES:
+        return bits >> 62 ? extremes[bits >> 32 & 15] : bits;
+    default:
+        return bits;
+    }
+}
+
+static void fill_page(void *context, uint64_t address, uint8_t page[static MEMORY_PAGE_BYTES]) {
+    const MadeUpLaunch *launch = context;
+    Contents contents = launch->contents;
+    if (contents == CONTENTS_MIXED) // by pointer, so that one array can hold indices into another
+        contents = hash_mix(launch->seed + (address >> REGION_BITS)) % CONTENTS_EXTREMES;
+    Random random = {hash_mix(launch->seed ^ address)};
+    for (size_t at = 0; at < MEMORY_PAGE_BYTES; at += 4)
+        store_bytes(page + at, 4, make_word(contents, random_next(&random)));
+}
+
+DeviceMemory *made_up_prepare(Arena *arena, const MadeUpLaunch *made_up, Side side, EmulatedLaunch *launch) {
+    *launch = (EmulatedLaunch){.function = made_up->recipe->kernels[side],
+                               .dynamic_shared_bytes = made_up->shared_bytes,
+                               .parameters = made_up->parameters,
+                               .tolerated = ADDRESS_FAULTS};
+    memcpy(launch->grid, made_up->grid, sizeof launch->grid);
+    memcpy(launch->block, made_up->block, sizeof launch->block);
+    DeviceMemory *memory = memory_create(arena, made_up->seed);
+    memory_set_fill(memory, fill_page, (void *)made_up);
+    return memory;
+}
+
+const char *made_up_text(Arena *arena, const MadeUpLaunch *made_up) {
+    static const char *const pointers[] = {"", ", aliased pointers", ", misaligned pointers"};
+    const uint32_t *grid = made_up->grid, *block = made_up->block;
+    return arena_printf(arena, "made-up launch %u (grid %ux%ux%u, block %ux%ux%u%s)", made_up->number,
+                        grid[0], grid[1], grid[2], block[0], block[1], block[2], pointers[made_up->pointers]);
+}
+
+const char *made_up_address_text(Arena *arena, const MadeUpLaunch *made_up, uint64_t address) {
+    const CubinFunction *kernel = made_up->recipe->kernels[A];
+    for (size_t i = 0; i < kernel->parameters.count; i++) {
+        Parameter parameter = kernel->parameters.items[i];
+        for (size_t at = align_up(parameter.offset, 8); at + 8 <= parameter.offset + parameter.size;
+             at += 8) {
+            uint64_t pointer = load_bytes(made_up->parameters.data + at, 8);
+            if (made_up->recipe->uses[at / 4] == USE_POINTER &&
+                pointer >> REGION_BITS == address >> REGION_BITS)
+                return arena_printf(arena, "byte %" PRId64 " behind the pointer in parameter %zu",
+                                    (int64_t)(address - pointer), i);
+        }
+    }
+    return arena_printf(arena, "address 0x%" PRIx64, address);
+}

@@ -1,0 +1,45 @@
+// Launches for a kernel that has no launch file.
+#pragma once
+
+#include "base/random.h"
+#include "emulator/emulator.h"
+#include "validator/options.h"
+#include "validator/parameter_uses.h"
+
+// What is known about the kernel to be launched.
+typedef struct {
+    const CubinFunction *kernels[VERSIONS];
+    const ValidationOptions *options;
+    ParameterUse *uses;
+    bool may_alias; // it has no loads that rely on their memory being read-only
+} LaunchRecipe;
+
+LaunchRecipe launch_recipe(Arena *arena, const Cubin *const cubins[VERSIONS], const char *kernel,
+                           const ValidationOptions *options);
+
+typedef enum { POINTERS_APART, POINTERS_ALIASED, POINTERS_MISALIGNED } PointerStyle;
+
+typedef struct {
+    const LaunchRecipe *recipe;
+    uint32_t number;
+    uint64_t seed;
+    uint32_t grid[3], block[3], shared_bytes;
+    Bytes parameters;
+    PointerStyle pointers;
+    uint8_t contents; // what kind of values memory holds
+} MadeUpLaunch;
+
+// Launches cycle through this many combinations of shape, pointers and contents.
+enum { LAUNCH_STYLES = 12 };
+
+// A `small` one has a single block, of one warp if the kernel allows that.
+MadeUpLaunch launch_make_up(Arena *arena, const LaunchRecipe *recipe, uint32_t number, bool small);
+
+// Fresh memory and the launch for one version. `made_up` must outlive the memory.
+DeviceMemory *made_up_prepare(Arena *arena, const MadeUpLaunch *made_up, Side side, EmulatedLaunch *launch);
+
+// "made-up launch 3 (grid 2x1x1, block 45x1x1, aliased pointers)".
+const char *made_up_text(Arena *arena, const MadeUpLaunch *made_up);
+
+// "the pointer in parameter 1 plus 0x40", or else the bare address.
+const char *made_up_address_text(Arena *arena, const MadeUpLaunch *made_up, uint64_t address);

@@ -1,0 +1,250 @@
+#include "validator/steering.h"
+
+#include "flow/transfer.h"
+#include "validator/launch.h"
+
+enum {
+    FAR = INT32_MAX - 1,
+    MAX_FORCED_VISITS = 32,
+    FORCED_GUARD_VISITS = 4,
+    MAX_DETOURS = 256,
+    LONGEST_FREE_LOOP = 12,
+};
+
+struct Roadmap {
+    const Edits *edits;
+    const Kernel *kernel;
+    const Cfg *cfg;
+    Indices *successors;         // by block: a call also steps over its callee, and a return leads nowhere
+    int32_t *to_exit, *to_store; // distances in blocks
+    bool *stores;
+    int32_t *index_at[VERSIONS]; // by word of each version's code: the instruction of A, or UNMATCHED
+};
+
+// The outcomes of an instruction's first visits: a branch's direction, or the predicate that it computes.
+typedef struct {
+    uint32_t outcomes;
+    uint8_t count;
+} Forced;
+
+struct Plan {
+    const Roadmap *roadmap;
+    Forced *forced;       // by instruction of A
+    uint16_t free_visits; // after this many more, a branch takes the short way to the exit
+};
+
+static const Instruction *last_instruction(const Roadmap *roadmap, int32_t block) {
+    return &roadmap->kernel->code.items[roadmap->cfg->blocks.items[block].end - 1];
+}
+
+static bool is_final(const Instruction *instruction) {
+    return instruction->opcode == OP_EXIT || instruction->opcode == OP_RET;
+}
+
+static Indices find_successors(Arena *arena, const Roadmap *roadmap, int32_t block) {
+    const Instruction *last = last_instruction(roadmap, block);
+    Indices successors = {0};
+    VEC_EACH (successor, &roadmap->cfg->blocks.items[block].successors)
+        if (last->opcode != OP_RET || (is_conditional(last) && *successor == block + 1))
+            VEC_PUSH(arena, &successors, *successor);
+    if (is_call(last) && block + 1 < (int32_t)roadmap->cfg->blocks.count)
+        VEC_PUSH(arena, &successors, block + 1);
+    return successors;
+}
+
+// `distances` starts with 0 for the goals and FAR elsewhere.
+static void spread_distances(const Roadmap *roadmap, int32_t *distances) {
+    for (bool changed = true; changed;) {
+        changed = false;
+        for (size_t i = roadmap->cfg->order.count; i-- > 0;) {
+            int32_t block = roadmap->cfg->order.items[i];
+            VEC_EACH (successor, &roadmap->successors[block])
+                if (distances[*successor] + 1 < distances[block]) {
+                    distances[block] = distances[*successor] + 1;
+                    changed = true;
+                }
+        }
+    }
+}
+
+static bool stores_results(const Instruction *instruction) {
+    return accesses_global_memory(instruction) && instruction->form->unit != UNIT_LOAD;
+}
+
+static int32_t *index_by_word(Arena *arena, const AlignedCode *code, Side side) {
+    size_t words = code->function->code.size / code->kernel.arch->word_bytes;
+    int32_t *indices = memset(NEW_RAW(arena, int32_t, words), 0xff, words * sizeof(int32_t));
+    for (size_t i = 0; i < code->kernel.code.count; i++)
+        indices[code->kernel.code.items[i].origin / code->kernel.arch->word_bytes] =
+            side == A ? (int32_t)i : code->partner[i];
+    return indices;
+}
+
+Roadmap *roadmap_build(Arena *arena, const Edits *edits) {
+    const AlignedCode *code = &edits->code[A];
+    size_t blocks = code->cfg.blocks.count;
+    if (!blocks || !edits->code[B].cfg.blocks.count)
+        return NULL;
+    Roadmap *roadmap = NEW(arena, Roadmap, 1);
+    *roadmap = (Roadmap){edits,
+                         &code->kernel,
+                         &code->cfg,
+                         NEW(arena, Indices, blocks),
+                         NEW(arena, int32_t, blocks),
+                         NEW(arena, int32_t, blocks),
+                         NEW(arena, bool, blocks),
+                         {index_by_word(arena, code, A), index_by_word(arena, &edits->code[B], B)}};
+    for (size_t i = 0; i < code->kernel.code.count; i++)
+        roadmap->stores[code->cfg.block_of[i]] |= stores_results(&code->kernel.code.items[i]);
+    for (size_t block = 0; block < blocks; block++) {
+        const Instruction *last = last_instruction(roadmap, block);
+        roadmap->successors[block] = find_successors(arena, roadmap, block);
+        roadmap->to_exit[block] = is_final(last) ? 0 : FAR;
+        roadmap->to_store[block] = roadmap->stores[block] || last->opcode == OP_RET ? 0 : FAR;
+    }
+    spread_distances(roadmap, roadmap->to_exit);
+    spread_distances(roadmap, roadmap->to_store);
+    return roadmap;
+}
+
+bool roadmap_store_ahead(const Roadmap *roadmap, int32_t index) {
+    return roadmap->to_store[roadmap->cfg->block_of[index]] != FAR;
+}
+
+Plan *plan_empty(Arena *arena, const Roadmap *roadmap, Random *random) {
+    Plan *plan = NEW(arena, Plan, 1);
+    *plan = (Plan){roadmap, NEW(arena, Forced, roadmap->kernel->code.count),
+                   2 + random_below(random, LONGEST_FREE_LOOP - 1)};
+    return plan;
+}
+
+static void force(Plan *plan, int32_t index, bool outcome) {
+    Forced *forced = &plan->forced[index];
+    if (forced->count < MAX_FORCED_VISITS)
+        forced->outcomes |= (uint32_t)outcome << forced->count++;
+}
+
+static void force_edge(Plan *plan, int32_t from, int32_t to) {
+    const Roadmap *roadmap = plan->roadmap;
+    if (ends_block(last_instruction(roadmap, from)))
+        force(plan, roadmap->cfg->blocks.items[from].end - 1, to != from + 1);
+}
+
+// Extends the path from `*at` to the nearest other block that is wanted. False when none can be reached.
+static bool walk_to(Arena *arena, Plan *plan, int32_t *at, const bool *wanted, Random *random) {
+    const Roadmap *roadmap = plan->roadmap;
+    size_t blocks = roadmap->cfg->blocks.count, head = 0, tail = 0;
+    ArenaMark mark = arena_mark(arena);
+    int32_t *queue = NEW_RAW(arena, int32_t, blocks), found = -1;
+    int32_t *came_from = memset(NEW_RAW(arena, int32_t, blocks), 0xff, blocks * sizeof(int32_t));
+    queue[tail++] = came_from[*at] = *at;
+    while (head < tail && found < 0) {
+        int32_t block = queue[head++];
+        const Indices *successors = &roadmap->successors[block];
+        for (size_t i = 0, turn = random_below(random, 64); i < successors->count; i++) {
+            int32_t next = successors->items[(i + turn) % successors->count];
+            if (came_from[next] >= 0)
+                continue;
+            came_from[queue[tail++] = next] = block;
+            found = wanted[next] ? next : found;
+        }
+    }
+    // No block comes twice, so the order of these does not matter.
+    for (int32_t block = found; found >= 0 && block != *at; block = came_from[block])
+        force_edge(plan, came_from[block], block);
+    arena_rewind(arena, mark);
+    *at = found >= 0 ? found : *at;
+    return found >= 0;
+}
+
+// A guard is forced where its predicate is computed, so that all of that predicate's uses agree.
+static void force_guard(Plan *plan, const Change *change) {
+    const Edits *edits = plan->roadmap->edits;
+    const AlignedCode *code = &edits->code[change->side];
+    const Instruction *guarded = changed_instruction(edits, change);
+    Location guard =
+        (guarded->form->uniform_guard ? LOCATION_UNIFORM_PREDICATE : LOCATION_PREDICATE) + guarded->guard;
+    int32_t index = change->index - 1;
+    while (index >= 0 && !writes_location(&code->kernel.code.items[index], guard))
+        index--;
+    if (index >= 0 && change->side == B)
+        index = code->partner[index];
+    if (index < 0 || plan->forced[index].count)
+        return;
+    plan->forced[index] = (Forced){guarded->guard_negated ? 0 : UINT32_MAX, FORCED_GUARD_VISITS};
+}
+
+Plan *plan_path(Arena *arena, const Roadmap *roadmap, const Change *goal, bool detours, Random *random) {
+    Plan *plan = plan_empty(arena, roadmap, random);
+    const Edits *edits = roadmap->edits;
+    const int32_t *block_of = roadmap->cfg->block_of;
+    bool *wanted = NEW(arena, bool, roadmap->cfg->blocks.count);
+    int32_t at = 0;
+    wanted[block_of[goal->place]] = true;
+    walk_to(arena, plan, &at, wanted, random);
+    for (size_t i = 0; i < edits->changes.count; i++) {
+        const Change *change = &edits->changes.items[i];
+        if (change != goal && (!detours || change->exercise != NOT_EXERCISED))
+            continue;
+        wanted[block_of[change->place]] = true;
+        if (change->must_execute && changed_instruction(edits, change)->form)
+            force_guard(plan, change);
+    }
+    for (int i = 0; i < MAX_DETOURS; i++) {
+        wanted[at] = false;
+        if (!walk_to(arena, plan, &at, wanted, random))
+            break;
+    }
+    if (!roadmap->stores[at])
+        walk_to(arena, plan, &at, roadmap->stores, random);
+    return plan;
+}
+
+// The direction of a branch that leads to the exit sooner, or -1 when it makes no difference.
+static int way_out(const Roadmap *roadmap, int32_t index) {
+    int32_t block = roadmap->cfg->block_of[index], taken = FAR, not_taken = FAR;
+    const Instruction *last = last_instruction(roadmap, block);
+    if (index != roadmap->cfg->blocks.items[block].end - 1 || !ends_block(last))
+        return -1;
+    VEC_EACH (successor, &roadmap->successors[block]) {
+        int32_t *distance = *successor == block + 1 ? &not_taken : &taken;
+        *distance = MIN(*distance, roadmap->to_exit[*successor]);
+    }
+    return is_final(last) ? 1 : taken == not_taken ? -1 : taken < not_taken;
+}
+
+static uint32_t steer(void *context, const Decision *decision) {
+    Steering *steering = context;
+    const Roadmap *roadmap = steering->plan->roadmap;
+    const AlignedCode *code = &roadmap->edits->code[steering->side];
+    if (decision->function != code->function)
+        return decision->chosen;
+    int32_t index =
+        roadmap->index_at[steering->side][decision->instruction->origin / code->kernel.arch->word_bytes];
+    if (index == UNMATCHED || decision->result == ends_block(decision->instruction))
+        return decision->chosen;
+    if (decision->block != steering->block)
+        memset(steering->visits, 0, roadmap->kernel->code.count * steering->warps * sizeof *steering->visits);
+    steering->block = decision->block;
+    uint16_t *visits = &steering->visits[(size_t)index * steering->warps + decision->warp], visit = *visits;
+    *visits += visit < UINT16_MAX;
+    Forced forced = steering->plan->forced[index];
+    int outcome = visit < forced.count                                  ? (int)(forced.outcomes >> visit & 1)
+                  : visit >= forced.count + steering->plan->free_visits ? way_out(roadmap, index)
+                                                                        : -1;
+    if (outcome < 0)
+        return decision->chosen;
+    uint64_t place = hash_mix((uint64_t)index << 32 | decision->warp << 16 | visit);
+    steering->conditions += hash_mix(place + (decision->chosen & decision->active));
+    return outcome ? decision->active : 0;
+}
+
+Steering *steering_attach(Arena *arena, const Plan *plan, Side side, EmulatedLaunch *launch) {
+    Steering *steering = NEW(arena, Steering, 1);
+    uint32_t warps = align_up(volume(launch->block), WARP_LANES) / WARP_LANES;
+    *steering = (Steering){.plan = plan, .side = side, .warps = warps};
+    steering->visits = NEW(arena, uint16_t, plan->roadmap->kernel->code.count * warps);
+    launch->steer = steer;
+    launch->steer_context = steering;
+    return steering;
+}

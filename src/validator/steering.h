@@ -1,0 +1,34 @@
+// Forces a run along a path to edits that launches do not reach by themselves. A rewrite has to hold on every
+// path of the control-flow graph, feasible or not, so both versions must still agree.
+#pragma once
+
+#include "base/random.h"
+#include "emulator/emulator.h"
+#include "validator/edits.h"
+
+// What planning needs to know about A's graph.
+typedef struct Roadmap Roadmap;
+// NULL when a version has no graph.
+Roadmap *roadmap_build(Arena *arena, const Edits *edits);
+
+// Whether a thread that is at this instruction of A can still write to global memory.
+bool roadmap_store_ahead(const Roadmap *roadmap, int32_t index);
+
+// Forced outcomes. Every plan also ends long loops.
+typedef struct Plan Plan;
+Plan *plan_empty(Arena *arena, const Roadmap *roadmap, Random *random);
+
+// A path from the entry to `goal` and on to a store. With `detours`, it visits other unexercised changes too.
+Plan *plan_path(Arena *arena, const Roadmap *roadmap, const Change *goal, bool detours, Random *random);
+
+// One version's progress along a plan.
+typedef struct {
+    const Plan *plan;
+    Side side;
+    uint32_t warps;
+    uint16_t *visits;
+    uint64_t block;
+    uint64_t conditions; // a hash of the outcomes that were overruled, which the results can no longer show
+} Steering;
+
+Steering *steering_attach(Arena *arena, const Plan *plan, Side side, EmulatedLaunch *launch);

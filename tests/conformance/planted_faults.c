@@ -1,0 +1,224 @@
+// planted_faults COUNT CUBIN...: plants single faults in instructions that run, and counts how many of them
+// the validator catches with made-up launches. Lists the survivors, and fails below 95%.
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/file.h"
+#include "decoder/print.h"
+#include "encoder/encode.h"
+#include "encoder/layout.h"
+#include "flow/lift.h"
+#include "hazard/check.h"
+#include "validator/made_up.h"
+#include "validator/runs.h"
+#include "validator/validate.h"
+
+enum { TRIES_PER_FAULT = 400, REQUIRED_PERCENT = 95, SURVEY_STEPS = 50000 };
+typedef enum { WRONG_REGISTER, WRONG_SELECTOR, WRONG_OFFSET, DROPPED_WAIT, FAULT_KINDS } FaultKind;
+static const char *const kind_names[] = {"wrong register", "wrong selector", "wrong offset", "dropped wait"};
+
+typedef struct {
+    Arena *arena;
+    Random random;
+    unsigned wanted, planted, verdicts[FAULT_KINDS][VERDICT_DIFFERENT + 1];
+    char **paths;
+    int path_count;
+} Campaign;
+
+typedef struct {
+    const char *path;
+    Cubin cubin;
+    Kernel kernel;
+    Cfg cfg;
+    Indices executed;
+} Victim;
+
+// Instructions that a launch executed on its way to writing something.
+static void find_executed(Arena *arena, Victim *victim) {
+    const CubinFunction *function = victim->kernel.function;
+    ValidationOptions options = {.seed = 1};
+    LaunchRecipe recipe =
+        launch_recipe(arena, (const Cubin *[]){&victim->cubin, &victim->cubin}, function->name, &options);
+    bool *listed = NEW(arena, bool, victim->kernel.code.count);
+    for (uint32_t number = 0; number < 4; number++) {
+        Emulator *emulator = emulator_open(arena, &victim->cubin);
+        MadeUpLaunch made_up = launch_make_up(arena, &recipe, number, false);
+        EmulatedLaunch launch;
+        Run run = {.memory = made_up_prepare(arena, &made_up, A, &launch)};
+        launch.step_budget = SURVEY_STEPS;
+        emulator_run(emulator, &launch, run.memory, &run.result);
+        if (run.result.outcome != RUN_FINISHED || !run_written_bytes(arena, &run))
+            continue;
+        for (size_t i = 0; i < victim->kernel.code.count; i++)
+            if (!listed[i] &&
+                (listed[i] =
+                     emulator_count(emulator, function, victim->kernel.code.items[i].origin).executed))
+                VEC_PUSH(arena, &victim->executed, i);
+    }
+}
+
+static bool is_live(Arena *arena, const Victim *victim, int32_t index) {
+    const Instruction *instruction = &victim->kernel.code.items[index];
+    Accesses accesses;
+    instruction_accesses(instruction, &accesses);
+    for (unsigned i = 0; i < accesses.write_count; i++)
+        for (unsigned part = 0; part < accesses.writes[i].count; part++)
+            if (is_live_from(arena, &victim->kernel, &victim->cfg, index + 1,
+                             accesses.writes[i].first + part))
+                return true;
+    return !is_pure(instruction);
+}
+
+static bool change_selector(Instruction *instruction, Operand *operand, Random *random) {
+    static const Modifier parts[][2] = {{MOD_H0, MOD_H1}, {MOD_H1, MOD_H0}, {MOD_B0, MOD_B1},
+                                        {MOD_B1, MOD_B2}, {MOD_B2, MOD_B3}, {MOD_B3, MOD_B0}};
+    Opcode opcode = instruction->opcode;
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (operand->suffixes[0] == parts[i][0]) {
+            operand->suffixes[0] = parts[i][1];
+            return true;
+        }
+    if (operand->kind != OPERAND_INTEGER)
+        return false;
+    operand->value ^= opcode == OP_PRMT ? 1U << random_below(random, 2) : 8;
+    return opcode == OP_PRMT || opcode == OP_BFE || opcode == OP_BFI || opcode == OP_SHF || opcode == OP_SHR;
+}
+
+static bool plant(const Victim *victim, FaultKind kind, Instruction *instruction, Random *random) {
+    if (kind == DROPPED_WAIT) {
+        unsigned bit = 1U << random_below(random, SCOREBOARD_BARRIERS);
+        return !((instruction->control.wait_mask ^= bit) & bit);
+    }
+    if (!instruction->operand_count)
+        return false;
+    Operand *operand = &instruction->operands[random_below(random, instruction->operand_count)],
+            old = *operand;
+    if (kind == WRONG_SELECTOR)
+        return change_selector(instruction, operand, random);
+    if (kind == WRONG_OFFSET) {
+        operand->value += 1U << random_below(random, 6);
+        return operand->kind == OPERAND_MEMORY;
+    }
+    uint32_t count = victim->kernel.resources.registers - victim->kernel.arch->reserved_registers;
+    if ((operand->kind != OPERAND_REGISTER && operand->kind != OPERAND_MEMORY) || !old.width || old.reg == RZ)
+        return false;
+    operand->reg = old.width * random_below(random, count / old.width);
+    return operand->reg != old.reg;
+}
+
+static bool needs_missing_wait(Arena *arena, const Victim *victim) {
+    Hazards hazards = hazard_check(arena, &victim->kernel, &victim->cfg);
+    VEC_EACH (hazard, &hazards)
+        if (hazard->kind == HAZARD_WAIT)
+            return true;
+    return false;
+}
+
+static bool judge(Arena *arena, const Victim *victim, Comparison *comparison, Error *error) {
+    FunctionUpdate *updates = NEW(arena, FunctionUpdate, victim->cubin.functions.count);
+    const CubinFunction *function = victim->kernel.function;
+    Bytes image;
+    Cubin faulty;
+    if (!kernel_layout(arena, &victim->kernel, &updates[function - victim->cubin.functions.items], error) ||
+        !cubin_write(arena, &victim->cubin, updates, &image, error) ||
+        !cubin_open(arena, image, &faulty, error))
+        return false;
+    Validator *validator = validator_open(arena, &(ValidationOptions){0});
+    return validate_function(cubin_pair_open(arena, validator, &victim->cubin, &faulty), function->name,
+                             comparison, error);
+}
+
+static void report_survivor(const Victim *victim, const Instruction *before, const Instruction *after,
+                            FaultKind kind, const Comparison *comparison) {
+    char texts[VERSIONS][MAX_INSTRUCTION_TEXT];
+    print_instruction(victim->kernel.arch, before, NULL, texts[A]);
+    print_instruction(victim->kernel.arch, after, NULL, texts[B]);
+    printf("%s: %s: 0x%04x %s -> %s: %s %s\n", comparison->detail ? "undecided" : "survived",
+           kind_names[kind], before->origin, texts[A], texts[B], victim->path, victim->kernel.function->name);
+    fflush(stdout);
+}
+
+static bool try_fault(Arena *arena, Campaign *campaign, Victim *victim, FaultKind kind) {
+    int32_t index = victim->executed.items[random_below(&campaign->random, victim->executed.count)];
+    Instruction *instruction = &victim->kernel.code.items[index], original = *instruction;
+    Comparison comparison;
+    Error ignored;
+    // Compilers leave waits that nothing needs: dropping one of those is no fault.
+    bool planted = !(original.marks & INSTRUCTION_PINNED) &&
+                   plant(victim, kind, instruction, &campaign->random) &&
+                   reselect_form(victim->kernel.arch, instruction) &&
+                   (kind == DROPPED_WAIT ? needs_missing_wait(arena, victim)
+                                         : memcmp(&instruction->word, &original.word, sizeof(Word)) != 0);
+    Instruction faulty = *instruction;
+    *instruction = original;
+    planted = planted && is_live(arena, victim, index);
+    *instruction = faulty;
+    planted = planted && judge(arena, victim, &comparison, &ignored);
+    *instruction = original;
+    if (!planted)
+        return false;
+    campaign->planted++;
+    campaign->verdicts[kind][comparison.verdict]++;
+    if (comparison.verdict != VERDICT_DIFFERENT)
+        report_survivor(victim, &original, &faulty, kind, &comparison);
+    return true;
+}
+
+static bool try_cubin(Arena *arena, Campaign *campaign, const char *path, Error *error) {
+    Victim victim = {.path = path};
+    Bytes image;
+    Error ignored;
+    if (!file_read(arena, path, &image, error) || !cubin_open(arena, image, &victim.cubin, error))
+        return false;
+    const Arch *arch = arch_find(victim.cubin.sm);
+    if (!arch || !victim.cubin.functions.count)
+        return true;
+    const CubinFunction *function =
+        &victim.cubin.functions.items[random_below(&campaign->random, victim.cubin.functions.count)];
+    if (!function->is_kernel || !kernel_lift(arena, arch, function, &victim.kernel, &ignored) ||
+        !cfg_build(arena, &victim.kernel, &victim.cfg, &ignored))
+        return true;
+    find_executed(arena, &victim);
+    for (FaultKind kind = 0; kind < FAULT_KINDS && victim.executed.count; kind++)
+        for (int i = 0; i < TRIES_PER_FAULT && !try_fault(arena, campaign, &victim, kind); i++)
+            continue;
+    return true;
+}
+
+static bool run_campaign(void *context, Error *error) {
+    Campaign *campaign = context;
+    Arena *scratch = arena_child(campaign->arena);
+    for (unsigned round = 0; round < 10 * campaign->wanted && campaign->planted < campaign->wanted; round++) {
+        if (!try_cubin(scratch, campaign,
+                       campaign->paths[random_below(&campaign->random, campaign->path_count)], error))
+            return false;
+        arena_free(scratch);
+    }
+    return true;
+}
+
+int main(int argc, char **argv) {
+    if (argc < 3) {
+        fputs("usage: planted_faults COUNT CUBIN...\n", stderr);
+        return 2;
+    }
+    Arena arena = {0};
+    Campaign campaign = {
+        .arena = &arena, .wanted = strtoul(argv[1], NULL, 10), .paths = argv + 2, .path_count = argc - 2};
+    Error error;
+    bool ran = arena_guard(&arena, run_campaign, &campaign, &error);
+    arena_free(&arena);
+    if (!ran) {
+        fprintf(stderr, "planted_faults: %s\n", error.message);
+        return 2;
+    }
+    unsigned caught = 0;
+    for (FaultKind kind = 0; kind < FAULT_KINDS; kind++) {
+        const unsigned *counts = campaign.verdicts[kind];
+        printf("%s: %u caught, %u undecided, %u survived\n", kind_names[kind], counts[VERDICT_DIFFERENT],
+               counts[VERDICT_UNDECIDED], counts[VERDICT_SAME]);
+        caught += counts[VERDICT_DIFFERENT];
+    }
+    printf("caught %u of %u (%.1f%%)\n", caught, campaign.planted, 100.0 * caught / MAX(1, campaign.planted));
+    return campaign.planted < campaign.wanted || 100 * caught < REQUIRED_PERCENT * campaign.planted;
+}

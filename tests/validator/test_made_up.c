@@ -1,0 +1,144 @@
+// Validation without a launch file, on small pairs of kernels.
+#include "support/sass.h"
+#include "support/testing.h"
+#include "validator/made_up.h"
+#include "validator/validate.h"
+
+// R0 is the thread, R6 the address of its input and R4 that input. R5 is stored at the end.
+#define KERNEL(body)                                                                                         \
+    ".parameters 8 8 4 4\n.registers 16\n.frame 16\n"                                                        \
+    "MOV R1, c[0x0][0x20]; IADD32I R1, R1, -0x10; S2R R0, SR_TID.X\n"                                        \
+    "ISCADD R6.CC, R0, c[0x0][0x148], 0x3; IADD.X R7, RZ, c[0x0][0x14c]; LDG.E R4, [R6]\n"                   \
+    "ISCADD R2.CC, R0, c[0x0][0x140], 0x3; IADD.X R3, RZ, c[0x0][0x144]; MOV R5, RZ\n" body                  \
+    "\ndone: STG.E [R2], R5; EXIT\n"
+
+#define RARELY "MOV32I R8, 0x12345678; ISETP.NE.AND P0, PT, R4, R8, PT\n"
+#define LOW_BYTE "LOP32I.AND R5, R4, 0xff"
+#define LOW_BYTE_AGAIN "BFE.U32 R5, R4, 0x800"
+#define LOW_SEVEN_BITS "BFE.U32 R5, R4, 0x700"
+
+static Comparison compare_cubins(const Cubin *a, const Cubin *b) {
+    Comparison comparison;
+    Error error;
+    Validator *validator = validator_open(test_arena(), &(ValidationOptions){0});
+    assert_true(
+        validate_function(cubin_pair_open(test_arena(), validator, a, b), "kernel", &comparison, &error));
+    return comparison;
+}
+
+static EditCoverage expect(Verdict verdict, const char *detail, const char *a, const char *b) {
+    Comparison comparison = compare_cubins(sass_cubin(50, a), sass_cubin(50, b));
+    if (comparison.verdict != verdict || (detail && !strstr(comparison.detail, detail)))
+        fail_msg("verdict %d: %s", comparison.verdict, comparison.detail ? comparison.detail : "");
+    return comparison.edits;
+}
+
+static void launches_reach_ordinary_edits(void **state) {
+    (void)state;
+    EditCoverage edits = expect(VERDICT_SAME, NULL, KERNEL(LOW_BYTE), KERNEL(LOW_BYTE_AGAIN));
+    assert_true(edits.count == 1 && edits.launched == 1);
+    expect(VERDICT_DIFFERENT, "behind the pointer in parameter 0", KERNEL(LOW_BYTE), KERNEL(LOW_SEVEN_BITS));
+}
+
+static void forced_branches_reach_rare_edits(void **state) {
+    (void)state;
+    const char *a = KERNEL(RARELY "@P0 BRA done; " LOW_BYTE);
+    assert_int_equal(expect(VERDICT_SAME, NULL, a, KERNEL(RARELY "@P0 BRA done; " LOW_BYTE_AGAIN)).steered,
+                     1);
+    expect(VERDICT_DIFFERENT, "forced path", a, KERNEL(RARELY "@P0 BRA done; " LOW_SEVEN_BITS));
+}
+
+static void forced_predicates_reach_guarded_edits(void **state) {
+    (void)state;
+    const char *a = KERNEL(RARELY "@!P0 MOV R9, R4; @!P0 LOP32I.AND R5, R9, 0xff");
+    assert_int_equal(expect(VERDICT_SAME, NULL, a, KERNEL(RARELY "@!P0 " LOW_BYTE)).steered, 1);
+    expect(VERDICT_DIFFERENT, "forced path", a, KERNEL(RARELY "@!P0 " LOW_SEVEN_BITS));
+}
+
+static void facts_from_earlier_blocks_raise_no_alarm(void **state) {
+    (void)state;
+    expect(VERDICT_SAME, NULL,
+           KERNEL("SHR.U32 R9, R4, 0x18\n" RARELY "@P0 BRA done; LOP32I.AND R5, R9, 0xff"),
+           KERNEL("SHR.U32 R9, R4, 0x18\n" RARELY "@P0 BRA done; MOV R5, R9"));
+}
+
+// No path through the edit can finish.
+#define BEFORE_TRAP(edit) KERNEL(RARELY "@P0 BRA done; " edit "; BRA trap; trap: BPT.TRAP 0x1")
+
+static void regions_cover_what_no_path_can(void **state) {
+    (void)state;
+    const char *a = BEFORE_TRAP(LOW_BYTE "; STG.E [R2], R5");
+    assert_int_equal(expect(VERDICT_SAME, NULL, a, BEFORE_TRAP(LOW_BYTE_AGAIN "; STG.E [R2], R5")).regions,
+                     1);
+    EditCoverage edits =
+        expect(VERDICT_UNDECIDED, "not exercised", a, BEFORE_TRAP(LOW_SEVEN_BITS "; STG.E [R2], R5"));
+    assert_true(edits.count == 1 && !edits_exercised(&edits));
+}
+
+#define COUNT_DOWN(edit)                                                                                     \
+    KERNEL("LOP32I.OR R8, R4, 0x10000000; SSY done\n"                                                        \
+           "loop: " edit "; IADD32I R8, R8, -0x1; ISETP.NE.AND P0, PT, R8, RZ, PT; @P0 BRA loop; SYNC")
+
+static void endless_loops_are_cut_short(void **state) {
+    (void)state;
+    expect(VERDICT_SAME, NULL, COUNT_DOWN(LOW_BYTE), COUNT_DOWN(LOW_BYTE_AGAIN));
+    expect(VERDICT_DIFFERENT, NULL, COUNT_DOWN(LOW_BYTE), COUNT_DOWN(LOW_SEVEN_BITS));
+}
+
+static void assumed_alignment_is_caught(void **state) {
+    (void)state;
+    expect(VERDICT_DIFFERENT, "misaligned", KERNEL("LDG.E R8, [R6]; LDG.E R9, [R6+0x4]; IADD R5, R8, R9"),
+           KERNEL("LDG.E.64 R8, [R6]; IADD R5, R8, R9"));
+}
+
+static void ignored_aliasing_is_caught(void **state) {
+    (void)state;
+    expect(VERDICT_DIFFERENT, "aliased", KERNEL("STG.E [R2+0x4], R0; LDG.E R5, [R6+0x4]"),
+           KERNEL("LDG.E R5, [R6+0x4]; STG.E [R2+0x4], R0"));
+}
+
+static void a_dropped_wait_is_caught(void **state) {
+    (void)state;
+    expect(VERDICT_DIFFERENT, "B faults", KERNEL("[s=2 wr=2] LDG.E R8, [R6+0x4]; [s=15 wait=2] MOV R5, R8"),
+           KERNEL("[s=2 wr=2] LDG.E R8, [R6+0x4]; [s=15] MOV R5, R8"));
+}
+
+static void undefined_values_prove_nothing(void **state) {
+    (void)state;
+    expect(VERDICT_UNDECIDED, "uninitialised", KERNEL("LDL R5, [R1]"), KERNEL("MOV R5, R4"));
+}
+
+static void launches_keep_to_declared_limits(void **state) {
+    (void)state;
+    const Cubin *a = sass_cubin(50, KERNEL("MOV R5, R0"));
+    Cubin *b = sass_cubin(50, KERNEL("LOP32I.AND R5, R0, 0xf"));
+    assert_int_equal(compare_cubins(a, b).verdict, VERDICT_DIFFERENT);
+    memcpy(b->functions.items->resources.max_threads, (uint32_t[]){16, 1, 1}, 3 * sizeof(uint32_t));
+    assert_int_equal(compare_cubins(a, b).verdict, VERDICT_SAME);
+}
+
+static void parameters_are_told_apart_by_use(void **state) {
+    (void)state;
+    const Kernel *kernel = sass_kernel(
+        50, KERNEL("ISETP.LT.AND P0, PT, R0, c[0x0][0x150], PT; MOV R8, c[0x0][0x154]; @P0 FMUL R5, R4, R8"));
+    const ParameterUse expected[] = {USE_POINTER, USE_POINTER, USE_POINTER, USE_POINTER, USE_SIZE, USE_FLOAT};
+    assert_memory_equal(find_parameter_uses(test_arena(), kernel), expected, sizeof expected);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(launches_reach_ordinary_edits),
+        cmocka_unit_test(forced_branches_reach_rare_edits),
+        cmocka_unit_test(forced_predicates_reach_guarded_edits),
+        cmocka_unit_test(facts_from_earlier_blocks_raise_no_alarm),
+        cmocka_unit_test(regions_cover_what_no_path_can),
+        cmocka_unit_test(endless_loops_are_cut_short),
+        cmocka_unit_test(assumed_alignment_is_caught),
+        cmocka_unit_test(ignored_aliasing_is_caught),
+        cmocka_unit_test(a_dropped_wait_is_caught),
+        cmocka_unit_test(undefined_values_prove_nothing),
+        cmocka_unit_test(launches_keep_to_declared_limits),
+        cmocka_unit_test(parameters_are_told_apart_by_use),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
