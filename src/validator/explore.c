@@ -180,8 +180,10 @@ static bool found_difference(const Explorer *explorer) {
 }
 
 static void try_free_launches(Explorer *explorer) {
+    // Merged or reordered accesses are the edits that depend on where pointers lie.
+    unsigned least = explorer->testbed.edits.same_global_accesses ? LEAST_LAUNCHES : MOST_LAUNCHES;
     for (unsigned i = 0; i < MOST_LAUNCHES && !found_difference(explorer); i++) {
-        if (i >= LEAST_LAUNCHES && explorer->agreements >= WANTED_AGREEMENTS)
+        if (i >= least && explorer->agreements >= WANTED_AGREEMENTS)
             break;
         bool cut_loops = explorer->roadmap && explorer->timeouts >= TIMEOUTS_BEFORE_CUTTING_LOOPS;
         try_launch(explorer,

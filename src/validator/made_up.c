@@ -5,7 +5,13 @@
 #include "decoder/section.h"
 #include "validator/uses.h"
 
-enum { DYNAMIC_SHARED_BYTES = 16 << 10, LARGE_BLOCK = 128, REGION_BITS = 36, REGIONS = 1024 };
+enum {
+    DYNAMIC_SHARED_BYTES = 16 << 10,
+    LARGE_BLOCK = 128,
+    REGION_BITS = 36,
+    REGIONS = 1024,
+    FIRST_VARIED_POINTERS = 4
+};
 
 typedef enum { CONTENTS_BITS, CONTENTS_FLOATS, CONTENTS_SMALL, CONTENTS_EXTREMES, CONTENTS_MIXED } Contents;
 
@@ -46,7 +52,7 @@ LaunchRecipe launch_recipe(Arena *arena, const Cubin *const cubins[VERSIONS], co
     const Arch *arch = arch_find(cubins[A]->sm);
     Instructions code = {0};
     decode_section(arena, arch, recipe.kernels[A]->code, &code);
-    recipe.uses =
+    recipe.words =
         find_parameter_uses(arena, &(Kernel){.arch = arch, .function = recipe.kernels[A], .code = code});
     VEC_EACH (instruction, &code)
         recipe.may_alias &= !reads_through_read_only_cache(arch, instruction);
@@ -80,39 +86,40 @@ static uint32_t choose_size(Sizes sizes, Random *random) {
     return kind == SIZES_MIXED ? 9 + random_below(random, 56) : 16 * (1 + random_below(random, 8));
 }
 
-static uint64_t choose_pointer(PointerStyle style, size_t word, uint64_t misalignment, Random *random) {
-    uint64_t region = style == POINTERS_ALIASED ? 0 : word / 2 % REGIONS;
+// The first launch of each style is the plainest: exact aliases, or the least alignment that A can bear.
+static uint64_t choose_pointer(const MadeUpLaunch *launch, size_t word, Random *random) {
+    uint32_t sizes = launch->recipe->words[word].access_sizes, widest = 1U << (31 - __builtin_clz(sizes));
+    bool plainest = launch->number < FIRST_VARIED_POINTERS, aliased = launch->pointers == POINTERS_ALIASED;
+    uint64_t region = aliased ? 0 : word / 2 % REGIONS;
     uint64_t middle = EMULATOR_FIRST_ADDRESS + (2 * region + 1) * (UINT64_C(1) << (REGION_BITS - 1));
-    // Just short of a carry into the upper word, for some.
-    uint64_t start =
-        middle - (style != POINTERS_ALIASED && random_below(random, 3) ? 1 << 30 : MEMORY_PAGE_BYTES);
-    if (style == POINTERS_MISALIGNED)
-        return start + misalignment * random_below(random, 4);
-    return start + (style == POINTERS_ALIASED ? 16 * random_below(random, 2) : 0);
+    // Some lie just short of a carry into the upper word.
+    uint64_t start = middle - (!aliased && random_below(random, 3) ? 1 << 30 : MEMORY_PAGE_BYTES);
+    if (launch->pointers == POINTERS_APART || plainest)
+        return start + (launch->pointers == POINTERS_MISALIGNED ? widest : 0);
+    return start + (aliased || random_below(random, 2) ? widest : sizes & -sizes) * random_below(random, 4);
 }
 
 static Bytes choose_parameters(Arena *arena, const MadeUpLaunch *launch, Sizes sizes, Random *random) {
     const CubinFunction *kernel = launch->recipe->kernels[A];
-    const ParameterUse *uses = launch->recipe->uses;
+    const ParameterWord *uses = launch->recipe->words;
     size_t size = assumed_parameter_bytes(kernel), count = (size + 3) / 4;
     uint32_t *words = NEW(arena, uint32_t, count);
-    uint64_t misalignment = (uint64_t[]){4, 1, 2, 8}[launch->number / 3 % 4];
     for (size_t i = 0; i < count; i++) {
-        if (uses[i] == USE_POINTER && i % 2 == 0)
-            store_bytes(&words[i], 8, choose_pointer(launch->pointers, i, misalignment, random));
-        else if (uses[i] == USE_FLOAT)
+        if (uses[i].use == USE_POINTER && i % 2 == 0)
+            store_bytes(&words[i], 8, choose_pointer(launch, i, random));
+        else if (uses[i].use == USE_FLOAT)
             words[i] =
                 moderate_float(random_next(random)) & (random_below(random, 4) ? INT32_MAX : UINT32_MAX);
-        else if (uses[i] != USE_POINTER)
-            words[i] =
-                uses[i] == USE_DATA && sizes != SIZES_TINY ? random_next(random) : choose_size(sizes, random);
+        else if (uses[i].use != USE_POINTER)
+            words[i] = uses[i].use == USE_DATA && sizes != SIZES_TINY ? random_next(random)
+                                                                      : choose_size(sizes, random);
     }
     for (size_t i = 0; i < kernel->parameters.count; i++) {
         Parameter parameter = kernel->parameters.items[i];
         size_t word = parameter.offset / 4;
-        if (parameter.size == 8 && uses[word] == USE_SIZE && uses[word + 1] <= USE_SIZE)
+        if (parameter.size == 8 && uses[word].use == USE_SIZE && uses[word + 1].use <= USE_SIZE)
             words[word + 1] = 0; // perhaps a size_t
-        if (parameter.size && parameter.size < 4 && parameter.offset % 4 && uses[word] == USE_SIZE)
+        if (parameter.size && parameter.size < 4 && parameter.offset % 4 && uses[word].use == USE_SIZE)
             store_bytes((uint8_t *)words + parameter.offset, 1, choose_size(sizes, random));
     }
     return (Bytes){(const uint8_t *)words, size};
@@ -191,7 +198,7 @@ const char *made_up_address_text(Arena *arena, const MadeUpLaunch *made_up, uint
         for (size_t at = align_up(parameter.offset, 8); at + 8 <= parameter.offset + parameter.size;
              at += 8) {
             uint64_t pointer = load_bytes(made_up->parameters.data + at, 8);
-            if (made_up->recipe->uses[at / 4] == USE_POINTER &&
+            if (made_up->recipe->words[at / 4].use == USE_POINTER &&
                 pointer >> REGION_BITS == address >> REGION_BITS)
                 return arena_printf(arena, "byte %" PRId64 " behind the pointer in parameter %zu",
                                     (int64_t)(address - pointer), i);

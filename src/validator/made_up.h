@@ -10,7 +10,7 @@
 typedef struct {
     const CubinFunction *kernels[VERSIONS];
     const ValidationOptions *options;
-    ParameterUse *uses;
+    ParameterWord *words;
     bool may_alias; // it has no loads that rely on their memory being read-only
 } LaunchRecipe;
 

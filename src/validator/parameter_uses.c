@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
     uint32_t base;
     int32_t words;
-    ParameterUse *uses;
+    ParameterWord *uses;
     uint64_t sizes; // like Origin.sources
     Origin origins[LOCATION_PREDICATE];
 } Tracer;
@@ -37,11 +37,24 @@ static Origin operand_origin(const Tracer *tracer, const Operand *operand, unsig
 
 static void note_use(Tracer *tracer, int32_t word, ParameterUse use) {
     if (word != NO_WORD)
-        tracer->uses[word] = MAX(tracer->uses[word], use);
+        tracer->uses[word].use = MAX(tracer->uses[word].use, use);
 }
 
-static void note_pointer(Tracer *tracer, int32_t high_word) {
+static unsigned access_size(const Instruction *instruction) {
+    if (has_modifier(instruction, MOD_U8) || has_modifier(instruction, MOD_S8))
+        return 1;
+    if (has_modifier(instruction, MOD_U16) || has_modifier(instruction, MOD_S16))
+        return 2;
+    unsigned registers = 1;
+    for (unsigned i = 0; i < instruction->operand_count; i++)
+        if (instruction->operands[i].kind == OPERAND_REGISTER)
+            registers = MAX(registers, instruction->operands[i].width);
+    return 4 * registers;
+}
+
+static void note_pointer(Tracer *tracer, const Instruction *access, int32_t high_word) {
     if (high_word > 0 && high_word % 2) {
+        tracer->uses[high_word - 1].access_sizes |= access_size(access);
         note_use(tracer, high_word - 1, USE_POINTER);
         note_use(tracer, high_word, USE_POINTER);
     }
@@ -53,9 +66,9 @@ static void note_address(Tracer *tracer, const Instruction *instruction, const O
     if (!accesses_global_memory(instruction))
         return;
     if (address->width == 2)
-        note_pointer(tracer, register_origin(tracer, false, address->reg, 1).word);
+        note_pointer(tracer, instruction, register_origin(tracer, false, address->reg, 1).word);
     if (address->ureg_width == 2)
-        note_pointer(tracer, register_origin(tracer, true, address->ureg, 1).word);
+        note_pointer(tracer, instruction, register_origin(tracer, true, address->ureg, 1).word);
 }
 
 // Floating-point mnemonics start with their format: FADD, DADD, HADD2.
@@ -122,11 +135,11 @@ size_t assumed_parameter_bytes(const CubinFunction *function) {
                                                                   : BARE_PARAMETER_BYTES;
 }
 
-ParameterUse *find_parameter_uses(Arena *arena, const Kernel *kernel) {
+ParameterWord *find_parameter_uses(Arena *arena, const Kernel *kernel) {
     const Instructions *code = &kernel->code;
     Tracer tracer = {.base = assumed_parameter_base(kernel->arch, kernel->function),
                      .words = (assumed_parameter_bytes(kernel->function) + 3) / 4};
-    tracer.uses = NEW(arena, ParameterUse, tracer.words);
+    tracer.uses = NEW(arena, ParameterWord, tracer.words);
     for (size_t i = 0; i < COUNT_OF(tracer.origins); i++)
         tracer.origins[i].word = NO_WORD;
     for (size_t i = 0; i < code->count; i++)
