@@ -31,6 +31,17 @@ void checker_report(Checker *checker, HazardKind kind, int32_t index, const char
     VEC_PUSH(checker->arena, &checker->hazards, (Hazard){kind, index, message});
 }
 
+// Kepler's hardware catches a short delay at a price, and the compiler accepts that in places: around the
+// copies and funnel shifts that it adds late, at the edges of blocks, and between instructions that are
+// apart.
+static bool kepler_keeps_distance(const Checker *checker, const Shortfall *shortfall) {
+    const Instruction *earlier = &checker->kernel->code.items[shortfall->earlier], *later = earlier + 1;
+    const Block *block = &checker->cfg->blocks.items[checker->cfg->block_of[shortfall->earlier]];
+    return shortfall->later == shortfall->earlier + 1 && shortfall->earlier > block->first &&
+           shortfall->later < block->end && earlier->opcode != OP_MOV && later->opcode != OP_MOV &&
+           later->opcode != OP_SHF;
+}
+
 static void report_shortfall(void *context, const Shortfall *shortfall) {
     static const struct {
         const char *action, *earlier_action;
@@ -41,9 +52,7 @@ static void report_shortfall(void *context, const Shortfall *shortfall) {
                    [NEED_SETTLING] = {"issues", ""}};
     Checker *checker = context;
     Distance required = shortfall->required;
-    // Kepler's hardware catches a short delay, and the compiler leaves some of those between instructions
-    // that are apart.
-    if (checker->kernel->arch->family < FAMILY_MAXWELL && shortfall->later != shortfall->earlier + 1)
+    if (checker->kernel->arch->family < FAMILY_MAXWELL && !kepler_keeps_distance(checker, shortfall))
         return;
     char name[8];
     checker_report(checker, HAZARD_STALL, shortfall->later, "%s%s %u cycle%s after %s%s, but needs %u",

@@ -53,7 +53,7 @@ static const char *describe_cover(const Checker *checker, const Claim *claim) {
 
 // What the instruction does to the claimed register, or NULL if that is harmless.
 static const char *violation(const Timing *timing, const Claim *claim) {
-    if (claim->location < LOCATION_UNIFORM && guards_exclude(claim->guard, timing->guard))
+    if (!belongs_to_warp(claim->location) && guards_exclude(claim->guard, timing->guard))
         return NULL;
     bool ordered = follows_queue(timing, claim->queue, claim->kind);
     if (claim->kind == EVENT_WRITE && !(ordered && claim->queue == QUEUE_WARPGROUP) &&
@@ -104,11 +104,10 @@ static void age_claims(Tracker *tracker, const Timing *timing) {
     size_t kept = 0;
     VEC_EACH (claim, &tracker->claims) {
         bool write = claim->kind == EVENT_WRITE;
-        if (timing->traits.frees_shared_sources && !write && claim->queue == QUEUE_SHARED)
+        if (timing->traits.frees_sources && claim->queue == QUEUE_MEMORY)
             continue;
         if (follows_queue(timing, claim->queue, claim->kind)) {
-            if (claim->queue == timing->traits.queues[claim->kind] &&
-                (timing->guard == UNGUARDED || timing->guard == claim->guard) &&
+            if ((timing->guard == UNGUARDED || timing->guard == claim->guard) &&
                 (write ? timing->write_filter : timing->read_filter) & location_filter(claim->location) &&
                 uses_location(write ? timing->writes : timing->reads,
                               write ? timing->write_count : timing->read_count, claim->location))

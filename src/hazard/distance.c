@@ -8,7 +8,7 @@ static void require(Distance *distance, unsigned cycles, Need need, Location loc
 // Threads that take no part in an instruction leave their registers alone, but the warp has only one copy
 // of a uniform register.
 static bool may_collide(Use a, Use b, bool exclusive) {
-    return a.location == b.location && !(exclusive && a.location < LOCATION_UNIFORM);
+    return a.location == b.location && !(exclusive && !belongs_to_warp(a.location));
 }
 
 static void require_after_write(const Arch *arch, const Timing *earlier, const Timing *later, bool exclusive,
@@ -63,8 +63,8 @@ typedef struct {
     int32_t earlier;
     unsigned elapsed;
     bool safe;
-    uint8_t guard;    // the instruction's, while its predicate is unchanged
-    uint8_t rewrites; // the barriers of asynchronous instructions that have overwritten its result since
+    uint8_t guard;   // the instruction's, while its predicate is unchanged
+    uint8_t started; // the barriers of results that were asked for since
 } Path;
 
 static bool is_sooner_visit(const PathWalk *walk, int32_t block, const Path *path) {
@@ -82,9 +82,8 @@ static void follow(const PathWalk *walk, const Block *block, int32_t index, Path
     const Timing *source = &walk->timings[path.earlier];
     for (; index < block->end; index++) {
         const Timing *later = &walk->timings[index];
-        // A wait for such a barrier outlasts the fixed latency.
-        if (path.elapsed >= source->reach ||
-            (!path.safe && later->waits & path.rewrites && source->write_count == 1))
+        // Before sm_70 the compiler knows that the wait for such a result outlasts a fixed latency.
+        if (path.elapsed >= source->reach || (!path.safe && later->waits & path.started))
             return;
         DistanceMode mode = path.safe                                  ? DISTANCE_SAFE
                             : guards_exclude(path.guard, later->guard) ? DISTANCE_EXCLUSIVE
@@ -94,8 +93,8 @@ static void follow(const PathWalk *walk, const Block *block, int32_t index, Path
             walk->report(walk->context, &(Shortfall){path.earlier, index, path.elapsed, required});
         if (changes_guard(later, path.guard))
             path.guard = UNGUARDED;
-        if (later->write_filter & source->write_filter)
-            path.rewrites |= barrier_bit(later->barriers[EVENT_WRITE]);
+        if (walk->kernel->arch->family == FAMILY_MAXWELL)
+            path.started |= barrier_bit(later->barriers[EVENT_WRITE]);
         // No more than two instructions issue together.
         path.elapsed += index && !later[-1].stall ? MAX(later->stall, 1) : later->stall;
     }

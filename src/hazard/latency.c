@@ -10,8 +10,7 @@ static bool is_general(Use use) {
 }
 
 static bool is_uniform(Use use) {
-    return (use.location >= LOCATION_UNIFORM && use.location < LOCATION_PREDICATE) ||
-           (use.location >= LOCATION_UNIFORM_PREDICATE && use.location < LOCATION_CONDITION_CODE);
+    return belongs_to_warp(use.location);
 }
 
 static bool is_fixed(Pipe pipe) {
@@ -135,15 +134,14 @@ static unsigned general_overwrite(const Arch *arch, const Traits *writer, Pipe f
     if (!is_fixed(second))
         return slow ? 9 + (arch->sm >= 80) : 6;
     if (slow && second != PIPE_DOUBLE)
-        return 6;
+        return second == PIPE_HALF ? 5 : 6;
     if (second == PIPE_WIDE)
         return first == PIPE_WIDE                        ? 1
                : first == PIPE_PAIR                      ? 4
                : first == PIPE_ALU || first == PIPE_HALF ? 3
                                                          : 2;
-    return (first == PIPE_PAIR && second < PIPE_DOUBLE) || (first == PIPE_WIDE_HIGH && second == PIPE_FMA)
-               ? 2
-               : 1;
+    return (first == PIPE_PAIR && second < PIPE_HALF) || (first == PIPE_WIDE_HIGH && second == PIPE_FMA) ? 2
+                                                                                                         : 1;
 }
 
 // The second result must not land first.
@@ -162,7 +160,7 @@ unsigned write_after_write(const Arch *arch, const Traits *writer, Use first, Us
     if (first.pipe == PIPE_TO_UNIFORM)
         return second.pipe == PIPE_UNIFORM ? 10 : 11;
     if (!is_fixed(second.pipe))
-        return first.pipe == PIPE_UNIFORM ? 11 : 4;
+        return first.pipe == PIPE_UNIFORM ? 10 + (arch->sm >= 80) : 4;
     return first.pipe == PIPE_UNIFORM ? 7 : 1;
 }
 
@@ -216,7 +214,7 @@ unsigned stall_cycles(const Arch *arch, Control control) {
         // The long stalls without a yield take the warp off the scheduler, for a time that is not their
         // number.
         return !control.no_yield || control.stall <= LONGEST_UNYIELDING_STALL ? control.stall
-               : control.stall == 14                                          ? 8
+               : control.stall >= 14                                          ? 8
                                                                               : 6;
     if ((control.kepler & 0xe0) == 0x20)
         return (control.kepler & 0x1f) + 1U;

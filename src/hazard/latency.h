@@ -28,6 +28,7 @@ typedef enum {
 // Operations of one queue read their sources, or write their results, in the order of issue.
 typedef enum {
     QUEUE_NONE,
+    QUEUE_MEMORY, // all loads and stores read in order
     QUEUE_SHARED,
     QUEUE_GLOBAL,
     QUEUE_TEXTURE,
@@ -50,12 +51,12 @@ typedef enum {
 
 typedef struct {
     uint8_t pipe, role;
-    uint8_t queues[2];         // of its reads and of its writes
-    uint8_t also_follows;      // another queue whose earlier reads come before its own
-    bool asynchronous;         // needs barriers; it may have fixed latencies as well
-    bool commits_group;        // LDGDEPBAR: its barrier is for a DEPBAR to count
-    bool drains_pipes;         // what runs next may be other code, so every fixed latency must be over
-    bool frees_shared_sources; // BAR: earlier shared accesses have read their registers once it is past
+    uint8_t queues[2]; // of its reads and of its writes
+
+    bool asynchronous;  // needs barriers; it may have fixed latencies as well
+    bool commits_group; // LDGDEPBAR: its barrier is for a DEPBAR to count
+    bool drains_pipes;  // what runs next may be other code, so every fixed latency must be over
+    bool frees_sources; // BAR: earlier memory accesses have read their registers once it is past
     bool
         latency_is_guess; // its distances are upper bounds or a matter of speed, and the checker ignores them
     uint8_t result_cycles;            // of a tensor operation
@@ -75,6 +76,12 @@ typedef struct {
 
 enum { BARRIER_SETUP_CYCLES = 2, TYPICAL_READ_CYCLES = 12, ISSUE_PORTS = 8, LONGEST_REACH = 40 };
 enum { LONGEST_UNYIELDING_STALL = 11 }; // without the yield flag, longer stalls mean something else
+
+// Uniform registers and predicates. Every other location has a copy for each thread.
+static inline bool belongs_to_warp(Location location) {
+    return (location >= LOCATION_UNIFORM && location < LOCATION_PREDICATE) ||
+           (location >= LOCATION_UNIFORM_PREDICATE && location < LOCATION_CONDITION_CODE);
+}
 
 Traits instruction_traits(const Arch *arch, const Instruction *instruction);
 

@@ -62,8 +62,7 @@ static inline bool changes_guard(const Timing *timing, uint8_t guard) {
 
 // Whether the instruction reads, or writes, only after the earlier operations of the queue have.
 static inline bool follows_queue(const Timing *timing, Queue queue, EventKind kind) {
-    return queue != QUEUE_NONE && (timing->traits.queues[kind] == queue ||
-                                   (kind == EVENT_READ && timing->traits.also_follows == queue));
+    return queue != QUEUE_NONE && timing->traits.queues[kind] == queue;
 }
 
 static inline bool in_order(const Timing *older, const Timing *younger, EventKind kind) {

@@ -23,7 +23,7 @@ static Traits asynchronous(Pipe pipe, Queue reads, Queue writes, unsigned typica
     return (Traits){pipe,
                     ROLE_PLAIN,
                     {reads, writes},
-                    .also_follows = reads == QUEUE_SHARED ? QUEUE_GLOBAL : QUEUE_NONE,
+
                     .asynchronous = true,
                     .usual_stall = 1,
                     .issue_port = pipe == PIPE_MEMORY ? PORT_MEMORY : PORT_NONE,
@@ -50,12 +50,12 @@ static bool is_weak(const Instruction *instruction) {
 }
 
 static Traits shared_access(void) {
-    return asynchronous(PIPE_MEMORY, QUEUE_SHARED, QUEUE_SHARED, SHARED_CYCLES);
+    return asynchronous(PIPE_MEMORY, QUEUE_MEMORY, QUEUE_SHARED, SHARED_CYCLES);
 }
 
 // Results come back in order on Maxwell and Pascal, but not from sm_70.
 static Traits global_access(const Arch *arch, unsigned typical_cycles) {
-    return asynchronous(PIPE_MEMORY, QUEUE_GLOBAL, arch->family == FAMILY_MAXWELL ? QUEUE_GLOBAL : QUEUE_NONE,
+    return asynchronous(PIPE_MEMORY, QUEUE_MEMORY, arch->family == FAMILY_MAXWELL ? QUEUE_GLOBAL : QUEUE_NONE,
                         typical_cycles);
 }
 
@@ -82,7 +82,7 @@ static Traits memory_traits(const Arch *arch, const Instruction *instruction) {
         break;
     case OP_LD:
     case OP_ST:
-        traits.also_follows = QUEUE_SHARED;
+
         break;
     case OP_ATOM:
     case OP_ATOMG:
@@ -139,7 +139,7 @@ static Traits system_traits(const Arch *arch, const Instruction *instruction) {
         traits.commits_group = true;
         return traits;
     case OP_BAR:
-        traits.frees_shared_sources = !is_guarded(instruction) && !has_modifier(instruction, MOD_ARV);
+        traits.frees_sources = !is_guarded(instruction) && !has_modifier(instruction, MOD_ARV);
         traits.settling = arch->sm >= 80 ? 6 : arch->sm >= 50 ? 5 : 0;
         return traits;
     case OP_MEMBAR:

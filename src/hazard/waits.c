@@ -131,6 +131,10 @@ static void wait_for(Placer *placer, int32_t index, size_t position) {
 
 static bool collides(const Timing *source, const Flight *flight, const Timing *user) {
     bool write = flight->kind == EVENT_WRITE, ordered = in_order(source, user, flight->kind);
+    // The compiler never lets a global load overwrite the source of a shared access unguarded by a barrier.
+    if (source->traits.queues[EVENT_WRITE] == QUEUE_SHARED &&
+        user->traits.queues[EVENT_WRITE] != QUEUE_SHARED)
+        ordered = false;
     bool check_reads = write && !(ordered && source->traits.queues[EVENT_WRITE] == QUEUE_WARPGROUP);
     uint64_t touched = (check_reads ? user->read_filter : 0) | (ordered ? 0 : user->write_filter);
     if (!(touched & filter_of(source, flight->kind)))
@@ -139,7 +143,7 @@ static bool collides(const Timing *source, const Flight *flight, const Timing *u
     for (unsigned i = 0; i < (write ? source->write_count : source->read_count); i++) {
         Location location = uses[i].location;
         if (!uses[i].late || (i < 32 && flight->passed_on >> i & 1) ||
-            (location < LOCATION_UNIFORM && guards_exclude(flight->guard, user->guard)))
+            (!belongs_to_warp(location) && guards_exclude(flight->guard, user->guard)))
             continue;
         if ((check_reads && uses_location(user->reads, user->read_count, location)) ||
             (!ordered && uses_location(user->writes, user->write_count, location)))
@@ -188,7 +192,7 @@ static void rank_behind(Flight *flight, const Timing *younger) {
 // Returns whether the younger instruction now stands for all of the event's registers.
 static bool pass_on(const Timing *source, Flight *flight, const Timing *younger) {
     if (flight->kind == EVENT_WRITE || source->traits.role >= ROLE_FENCE || source->read_count > 32 ||
-        source->traits.queues[EVENT_READ] != younger->traits.queues[EVENT_READ] ||
+        source->traits.queues[EVENT_WRITE] != younger->traits.queues[EVENT_WRITE] ||
         !(source->read_filter & younger->read_filter) ||
         (younger->guard != UNGUARDED && younger->guard != flight->guard))
         return false;
@@ -217,8 +221,7 @@ static void take_off(Placer *placer, int32_t index) {
             guard = flight->guard == guard ? guard : UNGUARDED;
             if (!flight->due)
                 continue;
-        } else if (timing->traits.frees_shared_sources && flight->kind == EVENT_READ &&
-                   source->traits.queues[EVENT_READ] == QUEUE_SHARED) {
+        } else if (timing->traits.frees_sources && source->traits.queues[flight->kind] == QUEUE_MEMORY) {
             note_need(placer, flight, index);
             continue;
         } else if (in_order(source, timing, flight->kind)) {
