@@ -4,6 +4,7 @@
 #include "api/names.h"
 #include "api/outcome.h"
 #include "api/pool.h"
+#include "api/profile.h"
 
 // A cubin under way takes about four times its size: itself, the updates, the new image and its packed form.
 #define UNPACKED_AT_ONCE (UINT64_C(32) << 20)
@@ -33,7 +34,7 @@ typedef struct {
 typedef struct {
     const Binary *binary;
     const Settings *settings;
-    const BatchHooks *hooks;
+    BatchHooks hooks;
     Validator *validator;
     unsigned threads;
     Job *jobs;      // by entry
@@ -94,10 +95,10 @@ static void rewrite_one(const Task *task, size_t index) {
         .name = keep_text(task->results, function->name), .entry = task->entry, .sm = job->before.sm};
     RewritePlan plan = batch->settings->plan;
     plan.passes |= plan.forced;
-    if (batch->hooks->choose_plan)
+    if (batch->hooks.choose_plan)
         outcome->plan_note =
-            keep_text(task->results, batch->hooks->choose_plan(batch->hooks->context, task->scratch,
-                                                               &job->before, function, &plan));
+            keep_text(task->results, batch->hooks.choose_plan(batch->hooks.context, task->scratch,
+                                                              &job->before, function, &plan));
     FunctionUpdate update = {0};
     RewriteReport report = {0};
     rewrite_function(task->scratch, &job->before, function, &plan, &update, &report);
@@ -106,7 +107,7 @@ static void rewrite_one(const Task *task, size_t index) {
         return;
     job->updates[index] =
         keep_update(worker_borrow(task->worker, &job->shares[task->worker->index].arena), &update);
-    if (batch->hooks->wants_diff)
+    if (batch->hooks.wants_diff)
         outcome->diff = keep_text(task->results, kernel_diff(task->scratch, &report.kernel));
 }
 
@@ -190,7 +191,7 @@ static bool finish_cubin(const Task *task, Error *error) {
     }
     if (any_differs && !write_cubin(task, error))
         return false;
-    if (count_changes(job, 0, job->function_count) && !task->batch->hooks->dry_run &&
+    if (count_changes(job, 0, job->function_count) && !task->batch->hooks.dry_run &&
         !binary_replace(task->scratch, task->batch->binary, task->entry, job->image, error)) {
         if (error->status == SASSFIX_NO_MEMORY)
             return false;
@@ -246,10 +247,10 @@ static bool run_task(void *context, Worker *worker, size_t entry, unsigned stage
     }
 }
 
-static void report_progress(void *context, double share_done) {
-    const BatchHooks *hooks = ((const Batch *)context)->hooks;
-    if (hooks->progress)
-        hooks->progress(hooks->context, share_done);
+static bool read_profile(Arena *arena, const char *path, BatchHooks *hooks, Error *error) {
+    hooks->context = NEW(arena, Profile, 1);
+    hooks->choose_plan = profile_choose_plan;
+    return profile_read(arena, path, hooks->context, error);
 }
 
 static bool open_validator(Arena *arena, const Settings *settings, Validator **validator, Error *error) {
@@ -289,15 +290,16 @@ bool batch_rewrite(Arena *arena, const Binary *binary, const Settings *settings,
     Batch *batch = NEW(arena, Batch, 1);
     *batch = (Batch){arena_copy(arena, binary, sizeof *binary),
                      settings,
-                     hooks,
+                     *hooks,
                      result->validator,
                      threads,
                      NEW(arena, Job, entries),
                      NEW(arena, Arena, threads)};
     arena_defer(arena, release_batch, batch);
     Pool pool = {entries, STAGE_COUNT, threads,  batch,          UNPACKED_AT_ONCE,
-                 weigh,   count_tasks, run_task, report_progress};
-    if (!pool_run(arena, &pool, error))
+                 weigh,   count_tasks, run_task, hooks->progress};
+    if ((settings->profile_file && !read_profile(arena, settings->profile_file, &batch->hooks, error)) ||
+        !pool_run(arena, &pool, error))
         return false;
     gather(arena, batch, result);
     return hooks->dry_run || binary_write(arena, binary, &result->image, error);

@@ -44,11 +44,11 @@ typedef struct {
 typedef struct {
     void *context;
     // May adjust the plan of one function, and return a remark for the report, made in `arena`. Runs on any
-    // thread.
+    // thread. A profile in the settings takes its place.
     const char *(*choose_plan)(void *context, Arena *arena, const Cubin *cubin, const CubinFunction *function,
                                RewritePlan *plan);
     // Runs on the calling thread only.
-    void (*progress)(void *context, double share_done);
+    void (*progress)(double share_done);
     bool wants_diff;
     bool dry_run; // no image is made
 } BatchHooks;

@@ -92,8 +92,8 @@ static void take_task(Thread *thread, Progress *job) {
     thread->task = job->started++;
     double share = thread->worker.index ? 0 : share_done(shared);
     pthread_mutex_unlock(&shared->lock);
-    if (!thread->worker.index)
-        shared->pool->progress(shared->pool->context, share);
+    if (!thread->worker.index && shared->pool->progress)
+        shared->pool->progress(share);
     Error error = {0};
     bool succeeded = arena_guard(&thread->worker.scratch, run_task, thread, &error);
     arena_free(&thread->worker.scratch);

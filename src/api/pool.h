@@ -20,7 +20,7 @@ typedef struct {
     // Asked when the job's previous stage has ended. It must not allocate.
     size_t (*task_count)(void *context, size_t job, unsigned stage);
     bool (*run)(void *context, Worker *worker, size_t job, unsigned stage, size_t task, Error *error);
-    void (*progress)(void *context, double share_done); // on the calling thread
+    void (*progress)(double share_done); // on the calling thread; may be NULL
 } Pool;
 
 unsigned available_cores(void);

@@ -125,6 +125,7 @@ static const Setting known_settings[] = {
     {"jobs", .read = read_jobs},
     {"verify", .member = offsetof(Settings, verify), .is_flag = true},
     {"launch", .member = offsetof(Settings, launch_file)},
+    {"profile", .member = offsetof(Settings, profile_file)},
 };
 
 static const Setting *find_setting(const char *name) {

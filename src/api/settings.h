@@ -12,7 +12,8 @@ typedef struct {
     int only_sm, raw_sm; // or 0
     uint32_t threads;    // 0: one for each core
     bool verify;
-    const char *launch_file; // for `verify`, or NULL
+    const char *launch_file;  // for `verify`, or NULL
+    const char *profile_file; // or NULL
 } Settings;
 
 Settings default_settings(void);

@@ -9,7 +9,7 @@
 
 #include "base/text.h"
 
-enum { FIRST_LONG_CODE = 256, HELP_COLUMN = 26 };
+enum { FIRST_LONG_CODE = 256, HELP_COLUMN = 29 };
 
 static const Option help_option = {"help", 'h', NULL, "show this text"};
 

@@ -23,21 +23,12 @@ static Progression scaled(Progression value, uint32_t factor) {
     return (Progression){value.base * factor, value.scale * factor, value.most};
 }
 
-static bool is_number(const Operand *operand) {
-    return operand->kind == OPERAND_INTEGER;
-}
-
 static Progression evaluate_instruction(const Lifting *lifting, int32_t index, unsigned steps) {
     const Instruction *instruction = &lifting->kernel->code.items[index];
-    const Operand *sources[3] = {0};
-    for (unsigned i = 1, count = 0; i < instruction->operand_count && count < 3; i++) {
-        const Operand *operand = &instruction->operands[i];
-        if (is_number(operand) || operand->kind == OPERAND_REGISTER || operand->kind == OPERAND_UNIFORM)
-            sources[count++] = operand;
-    }
-    const Operand *immediate = moved_immediate(instruction);
-    if (immediate)
-        return (Progression){immediate->value, 0, 0};
+    const Operand *sources[] = {data_source(instruction, 0), data_source(instruction, 1),
+                                data_source(instruction, 2)};
+    if (moved_operand(instruction))
+        return evaluate(lifting, index, moved_operand(instruction), steps);
     if (!sources[1] || has_modifier(instruction, MOD_HI) || has_modifier(instruction, MOD_R))
         return any_value;
     Progression second = evaluate(lifting, index, sources[1], steps);
@@ -71,9 +62,10 @@ static Progression evaluate_instruction(const Lifting *lifting, int32_t index, u
 }
 
 static Progression evaluate(const Lifting *lifting, int32_t user, const Operand *operand, unsigned steps) {
-    if (!operand || !steps || operand->flags & (OPERAND_NEGATED | OPERAND_INVERTED))
+    if (!operand || !steps || operand->kind == OPERAND_CONSTANT ||
+        operand->flags & (OPERAND_NEGATED | OPERAND_INVERTED))
         return any_value;
-    if (is_number(operand))
+    if (operand->kind == OPERAND_INTEGER)
         return (Progression){operand->value, 0, 0};
     if (operand->reg == (operand->kind == OPERAND_UNIFORM ? URZ : RZ))
         return (Progression){0};

@@ -6,6 +6,7 @@
 #include "flow/transfer.h"
 #include "isa/access.h"
 #include "isa/bundle.h"
+#include "isa/effects.h"
 
 enum { DEFINITION_DISTANCE = 4096, MAX_MOVES = 4 };
 
@@ -104,9 +105,10 @@ static bool lift_target(Lifting *lifting, Instruction *instruction) {
     if (transfer == TRANSFER_UNFOLLOWED || (transfer == TRANSFER_CALL && !has_target))
         return refuse_instruction(instruction, "transfers control in a way that is not followed",
                                   lifting->error);
-    if (!has_target || instruction->marks & INSTRUCTION_RELOCATED)
+    if ((!has_target && transfer != TRANSFER_TABLE) || instruction->marks & INSTRUCTION_RELOCATED)
         return true;
-    uint32_t address = instruction->operands[operand].value;
+    uint32_t address = has_target ? instruction->operands[operand].value
+                                  : instruction->origin + lifting->kernel->arch->word_bytes;
     if (transfer != TRANSFER_TABLE && transfer != TRANSFER_RETURN)
         return lift_label(lifting, instruction, address);
     // These add a register to the start of the section, which needs no label.
@@ -217,9 +219,12 @@ static bool lift(Lifting *lifting, const Arch *arch, const CubinFunction *functi
     lifting->labelled = NEW(lifting->arena, bool, kernel->code.count);
     if (!mark_described_instructions(lifting))
         return false;
-    VEC_EACH (instruction, &kernel->code)
+    VEC_EACH (instruction, &kernel->code) {
+        if (!lifting->for_reading && has_unknown_effects(instruction))
+            return refuse_instruction(instruction, "has effects that are not known", lifting->error);
         if (!lift_target(lifting, instruction))
             return false;
+    }
     pin_collective_regions(&kernel->code);
     return lift_jump_tables(lifting) && lift_return_addresses(lifting) && drop_padding(lifting);
 }

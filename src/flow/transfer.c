@@ -109,15 +109,26 @@ bool refuse_instruction(const Instruction *instruction, const char *what, Error 
     return FAIL(error, SASSFIX_UNSUPPORTED, "%s at 0x%x %s", name, instruction->origin, what);
 }
 
+const Operand *data_source(const Instruction *instruction, unsigned position) {
+    for (unsigned i = 0; i < instruction->operand_count; i++) {
+        const Operand *operand = &instruction->operands[i];
+        bool is_data = operand->kind == OPERAND_REGISTER || operand->kind == OPERAND_UNIFORM ||
+                       operand->kind == OPERAND_INTEGER || operand->kind == OPERAND_CONSTANT;
+        if (is_data && !(operand->flags & OPERAND_WRITTEN) && !position--)
+            return operand;
+    }
+    return NULL;
+}
+
 const Operand *moved_operand(const Instruction *instruction) {
     Opcode opcode = instruction->opcode;
     if (opcode == OP_MOV || opcode == OP_MOV32I || opcode == OP_UMOV)
-        return &instruction->operands[1];
-    const Operand *operands = instruction->operands;
-    bool adds_to_zero = opcode == OP_IMAD && operands[0].width == 1 && operands[1].kind == OPERAND_REGISTER &&
-                        operands[1].reg == RZ && !has_modifier(instruction, MOD_X) &&
-                        !has_modifier(instruction, MOD_HI);
-    return adds_to_zero && !(operands[3].flags & OPERAND_NEGATED) ? &operands[3] : NULL;
+        return data_source(instruction, 0);
+    if (opcode != OP_IMAD || instruction->operands[0].width != 1 || has_modifier(instruction, MOD_X) ||
+        has_modifier(instruction, MOD_HI))
+        return NULL;
+    const Operand *factor = data_source(instruction, 0), *addend = data_source(instruction, 2);
+    return addend && factor->reg == RZ && !(addend->flags & OPERAND_NEGATED) ? addend : NULL;
 }
 
 const Operand *moved_immediate(const Instruction *instruction) {

@@ -56,6 +56,9 @@ const Operand *find_operand_of_kind(const Instruction *instruction, OperandKind 
 // The register, ordinary or uniform, through which a branch, call or return goes; NULL for a direct one.
 const Operand *address_register(const Instruction *instruction);
 
+// The register, integer or constant that it reads at this position among such operands, or NULL.
+const Operand *data_source(const Instruction *instruction, unsigned position);
+
 // The source of a move to a register, and the same where it is an immediate. Otherwise NULL.
 const Operand *moved_operand(const Instruction *instruction);
 const Operand *moved_immediate(const Instruction *instruction);
