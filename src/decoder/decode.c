@@ -67,24 +67,33 @@ static bool decode_main_field(const Arch *arch, const OperandForm *form, Word wo
     }
 }
 
-static bool decode_operand(const Arch *arch, const OperandForm *form, Word word, uint32_t offset,
-                           Operand *operand) {
-    int sm = arch->sm;
+static unsigned read_flag(const Field *field, Word word, int sm, unsigned flag) {
+    return field ? flag * (field_read(field, word, sm) != 0) : 0;
+}
+
+static bool decode_attributes(const OperandForm *form, Word word, int sm, Operand *operand) {
     unsigned width = form->width ? choice_read(form->width, word, sm) : form->fixed_width;
-    *operand = (Operand){
-        .kind = form->kind, .flags = form->access, .width = (uint8_t)width, .ureg = URZ, .descriptor = URZ};
-    if (form->negate && field_read(form->negate, word, sm))
-        operand->flags |= OPERAND_NEGATED;
-    if (form->absolute && field_read(form->absolute, word, sm))
-        operand->flags |= OPERAND_ABSOLUTE;
-    if (form->invert && field_read(form->invert, word, sm))
-        operand->flags |= OPERAND_INVERTED;
+    operand->width = (uint8_t)width;
+    operand->flags |= read_flag(form->negate, word, sm, OPERAND_NEGATED) |
+                      read_flag(form->absolute, word, sm, OPERAND_ABSOLUTE) |
+                      read_flag(form->invert, word, sm, OPERAND_INVERTED);
     for (unsigned i = 0; i < MAX_SUFFIXES && form->suffixes[i]; i++) {
         operand->suffixes[i] = choice_read(form->suffixes[i], word, sm) & ~(unsigned)CHOICE_SILENT;
         if (operand->suffixes[i] == CHOICE_INVALID)
             return false;
     }
-    return width != CHOICE_INVALID && decode_main_field(arch, form, word, offset, operand);
+    return width != CHOICE_INVALID;
+}
+
+static bool decode_operand(const Arch *arch, const OperandForm *form, Word word, uint32_t offset,
+                           Operand *operand) {
+    *operand = (Operand){.kind = form->kind,
+                         .flags = form->access,
+                         .width = form->fixed_width,
+                         .ureg = URZ,
+                         .descriptor = URZ};
+    return (form->is_plain || decode_attributes(form, word, arch->sm, operand)) &&
+           decode_main_field(arch, form, word, offset, operand);
 }
 
 static bool decode_as(const Arch *arch, const Form *form, Word word, uint32_t offset,

@@ -1,3 +1,4 @@
+// Each put_ function writes at `at` and returns the new end.
 #include "decoder/print.h"
 
 #include "base/bytes.h"
@@ -7,49 +8,51 @@
 enum { MAX_LABEL = 64 };
 
 typedef struct {
-    char *at;
     int sm;
     const Instruction *instruction;
     PrintOptions options;
 } Printer;
 
-static void put_char(Printer *printer, char character) {
-    *printer->at++ = character;
+#define PUT(at, literal) ((char *)memcpy(at, literal, sizeof(literal) - 1) + sizeof(literal) - 1)
+
+// Writing first and then deciding whether to advance costs less than a branch that cannot be predicted.
+static char *put_if(char *at, bool condition, char character) {
+    *at = character;
+    return at + condition;
 }
 
-static void put(Printer *printer, const char *string) {
-    char *at = printer->at;
-    while (*string)
-        *at++ = *string++;
-    printer->at = at;
+static char *put_name(char *at, const Name *name) {
+    memcpy(at, name, sizeof *name);
+    return at + name->length;
 }
 
-static void put_decimal(Printer *printer, uint32_t number) {
-    if (number >= 10)
-        put_decimal(printer, number / 10);
-    put_char(printer, (char)('0' + number % 10));
+static char *put_decimal(char *at, uint32_t number) {
+    if (number >= 1000)
+        at = put_decimal(at, number / 1000);
+    at = put_if(at, number >= 100, (char)('0' + number / 100 % 10));
+    at = put_if(at, number >= 10, (char)('0' + number / 10 % 10));
+    return put_if(at, true, (char)('0' + number % 10));
 }
 
-static void put_hex(Printer *printer, uint32_t number) {
-    put(printer, "0x");
+static char *put_hex(char *at, uint32_t number) {
+    at = PUT(at, "0x");
     for (int shift = (31 - __builtin_clz(number | 1)) & ~3; shift >= 0; shift -= 4)
-        put_char(printer, "0123456789abcdef"[number >> shift & 15]);
+        *at++ = "0123456789abcdef"[number >> shift & 15];
+    return at;
 }
 
-static void put_signed_hex(Printer *printer, uint32_t number) {
-    if (number >> 31)
-        put_char(printer, '-');
-    put_hex(printer, number >> 31 ? -number : number);
+static char *put_signed_hex(char *at, uint32_t number) {
+    return put_hex(put_if(at, number >> 31, '-'), number >> 31 ? -number : number);
 }
 
-// `constant` is the number that is written as the letter `symbol`: RZ, PT.
-static void put_register(Printer *printer, const char *file, unsigned number, unsigned constant,
-                         char symbol) {
-    put(printer, file);
-    if (number == constant)
-        put_char(printer, symbol);
-    else
-        put_decimal(printer, number);
+static char *put_register(char *at, bool is_uniform, uint8_t number) {
+    at = put_if(at, is_uniform, 'U');
+    return number == (is_uniform ? URZ : RZ) ? PUT(at, "RZ") : put_decimal(PUT(at, "R"), number);
+}
+
+static char *put_predicate(char *at, bool is_uniform, uint8_t number) {
+    at = put_if(at, is_uniform, 'U');
+    return put_if(PUT(at, "P"), true, "0123456T"[number & 7]);
 }
 
 // Text without a name is read back as the first silent entry.
@@ -60,197 +63,168 @@ static bool is_implied(const Choice *choice, unsigned entry) {
     return *first == entry || entry == (CHOICE_SILENT | MOD_NONE) || choice->field.compute;
 }
 
-static void put_choice(Printer *printer, const Choice *choice) {
+static inline char *put_choice(char *at, const Printer *printer, const Choice *choice) {
     unsigned entry = choice_read(choice, printer->instruction->word, printer->sm);
     if (printer->options.show_hidden && entry & CHOICE_SILENT && !is_implied(choice, entry))
         entry &= ~(unsigned)CHOICE_SILENT;
-    if (entry < CHOICE_INVALID) {
-        put_char(printer, '.');
-        put(printer, modifier_name(entry));
-    }
+    return entry < CHOICE_INVALID ? put_name(PUT(at, "."), &MOD_NAMES[entry]) : at;
 }
 
-static void put_suffixes(Printer *printer, const OperandForm *form) {
+static char *put_suffixes(char *at, const Printer *printer, const OperandForm *form) {
     for (unsigned i = 0; i < MAX_SUFFIXES && form->suffixes[i]; i++)
-        put_choice(printer, form->suffixes[i]);
+        at = put_choice(at, printer, form->suffixes[i]);
+    return at;
 }
 
-static void put_address_sum(Printer *printer, const OperandForm *form, const Operand *operand) {
-    const char *start = printer->at;
+static char *put_address_sum(char *at, const Printer *printer, const OperandForm *form,
+                             const Operand *operand) {
+    const char *start = at;
     bool has_uniform = form->uniform_base && (operand->ureg != URZ || form->style & STYLE_SHOW_UNIFORM);
     bool would_be_empty = !operand->value && !has_uniform && !(form->style & STYLE_ZERO_AS_NUMBER);
     if (form->base && (operand->reg != RZ || form->style & STYLE_SHOW_BASE || would_be_empty)) {
-        put_register(printer, "R", operand->reg, RZ, 'Z');
+        at = put_register(at, false, operand->reg);
         if (operand->kind == OPERAND_MEMORY)
-            put_suffixes(printer, form);
+            at = put_suffixes(at, printer, form);
     }
     if (has_uniform || (form->uniform_base && !form->base && would_be_empty))
-        put_register(printer, printer->at == start ? "UR" : "+UR", operand->ureg, URZ, 'Z');
-    if (printer->at != start) {
-        if (operand->value) {
-            put_char(printer, '+');
-            put_signed_hex(printer, operand->value);
-        }
-    } else if (operand->kind == OPERAND_CONSTANT || form->style & STYLE_SIGNED_ALONE) {
-        put_signed_hex(printer, operand->value);
-    } else {
-        put_hex(printer, operand->value & low_mask(form->main.field.length + form->shift));
-    }
+        at = put_register(put_if(at, at != start, '+'), true, operand->ureg);
+    if (at != start)
+        return operand->value ? put_signed_hex(PUT(at, "+"), operand->value) : at;
+    if (operand->kind == OPERAND_CONSTANT || form->style & STYLE_SIGNED_ALONE)
+        return put_signed_hex(at, operand->value);
+    return put_hex(at, operand->value & low_mask(form->main.field.length + form->shift));
 }
 
-static void put_address(Printer *printer, const OperandForm *form, const Operand *operand) {
-    bool is_constant = operand->kind == OPERAND_CONSTANT;
-    bool has_descriptor =
-        form->descriptor && (!(form->style & STYLE_HIDE_DESCRIPTOR) || printer->options.show_hidden);
-    put(printer, form->prefix     ? form->prefix
-                 : is_constant    ? "c"
-                 : has_descriptor ? descriptor_prefix(form)
-                                  : "");
-    if (has_descriptor || is_constant) {
-        put_char(printer, '[');
-        if (has_descriptor)
-            put_register(printer, "UR", operand->descriptor, URZ, 'Z');
-        else
-            put_hex(printer, operand->bank);
-        put_char(printer, ']');
+static char *put_address(char *at, const Printer *printer, const OperandForm *form, const Operand *operand) {
+    if (operand->kind == OPERAND_CONSTANT) {
+        at = form->prefix ? stpcpy(at, form->prefix) : PUT(at, "c");
+        at = put_hex(PUT(at, "["), operand->bank);
+        at = PUT(at, "]");
+    } else if (form->descriptor && (!(form->style & STYLE_HIDE_DESCRIPTOR) || printer->options.show_hidden)) {
+        at = stpcpy(at, form->prefix ? form->prefix : descriptor_prefix(form));
+        at = put_register(PUT(at, "["), true, operand->descriptor);
+        at = PUT(at, "]");
+    } else if (form->prefix) {
+        at = stpcpy(at, form->prefix);
     }
-    put_char(printer, '[');
-    put_address_sum(printer, form, operand);
-    put_char(printer, ']');
+    at = put_address_sum(PUT(at, "["), printer, form, operand);
+    return PUT(at, "]");
 }
 
-static void put_set(Printer *printer, const OperandForm *form, uint32_t members) {
-    put_char(printer, '{');
+static char *put_set(char *at, const OperandForm *form, uint32_t members) {
+    at = PUT(at, "{");
     while (members) {
         int member = form->style & STYLE_ASCENDING ? __builtin_ctz(members) : 31 - __builtin_clz(members);
         members &= ~(1U << member);
-        put_decimal(printer, (uint32_t)member);
-        put(printer, members ? "," : "");
+        at = put_if(put_decimal(at, (uint32_t)member), members, ',');
     }
-    put_char(printer, '}');
+    return PUT(at, "}");
 }
 
-static void put_float(Printer *printer, const Operand *operand) {
-    size_t length = float_to_text(operand->kind, operand->value, printer->at);
+static char *put_float(char *at, const Printer *printer, const Operand *operand) {
+    size_t length = float_to_text(operand->kind, operand->value, at);
+    bool is_nan = length > 2 && at[2] == 'N' && at[1] != 'I';
+    if (is_nan && printer->options.show_hidden) // the name would lose its payload
+        return put_hex(at, operand->value);
     // Before CUDA 13, which reads sm_75 and later, NVIDIA's tools call every short NaN quiet.
-    if (printer->sm < 75 && operand->kind != OPERAND_F64 && printer->at[1] == 'S')
-        printer->at[1] = 'Q';
-    if (printer->options.show_hidden && strstr(printer->at, "NAN")) // the name would lose its payload
-        put_hex(printer, operand->value);
-    else
-        printer->at += length;
+    if (is_nan && printer->sm < 75 && operand->kind != OPERAND_F64)
+        at[1] = 'Q';
+    // The blank that ends "+INF " would part it from a suffix.
+    return at + length - (at[length - 1] == ' ' && operand->flags & (OPERAND_NEGATED | OPERAND_ABSOLUTE));
 }
 
-static void put_number(Printer *printer, const OperandForm *form, const Operand *operand) {
-    bool is_target = operand->kind == OPERAND_TARGET;
-    if (printer->options.label && (is_target || form->main.field.length == 32))
-        printer->at =
-            stpncpy(printer->at, printer->options.label, strnlen(printer->options.label, MAX_LABEL));
-    else if (form->style & STYLE_RELATIVE)
-        put_signed_hex(printer, operand->value - printer->options.next_offset);
-    else if (form->number_style == NUMBER_SIGNED)
-        put_signed_hex(printer, operand->value);
-    else if (form->number_style == NUMBER_EXTENDED)
-        put_hex(printer, operand->value & low_mask(form->main.field.length));
-    else if (form->number_style == NUMBER_DECIMAL)
-        put_decimal(printer, operand->value);
-    else
-        put_hex(printer, operand->value);
+static char *put_number(char *at, const Printer *printer, const OperandForm *form, const Operand *operand) {
+    const char *label = printer->options.label;
+    if (label && (operand->kind == OPERAND_TARGET || form->main.field.length == 32))
+        return mempcpy(at, label, strnlen(label, MAX_LABEL));
+    if (form->style & STYLE_RELATIVE)
+        return put_signed_hex(at, operand->value - printer->options.next_offset);
+    switch (form->number_style) {
+    case NUMBER_SIGNED:
+        return put_signed_hex(at, operand->value);
+    case NUMBER_EXTENDED:
+        return put_hex(at, operand->value & low_mask(form->main.field.length));
+    case NUMBER_DECIMAL:
+        return put_decimal(at, operand->value);
+    default:
+        return put_hex(at, operand->value);
+    }
 }
 
-static void put_value(Printer *printer, const OperandForm *form, const Operand *operand) {
+static char *put_value(char *at, const Printer *printer, const OperandForm *form, const Operand *operand) {
     switch (operand->kind) {
     case OPERAND_REGISTER:
-        put_register(printer, "R", operand->reg, RZ, 'Z');
-        break;
     case OPERAND_UNIFORM:
-        put_register(printer, "UR", operand->reg, URZ, 'Z');
-        break;
+        return put_register(at, operand->kind == OPERAND_UNIFORM, operand->reg);
     case OPERAND_PREDICATE:
-        put_register(printer, "P", operand->reg, PT, 'T');
-        break;
     case OPERAND_UNIFORM_PREDICATE:
-        put_register(printer, "UP", operand->reg, PT, 'T');
-        break;
+        return put_predicate(at, operand->kind == OPERAND_UNIFORM_PREDICATE, operand->reg);
     case OPERAND_BARRIER:
-        put_char(printer, 'B');
-        put_decimal(printer, operand->reg);
-        break;
+        return put_decimal(PUT(at, "B"), operand->reg);
     case OPERAND_INTEGER:
     case OPERAND_TARGET:
-        put_number(printer, form, operand);
-        break;
+        return put_number(at, printer, form, operand);
     case OPERAND_CONSTANT:
     case OPERAND_MEMORY:
-        put_address(printer, form, operand);
-        break;
+        return put_address(at, printer, form, operand);
     case OPERAND_NAME:
-        put(printer, modifier_name(operand->value));
-        break;
+        return put_name(at, &MOD_NAMES[operand->value]);
     case OPERAND_SET:
-        put_set(printer, form, operand->value);
-        break;
+        return put_set(at, form, operand->value);
     case OPERAND_PREDICATES:
+        return PUT(at, "PR");
     case OPERAND_UNIFORM_PREDICATES:
-        put(printer, operand->kind == OPERAND_PREDICATES ? "PR" : "UPR");
-        break;
+        return PUT(at, "UPR");
     default:
-        put_float(printer, operand);
+        return put_float(at, printer, operand);
     }
 }
 
-// A sign would read as part of the number, so an immediate has these as suffixes.
-static void put_immediate(Printer *printer, const OperandForm *form, const Operand *operand) {
-    put_value(printer, form, operand);
-    put(printer, operand->flags & OPERAND_NEGATED ? ".NEG" : "");
-    put(printer, operand->flags & OPERAND_ABSOLUTE ? ".ABS" : "");
-    put(printer, operand->flags & OPERAND_INVERTED ? ".INV" : "");
-    put_suffixes(printer, form);
+static char *put_immediate(char *at, const Printer *printer, const OperandForm *form,
+                           const Operand *operand) {
+    at = put_value(at, printer, form, operand);
+    at = operand->flags & OPERAND_NEGATED ? PUT(at, ".NEG") : at;
+    at = operand->flags & OPERAND_ABSOLUTE ? PUT(at, ".ABS") : at;
+    at = operand->flags & OPERAND_INVERTED ? PUT(at, ".INV") : at;
+    return put_suffixes(at, printer, form);
 }
 
-static void put_operand(Printer *printer, const OperandForm *form, const Operand *operand) {
-    if (operand->kind >= OPERAND_INTEGER && operand->kind <= OPERAND_F64 && !form->prefix) {
-        put_immediate(printer, form, operand);
-        return;
-    }
+static char *put_operand(char *at, const Printer *printer, const OperandForm *form, const Operand *operand) {
+    bool is_reused = printer->instruction->control.reuse & form->reuse;
+    bool is_bare = operand->flags < OPERAND_NEGATED && !is_reused && !form->suffixes[0] && !form->prefix;
+    if (is_bare)
+        return operand->kind == OPERAND_REGISTER ? put_register(at, false, operand->reg)
+                                                 : put_value(at, printer, form, operand);
+    if (operand->kind >= OPERAND_INTEGER && operand->kind <= OPERAND_F64 && !form->prefix)
+        return put_immediate(at, printer, form, operand);
     bool is_predicate = operand->kind == OPERAND_PREDICATE || operand->kind == OPERAND_UNIFORM_PREDICATE;
     bool is_address = operand->kind == OPERAND_CONSTANT || operand->kind == OPERAND_MEMORY;
     bool is_wrapped = form->prefix && !is_address; // gdesc[UR4]
-    if (operand->flags & OPERAND_NEGATED)
-        put_char(printer, '-');
-    if (operand->flags & OPERAND_INVERTED)
-        put_char(printer, is_predicate ? '!' : '~');
-    if (operand->flags & OPERAND_ABSOLUTE)
-        put_char(printer, '|');
-    if (is_wrapped) {
-        put(printer, form->prefix);
-        put_char(printer, '[');
-    }
-    put_value(printer, form, operand);
+    at = put_if(at, operand->flags & OPERAND_NEGATED, '-');
+    at = put_if(at, operand->flags & OPERAND_INVERTED, is_predicate ? '!' : '~');
+    at = put_if(at, operand->flags & OPERAND_ABSOLUTE, '|');
     if (is_wrapped)
-        put_char(printer, ']');
+        at = put_if(stpcpy(at, form->prefix), true, '[');
+    at = put_if(put_value(at, printer, form, operand), is_wrapped, ']');
     if (form->style & STYLE_INSIDE)
-        put_suffixes(printer, form);
-    if (operand->flags & OPERAND_ABSOLUTE)
-        put_char(printer, '|');
-    if (printer->instruction->control.reuse & form->reuse)
-        put(printer, ".reuse");
-    if (!(form->style & STYLE_INSIDE) && operand->kind != OPERAND_MEMORY)
-        put_suffixes(printer, form);
+        at = put_suffixes(at, printer, form);
+    at = put_if(at, operand->flags & OPERAND_ABSOLUTE, '|');
+    at = is_reused ? PUT(at, ".reuse") : at;
+    return form->style & STYLE_INSIDE || operand->kind == OPERAND_MEMORY ? at
+                                                                         : put_suffixes(at, printer, form);
 }
 
+// For an operand that its text may leave out.
 static bool is_printed(const Printer *printer, unsigned index) {
     const Form *row = printer->instruction->form;
     const OperandForm *form = row->operands[index];
     const Operand *operand = &printer->instruction->operands[index];
-    if (!(form->style & (STYLE_OPTIONAL | STYLE_HIDDEN)) && !form->shown)
-        return true;
     if (form->shown && field_read(form->shown, printer->instruction->word, printer->sm))
         return true;
     bool is_hidden = form->style & STYLE_HIDDEN || form->shown;
     if (form->kind >= OPERAND_CONDITION_CODE || (is_hidden && !printer->options.show_hidden))
         return false;
-    Operand standard = default_operand(form);
+    Operand standard = default_operand(form, printer->options.next_offset);
     if (operand->reg != standard.reg || operand->value != standard.value || operand->flags != standard.flags)
         return true;
     // Of two optional operands of one kind, the second alone would be read back as the first.
@@ -259,28 +233,34 @@ static bool is_printed(const Printer *printer, unsigned index) {
            is_printed(printer, index + 1);
 }
 
+static char *put_known(char *at, const Printer *printer) {
+    const Instruction *instruction = printer->instruction;
+    const Form *form = instruction->form;
+    if (is_guarded(instruction)) {
+        at = put_if(PUT(at, "@"), instruction->guard_negated, '!');
+        at = put_if(put_predicate(at, form->uniform_guard, instruction->guard), true, ' ');
+    }
+    at = put_name(at, &OP_NAMES[instruction->opcode]);
+    for (unsigned i = 0; i < form->modifier_count; i++)
+        at = put_choice(at, printer, form->modifiers[i]);
+    if (form->phased)
+        at = stpcpy(at, phase_text(instruction->control.reuse));
+    const char *first = at;
+    for (unsigned i = 0; i < form->operand_count; i++) {
+        const OperandForm *operand_form = form->operands[i];
+        if (may_be_left_out(operand_form) && !is_printed(printer, i))
+            continue;
+        at = put_if(at, at != first && !(operand_form->style & STYLE_GLUED), ',');
+        at = put_operand(PUT(at, " "), printer, operand_form, &instruction->operands[i]);
+    }
+    return at;
+}
+
 size_t print_instruction(const Arch *arch, const Instruction *instruction, const PrintOptions *options,
                          char text[static MAX_INSTRUCTION_TEXT]) {
-    Printer printer = {text, arch->sm, instruction, options ? *options : (PrintOptions){0}};
-    const Form *form = instruction->form;
-    if (form && is_guarded(instruction)) {
-        put(&printer, instruction->guard_negated ? "@!" : "@");
-        put_register(&printer, form->uniform_guard ? "UP" : "P", instruction->guard, PT, 'T');
-        put_char(&printer, ' ');
-    }
-    put(&printer, opcode_name(instruction->opcode));
-    for (unsigned i = 0; form && i < form->modifier_count; i++)
-        put_choice(&printer, form->modifiers[i]);
-    if (form && form->phased)
-        put(&printer, phase_text(instruction->control.reuse));
-    bool first = true;
-    for (unsigned i = 0; form && i < form->operand_count; i++) {
-        if (!is_printed(&printer, i))
-            continue;
-        put(&printer, first || form->operands[i]->style & STYLE_GLUED ? " " : ", ");
-        put_operand(&printer, form->operands[i], &instruction->operands[i]);
-        first = false;
-    }
-    *printer.at = '\0';
-    return (size_t)(printer.at - text);
+    Printer printer = {arch->sm, instruction, options ? *options : (PrintOptions){0}};
+    char *end =
+        instruction->form ? put_known(text, &printer) : put_name(text, &OP_NAMES[instruction->opcode]);
+    *end = '\0';
+    return (size_t)(end - text);
 }

@@ -9,8 +9,29 @@ typedef struct {
     bool fits;
 } Encoder;
 
+// Within one half of the word.
+static void write_bits(Encoder *encoder, unsigned start, uint64_t mask, uint64_t value) {
+    uint64_t *half = start & 64 ? &encoder->word.high : &encoder->word.low;
+    uint64_t *written = start & 64 ? &encoder->written.high : &encoder->written.low;
+    uint64_t place = mask << (start & 63), change = (*half ^ value << (start & 63)) & place;
+    encoder->fits &= !(change & *written);
+    *half ^= change;
+    *written |= place;
+}
+
+static void write_parts(Encoder *encoder, const Field *field, uint64_t value) {
+    for (unsigned i = 0; i < field->part_count; i++) {
+        for (unsigned start = field->parts[i].start, end = start + field->parts[i].length; start < end;) {
+            unsigned length = MIN(end - start, 32 - start % 32);
+            write_bits(encoder, start, low_mask(length), value);
+            value >>= length;
+            start += length;
+        }
+    }
+}
+
 // A missing field holds only `absent`, and a constant one only its constant. Computed ones follow the rest.
-static void write_field(Encoder *encoder, const Field *field, uint64_t value, uint64_t absent) {
+static inline void write_field(Encoder *encoder, const Field *field, uint64_t value, uint64_t absent) {
     if (!field) {
         encoder->fits &= value == absent;
         return;
@@ -18,15 +39,11 @@ static void write_field(Encoder *encoder, const Field *field, uint64_t value, ui
     if (field->compute)
         return;
     value ^= field->constant;
-    encoder->fits &= value <= low_mask(field->length);
-    for (unsigned i = 0; i < field->part_count; i++) {
-        unsigned start = field->parts[i].start, length = field->parts[i].length;
-        encoder->fits &=
-            !((word_bits(encoder->word, start, length) ^ value) & word_bits(encoder->written, start, length));
-        word_set_bits(&encoder->word, start, length, value);
-        word_set_bits(&encoder->written, start, length, UINT64_MAX);
-        value = value >> (length - 1) >> 1;
-    }
+    encoder->fits &= value <= field->mask;
+    if (field->is_simple)
+        write_bits(encoder, field->parts[0].start, field->mask, value);
+    else
+        write_parts(encoder, field, value);
 }
 
 static void write_choice(Encoder *encoder, const Choice *choice, unsigned name) {

@@ -66,7 +66,7 @@ static bool parse_guard(const char *text, Request *request) {
 
 static int compare_mnemonic(const void *text, const void *name) {
     size_t length = strcspn(text, ".");
-    const char *mnemonic = *(const char *const *)name;
+    const char *mnemonic = ((const Name *)name)->text;
     int order = strncmp(text, mnemonic, length);
     return order ? order : -(mnemonic[length] != '\0');
 }
@@ -117,11 +117,11 @@ bool parse_instruction(const Arch *arch, const char *text, uint32_t offset, Inst
         return FAIL(error, SASSFIX_BAD_INPUT, "'%s' is not a guard", tokens.items[0].text);
     const Token *mnemonic = &tokens.items[has_guard];
     *column = mnemonic->column;
-    const char *const *name =
+    const Name *name =
         bsearch(mnemonic->text, OP_NAMES + 1, OP_COUNT_OF_NAMES - 1, sizeof *OP_NAMES, compare_mnemonic);
     request.opcode = name ? (Opcode)(name - OP_NAMES) : OP_UNKNOWN;
     if (!name || arch->table->opcode_starts[request.opcode] == arch->table->opcode_starts[request.opcode + 1])
         return FAIL(error, SASSFIX_BAD_INPUT, "sm_%d has no instruction '%s'", arch->sm, mnemonic->text);
-    request.modifiers = mnemonic->text + strlen(*name);
+    request.modifiers = mnemonic->text + name->length;
     return select_form(arch, &request, instruction) || explain_mismatch(&request, &tokens, column, error);
 }

@@ -55,9 +55,9 @@ static bool match_operands(const Arch *arch, Request *request, unsigned given, I
         match_operands(arch, request, given + 1, draft, slot + 1, instruction))
         return true;
     request->reuse = reuse;
-    if (!(form->style & (STYLE_OPTIONAL | STYLE_HIDDEN)) && !form->shown)
+    if (!may_be_left_out(form))
         return false;
-    *operand = default_operand(form);
+    *operand = default_operand(form, request->offset + arch->word_bytes);
     return match_choices(form->suffixes, MAX_SUFFIXES, "", operand->suffixes) &&
            match_operands(arch, request, given, draft, slot + 1, instruction);
 }

@@ -3,7 +3,12 @@
 
 #include "isa/form.h"
 
-static inline Operand default_operand(const OperandForm *form) {
+static inline bool may_be_left_out(const OperandForm *form) {
+    return form->style & (STYLE_OPTIONAL | STYLE_HIDDEN) || form->shown;
+}
+
+// `next_offset` is that of the following word, from which a relative target is measured.
+static inline Operand default_operand(const OperandForm *form, uint32_t next_offset) {
     Operand operand = {.kind = form->kind, .flags = form->access, .ureg = URZ, .descriptor = URZ};
     switch (form->kind) {
     case OPERAND_PREDICATE:
@@ -24,7 +29,8 @@ static inline Operand default_operand(const OperandForm *form) {
         operand.reg = RZ;
         break;
     default:
-        operand.value = form->default_value << form->shift;
+        operand.value =
+            (form->default_value << form->shift) + (form->style & STYLE_RELATIVE ? next_offset : 0);
     }
     return operand;
 }

@@ -13,6 +13,15 @@ typedef struct {
 
 enum { MAX_OPERANDS = 10, MAX_MODIFIERS = 12, MAX_FIELD_PARTS = 4, MAX_CONDITIONS = 3 };
 
+// A mnemonic or a modifier. Its fixed size lets the printer copy it without a loop.
+typedef struct {
+    char text[47];
+    uint8_t length;
+} Name;
+
+// Defines a function that the tables call as fn:NAME.
+#define RULE(name) uint32_t name(Word word, __attribute__((unused)) int sm)
+
 // What executes the instruction, which decides its latency and whether it has effects.
 #define EACH_UNIT(X)                                                                                         \
     X(ALU, "alu")   /* integer, logic, moves, compares */                                                    \
@@ -40,7 +49,9 @@ typedef struct {
     struct {
         uint8_t start, length;
     } parts[MAX_FIELD_PARTS];
+    bool is_simple;    // a constant, or one range within one half of the word
     uint32_t constant; // XORed into the bits; with no parts, the value itself
+    uint64_t mask;     // `length` low bits
     uint32_t (*compute)(Word word, int sm);
 } Field;
 
@@ -79,9 +90,10 @@ enum { EACH_STYLE(STYLE_FLAG) };
 // Members that a form lacks are NULL.
 typedef struct {
     uint8_t kind, access, number_style;
-    uint8_t shift;       // the value is the field shifted left by this
-    uint8_t reuse;       // its bit of Control.reuse, as a mask
-    uint8_t fixed_width; // when there is no `width`
+    uint8_t shift; // the value is the field shifted left by this
+    uint8_t reuse; // its bit of Control.reuse, as a mask
+    uint8_t fixed_width;
+    bool is_plain; // it has no field but the main one // when there is no `width`
     uint16_t style;
     uint32_t default_value; // of the main field; for a predicate, 8 more when inverted
     const char *prefix;     // replaces the "c" of a constant or the "desc" of a descriptor, or precedes "["
@@ -146,9 +158,7 @@ static inline void word_set_bits(Word *word, unsigned start, unsigned length, ui
     word->high ^= (uint64_t)(change >> 64);
 }
 
-static inline uint64_t field_read(const Field *field, Word word, int sm) {
-    if (field->part_count == 1)
-        return word_bits(word, field->parts[0].start, field->length) ^ field->constant;
+__attribute__((noinline, unused)) static uint64_t field_gather(const Field *field, Word word, int sm) {
     if (field->compute)
         return field->compute(word, sm);
     uint64_t value = 0;
@@ -156,6 +166,13 @@ static inline uint64_t field_read(const Field *field, Word word, int sm) {
         value =
             value << field->parts[i].length | word_bits(word, field->parts[i].start, field->parts[i].length);
     return value ^ field->constant;
+}
+
+static inline uint64_t field_read(const Field *field, Word word, int sm) {
+    if (!field->is_simple)
+        return field_gather(field, word, sm);
+    unsigned start = field->parts[0].start;
+    return ((start & 64 ? word.high : word.low) >> (start & 63) & field->mask) ^ field->constant;
 }
 
 static inline unsigned choice_read(const Choice *choice, Word word, int sm) {

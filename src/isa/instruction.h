@@ -46,12 +46,14 @@ typedef struct {
     Operand operands[MAX_OPERANDS];
 } Instruction;
 
+extern const Name OP_NAMES[], MOD_NAMES[];
+
 static inline const char *opcode_name(Opcode opcode) {
-    return OP_NAMES[opcode];
+    return OP_NAMES[opcode].text;
 }
 
 static inline const char *modifier_name(Modifier modifier) {
-    return MOD_NAMES[modifier];
+    return MOD_NAMES[modifier].text;
 }
 
 static inline bool has_modifier(const Instruction *instruction, Modifier modifier) {

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/bytes.h"
 #include "base/file.h"
 #include "base/random.h"
 #include "isa/tablegen/tablegen.h"
@@ -53,7 +54,10 @@ const char *field_initialiser(Arena *arena, const Field *field, const char *hook
     text_printf(&text, "{%u,%u,{", field->part_count, field->length);
     for (unsigned i = 0; i < MAX(field->part_count, 1U); i++)
         text_printf(&text, "{%u,%u},", field->parts[i].start, field->parts[i].length);
-    text_printf(&text, "},%uu,%s}", field->constant, hook ? hook : "0");
+    unsigned start = field->parts[0].start;
+    bool is_simple = !hook && field->part_count <= 1 && start % 64 + field->length <= 64;
+    text_printf(&text, "},%d,%uu,%#" PRIx64 "u,%s}", is_simple, field->constant,
+                field->length ? low_mask(field->length) : 0, hook ? hook : "0");
     return text.data;
 }
 
@@ -61,13 +65,12 @@ const char *field_initialiser(Arena *arena, const Field *field, const char *hook
 static void write_names(Arena *arena, Text *header, Text *source, Strings names, const char *type,
                         const char *prefix, const char *first) {
     text_printf(header, "typedef enum {\n    %s_%s,\n", prefix, first);
-    text_printf(source, "const char *const %s_NAMES[] = {\"%s\",", prefix, first);
+    text_printf(source, "const Name %s_NAMES[] = {{\"%s\",%zu},", prefix, first, strlen(first));
     VEC_EACH (name, &names) {
         text_printf(header, "    %s_%s,\n", prefix, c_identifier(arena, *name));
-        text_printf(source, "\"%s\",", *name);
+        text_printf(source, "{\"%s\",%zu},", *name, strlen(*name));
     }
-    text_printf(header, "    %s_COUNT_OF_NAMES\n} %s;\nextern const char *const %s_NAMES[];\n", prefix, type,
-                prefix);
+    text_printf(header, "    %s_COUNT_OF_NAMES\n} %s;\n", prefix, type);
     text_puts(source, "};\n");
 }
 

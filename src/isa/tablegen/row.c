@@ -109,7 +109,7 @@ static uint64_t read_number(RowReader *reader, const char *text) {
 static const char *field_source(RowReader *reader, const char *bits, bool claims) {
     Field field = {0};
     if (!bits)
-        return "{0}";
+        return field_initialiser(reader->arena, &field, NULL);
     if (!strncmp(bits, "fn:", 3)) {
         add_name(reader->generator, &reader->generator->hooks, bits + 3);
         return field_initialiser(reader->arena, &field, bits + 3);
@@ -323,6 +323,10 @@ static const char *operand_pointer(RowReader *reader, const PendingOperand *oper
                 "default_value=%uu",
                 form->kind, form->access, form->number_style, form->shift, form->reuse, form->fixed_width,
                 form->style, form->default_value);
+    bool is_plain = !operand->width.name && !operand->suffix_count;
+    for (size_t i = 0; i < COUNT_OF(field_attributes); i++)
+        is_plain &= !operand->fields[i];
+    text_printf(&text, ",.is_plain=%d", is_plain);
     if (form->prefix)
         text_printf(&text, ",.prefix=\"%s\"", form->prefix);
     text_printf(&text, ",.main=%s", choice_source(reader, operand->main, false, !derived));

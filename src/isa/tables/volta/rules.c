@@ -5,9 +5,8 @@ enum { LAYOUT_REGISTERS = 1, LAYOUT_IMMEDIATE_C = 2, LAYOUT_CONSTANT_C = 3, LAYO
 enum { LAYOUT_CONSTANT_B = 5 };
 
 // NVIDIA's text names the multiply-adds that are really a move, a shift or an addition.
-uint32_t volta_imad_alias(Word word, int sm) {
+RULE(volta_imad_alias) {
     enum { NONE, MOV, SHL, IADD };
-    (void)sm;
     unsigned layout = word_bits(word, 9, 3);
     bool a_is_zero = word_bits(word, 24, 8) == RZ, other_is_zero = word_bits(word, 64, 8) == RZ;
     uint32_t factor = word_bits(word, 32, 32);
@@ -31,7 +30,7 @@ uint32_t volta_imad_alias(Word word, int sm) {
     }
 }
 
-uint32_t volta_has_special_register(Word word, int sm) {
+RULE(volta_has_special_register) {
     unsigned number = word_bits(word, 72, 8);
     if (number == 65 || (number >= 134 && number != 255))
         return sm >= 90;
@@ -41,9 +40,8 @@ uint32_t volta_has_special_register(Word word, int sm) {
 }
 
 // A warp group's 64 x N sums are spread over 128 threads.
-uint32_t volta_accumulator_width(Word word, int sm) {
+RULE(volta_accumulator_width) {
     enum { IGMMA = 0x1f1, BGMMA = 0x1f2 };
-    (void)sm;
     unsigned operation = word_bits(word, 0, 9);
     if (operation != IGMMA && operation != BGMMA) {
         unsigned columns = 8 * (word_bits(word, 53, 5) + 1);

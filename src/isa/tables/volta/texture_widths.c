@@ -60,22 +60,18 @@ static uint32_t result_width(unsigned width, uint64_t reg) {
     return width || reg == RZ ? width : CHOICE_INVALID;
 }
 
-uint32_t volta_first_argument_width(Word word, int sm) {
-    (void)sm;
+RULE(volta_first_argument_width) {
     return argument_widths(word).first;
 }
 
-uint32_t volta_second_argument_width(Word word, int sm) {
-    (void)sm;
+RULE(volta_second_argument_width) {
     return MAX(argument_widths(word).second, 1U);
 }
 
-uint32_t volta_first_result_width(Word word, int sm) {
-    (void)sm;
+RULE(volta_first_result_width) {
     return result_width(result_widths(word).first, word_bits(word, 16, 8));
 }
 
-uint32_t volta_second_result_width(Word word, int sm) {
-    (void)sm;
+RULE(volta_second_result_width) {
     return result_width(result_widths(word).second, word_bits(word, 64, 8));
 }
