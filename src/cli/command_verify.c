@@ -3,6 +3,8 @@
 #include "cli/input.h"
 #include "cli/terminal.h"
 #include "cli/verify_report.h"
+#include "flow/lift.h"
+#include "hazard/check.h"
 #include "validator/validate.h"
 
 static const Option verify_options[] = {
@@ -18,6 +20,7 @@ static const Option verify_options[] = {
 
 typedef struct {
     Input inputs[VERSIONS];
+    Cubin cubins[VERSIONS]; // being compared
     ValidationOptions options;
     bool timed;
     Validator *validator;
@@ -51,9 +54,35 @@ static bool read_options(Arena *arena, const Arguments *arguments, Session *sess
     return true;
 }
 
+static const Hazard *first_hazard(Arena *arena, const Cubin *cubin, const char *name) {
+    Kernel kernel;
+    Cfg cfg;
+    Error ignored;
+    if (!kernel_lift_for_reading(arena, arch_find(cubin->sm), find_function(cubin, name), &kernel,
+                                 &ignored) ||
+        !cfg_build(arena, &kernel, &cfg, &ignored))
+        return NULL;
+    Hazards hazards = hazard_check(arena, &kernel, &cfg);
+    return hazards.count ? hazards.items : NULL;
+}
+
+// The emulator keeps no time, so it cannot see a stall that is too short.
+static void check_timing(Arena *arena, const Cubin cubins[VERSIONS], VerifyResult *result) {
+    const Hazard *hazard = first_hazard(arena, &cubins[B], result->function);
+    if (hazard && !first_hazard(arena, &cubins[A], result->function)) {
+        result->comparison.verdict = VERDICT_DIFFERENT;
+        result->comparison.detail =
+            arena_printf(arena, "B has a hazard, and A has none: %s", hazard->message);
+    }
+}
+
 static void add_result(Session *session, VerifyResult *result) {
+    Arena *scratch = arena_child(session->report.arena);
+    if (result->comparison.backend == BACKEND_EMULATOR && result->comparison.verdict != VERDICT_DIFFERENT)
+        check_timing(scratch, session->cubins, result);
     result->backend = validator_backend_name(session->validator, result->comparison.backend);
     verify_report_add(&session->report, result);
+    arena_free(scratch);
 }
 
 static bool is_chosen(Arena *arena, const Session *session, const char *function) {
@@ -61,11 +90,11 @@ static bool is_chosen(Arena *arena, const Session *session, const char *function
 }
 
 // A container holds a kernel for several architectures. It is enough that one can run, unless others changed.
-static bool run_launches(Session *session, CubinPair *pair, int sm, const char *kernel, Error *error) {
+static bool run_launches(Session *session, CubinPair *pair, const char *kernel, Error *error) {
     const Launches *launches = &session->options.launches;
     bool differs = cubin_pair_differs(pair, kernel), ran = false;
     for (size_t i = 0; i < launches->count; i++) {
-        VerifyResult result = {.function = kernel, .sm = sm};
+        VerifyResult result = {.function = kernel, .sm = session->cubins[A].sm};
         Error failure;
         if (strcmp(launches->items[i].kernel, kernel) != 0)
             continue;
@@ -84,12 +113,12 @@ static bool run_launches(Session *session, CubinPair *pair, int sm, const char *
     return true;
 }
 
-static bool verify_function(Session *session, CubinPair *pair, int sm, const char *function, Error *error) {
-    VerifyResult result = {.function = function, .sm = sm};
+static bool verify_function(Session *session, CubinPair *pair, const char *function, Error *error) {
+    VerifyResult result = {.function = function, .sm = session->cubins[A].sm};
     session->chosen++;
-    show_progress("verifying %s (sm_%d)", function, sm);
+    show_progress("verifying %s (sm_%d)", function, result.sm);
     if (session->options.launches.count)
-        return run_launches(session, pair, sm, function, error);
+        return run_launches(session, pair, function, error);
     if (!cubin_pair_differs(pair, function)) {
         session->report.identical++;
         return true;
@@ -101,7 +130,7 @@ static bool verify_function(Session *session, CubinPair *pair, int sm, const cha
 }
 
 static bool verify_entries(Arena *arena, Session *session, const size_t entries[VERSIONS], Error *error) {
-    Cubin cubins[VERSIONS];
+    Cubin *cubins = session->cubins;
     for (Side side = A; side < VERSIONS; side++)
         if (!binary_load(arena, &session->inputs[side].binary, entries[side], &cubins[side], error)) {
             error_add_context(error, "%s", session->inputs[side].path);
@@ -112,7 +141,7 @@ static bool verify_entries(Arena *arena, Session *session, const size_t entries[
         VEC_EACH (function, &cubins[side].functions)
             if ((side == A || !find_function(&cubins[A], function->name)) &&
                 is_chosen(arena, session, function->name) &&
-                !verify_function(session, pair, cubins[A].sm, function->name, error))
+                !verify_function(session, pair, function->name, error))
                 return false;
     return true;
 }

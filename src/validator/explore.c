@@ -4,7 +4,7 @@
 #include "validator/steering.h"
 
 enum {
-    LEAST_LAUNCHES = 8,
+    LEAST_LAUNCHES = 9,
     MOST_LAUNCHES = 2 * LAUNCH_STYLES,
     WANTED_AGREEMENTS = 6,
     BUDGET_SHARE = 8, // a made-up launch gets this fraction of the step budget
@@ -183,9 +183,11 @@ static void try_free_launches(Explorer *explorer) {
     // Merged or reordered accesses are the edits that depend on where pointers lie.
     unsigned least = explorer->testbed.edits.same_global_accesses ? LEAST_LAUNCHES : MOST_LAUNCHES;
     for (unsigned i = 0; i < MOST_LAUNCHES && !found_difference(explorer); i++) {
-        if (i >= least && explorer->agreements >= WANTED_AGREEMENTS)
+        bool cheap = explorer->comparison->steps < explorer->pair->options->step_budget / BUDGET_SHARE;
+        if (i >= least && explorer->agreements >= WANTED_AGREEMENTS && !cheap)
             break;
-        bool cut_loops = explorer->roadmap && explorer->timeouts >= TIMEOUTS_BEFORE_CUTTING_LOOPS;
+        bool cut_loops = explorer->roadmap &&
+                         (explorer->timeouts >= TIMEOUTS_BEFORE_CUTTING_LOOPS || launch_has_huge_sizes(i));
         try_launch(explorer,
                    cut_loops ? plan_empty(explorer->scratch, explorer->roadmap, &explorer->random) : NULL,
                    false);

@@ -52,6 +52,8 @@ typedef struct {
     Pointers pointers;
 } Argument;
 
+enum { MAX_BLOCK_THREADS = 1024 };
+
 typedef struct {
     const char *kernel;
     uint32_t grid[3], block[3];

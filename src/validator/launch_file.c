@@ -12,7 +12,7 @@
 #define MAX_BUFFER_BYTES (UINT64_C(64) << 30)
 #define LAUNCH_KEYS "kernel grid block shared_bytes cooperative allocations globals args"
 #define BUFFER_KEYS "name buffer count fill min max value file bytes pointers"
-enum { MAX_BUFFERS = 65536, MAX_BLOCK_THREADS = 1024, MAX_SHARED_BYTES = 1 << 20 };
+enum { MAX_BUFFERS = 65536, MAX_SHARED_BYTES = 1 << 20 };
 
 typedef struct {
     Arena *arena;

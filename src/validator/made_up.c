@@ -7,19 +7,21 @@
 
 enum {
     DYNAMIC_SHARED_BYTES = 16 << 10,
-    LARGE_BLOCK = 128,
+    LARGE_BLOCK = 256 /* or the declared limit */,
     REGION_BITS = 36,
     REGIONS = 1024,
+    MAX_WHOLE_GRID = 4,
     FIRST_VARIED_POINTERS = 4
 };
 
 typedef enum { CONTENTS_BITS, CONTENTS_FLOATS, CONTENTS_SMALL, CONTENTS_EXTREMES, CONTENTS_MIXED } Contents;
 
 // How integers that steer loops, bounds and addresses are chosen. Pitches must keep accesses aligned.
-typedef enum { SIZES_PITCHES, SIZES_TINY, SIZES_MIXED } Sizes;
+typedef enum { SIZES_PITCHES, SIZES_TINY, SIZES_MIXED, SIZES_HUGE } Sizes;
 
 static const struct {
-    uint16_t grid[2], block[2]; // a block width of 0 is the largest that the kernel declares
+    uint16_t grid[2];  // a width of 0 is a huge grid, of which one block runs
+    uint16_t block[2]; // cut down to what the kernel allows
     PointerStyle pointers;
     Contents contents;
     Sizes sizes;
@@ -28,14 +30,18 @@ static const struct {
     {{2, 1}, {8, 4}, POINTERS_APART, CONTENTS_FLOATS, SIZES_MIXED},
     {{1, 1}, {45, 1}, POINTERS_ALIASED, CONTENTS_MIXED, SIZES_PITCHES},
     {{1, 1}, {32, 1}, POINTERS_MISALIGNED, CONTENTS_BITS, SIZES_MIXED},
-    {{1, 1}, {0, 1}, POINTERS_APART, CONTENTS_FLOATS, SIZES_PITCHES},
+    {{1, 1}, {LARGE_BLOCK, 1}, POINTERS_APART, CONTENTS_FLOATS, SIZES_PITCHES},
+    {{0, 1}, {32, 1}, POINTERS_APART, CONTENTS_BITS, SIZES_HUGE},
     {{2, 2}, {7, 3}, POINTERS_APART, CONTENTS_SMALL, SIZES_TINY},
     {{1, 1}, {16, 2}, POINTERS_MISALIGNED, CONTENTS_EXTREMES, SIZES_PITCHES},
+    {{0, 1}, {32, 1}, POINTERS_APART, CONTENTS_MIXED, SIZES_MIXED},
     {{2, 1}, {32, 1}, POINTERS_APART, CONTENTS_MIXED, SIZES_MIXED},
     {{1, 1}, {32, 2}, POINTERS_APART, CONTENTS_SMALL, SIZES_PITCHES},
     {{1, 1}, {32, 1}, POINTERS_ALIASED, CONTENTS_BITS, SIZES_TINY},
     {{1, 2}, {19, 1}, POINTERS_MISALIGNED, CONTENTS_FLOATS, SIZES_MIXED},
+    {{0, 1}, {8, 4}, POINTERS_APART, CONTENTS_FLOATS, SIZES_HUGE},
     {{1, 1}, {32, 1}, POINTERS_APART, CONTENTS_EXTREMES, SIZES_MIXED},
+    {{0, 1}, {31, 1}, POINTERS_APART, CONTENTS_FLOATS, SIZES_TINY},
 };
 
 static bool reads_through_read_only_cache(const Arch *arch, const Instruction *instruction) {
@@ -67,7 +73,7 @@ static void choose_block(const LaunchRecipe *recipe, const uint16_t wanted[2], u
         required = volume(resources->required_threads) ? resources->required_threads : required;
         limit = volume(resources->max_threads) ? MIN(limit, volume(resources->max_threads)) : limit;
     }
-    block[0] = MIN(limit, wanted[0] ? wanted[0] : limit <= 1024 ? limit : LARGE_BLOCK);
+    block[0] = wanted[0] == LARGE_BLOCK && limit <= MAX_BLOCK_THREADS ? limit : MIN(limit, wanted[0]);
     block[1] = MIN(wanted[1], limit / block[0]);
     block[2] = 1;
     if (volume(required))
@@ -80,6 +86,8 @@ static uint32_t moderate_float(uint64_t bits) {
 }
 
 static uint32_t choose_size(Sizes sizes, Random *random) {
+    if (sizes == SIZES_HUGE)
+        return (INT32_MAX - random_below(random, 1 << 29)) & ~15U;
     uint32_t kind = sizes == SIZES_MIXED ? random_below(random, 4) : sizes;
     if (kind == SIZES_TINY)
         return random_below(random, 8) ? 1 + random_below(random, 8) : 0;
@@ -125,6 +133,20 @@ static Bytes choose_parameters(Arena *arena, const MadeUpLaunch *launch, Sizes s
     return (Bytes){(const uint8_t *)words, size};
 }
 
+bool launch_has_huge_sizes(uint32_t number) {
+    return styles[number % LAUNCH_STYLES].sizes == SIZES_HUGE;
+}
+
+// Thread numbers then use all of an int's bits, and offsets carry into the upper word of addresses.
+static void choose_far_block(MadeUpLaunch *launch, Random *random) {
+    uint32_t widest = INT32_MAX / launch->block[0];
+    launch->grid[0] = widest - random_below(random, widest / 2);
+    launch->grid[1] = 1 + random_below(random, UINT16_MAX);
+    launch->only_block = 1 + random_next(random) % (volume(launch->grid) - 1);
+    if (random_below(random, 2))
+        launch->only_block %= launch->grid[0];
+}
+
 MadeUpLaunch launch_make_up(Arena *arena, const LaunchRecipe *recipe, uint32_t number, bool small) {
     const ValidationOptions *options = recipe->options;
     size_t style = number % LAUNCH_STYLES;
@@ -140,9 +162,12 @@ MadeUpLaunch launch_make_up(Arena *arena, const LaunchRecipe *recipe, uint32_t n
     };
     if (launch.pointers == POINTERS_ALIASED && !recipe->may_alias)
         launch.pointers = POINTERS_APART;
-    bool one_warp = block[0] && block[0] * block[1] <= WARP_LANES;
+    bool one_warp = block[0] * block[1] <= WARP_LANES;
     choose_block(recipe, small && !one_warp ? styles[0].block : block, launch.block);
-    launch.parameters = choose_parameters(arena, &launch, styles[style].sizes, &(Random){launch.seed});
+    Random random = {launch.seed};
+    if (!styles[style].grid[0])
+        choose_far_block(&launch, &random);
+    launch.parameters = choose_parameters(arena, &launch, styles[style].sizes, &random);
     return launch;
 }
 
@@ -176,6 +201,8 @@ DeviceMemory *made_up_prepare(Arena *arena, const MadeUpLaunch *made_up, Side si
     *launch = (EmulatedLaunch){.function = made_up->recipe->kernels[side],
                                .dynamic_shared_bytes = made_up->shared_bytes,
                                .parameters = made_up->parameters,
+                               .blocks = volume(made_up->grid) > MAX_WHOLE_GRID ? &made_up->only_block : NULL,
+                               .block_count = 1,
                                .tolerated = ADDRESS_FAULTS};
     memcpy(launch->grid, made_up->grid, sizeof launch->grid);
     memcpy(launch->block, made_up->block, sizeof launch->block);

@@ -24,13 +24,17 @@ typedef struct {
     uint32_t number;
     uint64_t seed;
     uint32_t grid[3], block[3], shared_bytes;
+    uint64_t only_block; // the one that runs, of a huge grid
     Bytes parameters;
     PointerStyle pointers;
     uint8_t contents; // what kind of values memory holds
 } MadeUpLaunch;
 
 // Launches cycle through this many combinations of shape, pointers and contents.
-enum { LAUNCH_STYLES = 12 };
+enum { LAUNCH_STYLES = 16 };
+
+// Such a launch ends only if its loops are cut short.
+bool launch_has_huge_sizes(uint32_t number);
 
 // A `small` one has a single block, of one warp if the kernel allows that.
 MadeUpLaunch launch_make_up(Arena *arena, const LaunchRecipe *recipe, uint32_t number, bool small);

@@ -81,7 +81,8 @@ static bool change_selector(Instruction *instruction, Operand *operand, Random *
     if (operand->kind != OPERAND_INTEGER)
         return false;
     operand->value ^= opcode == OP_PRMT ? 1U << random_below(random, 2) : 8;
-    return opcode == OP_PRMT || opcode == OP_BFE || opcode == OP_BFI || opcode == OP_SHF || opcode == OP_SHR;
+    bool selects_bytes = (opcode == OP_SHF || opcode == OP_SHR) && operand->value % 8 == 0;
+    return opcode == OP_PRMT || opcode == OP_BFE || opcode == OP_BFI || selects_bytes;
 }
 
 static bool plant(const Victim *victim, FaultKind kind, Instruction *instruction, Random *random) {
