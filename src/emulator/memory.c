@@ -6,8 +6,6 @@
 
 enum { FIRST_SLOTS = 256, MAX_LOOSE_PAGES = 1 << 20, HEAP_BYTES = 8 << 20, HEAP_ALIGNMENT = 16 };
 
-#define HEAP_ADDRESS (MODULE_ADDRESSES + (UINT64_C(0xff) << 32))
-
 typedef struct {
     MemoryFill *fill;
     void *context;

@@ -32,7 +32,7 @@ static uint64_t section_address(const Cubin *cubin, size_t index) {
     uint64_t earlier = 0;
     for (size_t i = 0; i < index; i++)
         earlier += has_address(&cubin->data.items[i]);
-    return MODULE_ADDRESSES + (earlier << 32);
+    return MODULE_AREA(earlier);
 }
 
 static uint64_t relocation_address(const Cubin *cubin, const Code *code, const Relocation *relocation) {

@@ -10,8 +10,13 @@ typedef struct {
     bool valid; // known to lie wholly inside a buffer
 } Page;
 
-// Memory from here up belongs to the module: its variables, its heap and its surfaces.
+// The module has 256 areas of 4 GB. Its sections of variables take them from the first up.
 #define MODULE_ADDRESSES UINT64_C(0x7e0000000000)
+#define MODULE_AREA(index) (MODULE_ADDRESSES + ((uint64_t)(index) << 32))
+#define WORKSPACE_ADDRESS MODULE_AREA(0xfc)
+#define DRIVER_BANK_ADDRESS MODULE_AREA(0xfd)
+#define SURFACE_ADDRESS MODULE_AREA(0xfe)
+#define HEAP_ADDRESS MODULE_AREA(0xff)
 
 void memory_set_module_fill(DeviceMemory *memory, MemoryFill *fill, void *context);
 

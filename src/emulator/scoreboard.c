@@ -32,7 +32,8 @@ static void remove_finished(Machine *m) {
 
 // Operations of one path finish in order. All that go through the memory unit read their sources in order.
 static unsigned result_order(const Step *step) {
-    return 1U << step->path;
+    return 1U << (step->path == PATH_VARIABLE ? PATH_TEXTURE + 1 + step->instruction->form->unit
+                                              : step->path);
 }
 
 static unsigned source_order(const Step *step) {
@@ -110,7 +111,7 @@ static LocationSet late_read_part(LocationSet set) {
 
 static void check_against(Machine *m, const Operation *operation) {
     const Step *step = m->step, *earlier = operation->step;
-    bool variable = step->path > PATH_VARIABLE || step->instruction->control.write_barrier != NO_BARRIER;
+    bool variable = step->path >= PATH_VARIABLE;
     if (operation->writing && location_sets_meet(&earlier->writes, &step->reads))
         report(m, operation, &step->reads, true);
     if (operation->writing && !(variable && result_order(step) == result_order(earlier)) &&

@@ -168,6 +168,14 @@ static void fill_absent_operands(Step *step) {
     step->predicate_outputs[0] = step->predicate_outputs[1] = truth;
 }
 
+// Multiplies, I2I and FCHK move in and out of the special function unit between families.
+static Path path_of(const Arch *arch, const Instruction *instruction, const Semantics *semantics) {
+    if (instruction->opcode == OP_FCHK)
+        return arch->family == FAMILY_VOLTA ? PATH_SFU : PATH_FIXED;
+    return semantics->path == PATH_VARIABLE && instruction->form->unit == UNIT_SFU ? PATH_SFU
+                                                                                   : semantics->path;
+}
+
 void step_prepare(const Arch *arch, const Instruction *instruction, const Semantics *semantics, Step *step) {
     *step = (Step){.run = run_unsupported, .instruction = instruction, .combination = MOD_AND};
     fill_absent_operands(step);
@@ -175,7 +183,7 @@ void step_prepare(const Arch *arch, const Instruction *instruction, const Semant
     if (!is_supported(instruction, semantics))
         return;
     step->run = semantics->run;
-    step->path = semantics->path;
+    step->path = path_of(arch, instruction, semantics);
     step->variant = semantics->variant;
     step->joins = arch->family <= FAMILY_KEPLER && has_modifier(instruction, MOD_S);
     for (unsigned i = 0; i < instruction->modifier_count; i++)

@@ -3,8 +3,6 @@
 #include "base/random.h"
 #include "emulator/spaces.h"
 
-#define SURFACE_ADDRESS (MODULE_ADDRESSES + (UINT64_C(0xfe) << 32))
-
 static uint64_t hash_text(uint64_t hash, const char *text) {
     while (*text)
         hash = hash * 131 + (uint8_t)*text++;
