@@ -32,7 +32,7 @@ static void remove_finished(Machine *m) {
 
 // Operations of one path finish in order. All that go through the memory unit read their sources in order.
 static unsigned result_order(const Step *step) {
-    return 1U << (step->path == PATH_VARIABLE ? PATH_TEXTURE + 1 + step->instruction->form->unit
+    return 1U << (step->path == PATH_VARIABLE ? PATH_TEXTURE + 1U + step->instruction->form->unit
                                               : step->path);
 }
 
