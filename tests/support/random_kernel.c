@@ -18,6 +18,7 @@ typedef struct {
     unsigned topics;     // a mask
     unsigned registers;  // how many data registers it uses: few make long chains
     bool frame_is_read_only, has_call;
+    bool needs_scope; // the mnemonic being written must end in .SYS
     unsigned labels, last_register;
     const char *last_guard;
 } Generator;
@@ -55,6 +56,7 @@ static void expand_placeholder(Generator *generator, char letter) {
                     generator->parameters + TABLE_PARAMETER + 4 * pick(generator, FRAME_BYTES / 4));
     } else if (letter == 'L' || letter == 'S') {
         text_printf(text, "%s%s.E", letter == 'L' ? "LD" : "ST", generic ? "" : "G");
+        generator->needs_scope = generator->volta && generator->arch->sm < 80;
     } else if (generator->arch->sm >= 90) {
         text_puts(text, letter == 'M' ? "desc[UR4]" : ".64");
     }
@@ -76,6 +78,9 @@ static void expand(Generator *generator, const char *phrase) {
             for (unsigned count = 1; *phrase != '}'; phrase = next_alternative(phrase))
                 chosen = pick(generator, count++) ? chosen : phrase;
             expand(generator, chosen + 1);
+        } else if (*phrase == ' ' && generator->needs_scope) {
+            text_puts(&generator->text, ".SYS ");
+            generator->needs_scope = false;
         } else {
             text_append(&generator->text, phrase, 1);
         }
