@@ -1,0 +1,12 @@
+// Running another program.
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+// Runs it with this process's streams and environment. `status` is as a shell reports it: the exit status,
+// or 128 plus the signal that ended it.
+bool run_program(char **command, int *status, Error *error);
+
+int wait_for_child(pid_t child);

@@ -1,0 +1,40 @@
+#!/usr/bin/env bash
+# The command's own part. A script plays the application and the injected library.
+source tests/support/cli.sh
+cd "$scratch"
+cp "$SASSFIX" sassfix
+SASSFIX=$PWD/sassfix
+
+expect 3 capture -o "my capture" -- true
+shows 'built without CUPTI'
+touch libsassfix-capture.so
+
+cat >app <<'END'
+#!/bin/sh
+cd "$SASSFIX_CAPTURE_FOLDER"
+echo kept >data-0000000000000001.bin
+echo lost >data-0000000000000002.bin
+cat >>journal.jsonl <<JOURNAL
+{"kernel":"kept","allocations":[{"file":"data-0000000000000001.bin"}]}
+{"kernel":"partly","allocations":[{"file":"data-0000000000000002.bin"}]}
+{"kernel":"partly","skipped":"the limit is $SASSFIX_CAPTURE_LIMIT"}
+{"kernel":"cut off by a cra
+JOURNAL
+exit "$1"
+END
+chmod +x app
+mkdir "my capture" && touch "my capture/notes.bin"
+expect 0 capture -o "my capture" --limit 1 -- ./app 0
+shows 'left out partly: the limit is 1048576'
+shows 'recorded 1 launch '
+[[ $(cd "my capture" && echo *) == "data-0000000000000001.bin launches.json notes.bin" ]] || fail "wrong files"
+
+expect 1 capture -o "my capture" -- ./app 5
+shows 'ended with status 5'
+
+cp "my capture/launches.json" before.json
+expect 3 capture -o "my capture" -- true
+shows 'no launch was recorded'
+same_files "my capture/launches.json" before.json
+expect 2 capture -o "my capture" -- ./missing
+expect 2 capture -- true
