@@ -7,7 +7,8 @@ MARKER_FLAGS := -DENTRY=marker_generation -gencode arch=compute_80,code=sm_80 \
 # Line tables record the source's folder, so the sources are compiled in a neutral one.
 .PHONY: cubin-fixtures
 cubin-fixtures:
-	rm -rf /tmp/fixtures && mkdir /tmp/fixtures && cp $(CUBIN_FIXTURES)/*.cu $(CUBIN_FIXTURES)/*.ptx /tmp/fixtures
+	rm -rf /tmp/fixtures && mkdir /tmp/fixtures
+	cp $(CUBIN_FIXTURES)/*.cu $(CUBIN_FIXTURES)/*.ptx samples/workloads/hist16.cu /tmp/fixtures
 	set -e; cd /tmp/fixtures; \
 	for sm in 35 50 80; do $(NVCC_KEPLER) -cubin -lineinfo -arch=sm_$$sm module.cu -o module.sm_$$sm.cubin; done; \
 	$(NVCC) -cubin -lineinfo -arch=sm_90 module.cu -o module.sm_90.cubin; \
@@ -19,6 +20,7 @@ cubin-fixtures:
 	$(NVCC) -fatbin $(MARKER_FLAGS) -Xfatbin -compress-all --compress-mode=size marker.cu -o zstd.fatbin; \
 	$(NVCC) -c $(MARKER_FLAGS) -Xfatbin -compress-all marker.cu -o marker.o; \
 	$(NVCC) -dc -DENTRY=marker_generation -arch=sm_90 marker.cu -o marker.rdc.o; \
+	$(NVCC) -c -arch=sm_90 -Xfatbin -compress-all hist16.cu; \
 	cp *.cubin *.fatbin *.o '$(CURDIR)/$(CUBIN_FIXTURES)'
 
 $(BUILD)/regrow: $(BUILD)/obj/tests/container/regrow.o $(BUILD)/internal.a
