@@ -19,13 +19,17 @@ static bool check_limits(const Container *container, Error *error) {
     return true;
 }
 
+bool container_recognises(Bytes image) {
+    return is_archive(image) || is_elf(image) || is_fatbin(image);
+}
+
 bool container_open(Arena *arena, Bytes image, Container *container, Error *error) {
     Layout *layout = NEW(arena, Layout, 1);
     *container = (Container){.image = image, .kind = CONTAINER_ARCHIVE, .layout = layout};
     if (is_archive(image)) {
         if (!archive_read(arena, container, error))
             return false;
-    } else if (is_elf(image) || is_fatbin(image)) {
+    } else if (container_recognises(image)) {
         if (!member_read(arena, container, image, "", error))
             return false;
         container->kind = layout->members.items[0].kind;

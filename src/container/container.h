@@ -4,7 +4,7 @@
 #include "base/bytes.h"
 #include "base/vec.h"
 
-// Uncompressed sizes. The largest in CUDA 13's libraries are 128 MiB for an entry and 3 GiB for a file.
+// Uncompressed sizes, far above what real libraries need.
 #define MAX_ENTRY_BYTES (UINT64_C(1) << 30)
 #define MAX_UNPACKED_BYTES (UINT64_C(64) << 30)
 
@@ -34,6 +34,9 @@ typedef struct {
     VEC(ContainerEntry) entries; // in file order; none for a host file without GPU code
     struct ContainerLayout *layout;
 } Container;
+
+// Whether it starts like one of those files.
+bool container_recognises(Bytes image);
 
 // Decompresses nothing. `image` must outlive the result.
 bool container_open(Arena *arena, Bytes image, Container *container, Error *error);
