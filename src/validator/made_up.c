@@ -125,9 +125,10 @@ static Bytes choose_parameters(Arena *arena, const MadeUpLaunch *launch, Sizes s
     for (size_t i = 0; i < kernel->parameters.count; i++) {
         Parameter parameter = kernel->parameters.items[i];
         size_t word = parameter.offset / 4;
-        if (parameter.size == 8 && uses[word].use == USE_SIZE && uses[word + 1].use <= USE_SIZE)
-            words[word + 1] = 0; // perhaps a size_t
-        if (parameter.size && parameter.size < 4 && parameter.offset % 4 && uses[word].use == USE_SIZE)
+        bool is_size = parameter.size && (uses[word].use == USE_SIZE || uses[word].use == USE_BOUND);
+        if (is_size && parameter.size == 8 && uses[word + 1].use <= USE_SIZE && launch->number % 4 != 1)
+            words[word + 1] = 0; // likely a size_t, not two ints
+        if (is_size && parameter.size < 4 && parameter.offset % 4)
             store_bytes((uint8_t *)words + parameter.offset, 1, choose_size(sizes, random));
     }
     return (Bytes){(const uint8_t *)words, size};

@@ -77,6 +77,12 @@ static unsigned float_words(const Instruction *instruction) {
     return format == 'D' ? 2 : (format == 'F' && instruction->opcode != OP_FLO) || format == 'H';
 }
 
+static bool compares_whole_words(const Instruction *instruction) {
+    Opcode opcode = instruction->opcode;
+    return (opcode == OP_ISETP || opcode == OP_UISETP || opcode == OP_ISET) &&
+           !has_modifier(instruction, MOD_X) && !has_modifier(instruction, MOD_EX);
+}
+
 static bool is_multiplication(Opcode opcode) {
     return opcode == OP_IMAD || opcode == OP_UIMAD || opcode == OP_XMAD;
 }
@@ -107,6 +113,8 @@ static void trace_instruction(Tracer *tracer, const Instruction *instruction) {
             Origin origin = operand_origin(tracer, operand, part);
             if (part < float_width)
                 note_use(tracer, origin.word, USE_FLOAT);
+            if (!part && compares_whole_words(instruction))
+                note_use(tracer, origin.word, USE_BOUND);
             if (factors || float_width)
                 origin.word = NO_WORD;
             results[part] = combine(results[part], origin);

@@ -6,6 +6,7 @@
 typedef enum {
     USE_DATA,    // any bits will do
     USE_SIZE,    // it reaches a comparison or an address
+    USE_BOUND,   // it is compared by itself, so it is not the upper half of a 64-bit size
     USE_FLOAT,   // also each word of a double
     USE_POINTER, // both words of one
 } ParameterUse;

@@ -121,7 +121,8 @@ static void parameters_are_told_apart_by_use(void **state) {
     (void)state;
     const Kernel *kernel = sass_kernel(
         50, KERNEL("ISETP.LT.AND P0, PT, R0, c[0x0][0x150], PT; MOV R8, c[0x0][0x154]; @P0 FMUL R5, R4, R8"));
-    const ParameterUse expected[] = {USE_POINTER, USE_POINTER, USE_POINTER, USE_POINTER, USE_SIZE, USE_FLOAT};
+    const ParameterUse expected[] = {USE_POINTER, USE_POINTER, USE_POINTER,
+                                     USE_POINTER, USE_BOUND,   USE_FLOAT};
     const ParameterWord *words = find_parameter_uses(test_arena(), kernel);
     for (size_t i = 0; i < COUNT_OF(expected); i++)
         assert_int_equal(words[i].use, expected[i]);
