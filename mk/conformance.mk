@@ -1,0 +1,13 @@
+# Runs against NVIDIA's tools and libraries, which are fetched into VENDOR unless it has them already.
+# PARTS picks parts, and OPTIONS goes to the script: see docs/conformance.md.
+VENDOR ?= $(BUILD)/vendor
+SET ?= corpus
+
+.PHONY: conformance bench-throughput
+conformance: all $(BUILD)/tests/conformance/decode_words $(BUILD)/tests/conformance/hazards
+	scripts/fetch_vendor_code.sh '$(VENDOR)' tools $(SET)
+	python3 scripts/conformance.py --build $(BUILD) --vendor '$(VENDOR)' --set $(SET) $(OPTIONS) $(PARTS)
+
+bench-throughput: all
+	scripts/fetch_vendor_code.sh '$(VENDOR)' tools corpus
+	python3 scripts/bench_throughput.py --build $(BUILD) --vendor '$(VENDOR)' $(PARTS)

@@ -1,0 +1,138 @@
+#!/usr/bin/env python3
+"""Times sassfix beside nvdisasm, on more threads, and on inputs of growing size. Exits 1 on a missed target."""
+import argparse
+import filecmp
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Sequence, Union
+
+from conformance_run import Run, print_header, print_row
+from sass_words import cubin_sm, layout_of, text_sections
+
+MEGABYTE = 1 << 20
+SIDE_BY_SIDE = (("9.2", 35), ("11.8", 50), ("11.8", 90))
+LIBRARIES = ("libnppicc.so", "libnppist.so", "libcusparse.so")
+LEAST_REWRITE_RATIO, LEAST_DIS_RATIO, LEAST_SPEED_UP = 20, 50, 1.7
+MOST_GROWTH = 15  # for ten times the input
+
+PTX_HEADER = ".version 7.8\n.target sm_{}\n.address_size 64\n"
+PTX_KERNEL = """.visible .entry kernel{name}(.param .u64 data) {{
+  .local .align 4 .b8 frame[16]; .reg .pred %p; .reg .b16 %h<2>; .reg .b32 %r<3>; .reg .b64 %a<2>;
+  ld.param.u64 %a0, [data]; mov.u32 %r0, %tid.x; mad.wide.u32 %a1, %r0, 4, %a0;
+{body}  ret;
+}}
+"""
+# About 20 instructions that give the passes work: a branch, a repacking and a trip through the stack.
+PTX_STEP = """  ld.global.u32 %r1, [%a1+{offset}]; setp.eq.u32 %p, %r1, %r0; @%p bra skip{offset};
+  mov.b32 {{%h0, %h1}}, %r1; mov.b32 %r2, {{%h0, %h1}}; st.local.u32 [frame], %r2; ld.local.u16 %h0, [frame+2];
+  st.global.u16 [%a1+{offset}], %h0; add.u32 %r0, %r0, %r2;
+skip{offset}:
+"""
+
+
+@dataclass(frozen=True, order=True)
+class Cost:
+    seconds: float
+    peak_bytes: int
+
+
+def measure(command: Sequence[Union[str, Path]], repeats: int) -> Cost:
+    """The fastest of several runs."""
+    costs = []
+    with tempfile.NamedTemporaryFile() as peak:
+        for _ in range(repeats):
+            start = time.perf_counter()
+            subprocess.run(["/usr/bin/time", "-f%M", f"-o{peak.name}", *command], stdout=subprocess.DEVNULL,
+                           check=True)
+            costs.append(Cost(time.perf_counter() - start, int(Path(peak.name).read_text()) * 1024))
+    return min(costs)
+
+
+def time_rewrite(run: Run, path: Path, output: Path, jobs: int = 1, repeats: int = 5) -> Cost:
+    return measure([run.build / "sassfix", path, "-o", output, "--quiet", f"--jobs={jobs}"], repeats)
+
+
+def count_instructions(cubin: Path) -> int:
+    image = cubin.read_bytes()
+    layout = layout_of(cubin_sm(image))
+    return sum(len(layout.unpack(image[each.start:each.start + each.size])) for each in text_sections(image))
+
+
+def side_by_side(run: Run, folder: Path) -> None:
+    print_header("Largest cubin", "Instructions", "`nvdisasm -c`", "Rewrite", "Ratio", "`dis`", "Ratio")
+    for release, sm in SIDE_BY_SIDE:
+        cubin = max((run.vendor / "corpus" / release).glob(f"*.sm_{sm}.cubin"), key=os.path.getsize)
+        theirs = measure([run.vendor_tool("nvdisasm-11.8"), "-c", cubin], 2).seconds
+        rewrite = time_rewrite(run, cubin, folder / "output").seconds
+        dis = measure([run.build / "sassfix", "dis", cubin], 5).seconds
+        print_row(f"sm_{sm}, CUDA {release}", count_instructions(cubin), f"{theirs:.2f} s", f"{rewrite:.3f} s",
+                  f"{theirs / rewrite:.0f}x", f"{dis:.3f} s", f"{theirs / dis:.0f}x")
+        run.expect(theirs >= LEAST_REWRITE_RATIO * rewrite, f"sm_{sm}: the rewrite is too slow")
+        run.expect(theirs >= LEAST_DIS_RATIO * dis, f"sm_{sm}: dis is too slow")
+
+
+def whole_libraries(run: Run, folder: Path) -> None:
+    print_header("Library, CUDA 9.2", "Size", "`-j 1`", "`-j 2`", "Speed-up", "Peak memory", "Allowed")
+    for name in LIBRARIES:
+        library = run.vendor / "cuda-9.2" / "lib" / name
+        one, two = (time_rewrite(run, library, folder / f"output{jobs}", jobs, 1) for jobs in (1, 2))
+        size, peak = library.stat().st_size, max(one.peak_bytes, two.peak_bytes)
+        allowed = 2 * size + 256 * MEGABYTE
+        print_row(name, f"{size // MEGABYTE} MB", f"{one.seconds:.2f} s", f"{two.seconds:.2f} s",
+                  f"{one.seconds / two.seconds:.2f}x", f"{peak // MEGABYTE} MB", f"{allowed // MEGABYTE} MB")
+        run.expect(filecmp.cmp(folder / "output1", folder / "output2", False), f"{name}: -j changes the output")
+        run.expect(one.seconds >= LEAST_SPEED_UP * two.seconds, f"{name}: two threads gain too little")
+        run.expect(peak <= allowed, f"{name}: too much memory")
+
+
+def synthetic_cubin(run: Run, sm: int, kernels: int, steps: int) -> Path:
+    """Compiled without optimisation, and kept, because ptxas is slow on these."""
+    cubin = run.vendor / "cache" / f"synthetic.{kernels}x{steps}.sm_{sm}.cubin"
+    if not cubin.exists():
+        body = "".join(PTX_STEP.format(offset=4 * step) for step in range(steps))
+        source = cubin.with_suffix(".ptx")
+        source.parent.mkdir(exist_ok=True)
+        source.write_text(PTX_HEADER.format(sm) +
+                          "".join(PTX_KERNEL.format(name=name, body=body) for name in range(kernels)))
+        subprocess.run([run.vendor_tool("ptxas-11.8"), "-O0", f"-arch=sm_{sm}", source, "-o", cubin], check=True)
+    return cubin
+
+
+def growth(run: Run, folder: Path) -> None:
+    print_header("Input", "Instructions", "Sections", "Rewrite", "Peak memory")
+    for sm in (50, 90):
+        for title, shapes in (("one kernel", ((1, 500), (1, 5000))), ("many kernels", ((300, 2), (3000, 2)))):
+            cubins = [synthetic_cubin(run, sm, kernels, steps) for kernels, steps in shapes]
+            small, large = costs = [time_rewrite(run, cubin, folder / "output") for cubin in cubins]
+            for cubin, cost in zip(cubins, costs):
+                sections = int.from_bytes(cubin.read_bytes()[60:62], "little")
+                print_row(f"sm_{sm}, {title}", count_instructions(cubin), sections, f"{cost.seconds:.3f} s",
+                          f"{cost.peak_bytes // MEGABYTE} MB")
+            run.expect(large.seconds <= MOST_GROWTH * small.seconds, f"sm_{sm}, {title}: time is not linear")
+            run.expect(large.peak_bytes <= MOST_GROWTH * small.peak_bytes, f"sm_{sm}, {title}: memory is not linear")
+
+
+def main() -> None:
+    parts = {"side-by-side": side_by_side, "libraries": whole_libraries, "growth": growth}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"default: all of {', '.join(parts)}")
+    parser.add_argument("--vendor", type=Path, required=True, help="what fetch_vendor_code.sh filled")
+    parser.add_argument("--build", type=Path, default=Path("build"))
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(parts):
+        parser.error(f"no such part: {', '.join(sorted(unknown))}")
+    run = Run(options.build, options.vendor, [], 1)
+    with tempfile.TemporaryDirectory() as folder:
+        for name in options.parts or parts:
+            print(f"\n## {name}\n", flush=True)
+            parts[name](run, Path(folder))
+    sys.exit(bool(run.failures))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,62 @@
+"""What the parts of a conformance run share."""
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Callable, Iterable, TypeVar, Union
+
+Result = TypeVar("Result")
+OLDEST_WITH_TOOLS = 35  # NVIDIA's disassemblers no longer read sm_30
+
+
+@dataclass(frozen=True)
+class Group:
+    """The cubins of one release for one architecture."""
+    release: str
+    sm: int
+    cubins: list[Path]
+
+    def __str__(self) -> str:
+        return f"sm_{self.sm}, CUDA {self.release}"
+
+
+@dataclass
+class Run:
+    build: Path
+    vendor: Path
+    groups: list[Group]
+    jobs: int
+    failures: int = 0
+
+    def vendor_tool(self, name: str) -> Path:
+        return self.vendor / "bin" / name
+
+    def test_tool(self, name: str) -> Path:
+        return self.build / "tests" / "conformance" / name
+
+    def sassfix(self, *arguments: Union[str, Path]) -> subprocess.CompletedProcess[bytes]:
+        return subprocess.run([self.build / "sassfix", *arguments], capture_output=True)
+
+    def each(self, work: Callable[[Path], Result], cubins: Iterable[Path]) -> list[Result]:
+        with ThreadPoolExecutor(self.jobs) as pool:
+            return list(pool.map(work, cubins))
+
+    def expect(self, holds: object, failure: str) -> bool:
+        if not holds:
+            self.failures += 1
+            print(f"FAILED: {failure}", file=sys.stderr, flush=True)
+        return bool(holds)
+
+
+def print_row(*cells: object) -> None:
+    print("|", " | ".join(f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in cells), "|", flush=True)
+
+
+def print_header(*titles: str) -> None:
+    print_row(*titles)
+    print("|---" * len(titles) + "|")
+
+
+def percent(part: int, whole: int, digits: int = 1) -> str:
+    return f"{100 * part / whole:.{digits}f}%" if whole else "-"
