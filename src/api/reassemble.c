@@ -76,6 +76,18 @@ static bool keeps_pinned_instructions(Assembling *job, const Kernel *original, c
     return true;
 }
 
+static bool returns_follow_calls(Assembling *job, const Assembly *assembly) {
+    const Instructions *code = &assembly->kernel.code;
+    VEC_EACH (instruction, code) {
+        const Statement *source = assembly->sources[instruction - code->items];
+        if (holds_return_address(instruction) &&
+            (!instruction->target || !is_call(&code->items[instruction->target - 1])))
+            return SOURCE_FAIL(job->error, source, source->text,
+                               "a return address's label must directly follow a call");
+    }
+    return true;
+}
+
 static bool runs_past_end(const Kernel *kernel) {
     const Instruction *last = &kernel->code.items[kernel->code.count - 1];
     return !ends_block(last) || is_conditional(last);
@@ -147,7 +159,8 @@ static bool assemble_function(Assembling *job, Passage body) {
         return expect_unedited(job, body, function, refusal.message);
     Assembly assembly;
     if (!kernel_assemble(job->scratch, &original, body.first, (size_t)(body.end - body.first), &assembly,
-                         job->error))
+                         job->error) ||
+        !returns_follow_calls(job, &assembly))
         return false;
     return !assembly.changed ||
            finish_function(job, body.heading, &original, &assembly, &job->updates[index]) ||

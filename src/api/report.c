@@ -1,8 +1,7 @@
 #include "api/report.h"
 
-#include <jansson.h>
-
 #include "api/names.h"
+#include "base/json.h"
 #include "base/text.h"
 
 enum { REPORT_VERSION = 1 };
@@ -54,10 +53,6 @@ static json_t *function_json(Arena *arena, const BatchResult *result, const Func
                      outcome->verified ? comparison_json(arena, result, &outcome->comparison) : NULL);
 }
 
-static void release_json(void *value) {
-    json_decref(value);
-}
-
 static int append_chunk(const char *chunk, size_t size, void *text) {
     text_append(text, chunk, size);
     return 0;
@@ -65,7 +60,7 @@ static int append_chunk(const char *chunk, size_t size, void *text) {
 
 // One element a line, each freed before the next is built, so that a library's report stays small.
 static void append_element(Arena *scratch, Text *text, json_t *element) {
-    arena_defer(scratch, release_json, element);
+    json_owned(scratch, element);
     text_puts(text, text->data[text->size - 1] == '[' ? "\n  " : ",\n  ");
     json_dump_callback(element ? element : json_null(), append_chunk, text,
                        JSON_ENCODE_ANY | JSON_REAL_PRECISION(3));

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "flow/transfer.h"
+
 enum { INSTRUCTION_COLUMN = 44 };
 
 Labels number_labels(Arena *arena, const Kernel *kernel) {
@@ -20,9 +22,13 @@ Labels number_labels(Arena *arena, const Kernel *kernel) {
 
 size_t print_editable(const Arch *arch, const Instruction *instruction, const char *label,
                       char text[static MAX_INSTRUCTION_TEXT]) {
-    if (instruction->form)
-        return print_instruction(arch, instruction, &(PrintOptions){.label = label, .show_hidden = true},
-                                 text);
+    if (instruction->form) {
+        size_t length =
+            print_instruction(arch, instruction, &(PrintOptions){.label = label, .show_hidden = true}, text);
+        if (transfer_of(instruction) == TRANSFER_TABLE && !strcmp(text + length - 4, " 0x0"))
+            text[length -= 4] = 0; // it counts from the section's start, like every BRX that is lifted
+        return length;
+    }
     Word word = instruction->word;
     return (size_t)(arch->bundle_bytes
                         ? snprintf(text, MAX_INSTRUCTION_TEXT, "UNKNOWN 0x%016" PRIx64, word.low)

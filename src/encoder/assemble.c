@@ -147,6 +147,17 @@ static bool parse_statement(Assembler *assembler, const Statement *statement, In
     return true;
 }
 
+// A BRX adds its register to the start of the section, whatever distance the text gives or leaves out.
+static bool parse_table_branch(Assembler *assembler, Statement statement, Instruction *instruction) {
+    size_t length = strlen(statement.text), word = length;
+    while (word && !strchr(" \t", statement.text[word - 1]))
+        word--;
+    length = strchr("-0123456789", statement.text[word]) ? word : length;
+    statement.text = arena_printf(assembler->arena, "%.*s -0x%x", (int)length, statement.text,
+                                  assembler->kernel->arch->word_bytes);
+    return parse_statement(assembler, &statement, instruction);
+}
+
 static bool apply_control(Assembler *assembler, const Statement *statement, Instruction *instruction) {
     Control control = statement->has_control ? statement->control : CONTROL_NONE;
     bool is_kepler = assembler->kernel->arch->family < FAMILY_MAXWELL;
@@ -175,6 +186,8 @@ static bool assemble_instruction(Assembler *assembler, const Statement *statemen
     } else {
         Statement numeric = without_label(assembler, statement, label, use, "0x0");
         if (!parse_statement(assembler, &numeric, instruction) ||
+            (transfer_of(instruction) == TRANSFER_TABLE &&
+             !parse_table_branch(assembler, numeric, instruction)) ||
             !resolve_target(assembler, statement, use, instruction))
             return false;
         instruction->origin = old ? old->origin : NO_ORIGIN;

@@ -15,8 +15,8 @@ typedef struct {
     Statements *statements;
     char *line_start, *cursor;
     unsigned line;
-    bool in_comment;
-    Statement next; // what the prefixes of an instruction have said so far
+    const char *open_comment; // one that its line does not close
+    Statement next;           // what the prefixes of an instruction have said so far
     Error *error;
 } Reader;
 
@@ -137,11 +137,12 @@ static bool read_control(Reader *reader) {
     return true;
 }
 
-// Returns where the comment ends, having turned it into blanks.
+// Returns where the comment ends, having turned it into blanks. One cannot span lines, because the offset
+// on the next line would close it.
 static char *blank_comment(Reader *reader, char *start) {
-    char *close = strstr(start + (reader->in_comment ? 0 : 2), "*/");
-    char *end = close ? close + 2 : strchr(start, 0);
-    reader->in_comment = !close;
+    char *close = strstr(start + 2, "*/"), *end = close ? close + 2 : strchr(start, 0);
+    if (!close)
+        reader->open_comment = start;
     memset(start, ' ', (size_t)(end - start));
     return end;
 }
@@ -180,8 +181,7 @@ static char *find_statement_end(Reader *reader) {
 
 static bool read_line(Reader *reader) {
     reader->next = (Statement){.origin = NO_ORIGIN};
-    if (reader->in_comment)
-        reader->cursor = blank_comment(reader, reader->cursor);
+
     while (reader->cursor += strspn(reader->cursor, BLANKS ";"), *reader->cursor && !skip(reader, "//")) {
         char *start = reader->cursor, *name_end = start + identifier_length(start);
         if (!strncmp(start, "/*", 2))
@@ -196,6 +196,8 @@ static bool read_line(Reader *reader) {
         else if (!read_control(reader))
             return false;
     }
+    if (reader->open_comment)
+        return refuse(reader, reader->open_comment, "this comment is not closed on its line");
     return !reader->next.has_control ||
            refuse(reader, reader->cursor, "a control code needs an instruction on its line");
 }
@@ -219,5 +221,5 @@ bool source_read(Arena *arena, Bytes text, Statements *statements, Error *error)
             return false;
         reader.cursor = next_line;
     }
-    return !reader.in_comment || refuse(&reader, reader.line_start, "a comment is not closed");
+    return true;
 }

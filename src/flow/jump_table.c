@@ -50,9 +50,9 @@ static Progression evaluate_instruction(const Lifting *lifting, int32_t index, u
     }
     case OP_IMNMX:
     case OP_VIMNMX: {
-        const Operand *choice = &instruction->operands[instruction->operand_count - 1];
+        const Operand *choice = find_operand_of_kind(instruction, OPERAND_PREDICATE);
         bool is_minimum =
-            choice->kind == OPERAND_PREDICATE && choice->reg == PT && !(choice->flags & OPERAND_INVERTED);
+            choice && choice->reg == PT && !(choice->flags & (OPERAND_INVERTED | OPERAND_WRITTEN));
         return is_minimum && has_modifier(instruction, MOD_U32) ? (Progression){0, 1, second.base}
                                                                 : any_value;
     }
@@ -126,12 +126,10 @@ static bool read_table(Lifting *lifting, Candidate *candidate, const bool *data_
     const Kernel *kernel = lifting->kernel;
     JumpTable *table = &candidate->table;
     Bytes bank = kernel->function->constant_banks[table->bank];
-    bool clamped = candidate->most != UNBOUNDED;
-    if (!clamped && !(bank_is_private && table->bank == COMPILER_BANK))
-        return false;
+    bool knows_all_data = bank_is_private && table->bank == COMPILER_BANK;
     for (uint64_t at = table->offset; bytes_hold(bank, at, ENTRY_BYTES); at += ENTRY_BYTES) {
-        if (clamped ? table->targets.count > candidate->most
-                    : at > table->offset && data_starts[at / ENTRY_BYTES])
+        if (table->targets.count > candidate->most ||
+            (knows_all_data && at > table->offset && data_starts[at / ENTRY_BYTES]))
             break;
         uint32_t address = (uint32_t)load_bytes(bank.data + at, ENTRY_BYTES);
         int32_t target = section_index_at(kernel->arch, &kernel->code, address);
@@ -140,7 +138,7 @@ static bool read_table(Lifting *lifting, Candidate *candidate, const bool *data_
         VEC_PUSH(lifting->arena, &table->targets, target);
         lifting->labelled[target] = true;
     }
-    return clamped ? table->targets.count > candidate->most : table->targets.count > 0;
+    return table->targets.count > (knows_all_data ? 0 : candidate->most);
 }
 
 static bool refuse_branch(Lifting *lifting, int32_t branch) {
