@@ -1,11 +1,10 @@
 #include "cli/verify_report.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "base/file.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "cli/terminal.h"
 #include "emulator/emulator.h"
@@ -27,14 +26,8 @@ static const struct {
     const char *name;
 } stand_ins[] = {{RAN_APPROXIMATE, "MUFU"}, {RAN_TEXTURE, "textures"}, {RAN_TENSOR, "tensor operations"}};
 
-static void release_json(void *value) {
-    json_decref(value);
-}
-
 VerifyReport verify_report_begin(Arena *arena) {
-    VerifyReport report = {.arena = arena, .results = json_array()};
-    arena_defer(arena, release_json, report.results);
-    return report;
+    return (VerifyReport){.arena = arena, .results = json_owned(arena, json_array())};
 }
 
 static void print_what_ran(const Comparison *comparison) {
@@ -120,13 +113,8 @@ static bool write_json(const VerifyReport *report, Verdict verdict, const char *
     json_t *root = json_pack("{si ss sI sI sO}", "version", VERIFY_REPORT_VERSION, "verdict",
                              verdicts[verdict].name, "identical", (json_int_t)report->identical,
                              "not_launched", (json_int_t)report->not_launched, "results", report->results);
-    char *json = json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
-    json_decref(root);
-    if (!json)
-        return FAIL(error, SASSFIX_NO_MEMORY, "out of memory");
-    arena_defer(report->arena, free, json);
-    const char *text = arena_printf(report->arena, "%s\n", json);
-    return file_replace(report->arena, path, (Bytes){(const uint8_t *)text, strlen(text)}, NULL, error);
+    return file_replace(report->arena, path, json_document(report->arena, json_owned(report->arena, root)),
+                        NULL, error);
 }
 
 ExitCode verify_report_end(const VerifyReport *report, const char *path, Error *error) {

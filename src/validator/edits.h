@@ -24,7 +24,8 @@ typedef struct {
     bool must_execute;   // it is not enough to reach it with a false guard
     uint64_t last_count; // the emulator's, after the previous run
     Exercise exercise;
-    uint8_t attempts;
+    uint32_t agreements; // runs in which it was exercised
+    uint8_t attempts;    // paths that failed to exercise it
 } Change;
 
 typedef struct {

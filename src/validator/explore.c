@@ -5,11 +5,12 @@
 
 enum {
     LEAST_LAUNCHES = 9,
-    MOST_LAUNCHES = 2 * LAUNCH_STYLES,
+    MOST_LAUNCHES = 3 * LAUNCH_STYLES,
     WANTED_AGREEMENTS = 6,
     BUDGET_SHARE = 8, // a made-up launch gets this fraction of the step budget
     TIMEOUTS_BEFORE_CUTTING_LOOPS = 2,
     ATTEMPTS_PER_CHANGE = 6,
+    WANTED_RUNS_PER_CHANGE = 24, // while the budget lasts: one run seldom shows every fault
     LAUNCHES_PER_PATH = 2,
     MOST_FRUITLESS_PATHS = 48,
     MOST_CALLERS = 8,
@@ -136,8 +137,10 @@ static void credit_agreement(Explorer *explorer, const Experiment *experiment, c
     explorer->agreements += written || !has_results(explorer);
     VEC_EACH (change, &explorer->testbed.edits.changes)
         if (testbed_change_ran(&explorer->testbed, change) &&
-            (written || (roadmap && !roadmap_store_ahead(roadmap, change->place))))
+            (written || (roadmap && !roadmap_store_ahead(roadmap, change->place)))) {
             change->exercise = MAX(change->exercise, experiment->plan ? ON_FORCED_PATH : BY_LAUNCH);
+            change->agreements++;
+        }
 }
 
 static void note_obstacle(Explorer *explorer, const RunResult *result) {
@@ -181,7 +184,7 @@ static bool found_difference(const Explorer *explorer) {
 
 static void try_free_launches(Explorer *explorer) {
     // Merged or reordered accesses are the edits that depend on where pointers lie.
-    unsigned least = explorer->testbed.edits.same_global_accesses ? LEAST_LAUNCHES : MOST_LAUNCHES;
+    unsigned least = explorer->testbed.edits.same_global_accesses ? LEAST_LAUNCHES : LAUNCH_STYLES;
     for (unsigned i = 0; i < MOST_LAUNCHES && !found_difference(explorer); i++) {
         bool cheap = explorer->comparison->steps < explorer->pair->options->step_budget / BUDGET_SHARE;
         if (i >= least && explorer->agreements >= WANTED_AGREEMENTS && !cheap)
@@ -195,29 +198,30 @@ static void try_free_launches(Explorer *explorer) {
     }
 }
 
-// The unexercised change that has had the fewest attempts.
-static Change *next_goal(Edits *edits) {
+// Of the changes that fewer than `wanted` runs exercised, the one that has had the least attention.
+static Change *next_goal(Edits *edits, uint32_t wanted) {
     Change *goal = NULL;
     VEC_EACH (change, &edits->changes)
-        if (change->exercise == NOT_EXERCISED && (!goal || change->attempts < goal->attempts))
+        if (change->agreements < wanted && change->attempts < ATTEMPTS_PER_CHANGE &&
+            (!goal || change->attempts + change->agreements < goal->attempts + goal->agreements))
             goal = change;
     return goal;
 }
 
-static void try_forced_paths(Explorer *explorer) {
+static void try_forced_paths(Explorer *explorer, uint32_t wanted, uint64_t last_step) {
     Edits *edits = &explorer->testbed.edits;
     const int32_t *block_of = edits->code[A].cfg.block_of;
-    for (unsigned fruitless = 0; fruitless < MOST_FRUITLESS_PATHS && !found_difference(explorer);) {
-        Change *goal = next_goal(edits);
-        if (!goal || goal->attempts == ATTEMPTS_PER_CHANGE)
-            return;
-        // One troublesome detour spoils a whole path, so every other attempt goes without.
-        const Plan *plan =
-            plan_path(explorer->scratch, explorer->roadmap, goal, fruitless % 2 == 0, &explorer->random);
+    unsigned fruitless = 0;
+    for (Change *goal; (goal = next_goal(edits, wanted)) && fruitless < MOST_FRUITLESS_PATHS &&
+                       explorer->comparison->steps < last_step && !found_difference(explorer);) {
+        uint32_t before = goal->agreements;
+        // One troublesome detour spoils a whole path, so after every other failure a path goes without.
+        const Plan *plan = plan_path(explorer->scratch, explorer->roadmap, goal,
+                                     fruitless % 2 ? 0 : before + 1, &explorer->random);
         for (unsigned i = 0; i < LAUNCHES_PER_PATH && !found_difference(explorer); i++)
             try_launch(explorer, plan, true);
         arena_free(explorer->scratch);
-        if (goal->exercise != NOT_EXERCISED)
+        if (goal->agreements > before)
             continue;
         fruitless++;
         VEC_EACH (change, &edits->changes)
@@ -243,7 +247,9 @@ static void try_regions(Explorer *explorer) {
 static void conclude(Explorer *explorer) {
     Comparison *comparison = explorer->comparison;
     Edits *edits = &explorer->testbed.edits;
-    const Change *left = next_goal(edits);
+    const Change *left = NULL;
+    VEC_EACH (change, &edits->changes)
+        left = !left && change->exercise == NOT_EXERCISED ? change : left;
     comparison->edits = edits_coverage(edits);
     if (found_difference(explorer) || (!left && explorer->agreements > explorer->races))
         return;
@@ -313,8 +319,12 @@ static void explore(Explorer *explorer, Arena *arena, const char *name) {
     explorer->scratch = arena_child(arena);
     explorer->roadmap = roadmap_build(arena, &explorer->testbed.edits);
     try_free_launches(explorer);
-    if (explorer->roadmap && has_results(explorer))
-        try_forced_paths(explorer);
+    if (explorer->roadmap && has_results(explorer)) {
+        try_forced_paths(explorer, 1, UINT64_MAX);
+        if (explorer->testbed.edits.same_branches)
+            try_forced_paths(explorer, WANTED_RUNS_PER_CHANGE,
+                             comparison->steps + explorer->pair->options->step_budget / BUDGET_SHARE);
+    }
     if (explorer->roadmap && !found_difference(explorer))
         try_regions(explorer);
     conclude(explorer);

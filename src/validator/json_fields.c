@@ -6,9 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-static void release_json(void *root) {
-    json_decref(root);
-}
+#include "base/json.h"
 
 bool json_parse_document(Arena *arena, Bytes text, json_t **root, Error *error) {
     if (text.size >= 3 && !memcmp(text.data, "\xef\xbb\xbf", 3))
@@ -23,7 +21,7 @@ bool json_parse_document(Arena *arena, Bytes text, json_t **root, Error *error) 
         return FAIL(
             error, SASSFIX_BAD_INPUT, "line %d, column %d: %s%s", problem.line, problem.column, problem.text,
             json_error_code(&problem) == json_error_numeric_overflow ? " (write it as a string)" : "");
-    arena_defer(arena, release_json, *root);
+    json_owned(arena, *root);
     return true;
 }
 

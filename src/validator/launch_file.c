@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/json.h"
 #include "base/random.h"
 #include "validator/json_fields.h"
 
@@ -296,9 +297,9 @@ bool launches_parse(Arena *arena, Bytes text, const char *folder, uint64_t seed,
     Reader reader = {.arena = arena, .folder = folder, .seed = seed, .launches = launches};
     json_t *root;
     uint64_t version = LAUNCH_FILE_VERSION;
+    reader.allocations = json_owned(arena, json_object());
     *launches = (Launches){0};
     if (!json_parse_document(arena, text, &root, error) ||
-        !json_parse_document(arena, (Bytes){(const uint8_t *)"{}", 2}, &reader.allocations, error) ||
         !json_optional_unsigned(root, "version", UINT32_MAX, &version, error))
         return false;
     if (version != LAUNCH_FILE_VERSION)

@@ -14,7 +14,17 @@ enum {
     FIRST_VARIED_POINTERS = 4
 };
 
-typedef enum { CONTENTS_BITS, CONTENTS_FLOATS, CONTENTS_SMALL, CONTENTS_EXTREMES, CONTENTS_MIXED } Contents;
+typedef enum {
+    CONTENTS_BITS,
+    CONTENTS_FLOATS,
+    CONTENTS_SMALL,
+    CONTENTS_EXTREMES,
+    CONTENTS_SPARSE, // mostly zero bytes, so that masks, maxima and sums do not hide an element
+    CONTENTS_DENSE,  // the opposite, for minima
+    CONTENTS_PIXELS, // integers that survive saturation to a byte
+    CONTENTS_PIXEL_FLOATS,
+    CONTENTS_MIXED,
+} Contents;
 
 // How integers that steer loops, bounds and addresses are chosen. Pitches must keep accesses aligned.
 typedef enum { SIZES_PITCHES, SIZES_TINY, SIZES_MIXED, SIZES_HUGE } Sizes;
@@ -36,11 +46,11 @@ static const struct {
     {{1, 1}, {16, 2}, POINTERS_MISALIGNED, CONTENTS_EXTREMES, SIZES_PITCHES},
     {{0, 1}, {32, 1}, POINTERS_APART, CONTENTS_MIXED, SIZES_MIXED},
     {{2, 1}, {32, 1}, POINTERS_APART, CONTENTS_MIXED, SIZES_MIXED},
-    {{1, 1}, {32, 2}, POINTERS_APART, CONTENTS_SMALL, SIZES_PITCHES},
+    {{1, 1}, {32, 8}, POINTERS_APART, CONTENTS_SPARSE, SIZES_PITCHES},
     {{1, 1}, {32, 1}, POINTERS_ALIASED, CONTENTS_BITS, SIZES_TINY},
     {{1, 2}, {19, 1}, POINTERS_MISALIGNED, CONTENTS_FLOATS, SIZES_MIXED},
     {{0, 1}, {8, 4}, POINTERS_APART, CONTENTS_FLOATS, SIZES_HUGE},
-    {{1, 1}, {32, 1}, POINTERS_APART, CONTENTS_EXTREMES, SIZES_MIXED},
+    {{1, 1}, {32, 1}, POINTERS_APART, CONTENTS_PIXELS, SIZES_MIXED},
     {{0, 1}, {31, 1}, POINTERS_APART, CONTENTS_FLOATS, SIZES_TINY},
 };
 
@@ -166,6 +176,8 @@ MadeUpLaunch launch_make_up(Arena *arena, const LaunchRecipe *recipe, uint32_t n
     bool one_warp = block[0] * block[1] <= WARP_LANES;
     choose_block(recipe, small && !one_warp ? styles[0].block : block, launch.block);
     Random random = {launch.seed};
+    if (number >= LAUNCH_STYLES)
+        launch.contents = random_below(&random, CONTENTS_MIXED + 1);
     if (!styles[style].grid[0])
         choose_far_block(&launch, &random);
     launch.parameters = choose_parameters(arena, &launch, styles[style].sizes, &random);
@@ -183,6 +195,13 @@ static uint32_t make_word(Contents contents, uint64_t bits) {
         return bits & 15;
     case CONTENTS_EXTREMES:
         return bits >> 62 ? extremes[bits >> 32 & 15] : bits;
+    case CONTENTS_SPARSE:
+    case CONTENTS_DENSE:
+        return (bits & (bits >> 32 & bits >> 33 & 0x01010101) * 0xff) ^ -(contents == CONTENTS_DENSE);
+    case CONTENTS_PIXELS:
+        return bits & 0xff;
+    case CONTENTS_PIXEL_FLOATS:
+        return 0x41800000 + (bits & 0x1ffffff);
     default:
         return bits;
     }
@@ -192,7 +211,7 @@ static void fill_page(void *context, uint64_t address, uint8_t page[static MEMOR
     const MadeUpLaunch *launch = context;
     Contents contents = launch->contents;
     if (contents == CONTENTS_MIXED) // by pointer, so that one array can hold indices into another
-        contents = hash_mix(launch->seed + (address >> REGION_BITS)) % CONTENTS_EXTREMES;
+        contents = hash_mix(launch->seed + (address >> REGION_BITS)) % CONTENTS_MIXED;
     Random random = {hash_mix(launch->seed ^ address)};
     for (size_t at = 0; at < MEMORY_PAGE_BYTES; at += 4)
         store_bytes(page + at, 4, make_word(contents, random_next(&random)));

@@ -174,7 +174,8 @@ static void force_guard(Plan *plan, const Change *change) {
     plan->forced[index] = (Forced){guarded->guard_negated ? 0 : UINT32_MAX, FORCED_GUARD_VISITS};
 }
 
-Plan *plan_path(Arena *arena, const Roadmap *roadmap, const Change *goal, bool detours, Random *random) {
+Plan *plan_path(Arena *arena, const Roadmap *roadmap, const Change *goal, uint32_t detours_below,
+                Random *random) {
     Plan *plan = plan_empty(arena, roadmap, random);
     const Edits *edits = roadmap->edits;
     const int32_t *block_of = roadmap->cfg->block_of;
@@ -184,7 +185,7 @@ Plan *plan_path(Arena *arena, const Roadmap *roadmap, const Change *goal, bool d
     walk_to(arena, plan, &at, wanted, random);
     for (size_t i = 0; i < edits->changes.count; i++) {
         const Change *change = &edits->changes.items[i];
-        if (change != goal && (!detours || change->exercise != NOT_EXERCISED))
+        if (change != goal && change->agreements >= detours_below)
             continue;
         wanted[block_of[change->place]] = true;
         if (change->must_execute && changed_instruction(edits, change)->form)

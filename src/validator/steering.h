@@ -18,8 +18,10 @@ bool roadmap_store_ahead(const Roadmap *roadmap, int32_t index);
 typedef struct Plan Plan;
 Plan *plan_empty(Arena *arena, const Roadmap *roadmap, Random *random);
 
-// A path from the entry to `goal` and on to a store. With `detours`, it visits other unexercised changes too.
-Plan *plan_path(Arena *arena, const Roadmap *roadmap, const Change *goal, bool detours, Random *random);
+// A path from the entry to `goal` and on to a store. It makes detours to the changes that have fewer
+// than `detours_below` agreements.
+Plan *plan_path(Arena *arena, const Roadmap *roadmap, const Change *goal, uint32_t detours_below,
+                Random *random);
 
 // One version's progress along a plan.
 typedef struct {

@@ -80,9 +80,14 @@ static bool change_selector(Instruction *instruction, Operand *operand, Random *
         }
     if (operand->kind != OPERAND_INTEGER)
         return false;
-    operand->value ^= opcode == OP_PRMT ? 1U << random_below(random, 2) : 8;
+    if (opcode == OP_PRMT) { // another byte of the same register, unless all of its bytes are zero
+        unsigned shift = 4 * random_below(random, 4);
+        operand->value ^= 1U << (shift + random_below(random, 2));
+        return instruction->operands[operand->value >> shift & 4 ? 3 : 1].reg != RZ;
+    }
+    operand->value ^= 8;
     bool selects_bytes = (opcode == OP_SHF || opcode == OP_SHR) && operand->value % 8 == 0;
-    return opcode == OP_PRMT || opcode == OP_BFE || opcode == OP_BFI || selects_bytes;
+    return opcode == OP_BFE || opcode == OP_BFI || selects_bytes;
 }
 
 static bool plant(const Victim *victim, FaultKind kind, Instruction *instruction, Random *random) {
