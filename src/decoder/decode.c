@@ -98,7 +98,7 @@ static bool decode_operand(const Arch *arch, const OperandForm *form, Word word,
 
 static bool decode_as(const Arch *arch, const Form *form, Word word, uint32_t offset,
                       Instruction *instruction) {
-    if (arch->sm < form->first_sm || arch->sm > form->last_sm || !form_is_valid(form, word, arch->sm))
+    if (!form_exists_on(form, arch->sm) || !form_is_valid(form, word, arch->sm))
         return false;
     // From sm_70, the reuse bits of an instruction that yields mean something else.
     if (instruction->control.reuse & form->reuse_mask && !instruction->control.no_yield)

@@ -127,6 +127,22 @@ static void write_main_field(Encoder *encoder, const OperandForm *form, const Op
     }
 }
 
+static void write_operand(Encoder *encoder, const OperandForm *form, const Operand *operand,
+                          uint32_t offset) {
+    write_main_field(encoder, form, operand, offset);
+    write_field(encoder, form->negate, !!(operand->flags & OPERAND_NEGATED), 0);
+    write_field(encoder, form->absolute, !!(operand->flags & OPERAND_ABSOLUTE), 0);
+    write_field(encoder, form->invert, !!(operand->flags & OPERAND_INVERTED), 0);
+    for (unsigned i = 0; i < MAX_SUFFIXES; i++)
+        write_choice(encoder, form->suffixes[i], operand->suffixes[i]);
+}
+
+bool operand_fits(const Arch *arch, const OperandForm *form, const Operand *operand, uint32_t offset) {
+    Encoder encoder = {.arch = arch, .fits = true};
+    write_operand(&encoder, form, operand, offset);
+    return encoder.fits;
+}
+
 bool encode_instruction(const Arch *arch, const Instruction *instruction, uint32_t offset, Word *word) {
     const Form *form = instruction->form;
     Encoder encoder = {arch, form ? form->value : instruction->word, form ? form->mask : (Word){0}, true};
@@ -145,16 +161,9 @@ bool encode_instruction(const Arch *arch, const Instruction *instruction, uint32
     for (unsigned i = 0; form && i < form->modifier_count; i++)
         write_choice(&encoder, form->modifiers[i], instruction->modifiers[i]);
     for (unsigned i = 0; form && i < form->operand_count; i++) {
-        const OperandForm *operand_form = form->operands[i];
-        const Operand *operand = &instruction->operands[i];
-        if (operand->kind != operand_form->kind)
+        if (instruction->operands[i].kind != form->operands[i]->kind)
             return false;
-        write_main_field(&encoder, operand_form, operand, offset);
-        write_field(&encoder, operand_form->negate, !!(operand->flags & OPERAND_NEGATED), 0);
-        write_field(&encoder, operand_form->absolute, !!(operand->flags & OPERAND_ABSOLUTE), 0);
-        write_field(&encoder, operand_form->invert, !!(operand->flags & OPERAND_INVERTED), 0);
-        for (unsigned suffix = 0; suffix < MAX_SUFFIXES; suffix++)
-            write_choice(&encoder, operand_form->suffixes[suffix], operand->suffixes[suffix]);
+        write_operand(&encoder, form->operands[i], &instruction->operands[i], offset);
     }
     *word = encoder.word;
     return encoder.fits;

@@ -71,6 +71,14 @@ static int compare_mnemonic(const void *text, const void *name) {
     return order ? order : -(mnemonic[length] != '\0');
 }
 
+static bool has_opcode(const Arch *arch, Opcode opcode) {
+    const IsaTable *table = arch->table;
+    for (uint32_t i = table->opcode_starts[opcode]; i < table->opcode_starts[opcode + 1]; i++)
+        if (form_exists_on(&table->forms[table->opcode_candidates[i]], arch->sm))
+            return true;
+    return false;
+}
+
 static bool token_as(Request *request, unsigned index, const OperandForm *form, Operand *operand) {
     const Tokens *tokens = request->operands;
     bool reuse;
@@ -87,8 +95,8 @@ static bool explain_mismatch(const Request *request, const Tokens *tokens, size_
         return FAIL(error, SASSFIX_BAD_INPUT, "'%s' has modifiers or a guard that %s does not take",
                     mnemonic->text, opcode_name(request->opcode));
     if (request->operands_matched == (int)request->operand_count)
-        return FAIL(error, SASSFIX_BAD_INPUT,
-                    "no form of %s holds these operands: one is missing or out of range", mnemonic->text);
+        return FAIL(error, SASSFIX_BAD_INPUT, "%s needs more operands, or these do not go together",
+                    mnemonic->text);
     const Token *operand = mnemonic + 1 + request->operands_matched;
     *column = operand->column;
     return FAIL(error, SASSFIX_BAD_INPUT, "%s does not take '%s' here", mnemonic->text, operand->text);
@@ -120,7 +128,7 @@ bool parse_instruction(const Arch *arch, const char *text, uint32_t offset, Inst
     const Name *name =
         bsearch(mnemonic->text, OP_NAMES + 1, OP_COUNT_OF_NAMES - 1, sizeof *OP_NAMES, compare_mnemonic);
     request.opcode = name ? (Opcode)(name - OP_NAMES) : OP_UNKNOWN;
-    if (!name || arch->table->opcode_starts[request.opcode] == arch->table->opcode_starts[request.opcode + 1])
+    if (!name || !has_opcode(arch, request.opcode))
         return FAIL(error, SASSFIX_BAD_INPUT, "sm_%d has no instruction '%s'", arch->sm, mnemonic->text);
     request.modifiers = mnemonic->text + name->length;
     return select_form(arch, &request, instruction) || explain_mismatch(&request, &tokens, column, error);

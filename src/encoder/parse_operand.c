@@ -21,14 +21,18 @@ static bool skip(Scanner *scanner, const char *literal) {
 }
 
 static bool scan_number(Scanner *scanner, uint32_t *value) {
-    const char *digits = scanner->at + (*scanner->at == '-');
+    const char *start = scanner->at, *digits = start + (*start == '-');
     if (!isdigit((unsigned char)*digits))
         return false;
     char *end;
     unsigned long long magnitude = strtoull(digits, &end, digits[0] == '0' && digits[1] == 'x' ? 16 : 10);
-    *value = (uint32_t)(digits == scanner->at ? magnitude : -magnitude);
+    *value = (uint32_t)(digits == start ? magnitude : -magnitude);
     scanner->at = end;
-    return magnitude <= UINT32_MAX;
+    return magnitude <= (digits == start ? UINT32_MAX : 1U << 31);
+}
+
+static bool scan_decimal(Scanner *scanner, uint32_t *value) {
+    return isdigit((unsigned char)scanner->at[0]) && scanner->at[1] != 'x' && scan_number(scanner, value);
 }
 
 // `constant` is the number that is written as `symbol`. The scanner does not move on failure.
@@ -37,7 +41,7 @@ static bool scan_register(Scanner *scanner, const char *file, unsigned constant,
     const char *start = scanner->at;
     uint32_t number = constant;
     if (skip(scanner, file) &&
-        (skip(scanner, symbol) || (scan_number(scanner, &number) && number < constant))) {
+        (skip(scanner, symbol) || (scan_decimal(scanner, &number) && number < constant))) {
         *reg = (uint8_t)number;
         return true;
     }

@@ -52,6 +52,7 @@ static bool match_operands(const Arch *arch, Request *request, unsigned given, I
     uint8_t reuse = request->reuse;
     if (given < request->operand_count && form->kind != OPERAND_CONDITION_CODE &&
         request->operand_as(request, given, form, operand) &&
+        operand_fits(arch, form, operand, request->offset) &&
         match_operands(arch, request, given + 1, draft, slot + 1, instruction))
         return true;
     request->reuse = reuse;
@@ -84,7 +85,7 @@ bool select_form(const Arch *arch, Request *request, Instruction *instruction) {
          i++) {
         const Form *form = &table->forms[table->opcode_candidates[i]];
         bool is_unguarded = request->guard == PT && !request->guard_negated;
-        if (arch->sm < form->first_sm || arch->sm > form->last_sm ||
+        if (!form_exists_on(form, arch->sm) ||
             (form->uniform_guard != request->uniform_guard && !is_unguarded))
             continue;
         Instruction draft = {.form = form,

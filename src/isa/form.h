@@ -194,6 +194,10 @@ static inline bool number_is_signed(const OperandForm *form) {
            !(form->style & STYLE_UNSIGNED_OFFSET) && form->main.field.length;
 }
 
+static inline bool form_exists_on(const Form *form, int sm) {
+    return sm >= form->first_sm && sm <= form->last_sm;
+}
+
 static inline bool form_is_valid(const Form *form, Word word, int sm) {
     for (unsigned i = 0; i < MAX_CONDITIONS && form->valid[i]; i++)
         if (!field_read(form->valid[i], word, sm))

@@ -1,0 +1,85 @@
+// Random words of every row of every table, on each architecture.
+#include <inttypes.h>
+
+#include "base/bytes.h"
+#include "base/random.h"
+#include "decoder/decode.h"
+#include "decoder/print.h"
+#include "encoder/encode.h"
+#include "support/round_trip.h"
+#include "support/testing.h"
+
+enum { WORDS_PER_FORM = 6, MAX_ATTEMPTS = 20000, OFFSET = 0x1000, FIRST_SM = 30, LAST_SM = 90 };
+
+// Sparse and dense runs of bits reach zeros, RZ and the short lists of entries that even odds would miss.
+static uint64_t random_bits(Random *random) {
+    uint64_t bits = random_next(random);
+    for (uint32_t thinning = random_below(random, 4); thinning > 0; thinning--)
+        bits &= random_next(random);
+    for (uint32_t runs = random_below(random, 3); runs > 0; runs--)
+        bits |= UINT64_C(0xff) << random_below(random, 64);
+    return bits;
+}
+
+static Word random_word(const Arch *arch, const Form *form, Random *random) {
+    Word word = {random_bits(random), arch->family == FAMILY_VOLTA ? random_bits(random) : 0};
+    if (random_below(random, 2)) // branch offsets are wider than any section
+        word_set_bits(&word, 56, 26, 0);
+    return with_fixed_bits(form, word);
+}
+
+static bool round_trips(const Arch *arch, const Instruction *instruction) {
+    const char *failure = failed_round_trip(arch, instruction, OFFSET);
+    Instruction reselected = *instruction;
+    if (!failure && !(reselect_form(arch, &reselected) && reselected.form == instruction->form))
+        failure = "reselection changes its form";
+    if (!failure)
+        return true;
+    char text[MAX_INSTRUCTION_TEXT];
+    print_instruction(arch, instruction, &(PrintOptions){.show_hidden = true}, text);
+    print_error("sm_%d %016" PRIx64 "%016" PRIx64 " %s: %s\n", arch->sm, instruction->word.high,
+                instruction->word.low, text, failure);
+    return false;
+}
+
+// Returns whether some word decodes by this row.
+static bool exercise(const Arch *arch, const Form *form, Random *random, unsigned *failures) {
+    unsigned found = 0;
+    for (unsigned attempt = 0; attempt < MAX_ATTEMPTS && found < WORDS_PER_FORM; attempt++) {
+        Instruction instruction;
+        if (decode_instruction(arch, random_word(arch, form, random), OFFSET, &instruction) &&
+            instruction.form == form) {
+            *failures += !round_trips(arch, &instruction);
+            found++;
+        }
+    }
+    return found;
+}
+
+static void every_form_round_trips(void **state) {
+    const IsaTable *table = *state;
+    Random random = {table->form_count};
+    unsigned failures = 0;
+    for (const Form *form = table->forms; form < table->forms + table->form_count; form++) {
+        bool is_reached = false;
+        for (int sm = FIRST_SM; sm <= LAST_SM; sm++) {
+            const Arch *arch = arch_find(sm);
+            if (arch && arch->table == table && form_exists_on(form, sm))
+                is_reached |= exercise(arch, form, &random, &failures);
+        }
+        failures += !is_reached;
+        if (!is_reached)
+            print_error("no word decodes by the row %s %016" PRIx64 "%016" PRIx64 "\n",
+                        opcode_name(form->opcode), form->value.high, form->value.low);
+    }
+    assert_int_equal(failures, 0);
+}
+
+#define TABLE_TEST(family)                                                                                   \
+    { #family, every_form_round_trips, NULL, NULL, (void *)&isa_table_##family }
+
+int main(void) {
+    const struct CMUnitTest tests[] = {TABLE_TEST(fermi), TABLE_TEST(kepler), TABLE_TEST(maxwell),
+                                       TABLE_TEST(volta)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
