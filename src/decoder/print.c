@@ -228,9 +228,12 @@ static bool is_printed(const Printer *printer, unsigned index) {
     if (operand->reg != standard.reg || operand->value != standard.value || operand->flags != standard.flags)
         return true;
     // Of two optional operands of one kind, the second alone would be read back as the first.
-    const OperandForm *next = index + 1 < row->operand_count ? row->operands[index + 1] : NULL;
-    return printer->options.show_hidden && next && next->kind == form->kind && next->style & STYLE_OPTIONAL &&
-           is_printed(printer, index + 1);
+    for (unsigned next = index + 1;
+         printer->options.show_hidden && next < row->operand_count && may_be_left_out(row->operands[next]);
+         next++)
+        if (row->operands[next]->kind == form->kind)
+            return is_printed(printer, next);
+    return false;
 }
 
 static char *put_known(char *at, const Printer *printer) {

@@ -39,13 +39,27 @@ static bool settle(const Arch *arch, const Instruction *draft, uint32_t offset, 
            form_is_valid(draft->form, word, arch->sm);
 }
 
+// The encoder cannot write an operand that follows from other bits, so what was asked for must be what
+// follows.
+static bool keeps_computed_operands(const Instruction *draft, const Instruction *settled) {
+    for (unsigned i = 0; i < draft->operand_count; i++) {
+        const OperandForm *form = draft->form->operands[i];
+        const Operand *asked = &draft->operands[i], *got = &settled->operands[i];
+        if (form->main.field.compute && form->kind < OPERAND_CONDITION_CODE && !may_be_left_out(form) &&
+            (asked->reg != got->reg || asked->value != got->value))
+            return false;
+    }
+    return true;
+}
+
 static bool match_operands(const Arch *arch, Request *request, unsigned given, Instruction *draft,
                            unsigned slot, Instruction *instruction) {
     request->operands_matched = MAX(request->operands_matched, (int)given);
     if (slot == draft->operand_count) {
         draft->control.reuse = request->reuse;
         draft->control.no_yield = request->reuse != 0;
-        return given == request->operand_count && settle(arch, draft, request->offset, instruction);
+        return given == request->operand_count && settle(arch, draft, request->offset, instruction) &&
+               keeps_computed_operands(draft, instruction);
     }
     const OperandForm *form = draft->form->operands[slot];
     Operand *operand = &draft->operands[slot];
@@ -138,13 +152,14 @@ static bool edited_operand_as(Request *request, unsigned index, const OperandFor
 bool reselect_form(const Arch *arch, Instruction *instruction) {
     const Form *form = instruction->form;
     Instruction result;
-    if (!settle(arch, instruction, 0, &result)) {
+    uint32_t offset = instruction->origin == NO_ORIGIN ? 0 : instruction->origin;
+    if (!settle(arch, instruction, offset, &result)) {
         EditedOperands edited = {.instruction = instruction};
         char modifiers[MAX_NAMES_TEXT];
         spell_names(form->modifiers, instruction->modifiers, form->modifier_count, modifiers);
         Request request = {instruction->opcode, instruction->guard, instruction->guard_negated,
                            form->uniform_guard, modifiers,          .operand_as = edited_operand_as,
-                           .operands = &edited};
+                           .operands = &edited, .offset = offset};
         for (unsigned i = 0; i < form->operand_count; i++)
             if (form->operands[i]->kind != OPERAND_CONDITION_CODE)
                 edited.slots[request.operand_count++] = i;
