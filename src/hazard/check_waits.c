@@ -6,7 +6,9 @@
 typedef struct {
     int32_t instruction;
     Location location;
-    uint8_t kind, queue, guard;
+    uint8_t kind;  // whether the register is read or written
+    uint8_t until; // the event that ends the claim
+    uint8_t queue, guard;
     uint8_t cover; // the barriers whose `depth` is not 0
     // How many operations on each barrier finish no sooner than this access, itself included.
     uint8_t depth[COUNTERS];
@@ -55,7 +57,7 @@ static const char *describe_cover(const Checker *checker, const Claim *claim) {
 static const char *violation(const Timing *timing, const Claim *claim) {
     if (!belongs_to_warp(claim->location) && guards_exclude(claim->guard, timing->guard))
         return NULL;
-    bool ordered = follows_queue(timing, claim->queue, claim->kind);
+    bool ordered = follows_queue(timing, claim->queue, claim->until);
     if (claim->kind == EVENT_WRITE && !(ordered && claim->queue == QUEUE_WARPGROUP) &&
         uses_location(timing->reads, timing->read_count, claim->location))
         return "reads";
@@ -90,7 +92,7 @@ static void check_uses(Tracker *tracker, int32_t index) {
 
 // The instruction finishes no sooner than the claim, so its barriers cover that too.
 static void deepen(Claim *claim, const Timing *timing) {
-    for (unsigned kind = claim->kind; kind < EVENT_KINDS; kind++) {
+    for (unsigned kind = claim->until; kind < EVENT_KINDS; kind++) {
         unsigned barrier = timing->barriers[kind];
         if (barrier != NO_BARRIER && claim->depth[barrier] <= MAX_COUNT) {
             claim->depth[barrier]++;
@@ -106,7 +108,7 @@ static void age_claims(Tracker *tracker, const Timing *timing) {
         bool write = claim->kind == EVENT_WRITE;
         if (timing->traits.frees_sources && claim->queue == QUEUE_MEMORY)
             continue;
-        if (follows_queue(timing, claim->queue, claim->kind)) {
+        if (follows_queue(timing, claim->queue, claim->until)) {
             if ((timing->guard == UNGUARDED || timing->guard == claim->guard) &&
                 (write ? timing->write_filter : timing->read_filter) & location_filter(claim->location) &&
                 uses_location(write ? timing->writes : timing->reads,
@@ -122,8 +124,8 @@ static void age_claims(Tracker *tracker, const Timing *timing) {
 // Claims that different waits would free stay apart. Returns whether `claims` changed.
 static bool merge_claim(Arena *arena, Claims *claims, const Claim *claim) {
     VEC_EACH (old, claims) {
-        if (old->location != claim->location || old->kind != claim->kind || old->queue != claim->queue ||
-            old->guard != claim->guard || old->cover & ~claim->cover)
+        if (old->location != claim->location || old->kind != claim->kind || old->until != claim->until ||
+            old->queue != claim->queue || old->guard != claim->guard || old->cover & ~claim->cover)
             continue;
         bool changed = false;
         for (unsigned barrier = 0; barrier < COUNTERS; barrier++)
@@ -139,12 +141,18 @@ static bool merge_claim(Arena *arena, Claims *claims, const Claim *claim) {
 
 static void add_claims(Tracker *tracker, int32_t index, EventKind kind, const Use *uses, unsigned count) {
     const Timing *timing = &tracker->checker->timings[index];
-    Claim claim = {index, .kind = kind, .queue = timing->traits.queues[kind], .guard = timing->guard};
-    deepen(&claim, timing);
+
     for (const Use *use = uses; use < uses + count; use++) {
-        if (!use->late)
+        if (use->until == AT_ISSUE)
             continue;
-        claim.location = use->location;
+        Claim claim = {index,
+                       use->location,
+                       kind,
+                       use->until,
+                       use->until == kind ? timing->traits.queues[kind] : QUEUE_NONE,
+                       timing->guard,
+                       .cover = 0};
+        deepen(&claim, timing);
         if (claim.queue == QUEUE_NONE || claim.guard != UNGUARDED)
             merge_claim(tracker->checker->scratch, &tracker->claims, &claim);
         else
@@ -159,7 +167,9 @@ static void step(Tracker *tracker, int32_t index) {
     check_uses(tracker, index);
     if (timing->traits.role == ROLE_EXPORT && timing->guard == UNGUARDED)
         tracker->claims.count = 0;
-    if (timing->traits.asynchronous) {
+    // Hand-tuned libraries lean on the latencies of the tensor operations that we cannot put a number to.
+    bool untracked = timing->traits.pipe == PIPE_TENSOR && timing->traits.latency_is_guess;
+    if ((timing->traits.asynchronous && !untracked) || timing->traits.frees_sources) {
         age_claims(tracker, timing);
         add_claims(tracker, index, EVENT_READ, timing->reads, timing->read_count);
         add_claims(tracker, index, EVENT_WRITE, timing->writes, timing->write_count);

@@ -10,10 +10,6 @@
 
 enum { MAX_ROUNDS = 16, KEPLER_DELAY = 0x20, KEPLER_TEXTURE_WAIT = 0xc2 };
 
-static bool has_barrier(Control control) {
-    return control.read_barrier != NO_BARRIER || control.write_barrier != NO_BARRIER;
-}
-
 // Whether asynchronous instructions came, went or moved, so that the compiler's barriers may no longer suit.
 static bool needs_new_barriers(const Rebuild *rebuild, const Block *block) {
     for (int32_t index = block->first; index < block->end; index++) {

@@ -7,43 +7,54 @@ static void require(Distance *distance, unsigned cycles, Need need, Location loc
 
 // Threads that take no part in an instruction leave their registers alone, but the warp has only one copy
 // of a uniform register.
-static bool may_collide(Use a, Use b, bool exclusive) {
-    return a.location == b.location && !(exclusive && !belongs_to_warp(a.location));
+static bool may_collide(Use a, Use b, DistanceMode mode) {
+    return a.location == b.location && !(mode == DISTANCE_EXCLUSIVE && !belongs_to_warp(a.location));
 }
 
-static void require_after_write(const Arch *arch, const Timing *earlier, const Timing *later, bool exclusive,
-                                Distance *distance) {
+// The compiler keeps the whole distance between two writes only where one of them may be skipped.
+static unsigned overwrite_slack(const Timing *earlier, const Timing *later, DistanceMode mode) {
+    return mode != DISTANCE_SAFE && earlier->guard == UNGUARDED && later->guard == UNGUARDED ? 5 : 0;
+}
+
+static void require_after_write(const Arch *arch, const Timing *earlier, const Timing *later,
+                                DistanceMode mode, Distance *distance) {
     for (const Use *write = earlier->writes; write < earlier->writes + earlier->write_count; write++) {
         uint64_t filter = location_filter(write->location);
         for (unsigned i = 0; later->read_filter & filter && i < later->read_count; i++)
-            if (may_collide(*write, later->reads[i], exclusive))
+            if (may_collide(*write, later->reads[i], mode))
                 require(distance, read_after_write(arch, &earlier->traits, *write, later->reads[i]),
                         NEED_RESULT, write->location);
         for (unsigned i = 0; later->write_filter & filter && i < later->write_count; i++)
-            if (may_collide(*write, later->writes[i], exclusive))
-                require(distance, write_after_write(arch, &earlier->traits, *write, later->writes[i]),
+            if (may_collide(*write, later->writes[i], mode)) {
+                unsigned cycles = write_after_write(arch, &earlier->traits, *write, later->writes[i]);
+                require(distance, cycles - MIN(cycles, overwrite_slack(earlier, later, mode)),
                         NEED_WRITE_ORDER, write->location);
+            }
     }
 }
 
 Distance required_distance(const Arch *arch, const Timing *earlier, const Timing *later, DistanceMode mode) {
     Distance distance = {0};
-    bool exclusive = mode == DISTANCE_EXCLUSIVE, safe = mode == DISTANCE_SAFE;
+    bool safe = mode == DISTANCE_SAFE;
     if (earlier->write_filter & (later->read_filter | later->write_filter) &&
         (safe || !(earlier->traits.latency_is_guess || later->traits.latency_is_guess)))
-        require_after_write(arch, earlier, later, exclusive, &distance);
+        require_after_write(arch, earlier, later, mode, &distance);
     if (safe && later->traits.drains_pipes && (earlier->write_count || barriers_set(earlier)))
         require(&distance, drain_cycles(arch, earlier->reach), NEED_SETTLING, 0);
+    if (safe && earlier->traits.pipe == PIPE_TENSOR && earlier->read_filter & later->write_filter &&
+        later->traits.pipe != PIPE_TENSOR)
+        require(&distance, earlier->traits.latency_is_guess ? earlier->traits.result_cycles / 2 : 2,
+                NEED_SETTLING, 0);
     if (earlier->read_filter & later->write_filter)
         for (const Use *read = earlier->reads; read < earlier->reads + earlier->read_count; read++)
             for (const Use *write = later->writes; write < later->writes + later->write_count; write++)
-                if (may_collide(*read, *write, exclusive))
-                    require(&distance, write_after_read(arch, *read, *write), NEED_SOURCE_READ,
-                            read->location);
+                if (may_collide(*read, *write, mode))
+                    require(&distance, write_after_read(arch, &earlier->traits, *read, *write),
+                            NEED_SOURCE_READ, read->location);
     if (barriers_set(earlier) & (later->waits | (safe ? barrier_bit(later->counted_barrier) : 0)) &
         ~(1U << UNIT_COUNTER))
         require(&distance, BARRIER_SETUP_CYCLES, NEED_BARRIER, 0);
-    if (later->traits.role != ROLE_ARITHMETIC && later->traits.pipe != PIPE_TENSOR)
+    if (safe ? later->traits.role != ROLE_ARITHMETIC : later->traits.pipe == PIPE_MEMORY)
         require(&distance, earlier->traits.settling, NEED_SETTLING, 0);
     return distance;
 }

@@ -69,10 +69,22 @@ static const ResultTable hopper_results = {
 };
 // clang-format on
 
+static unsigned tensor_result(const Arch *arch, unsigned cycles, Use read) {
+    if (arch->sm < 80)
+        return cycles;
+    if (read.pipe == PIPE_TENSOR) // the two odd ones are the 8x8 integer and the FP64 products
+        return cycles == 13 ? 14 : cycles == 25 ? 18 : cycles;
+    return cycles - (read.pipe == PIPE_MEMORY                             ? 1
+                     : is_fixed(read.pipe) && read.pipe != PIPE_WIDE_HIGH ? 0
+                                                                          : 2);
+}
+
 static unsigned general_result(const Arch *arch, const Traits *writer, Use write, Use read) {
     if (write.pipe == PIPE_TENSOR)
-        return writer->result_cycles;
-    unsigned reader = read.pipe < GENERAL_READERS ? read.pipe : PIPE_ASYNC;
+        return tensor_result(arch, writer->result_cycles, read);
+    unsigned reader = read.pipe < GENERAL_READERS    ? read.pipe
+                      : read.pipe == PIPE_TO_UNIFORM ? PIPE_ALU
+                                                     : PIPE_ASYNC;
     return (arch->sm < 80   ? volta_results
             : arch->sm < 90 ? ampere_results
                             : hopper_results)[write.pipe][reader];
@@ -117,7 +129,7 @@ static unsigned uniform_result(Use write, Use read) {
 
 unsigned read_after_write(const Arch *arch, const Traits *writer, Use write, Use read) {
     if (arch->family < FAMILY_MAXWELL)
-        return write.late ? 1 : kepler_result(write);
+        return write.until != AT_ISSUE ? 1 : kepler_result(write);
     if (!is_fixed(write.pipe))
         return 1;
     if (arch->family == FAMILY_MAXWELL)
@@ -130,7 +142,7 @@ unsigned read_after_write(const Arch *arch, const Traits *writer, Use write, Use
 static unsigned general_overwrite(const Arch *arch, const Traits *writer, Pipe first, Pipe second) {
     bool slow = first == PIPE_DOUBLE;
     if (first == PIPE_TENSOR)
-        return second == PIPE_TENSOR ? 1 : writer->result_cycles;
+        return second == PIPE_TENSOR ? 1 : writer->result_cycles - 5;
     if (!is_fixed(second))
         return slow ? 9 + (arch->sm >= 80) : 6;
     if (slow && second != PIPE_DOUBLE)
@@ -158,15 +170,18 @@ unsigned write_after_write(const Arch *arch, const Traits *writer, Use first, Us
                : first.pipe >= PIPE_HALF  ? 2
                                           : 1;
     if (first.pipe == PIPE_TO_UNIFORM)
-        return second.pipe == PIPE_UNIFORM ? 10 : 11;
+        return second.pipe == PIPE_UNIFORM ? 9 : 11;
     if (!is_fixed(second.pipe))
         return first.pipe == PIPE_UNIFORM ? 10 + (arch->sm >= 80) : 4;
     return first.pipe == PIPE_UNIFORM ? 7 : 1;
 }
 
-unsigned write_after_read(const Arch *arch, Use read, Use write) {
+unsigned write_after_read(const Arch *arch, const Traits *reader, Use read, Use write) {
     if (arch->family != FAMILY_VOLTA)
         return 0;
+    if (read.pipe == PIPE_TENSOR && write.pipe != PIPE_TENSOR &&
+        is_general(read)) // large factors are collected over several cycles
+        return reader->result_cycles >= 24 && write.pipe < PIPE_TENSOR && !reader->latency_is_guess ? 7 : 1;
     if (is_uniform(read))
         return read.pipe == PIPE_UNIFORM && write.pipe > PIPE_UNIFORM && write.pipe < PIPE_TO_UNIFORM ? 3 : 1;
     return is_general(read) && read.pipe < PIPE_DOUBLE && !is_fixed(write.pipe) ? 2 : 1;
@@ -200,25 +215,33 @@ unsigned jump_cycles(const Arch *arch, bool taken) {
 }
 
 unsigned tensor_cycles(const Arch *arch, const Instruction *instruction, bool *is_guess) {
-    (void)arch;
-    (void)instruction;
+    enum { UPPER_BOUND = 35 };
+    unsigned factor_registers = instruction->operands[1].width;
+    *is_guess = false;
+    if (instruction->opcode == OP_DMMA && arch->sm < 90)
+        return 25;
+    bool plain = (instruction->opcode == OP_HMMA || instruction->opcode == OP_IMMA) &&
+                 !has_modifier(instruction, MOD_SP) && !has_modifier(instruction, MOD_884);
+    if (plain && arch->sm >= 80)
+        return factor_registers == 4 ? 24 : factor_registers == 2 ? 16 : 13;
+    if (plain && arch->sm == 75)
+        return instruction->opcode == OP_HMMA ? 14 : 10;
     *is_guess = true;
-    return 35;
+    return UPPER_BOUND;
 }
 
 unsigned stall_cycles(const Arch *arch, Control control) {
-    // From sm_70, a yield with no stall waits until the pipes are empty.
+    if (arch->family < FAMILY_MAXWELL) {
+        if ((control.kepler & 0xe0) == 0x20)
+            return (control.kepler & 0x1f) + 1U;
+        return control.kepler && control.kepler < 0x20 ? 0 : 16;
+    }
+    if (!control.no_yield) // with no stall, a yield waits until the pipes are empty
+        return control.stall ? control.stall : 15;
     if (arch->family == FAMILY_VOLTA)
-        return control.stall ? control.stall : control.no_yield ? 1 : 15;
-    if (arch->family == FAMILY_MAXWELL)
-        // The long stalls without a yield take the warp off the scheduler, for a time that is not their
-        // number.
-        return !control.no_yield || control.stall <= LONGEST_UNYIELDING_STALL ? control.stall
-               : control.stall >= 14                                          ? 8
-                                                                              : 6;
-    if ((control.kepler & 0xe0) == 0x20)
-        return (control.kepler & 0x1f) + 1U;
-    return control.kepler && control.kepler < 0x20 ? 0 : 16;
+        return MAX(control.stall, 1);
+    // The long stalls without a yield take the warp off the scheduler, for a time that is not their number.
+    return control.stall <= LONGEST_UNYIELDING_STALL ? control.stall : control.stall >= 14 ? 8 : 6;
 }
 
 unsigned longest_stall(const Arch *arch) {

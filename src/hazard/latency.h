@@ -25,6 +25,9 @@ typedef enum {
     PIPE_COUNT,
 } Pipe;
 
+// The moments when an asynchronous instruction has read its sources, and has written its results.
+typedef enum { EVENT_READ, EVENT_WRITE, EVENT_KINDS, AT_ISSUE = EVENT_KINDS } EventKind;
+
 // Operations of one queue read their sources, or write their results, in the order of issue.
 typedef enum {
     QUEUE_NONE,
@@ -34,6 +37,7 @@ typedef enum {
     QUEUE_TEXTURE,
 
     QUEUE_FUNCTION,
+    QUEUE_HALF,
     QUEUE_DOUBLE,
     QUEUE_SPECIAL,
     QUEUE_TENSOR,
@@ -51,9 +55,10 @@ typedef enum {
 
 typedef struct {
     uint8_t pipe, role;
-    uint8_t queues[2]; // of its reads and of its writes
+    uint8_t queues[EVENT_KINDS];
 
     bool asynchronous;  // needs barriers; it may have fixed latencies as well
+    bool answers_early; // ATOM: its predicate comes as soon as it has read its address
     bool commits_group; // LDGDEPBAR: its barrier is for a DEPBAR to count
     bool drains_pipes;  // what runs next may be other code, so every fixed latency must be over
     bool frees_sources; // BAR: earlier memory accesses have read their registers once it is past
@@ -71,11 +76,15 @@ typedef struct {
 typedef struct {
     Location location;
     uint8_t pipe;
-    bool late; // accessed at an unknown time after issue
+    uint8_t until; // an EventKind: it may be accessed at any time before that
 } Use;
 
 enum { BARRIER_SETUP_CYCLES = 2, TYPICAL_READ_CYCLES = 12, ISSUE_PORTS = 8, LONGEST_REACH = 40 };
 enum { LONGEST_UNYIELDING_STALL = 11 }; // without the yield flag, longer stalls mean something else
+
+static inline bool has_barrier(Control control) {
+    return control.read_barrier != NO_BARRIER || control.write_barrier != NO_BARRIER;
+}
 
 // Uniform registers and predicates. Every other location has a copy for each thread.
 static inline bool belongs_to_warp(Location location) {
@@ -89,10 +98,10 @@ Traits instruction_traits(const Arch *arch, const Instruction *instruction);
 Use describe_use(const Arch *arch, const Instruction *instruction, const Traits *traits, LocationRange range,
                  unsigned part, bool write);
 
-// The least distances in cycles. `writer` describes the earlier instruction.
+// The least distances in cycles. The traits are those of the earlier instruction.
 unsigned read_after_write(const Arch *arch, const Traits *writer, Use write, Use read);
 unsigned write_after_write(const Arch *arch, const Traits *writer, Use first, Use second);
-unsigned write_after_read(const Arch *arch, Use read, Use write);
+unsigned write_after_read(const Arch *arch, const Traits *reader, Use read, Use write);
 
 // No distance after this use is greater.
 unsigned longest_distance(const Arch *arch, const Traits *traits, Use use, bool write);

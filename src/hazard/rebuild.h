@@ -3,7 +3,7 @@
 
 #include "hazard/timing.h"
 
-// The moment when an asynchronous instruction has read its sources, or written its results.
+// What is known of one EventKind of one instruction.
 typedef struct {
     int32_t needed_at;   // the nearest instruction that waits for it, or -1
     uint8_t old_barrier; // the compiler's

@@ -209,6 +209,10 @@ static bool schedule_block(Scheduler *scheduler, const Block *block) {
 }
 
 size_t schedule_blocks(Arena *arena, Kernel *kernel, const Cfg *cfg) {
+    // Their order was tuned with knowledge that the estimate lacks, and their waits must stay in place.
+    VEC_EACH (instruction, &kernel->code)
+        if (!instruction->form || instruction->form->unit == UNIT_TENSOR)
+            return 0;
     Arena *scratch = arena_child(arena);
     Scheduler *scheduler = NEW_RAW(scratch, Scheduler, 1);
     scheduler->arena = scratch;

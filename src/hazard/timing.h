@@ -4,15 +4,13 @@
 #include "flow/cfg.h"
 #include "hazard/latency.h"
 
-typedef enum { EVENT_READ, EVENT_WRITE, EVENT_KINDS } EventKind; // sources are read; results are written
-
 // Kepler's texture fetches and Hopper's warpgroup products have a counter of their own, which TEXDEPBAR and
 // WARPGROUP.DEPBAR test. It behaves like a seventh barrier.
 enum { UNIT_COUNTER = SCOREBOARD_BARRIERS, COUNTERS };
 enum { MAX_COUNT = 63, UNGUARDED = 0xff };
 
 typedef struct {
-    const Use *reads, *writes;
+    const Use *reads, *writes;          // the writes follow the reads
     uint64_t read_filter, write_filter; // a bit for each location, hashed: no overlap, no dependence
     uint16_t read_count, write_count;
     Traits traits;

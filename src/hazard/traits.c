@@ -37,6 +37,13 @@ static Traits as_fence(Traits traits, unsigned usual_stall) {
     return traits;
 }
 
+// Of a rare instruction nothing is assumed beyond what the compiler's own control code says.
+static Traits unusual(const Instruction *instruction, unsigned usual_stall) {
+    Traits traits = as_fence(asynchronous(PIPE_ASYNC, QUEUE_NONE, QUEUE_NONE, SYSTEM_CYCLES), usual_stall);
+    traits.asynchronous = has_barrier(instruction->control) || instruction->marks & INSTRUCTION_EDITED;
+    return traits;
+}
+
 // False for volatile accesses and for those that take part in the memory model's ordering.
 static bool is_weak(const Instruction *instruction) {
     for (unsigned i = 0; i < instruction->modifier_count; i++) {
@@ -84,16 +91,20 @@ static Traits memory_traits(const Arch *arch, const Instruction *instruction) {
     case OP_ST:
 
         break;
+    case OP_SULD:
+    case OP_SUST:
     case OP_ATOM:
     case OP_ATOMG:
     case OP_RED:
     case OP_REDG:
     case OP_LDGSTS:
-        if (arch->family == FAMILY_MAXWELL && instruction->opcode == OP_RED)
+    case OP_LDGMC:
+        traits.answers_early = instruction->opcode == OP_ATOM;
+        if (arch->family == FAMILY_MAXWELL)
             traits.pipe = PIPE_ASYNC;
         return as_fence(traits, 4);
     default:
-        return as_fence(asynchronous(PIPE_ASYNC, QUEUE_NONE, QUEUE_NONE, GLOBAL_CYCLES), 4);
+        return unusual(instruction, 6);
     }
     return is_weak(instruction) ? traits : as_fence(traits, 4);
 }
@@ -102,7 +113,7 @@ static Traits flow_traits(const Arch *arch, const Instruction *instruction) {
     bool volta = arch->family == FAMILY_VOLTA;
     Traits traits = as_fence(fixed(PIPE_BRANCH, PORT_NONE), volta ? 6 : 15);
     Transfer transfer = transfer_of(instruction);
-    if (transfer == TRANSFER_BRANCH || transfer == TRANSFER_TABLE || (!volta && transfer != TRANSFER_NONE))
+    if (volta ? instruction->opcode == OP_BRA || instruction->opcode == OP_BRX : transfer != TRANSFER_NONE)
         traits.least_stall = arch->family >= FAMILY_MAXWELL ? 5 : 0;
     else if (instruction->opcode == OP_BSSY || transfer_prepared_by(instruction) != TRANSFER_NONE)
         traits.usual_stall = 2;
@@ -115,7 +126,7 @@ static Traits flow_traits(const Arch *arch, const Instruction *instruction) {
 
 static Traits system_traits(const Arch *arch, const Instruction *instruction) {
     bool volta = arch->family == FAMILY_VOLTA;
-    Traits traits = as_fence(asynchronous(PIPE_ASYNC, QUEUE_NONE, QUEUE_NONE, SYSTEM_CYCLES), volta ? 6 : 15);
+    Traits traits = unusual(instruction, volta ? 6 : 15);
     switch (instruction->opcode) {
     case OP_S2R:
     case OP_S2UR:
@@ -135,7 +146,7 @@ static Traits system_traits(const Arch *arch, const Instruction *instruction) {
         traits.least_stall = arch->family == FAMILY_MAXWELL ? 3 : 0;
         return traits;
     case OP_LDGDEPBAR:
-        traits.queues[1] = QUEUE_GROUPS;
+        traits.queues[EVENT_WRITE] = QUEUE_GROUPS;
         traits.commits_group = true;
         return traits;
     case OP_BAR:
@@ -144,6 +155,9 @@ static Traits system_traits(const Arch *arch, const Instruction *instruction) {
         return traits;
     case OP_MEMBAR:
         traits.least_stall = arch->family >= FAMILY_MAXWELL ? 5 : 0;
+        return traits;
+    case OP_NANOSLEEP:
+        traits.asynchronous = false;
         return traits;
     case OP_ENDCOLLECTIVE:
         traits.role = ROLE_DRAIN;
@@ -169,7 +183,7 @@ static Traits warp_traits(const Arch *arch, const Instruction *instruction) {
     case OP_MOVM:
         return as_fence(shared_access(), 4);
     default:
-        return as_fence(asynchronous(PIPE_ASYNC, QUEUE_NONE, QUEUE_NONE, SYSTEM_CYCLES), 2);
+        return unusual(instruction, 6);
     }
 }
 
@@ -191,6 +205,11 @@ static Traits tensor_traits(const Arch *arch, const Instruction *instruction) {
         return as_fence(asynchronous(PIPE_ASYNC, QUEUE_WARPGROUP, QUEUE_WARPGROUP, GLOBAL_CYCLES), 15);
     default: {
         Traits traits = as_fence(fixed(PIPE_TENSOR, PORT_NONE), 15);
+        // Before Hopper, code for several chips gives them barriers as well, as it does FP64.
+        traits.asynchronous =
+            has_barrier(instruction->control) ||
+            (instruction->marks & INSTRUCTION_EDITED && (arch->sm < 90 || instruction->opcode == OP_DMMA));
+        traits.queues[EVENT_READ] = traits.queues[EVENT_WRITE] = QUEUE_TENSOR;
         traits.result_cycles = tensor_cycles(arch, instruction, &traits.latency_is_guess);
         return traits;
     }
@@ -215,6 +234,8 @@ static Traits unit_traits(const Arch *arch, const Instruction *instruction) {
     case UNIT_FMA:
         return multiplier_traits(arch, instruction);
     case UNIT_HALF:
+        if (arch->family == FAMILY_MAXWELL) // like FP64 on later chips, it needs both stalls and barriers
+            return asynchronous(PIPE_HALF, QUEUE_HALF, QUEUE_HALF, FUNCTION_CYCLES);
         return has_modifier(instruction, MOD_MMA) ? fixed(PIPE_DOUBLE, PORT_DOUBLE)
                                                   : fixed(PIPE_HALF, PORT_HALF);
     case UNIT_FP64:
@@ -231,7 +252,10 @@ static Traits unit_traits(const Arch *arch, const Instruction *instruction) {
     case UNIT_CONSTANT:
         return asynchronous(PIPE_ASYNC, QUEUE_NONE, QUEUE_NONE, SYSTEM_CYCLES);
     case UNIT_TEXTURE:
-        return as_fence(asynchronous(PIPE_ASYNC, QUEUE_TEXTURE, QUEUE_TEXTURE, GLOBAL_CYCLES), 1);
+        return as_fence(asynchronous(PIPE_ASYNC, QUEUE_TEXTURE,
+                                     arch->family == FAMILY_MAXWELL ? QUEUE_GLOBAL : QUEUE_TEXTURE,
+                                     GLOBAL_CYCLES),
+                        1);
     case UNIT_TENSOR:
         return tensor_traits(arch, instruction);
     case UNIT_WARP:
@@ -247,7 +271,7 @@ static Traits unit_traits(const Arch *arch, const Instruction *instruction) {
 
 // Kepler's hardware tracks every result but those of the texture unit.
 static Traits on_kepler(Traits traits, const Instruction *instruction) {
-    traits.latency_is_guess = traits.asynchronous;
+    traits.latency_is_guess = traits.pipe >= PIPE_DOUBLE && traits.pipe != PIPE_BRANCH;
     traits.asynchronous = instruction->form->unit == UNIT_TEXTURE;
     traits.drains_pipes = false;
     return has_join_flag(instruction) ? as_fence(traits, 16) : traits;
@@ -259,6 +283,12 @@ Traits instruction_traits(const Arch *arch, const Instruction *instruction) {
     Traits traits = unit_traits(arch, instruction);
     if (arch->family != FAMILY_VOLTA)
         traits.issue_port = PORT_NONE;
+    // Where the compiler gave a barrier to an instruction that seems to need none, it knows better.
+    if (traits.role == ROLE_ARITHMETIC && has_barrier(instruction->control) &&
+        !(instruction->marks & INSTRUCTION_EDITED)) {
+        traits = as_fence(traits, 1);
+        traits.asynchronous = true;
+    }
     return arch->family < FAMILY_MAXWELL ? on_kepler(traits, instruction) : traits;
 }
 
@@ -270,11 +300,13 @@ static Pipe wide_pipe(const Instruction *instruction, LocationRange range, unsig
 
 Use describe_use(const Arch *arch, const Instruction *instruction, const Traits *traits, LocationRange range,
                  unsigned part, bool write) {
-    Use use = {range.first + part, traits->pipe, false};
+    Use use = {range.first + part, traits->pipe, AT_ISSUE};
     if (range.operand == GUARD_OPERAND)
         use.pipe = traits->pipe == PIPE_BRANCH ? PIPE_BRANCH : PIPE_DISPATCH;
+    else if (traits->asynchronous && write)
+        use.until = traits->answers_early && use.location >= LOCATION_PREDICATE ? EVENT_READ : EVENT_WRITE;
     else if (traits->asynchronous)
-        use.late = write || (arch->family >= FAMILY_MAXWELL && use.location < LOCATION_UNIFORM);
+        use.until = arch->family >= FAMILY_MAXWELL && use.location < LOCATION_UNIFORM ? EVENT_READ : AT_ISSUE;
     else if (traits->pipe == PIPE_WIDE)
         use.pipe = wide_pipe(instruction, range, part, write);
     else if (use.location == LOCATION_CONDITION_CODE ? instruction->opcode == OP_IMNMX

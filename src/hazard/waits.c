@@ -37,7 +37,8 @@ static Event *event_of(const Placer *placer, const Flight *flight) {
 }
 
 static uint64_t filter_of(const Timing *timing, EventKind kind) {
-    return kind == EVENT_WRITE ? timing->write_filter : timing->read_filter;
+    return (kind == EVENT_WRITE || timing->traits.answers_early ? timing->write_filter : 0) |
+           (kind == EVENT_READ ? timing->read_filter : 0);
 }
 
 static void note_need(Placer *placer, const Flight *flight, int32_t index) {
@@ -48,10 +49,14 @@ static void note_need(Placer *placer, const Flight *flight, int32_t index) {
         event->needed_at = index;
 }
 
+static void add_to_filters(Placer *placer, const Timing *timing, EventKind kind) {
+    placer->filters[timing->traits.answers_early ? EVENT_WRITE : kind] |= filter_of(timing, kind);
+}
+
 static void refresh_filters(Placer *placer) {
     memset(placer->filters, 0, sizeof placer->filters);
     VEC_EACH (flight, &placer->flights)
-        placer->filters[flight->kind] |= filter_of(timing_of(placer, flight), flight->kind);
+        add_to_filters(placer, timing_of(placer, flight), flight->kind);
 }
 
 // Removes what is over once `waits` have cleared and at most `count` operations remain on `counted`.
@@ -130,22 +135,22 @@ static void wait_for(Placer *placer, int32_t index, size_t position) {
 }
 
 static bool collides(const Timing *source, const Flight *flight, const Timing *user) {
-    bool write = flight->kind == EVENT_WRITE, ordered = in_order(source, user, flight->kind);
-    // The compiler never lets a global load overwrite the source of a shared access unguarded by a barrier.
-    if (source->traits.queues[EVENT_WRITE] == QUEUE_SHARED &&
-        user->traits.queues[EVENT_WRITE] != QUEUE_SHARED)
-        ordered = false;
-    bool check_reads = write && !(ordered && source->traits.queues[EVENT_WRITE] == QUEUE_WARPGROUP);
-    uint64_t touched = (check_reads ? user->read_filter : 0) | (ordered ? 0 : user->write_filter);
+    uint64_t touched = user->write_filter |
+                       (flight->kind == EVENT_WRITE || source->traits.answers_early ? user->read_filter : 0);
     if (!(touched & filter_of(source, flight->kind)))
         return false;
-    const Use *uses = write ? source->writes : source->reads;
-    for (unsigned i = 0; i < (write ? source->write_count : source->read_count); i++) {
-        Location location = uses[i].location;
-        if (!uses[i].late || (i < 32 && flight->passed_on >> i & 1) ||
+    // The compiler always has a barrier where a global load overwrites the source of a shared access.
+    bool ordered = in_order(source, user, flight->kind) && !source->traits.answers_early &&
+                   (source->traits.queues[EVENT_WRITE] != QUEUE_SHARED ||
+                    user->traits.queues[EVENT_WRITE] == QUEUE_SHARED);
+    bool accumulates = ordered && source->traits.queues[EVENT_WRITE] == QUEUE_WARPGROUP;
+    for (unsigned i = 0; i < (unsigned)source->read_count + source->write_count; i++) {
+        Location location = source->reads[i].location;
+        if (source->reads[i].until != flight->kind || (i < 32 && flight->passed_on >> i & 1) ||
             (!belongs_to_warp(location) && guards_exclude(flight->guard, user->guard)))
             continue;
-        if ((check_reads && uses_location(user->reads, user->read_count, location)) ||
+        if ((i >= source->read_count && !accumulates &&
+             uses_location(user->reads, user->read_count, location)) ||
             (!ordered && uses_location(user->writes, user->write_count, location)))
             return true;
     }
@@ -165,6 +170,9 @@ static bool must_land(const Placer *placer, const Flight *flight, int32_t index)
         return true;
     if (flight->due && (user->traits.role >= ROLE_FENCE || precedes_loop(placer, index) ||
                         (source->traits.role >= ROLE_FENCE && user->traits.role != ROLE_ARITHMETIC)))
+        return true;
+    // The wait may have been for an earlier product that has no barrier of its own.
+    if (flight->due && source->traits.pipe == PIPE_TENSOR)
         return true;
     return collides(source, flight, user);
 }
@@ -200,15 +208,16 @@ static bool pass_on(const Timing *source, Flight *flight, const Timing *younger)
     for (unsigned i = 0; i < source->read_count; i++) {
         if (uses_location(younger->reads, younger->read_count, source->reads[i].location))
             flight->passed_on |= 1U << i;
-        all &= !source->reads[i].late || flight->passed_on >> i & 1;
+        all &= source->reads[i].until == AT_ISSUE || flight->passed_on >> i & 1;
     }
     return all && !flight->cover;
 }
 
-static bool has_late_use(const Use *uses, unsigned count) {
-    while (count && !uses[count - 1].late)
-        count--;
-    return count;
+static bool has_use_until(const Timing *timing, EventKind kind) {
+    for (const Use *use = timing->reads; use < timing->writes + timing->write_count; use++)
+        if (use->until == kind)
+            return true;
+    return false;
 }
 
 static void take_off(Placer *placer, int32_t index) {
@@ -221,10 +230,11 @@ static void take_off(Placer *placer, int32_t index) {
             guard = flight->guard == guard ? guard : UNGUARDED;
             if (!flight->due)
                 continue;
-        } else if (timing->traits.frees_sources && source->traits.queues[flight->kind] == QUEUE_MEMORY) {
+        } else if (timing->traits.frees_sources && source->traits.queues[flight->kind] == QUEUE_MEMORY &&
+                   !source->traits.answers_early) {
             note_need(placer, flight, index);
             continue;
-        } else if (in_order(source, timing, flight->kind)) {
+        } else if (in_order(source, timing, flight->kind) && !source->traits.answers_early) {
             if (pass_on(source, flight, timing))
                 continue;
             rank_behind(flight, timing);
@@ -234,14 +244,12 @@ static void take_off(Placer *placer, int32_t index) {
     placer->flights.count = kept;
     for (unsigned kind = 0; kind < EVENT_KINDS; kind++) {
         const Event *event = &placer->rebuild->events[index][kind];
-        if (timing->barriers[kind] == NO_BARRIER && !event->awaited &&
-            !(kind == EVENT_WRITE ? has_late_use(timing->writes, timing->write_count)
-                                  : has_late_use(timing->reads, timing->read_count)))
+        if (timing->barriers[kind] == NO_BARRIER && !event->awaited && !has_use_until(timing, kind))
             continue;
         Flight flight = {index, .kind = kind, .guard = guard, .due = event->awaited};
         rank_behind(&flight, timing);
         VEC_PUSH(placer->rebuild->arena, &placer->flights, flight);
-        placer->filters[kind] |= filter_of(timing, kind);
+        add_to_filters(placer, timing, kind);
     }
 }
 
@@ -266,12 +274,13 @@ static void step(Placer *placer, int32_t index) {
     const Timing *timing = &placer->rebuild->timings[index];
     apply_given_waits(placer, index);
     if (timing->traits.role != ROLE_ARITHMETIC || index + 1 == placer->block->end ||
+        placer->rebuild->kernel->code.items[index].control.wait_mask ||
         timing->write_filter & placer->filters[EVENT_READ] ||
         (timing->write_filter | timing->read_filter) & placer->filters[EVENT_WRITE])
         resolve(placer, index);
     while (placer->flights.count > MAX_IN_FLIGHT)
         wait_for(placer, index, 0);
-    if (timing->traits.asynchronous || barriers_set(timing))
+    if (timing->traits.asynchronous || timing->traits.frees_sources || barriers_set(timing))
         take_off(placer, index);
     if (timing->write_filter >= location_filter(LOCATION_PREDICATE))
         VEC_EACH (flight, &placer->flights)
