@@ -1,5 +1,6 @@
 // Picks the command, runs it and turns its outcome into an exit code.
 #include <errno.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 
@@ -14,6 +15,7 @@ EACH_COMMAND(DECLARE)
 static const Command *const commands[] = {EACH_COMMAND(ADDRESS)};
 
 #define DEFAULT_COMMAND "rewrite"
+enum { KEPT_BLOCK_BYTES = 8 << 20 };
 
 typedef struct {
     Arena *arena;
@@ -76,6 +78,9 @@ static void ignore_signal(int number) {
 int main(int argc, char **argv) {
     // A file size limit is then an ordinary write error. A handler, unlike SIG_IGN, is not inherited.
     signal(SIGXFSZ, ignore_signal);
+    // Each kernel's working memory is freed before the next asks for as much, so it is not worth giving back.
+    mallopt(M_MMAP_THRESHOLD, KEPT_BLOCK_BYTES);
+    mallopt(M_TRIM_THRESHOLD, 4 * KEPT_BLOCK_BYTES);
     Arena arena = {0};
     Invocation call = {&arena, argc, argv, EXIT_FINE};
     Error error = {0};

@@ -13,9 +13,18 @@ enum {
 
 typedef enum { PAIR_NONE, PAIR_FIRST, PAIR_SECOND } PairRole;
 
-static char *put_hex(char *at, uint64_t value, int digits) {
-    for (int i = digits - 1; i >= 0; i--, value >>= 4)
-        at[i] = "0123456789abcdef"[value & 15];
+// Eight digits at once: each is spread to a byte of its own, and letters are moved past the punctuation.
+static uint64_t hex_digits(uint32_t value) {
+    uint64_t spread = ((uint64_t)value << 16 | value) & UINT64_C(0x0000ffff0000ffff);
+    spread = (spread << 8 | spread) & UINT64_C(0x00ff00ff00ff00ff);
+    spread = (spread << 4 | spread) & UINT64_C(0x0f0f0f0f0f0f0f0f);
+    uint64_t ones = UINT64_C(0x0101010101010101), letters = (spread + 6 * ones) >> 4 & ones;
+    return __builtin_bswap64(spread + '0' * ones + ('a' - '9' - 1) * letters);
+}
+
+// Up to eight digits. It writes eight bytes.
+static char *put_hex(char *at, uint32_t value, int digits) {
+    store_bytes(at, 8, hex_digits(value) >> 8 * (8 - digits));
     return at + digits;
 }
 
@@ -27,7 +36,7 @@ static char *pad_to(char *at, const char *column) {
 
 static char *end_with_word(char *at, const char *line, uint64_t word) {
     at = mempcpy(pad_to(at, line + WORD_COLUMN), "/* 0x", 5);
-    return mempcpy(put_hex(at, word, 16), " */\n", 4);
+    return mempcpy(put_hex(put_hex(at, (uint32_t)(word >> 32), 8), (uint32_t)word, 8), " */\n", 4);
 }
 
 static char *put_instruction(char *line, const Arch *arch, const Instruction *instruction, PairRole role) {
@@ -54,22 +63,19 @@ static bool starts_pair(const Arch *arch, const Instruction *instruction) {
 }
 
 void list_function(Arena *scratch, const Arch *arch, const CubinFunction *function, Text *text) {
-    Instructions code;
-    decode_section(scratch, arch, function->code, &code);
     text_printf(text, "\t\tFunction : %s\n", text_printable(scratch, function->name));
-    text_reserve(text, function->code.size / 8 * (WORD_COLUMN + 26));
-    uint32_t next_offset = 0;
+    Bytes code = function->code;
+    text_reserve(text, code.size / 8 * (WORD_COLUMN + 26));
+    Instruction instruction;
     PairRole role = PAIR_NONE;
-    VEC_EACH (instruction, &code) {
+    for (uint32_t offset = 0, start = 0; decode_next(arch, code, &offset, &instruction); start = offset) {
         char *at = text_reserve(text, MAX_ENTRY);
-        if (instruction->origin != next_offset)
-            at = end_with_word(at, at, load_bytes(function->code.data + next_offset, 8));
-        bool is_last = instruction == &code.items[code.count - 1];
-        role = role == PAIR_FIRST                           ? PAIR_SECOND
-               : starts_pair(arch, instruction) && !is_last ? PAIR_FIRST
-                                                            : PAIR_NONE;
-        text->size = (size_t)(put_instruction(at, arch, instruction, role) - text->data);
-        next_offset = instruction->origin + arch->word_bytes;
+        if (instruction.origin != start)
+            at = end_with_word(at, at, load_bytes(code.data + start, 8));
+        role = role == PAIR_FIRST                                      ? PAIR_SECOND
+               : starts_pair(arch, &instruction) && offset < code.size ? PAIR_FIRST
+                                                                       : PAIR_NONE;
+        text->size = (size_t)(put_instruction(at, arch, &instruction, role) - text->data);
     }
     text_puts(text, "\t\t..........\n\n\n");
 }
