@@ -7,12 +7,13 @@ enum {
     LEAST_LAUNCHES = 9,
     MOST_LAUNCHES = 3 * LAUNCH_STYLES,
     WANTED_AGREEMENTS = 6,
-    BUDGET_SHARE = 8, // a made-up launch gets this fraction of the step budget
+    BUDGET_SHARE = 8,
     TIMEOUTS_BEFORE_CUTTING_LOOPS = 2,
     ATTEMPTS_PER_CHANGE = 6,
     WANTED_RUNS_PER_CHANGE = 24, // while the budget lasts: one run seldom shows every fault
     LAUNCHES_PER_PATH = 2,
     MOST_FRUITLESS_PATHS = 48,
+    SHAKEN_PATHS = 32,
     MOST_CALLERS = 8,
 };
 
@@ -24,6 +25,7 @@ typedef struct {
     Roadmap *roadmap;
     VEC(LaunchRecipe) recipes; // one for each kernel that runs the function
     Random random;
+    uint64_t allowance; // steps for one launch, and for each stage that only adds confidence
     Comparison *comparison;
     uint32_t agreements, races, timeouts;
     const char *obstacle; // why the last useless launch was useless
@@ -160,8 +162,7 @@ static void try_launch(Explorer *explorer, const Plan *plan, bool small) {
     ArenaMark mark = arena_mark(explorer->scratch);
     Experiment experiment = {launch_make_up(explorer->scratch, recipe, number, small), plan};
     uint64_t warps = align_up(volume(experiment.launch.block), WARP_LANES) / WARP_LANES;
-    uint64_t budget = explorer->pair->options->step_budget / BUDGET_SHARE +
-                      2 * warps * explorer->testbed.edits.code[A].kernel.code.count;
+    uint64_t budget = explorer->allowance + 2 * warps * explorer->testbed.edits.code[A].kernel.code.count;
     Outcome a = run_version(explorer, &experiment, A, budget, UNDEFINED_WORD);
     comparison->steps += a.run.result.steps;
     comparison->stand_ins |= a.run.result.ran;
@@ -186,7 +187,7 @@ static void try_free_launches(Explorer *explorer) {
     // Merged or reordered accesses are the edits that depend on where pointers lie.
     unsigned least = explorer->testbed.edits.same_global_accesses ? LEAST_LAUNCHES : LAUNCH_STYLES;
     for (unsigned i = 0; i < MOST_LAUNCHES && !found_difference(explorer); i++) {
-        bool cheap = explorer->comparison->steps < explorer->pair->options->step_budget / BUDGET_SHARE;
+        bool cheap = explorer->comparison->steps < explorer->allowance;
         if (i >= least && explorer->agreements >= WANTED_AGREEMENTS && !cheap)
             break;
         bool cut_loops = explorer->roadmap &&
@@ -228,6 +229,29 @@ static void try_forced_paths(Explorer *explorer, uint32_t wanted, uint64_t last_
             change->attempts += change == goal || (block_of[change->place] == block_of[goal->place] &&
                                                    !change->must_execute && !goal->must_execute);
     }
+}
+
+// A value can be computed in every run and still be thrown away by a select in all of them.
+static void try_shaken_paths(Explorer *explorer, uint64_t last_step) {
+    const Edits *edits = &explorer->testbed.edits;
+    for (unsigned i = 0;
+         i < SHAKEN_PATHS && explorer->comparison->steps < last_step && !found_difference(explorer); i++) {
+        const Change *goal = &edits->changes.items[random_below(&explorer->random, edits->changes.count)];
+        Plan *plan = plan_path(explorer->scratch, explorer->roadmap, goal, 0, &explorer->random);
+        plan_shake(plan, &explorer->random);
+        try_launch(explorer, plan, true);
+        arena_free(explorer->scratch);
+    }
+}
+
+static void try_paths(Explorer *explorer) {
+    const Edits *edits = &explorer->testbed.edits;
+    try_forced_paths(explorer, 1, UINT64_MAX);
+    if (edits->same_branches)
+        try_forced_paths(explorer, WANTED_RUNS_PER_CHANGE, explorer->comparison->steps + explorer->allowance);
+    // An index that a comparison bounds may have been relied on where accesses changed.
+    if (edits->same_branches && edits->same_accesses && edits->changes.count)
+        try_shaken_paths(explorer, explorer->comparison->steps + explorer->allowance);
 }
 
 static void try_regions(Explorer *explorer) {
@@ -319,12 +343,8 @@ static void explore(Explorer *explorer, Arena *arena, const char *name) {
     explorer->scratch = arena_child(arena);
     explorer->roadmap = roadmap_build(arena, &explorer->testbed.edits);
     try_free_launches(explorer);
-    if (explorer->roadmap && has_results(explorer)) {
-        try_forced_paths(explorer, 1, UINT64_MAX);
-        if (explorer->testbed.edits.same_branches)
-            try_forced_paths(explorer, WANTED_RUNS_PER_CHANGE,
-                             comparison->steps + explorer->pair->options->step_budget / BUDGET_SHARE);
-    }
+    if (explorer->roadmap && has_results(explorer))
+        try_paths(explorer);
     if (explorer->roadmap && !found_difference(explorer))
         try_regions(explorer);
     conclude(explorer);
@@ -332,8 +352,11 @@ static void explore(Explorer *explorer, Arena *arena, const char *name) {
 
 void compare_made_up_launches(Arena *arena, const EmulatedPair *pair, const char *function,
                               Comparison *comparison) {
-    Explorer explorer = {
-        .arena = arena, .pair = pair, .random = {pair->options->seed}, .comparison = comparison};
+    Explorer explorer = {.arena = arena,
+                         .pair = pair,
+                         .random = {pair->options->seed},
+                         .allowance = pair->options->step_budget / BUDGET_SHARE,
+                         .comparison = comparison};
     Arena *scratch = arena_child(arena);
     explore(&explorer, scratch, function);
     arena_free(scratch);

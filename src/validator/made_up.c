@@ -27,7 +27,7 @@ typedef enum {
 } Contents;
 
 // How integers that steer loops, bounds and addresses are chosen. Pitches must keep accesses aligned.
-typedef enum { SIZES_PITCHES, SIZES_TINY, SIZES_MIXED, SIZES_HUGE } Sizes;
+typedef enum { SIZES_PITCHES, SIZES_TINY, SIZES_MIXED, SIZES_SIGNED, SIZES_HUGE } Sizes;
 
 static const struct {
     uint16_t grid[2];  // a width of 0 is a huge grid, of which one block runs
@@ -45,7 +45,7 @@ static const struct {
     {{2, 2}, {7, 3}, POINTERS_APART, CONTENTS_SMALL, SIZES_TINY},
     {{1, 1}, {16, 2}, POINTERS_MISALIGNED, CONTENTS_EXTREMES, SIZES_PITCHES},
     {{0, 1}, {32, 1}, POINTERS_APART, CONTENTS_MIXED, SIZES_MIXED},
-    {{2, 1}, {32, 1}, POINTERS_APART, CONTENTS_MIXED, SIZES_MIXED},
+    {{2, 1}, {32, 1}, POINTERS_APART, CONTENTS_MIXED, SIZES_SIGNED},
     {{1, 1}, {32, 8}, POINTERS_APART, CONTENTS_SPARSE, SIZES_PITCHES},
     {{1, 1}, {32, 1}, POINTERS_ALIASED, CONTENTS_BITS, SIZES_TINY},
     {{1, 2}, {19, 1}, POINTERS_MISALIGNED, CONTENTS_FLOATS, SIZES_MIXED},
@@ -98,6 +98,9 @@ static uint32_t moderate_float(uint64_t bits) {
 static uint32_t choose_size(Sizes sizes, Random *random) {
     if (sizes == SIZES_HUGE)
         return (INT32_MAX - random_below(random, 1 << 29)) & ~15U;
+    if (sizes == SIZES_SIGNED)
+        return (random_below(random, 3) ? 16 : -16) *
+               (1 + random_below(random, 1U << random_below(random, 14)));
     uint32_t kind = sizes == SIZES_MIXED ? random_below(random, 4) : sizes;
     if (kind == SIZES_TINY)
         return random_below(random, 8) ? 1 + random_below(random, 8) : 0;
@@ -145,7 +148,7 @@ static Bytes choose_parameters(Arena *arena, const MadeUpLaunch *launch, Sizes s
 }
 
 bool launch_has_huge_sizes(uint32_t number) {
-    return styles[number % LAUNCH_STYLES].sizes == SIZES_HUGE;
+    return styles[number % LAUNCH_STYLES].sizes >= SIZES_SIGNED;
 }
 
 // Thread numbers then use all of an int's bits, and offsets carry into the upper word of addresses.

@@ -201,6 +201,14 @@ Plan *plan_path(Arena *arena, const Roadmap *roadmap, const Change *goal, uint32
     return plan;
 }
 
+void plan_shake(Plan *plan, Random *random) {
+    const Instructions *code = &plan->roadmap->kernel->code;
+    uint32_t rarity = 2U << random_below(random, 3);
+    for (size_t i = 0; i < code->count; i++)
+        if (!plan->forced[i].count && !ends_block(&code->items[i]) && !random_below(random, rarity))
+            plan->forced[i] = (Forced){random_next(random), FORCED_GUARD_VISITS};
+}
+
 // The direction of a branch that leads to the exit sooner, or -1 when it makes no difference.
 static int way_out(const Roadmap *roadmap, int32_t index) {
     int32_t block = roadmap->cfg->block_of[index], taken = FAR, not_taken = FAR;

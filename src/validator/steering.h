@@ -23,6 +23,9 @@ Plan *plan_empty(Arena *arena, const Roadmap *roadmap, Random *random);
 Plan *plan_path(Arena *arena, const Roadmap *roadmap, const Change *goal, uint32_t detours_below,
                 Random *random);
 
+// Also forces some comparisons at random, so that selects and guards let other values through.
+void plan_shake(Plan *plan, Random *random);
+
 // One version's progress along a plan.
 typedef struct {
     const Plan *plan;
