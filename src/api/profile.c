@@ -1,10 +1,12 @@
 #include "api/profile.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "api/plan_text.h"
 #include "api/settings.h"
 #include "base/file.h"
+#include "base/json.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "validator/json_fields.h"
@@ -103,7 +105,8 @@ static json_t *entry_json(Arena *arena, const ProfileEntry *entry) {
                      plan->forced ? pass_list_text(arena, plan->forced) : NULL, "block",
                      contract->block[0] ? block_text(arena, contract->block) : NULL, "dynamic-shared",
                      contract->dynamic_shared_bytes ? json_integer(contract->dynamic_shared_bytes) : NULL,
-                     "cooperative", contract->cooperative ? json_true() : NULL, "speedup", entry->speedup);
+                     "cooperative", contract->cooperative ? json_true() : NULL, "speedup",
+                     round(100 * entry->speedup) / 100);
 }
 
 Bytes profile_text(Arena *arena, const Profile *profile) {
@@ -112,13 +115,7 @@ Bytes profile_text(Arena *arena, const Profile *profile) {
         json_array_append_new(kernels, entry_json(arena, entry));
     json_t *root = json_pack("{si ss* so}", "sassfix_profile", PROFILE_VERSION, "gpu",
                              profile->gpu ? text_printable(arena, profile->gpu) : NULL, "kernels", kernels);
-    enum { FORMAT = JSON_INDENT(2) | JSON_REAL_PRECISION(4) };
-    size_t size = json_dumpb(root, NULL, 0, FORMAT);
-    char *text = NEW_RAW(arena, char, size + 1);
-    json_dumpb(root, text, size, FORMAT);
-    json_decref(root);
-    text[size] = '\n';
-    return (Bytes){(const uint8_t *)text, size + 1};
+    return json_document(arena, json_owned(arena, root));
 }
 
 ProfileMatch profile_apply(const Profile *profile, int sm, const CubinFunction *function, RewritePlan *plan) {
