@@ -1,0 +1,315 @@
+// Provenance: each bit of a value is 0, 1, or a copy of a bit of an earlier definition.
+#include "rewriter/analysis/analysis.h"
+
+static uint32_t is_known(Known known) {
+    return known.zeros | known.ones;
+}
+
+static void own_bits(ValueId id, Known known, Bits *bits) {
+    for (unsigned at = 0; at < 32; at++)
+        bits->at[at] = 32 * id + at;
+    for (uint32_t rest = is_known(known); rest; rest &= rest - 1)
+        bits->at[__builtin_ctz(rest)] = known.ones >> __builtin_ctz(rest) & 1;
+}
+
+void bits_of(const Analysis *analysis, ValueId id, Bits *bits) {
+    if (!id)
+        *bits = (Bits){0};
+    else if (is_bank_word(id))
+        own_bits(id, (Known){0}, bits);
+    else if (analysis->provenance[id])
+        *bits = *analysis->provenance[id];
+    else
+        own_bits(id, analysis->known[id], bits);
+}
+
+uint32_t bits_agree(const Bits *a, const Bits *b) {
+    uint32_t same = 0;
+    for (unsigned at = 0; at < 32; at++)
+        same |= (uint32_t)(a->at[at] == b->at[at]) << at;
+    return same;
+}
+
+ValueId copied_value(const Analysis *analysis, ValueId id) {
+    const Bits *bits = id && !is_bank_word(id) ? analysis->provenance[id] : NULL;
+    if (!bits)
+        return id;
+    ValueId root = bits->at[__builtin_ctz(~is_known(analysis->known[id]))] / 32;
+    Bits whole;
+    bits_of(analysis, root, &whole);
+    return bits_agree(bits, &whole) == UINT32_MAX ? root : id;
+}
+
+static Known low_zeros(unsigned count) {
+    return (Known){(uint32_t)low_mask(MIN(count, 32U)), 0};
+}
+
+static unsigned trailing_zeros(Known known) {
+    return known.zeros == UINT32_MAX ? 32 : (unsigned)__builtin_ctz(~known.zeros);
+}
+
+static uint32_t zeros_above(uint64_t largest) {
+    return largest ? ~(uint32_t)low_mask(64 - (unsigned)__builtin_clzll(largest)) : UINT32_MAX;
+}
+
+Known known_of_input(const Analysis *analysis, const Input *input) {
+    if (input->is_constant)
+        return (Known){~input->constant, input->constant};
+    Known whole = is_bank_word(input->value) ? (Known){0} : analysis->known[input->value];
+    Known known = {~apply_view(input, ~whole.zeros), apply_view(input, whole.ones)};
+    return input->negated ? low_zeros(trailing_zeros(known)) : known;
+}
+
+static void input_bits(const Analysis *analysis, const Input *input, Bits *bits) {
+    if (input->is_constant) {
+        own_bits(0, known_of_input(analysis, input), bits);
+        return;
+    }
+    bits_of(analysis, input->value, bits);
+    if (is_whole(input))
+        return;
+    Bits whole = *bits;
+    Bit fill = input->is_signed ? whole.at[input->from + input->width - 1] : BIT_ZERO;
+    for (unsigned at = 0; at < 32; at++)
+        bits->at[at] = at < input->shift                  ? BIT_ZERO
+                       : at - input->shift < input->width ? whole.at[at - input->shift + input->from]
+                                                          : fill;
+}
+
+static void record(Analysis *analysis, ValueId id, const Bits *bits) {
+    Known known = {0};
+    bool copies = false;
+    for (unsigned at = 0; at < 32; at++) {
+        known.zeros |= (uint32_t)(bits->at[at] == BIT_ZERO) << at;
+        known.ones |= (uint32_t)(bits->at[at] == BIT_ONE) << at;
+        copies |= bits->at[at] > BIT_ONE && bits->at[at] != 32 * id + at;
+    }
+    analysis->known[id] = known;
+    analysis->provenance[id] = copies ? arena_copy(analysis->arena, bits, sizeof *bits) : NULL;
+}
+
+static Known add_known(Known a, Known b) {
+    uint32_t largest = ~a.zeros + ~b.zeros, smallest = a.ones + b.ones;
+    // A carry is known where the largest and the smallest sums agree on it.
+    uint32_t carry_known = ~(largest ^ ~a.zeros ^ ~b.zeros) | (smallest ^ a.ones ^ b.ones);
+    uint32_t known = is_known(a) & is_known(b) & carry_known;
+    return (Known){~largest & known, smallest & known};
+}
+
+static Known multiply_known(Known a, Known b) {
+    if ((is_known(a) & is_known(b)) == UINT32_MAX)
+        return (Known){~(a.ones * b.ones), a.ones * b.ones};
+    Known product = low_zeros(trailing_zeros(a) + trailing_zeros(b));
+    product.zeros |= zeros_above((uint64_t)~a.zeros * ~b.zeros);
+    return product;
+}
+
+// Terms with no set bits in common are only put side by side.
+static bool join_terms(const Analysis *analysis, const Operation *operation, Bits *bits) {
+    uint32_t taken = 0;
+    for (const Input *input = operation->inputs; input < operation->inputs + operation->input_count;
+         input++) {
+        uint32_t may_be_set = ~known_of_input(analysis, input).zeros;
+        if (may_be_set & taken || (input->negated && !input->is_constant))
+            return false;
+        taken |= may_be_set;
+    }
+    *bits = (Bits){0};
+    for (const Input *input = operation->inputs; input < operation->inputs + operation->input_count;
+         input++) {
+        Bits term;
+        input_bits(analysis, input, &term);
+        for (unsigned at = 0; at < 32; at++)
+            bits->at[at] |= term.at[at];
+    }
+    return true;
+}
+
+static Known sum_known(const Analysis *analysis, const Operation *operation) {
+    const Input *inputs = operation->inputs;
+    bool multiplies = operation->kind == OPERATION_PRODUCT;
+    Known sum = multiplies
+                    ? multiply_known(known_of_input(analysis, inputs), known_of_input(analysis, inputs + 1))
+                    : low_zeros(32);
+    for (unsigned i = multiplies ? 2 : 0; i < operation->input_count; i++)
+        sum = add_known(sum, known_of_input(analysis, inputs + i));
+    return sum;
+}
+
+// Rows of the truth table that the three bits allow are those where equal origins have equal values.
+static Bit logic_bit(uint32_t table, const Bit inputs[3], Bit own) {
+    static const uint8_t rows_where_set[3] = {0xf0, 0xcc, 0xaa};
+    unsigned rows = 0xff;
+    for (unsigned i = 0; i < 3; i++) {
+        if (inputs[i] <= BIT_ONE)
+            rows &= inputs[i] ? rows_where_set[i] : ~rows_where_set[i];
+        if (inputs[i] == inputs[(i + 1) % 3])
+            rows &= ~(rows_where_set[i] ^ rows_where_set[(i + 1) % 3]);
+    }
+    if (!(table & rows) || !(~table & rows))
+        return table & rows ? BIT_ONE : BIT_ZERO;
+    for (unsigned i = 0; i < 3; i++)
+        if (!((table ^ rows_where_set[i]) & rows))
+            return inputs[i];
+    return own;
+}
+
+static void combine_inputs(const Analysis *analysis, const Operation *operation, ValueId id, Bits *bits) {
+    Bits in[3];
+    for (unsigned i = 0; i < operation->input_count; i++)
+        input_bits(analysis, &operation->inputs[i], &in[i]);
+    for (unsigned at = 0; at < 32; at++) {
+        Bit own = 32 * id + at;
+        unsigned pick = operation->control >> at / 8 * 4;
+        if (operation->kind == OPERATION_LOGIC)
+            bits->at[at] =
+                logic_bit(operation->control, (Bit[]){in[0].at[at], in[1].at[at], in[2].at[at]}, own);
+        else if (operation->kind == OPERATION_PERMUTE)
+            bits->at[at] = in[pick >> 2 & 1].at[(pick & 3) * 8 + (pick & 8 ? 7 : at % 8)];
+        else
+            bits->at[at] = in[0].at[at] == in[1].at[at] ? in[0].at[at] : own;
+    }
+}
+
+static Known extreme_known(const Analysis *analysis, const Operation *operation) {
+    uint32_t a = ~known_of_input(analysis, operation->inputs).zeros,
+             b = ~known_of_input(analysis, operation->inputs + 1).zeros;
+    bool is_minimum = operation->kind == OPERATION_MINIMUM;
+    if (operation->result_signed && (a | b) >> 31)
+        return (Known){is_minimum || (a & b) >> 31 ? 0 : 1U << 31, 0};
+    return (Known){zeros_above(is_minimum ? MIN(a, b) : MAX(a, b)), 0};
+}
+
+// Returns whether it gave `bits`; otherwise it gives `known`.
+static bool evaluate(const Analysis *analysis, const Operation *operation, ValueId id, Known *known,
+                     Bits *bits) {
+    switch (operation->kind) {
+    case OPERATION_SUM:
+    case OPERATION_PRODUCT:
+        *known = sum_known(analysis, operation);
+        return operation->kind == OPERATION_SUM && is_known(*known) != UINT32_MAX &&
+               join_terms(analysis, operation, bits);
+    case OPERATION_MINIMUM:
+    case OPERATION_MAXIMUM:
+        *known = extreme_known(analysis, operation);
+        return false;
+    case OPERATION_OTHER:
+        *known = (Known){operation->result_signed ? 0 : ~(uint32_t)low_mask(operation->result_width), 0};
+        for (unsigned at = 0; operation->result_signed && at < 32; at++)
+            bits->at[at] = 32 * id + MIN(at, operation->result_width - 1U);
+        return operation->result_signed;
+    default:
+        combine_inputs(analysis, operation, id, bits);
+        return true;
+    }
+}
+
+static void trace_result(Analysis *analysis, const Operation *operation, ValueId id) {
+    Known known = {0};
+    Bits bits;
+    unsigned described = operation->kind == OPERATION_OTHER ? 32 : operation->result_width;
+    if (evaluate(analysis, operation, id, &known, &bits)) {
+        for (unsigned at = described; at < 32; at++)
+            bits.at[at] = 32 * id + at;
+        record(analysis, id, &bits);
+    } else {
+        analysis->known[id] = (Known){known.zeros & low_mask(described), known.ones & low_mask(described)};
+    }
+}
+
+// Keeps what `id` and `other` have in common.
+static void meet(Analysis *analysis, ValueId id, ValueId first, ValueId other) {
+    Known a = analysis->known[first], b = analysis->known[other];
+    if (first != other && !analysis->provenance[first] && !analysis->provenance[other]) {
+        analysis->known[id] = (Known){a.zeros & b.zeros, a.ones & b.ones};
+        analysis->provenance[id] = NULL;
+        return;
+    }
+    Bits bits, more;
+    bits_of(analysis, first, &bits);
+    bits_of(analysis, other, &more);
+    for (unsigned at = 0; at < 32; at++)
+        bits.at[at] = bits.at[at] == more.at[at] ? bits.at[at] : 32 * id + at;
+    record(analysis, id, &bits);
+}
+
+static void trace_instruction(Analysis *analysis, int32_t index) {
+    const Values *values = &analysis->values;
+    Operation *operation = &analysis->operations[index];
+    describe_operation(values, analysis->known, index, operation);
+    ValueId result = register_result(values, index);
+    for (ValueId id = result; id && id < values->first_result[index + 1]; id++) {
+        const Value *value = value_of(analysis, id);
+        if (value->kind == VALUE_MERGE)
+            meet(analysis, id, id - 1, value->previous);
+        else if (operation->kind == OPERATION_PAIR)
+            trace_result(analysis,
+                         &(Operation){OPERATION_SUM, 1, 32, .inputs = {operation->inputs[value->part]}}, id);
+        else if (id == result)
+            trace_result(analysis, operation, id);
+    }
+}
+
+// Around a loop a value names a different computation each time, so only constant bits are kept there.
+static void trace_phi(Analysis *analysis, ValueId phi, bool in_cycle) {
+    Known common = {UINT32_MAX, UINT32_MAX};
+    ValueId first = 0;
+    for (size_t i = 0, count = phi_input_count(&analysis->values, phi); i < count; i++) {
+        ValueId input = phi_input(&analysis->values, phi, i);
+        if (!input)
+            continue;
+        common =
+            (Known){common.zeros & analysis->known[input].zeros, common.ones & analysis->known[input].ones};
+        if (first && !in_cycle)
+            meet(analysis, phi, first, input);
+        first = first ? phi : input;
+    }
+    if (first != phi || in_cycle)
+        analysis->known[phi] = common;
+}
+
+static bool heads_cycle(const Cfg *cfg, int32_t block, const bool *visited) {
+    VEC_EACH (predecessor, &cfg->blocks.items[block].predecessors)
+        if (cfg->blocks.items[*predecessor].reachable && !visited[*predecessor])
+            return true;
+    return false;
+}
+
+static void trace_blocks(Analysis *analysis, const bool *in_cycle) {
+    const Values *values = &analysis->values;
+    VEC_EACH (number, &analysis->cfg.order) {
+        const Block *block = &analysis->cfg.blocks.items[*number];
+        for (ValueId phi = values->first_phi[*number]; phi < values->first_phi[*number + 1]; phi++)
+            if (value_of(analysis, phi)->location < LOCATION_PREDICATE)
+                trace_phi(analysis, phi, in_cycle[*number]);
+        for (int32_t index = block->first; index < block->end; index++)
+            trace_instruction(analysis, index);
+    }
+}
+
+void find_provenance(Analysis *analysis) {
+    const Values *values = &analysis->values;
+    const Cfg *cfg = &analysis->cfg;
+    analysis->operations = NEW(analysis->arena, Operation, analysis->kernel->code.count);
+    analysis->known = NEW(analysis->arena, Known, values->all.count);
+    analysis->provenance = NEW(analysis->arena, const Bits *, values->all.count);
+    bool *visited = NEW(analysis->arena, bool, cfg->blocks.count),
+         *in_cycle = NEW(analysis->arena, bool, cfg->blocks.count);
+    VEC_EACH (block, &cfg->order) {
+        in_cycle[*block] = heads_cycle(cfg, *block, visited);
+        visited[*block] = true;
+    }
+    trace_blocks(analysis, in_cycle);
+    // That assumed nothing of what loops carry. If their ends turn out to clear high bits, go once more.
+    bool learned = false;
+    for (ValueId phi = values->first_phi[0]; phi < values->all.count && !learned; phi++) {
+        if (in_cycle[value_of(analysis, phi)->site]) {
+            trace_phi(analysis, phi, true);
+            learned = analysis->known[phi].zeros >> 31;
+        }
+    }
+    if (!learned)
+        return;
+    memset((void *)analysis->provenance, 0, values->all.count * sizeof *analysis->provenance);
+    trace_blocks(analysis, in_cycle);
+}

@@ -1,0 +1,98 @@
+// Value numbering on top of the compiler's registers: every write makes a value, and every read names one.
+#pragma once
+
+#include "flow/cfg.h"
+#include "isa/access.h"
+
+// 0 is no value. Words of the constant banks are values too, numbered from FIRST_BANK_WORD.
+typedef uint32_t ValueId;
+enum { FIRST_BANK_WORD = 1 << 26, BANK_WORDS = 1 << 14 };
+
+typedef enum {
+    VALUE_ENTRY,  // what a register held when the function began
+    VALUE_RESULT, // `site` is the instruction
+    // After a guarded write: the result just before it in the list where the guard held, else `previous`.
+    // A reader under the same guard reads the result itself.
+    VALUE_MERGE,
+    VALUE_PHI, // `site` is the block
+} ValueKind;
+
+typedef struct {
+    uint8_t kind;
+    uint8_t operand, part; // of a result: which operand, and which register of its tuple
+    bool gone;             // its instruction was deleted since the analysis
+    Location location;
+    int32_t site;
+    ValueId previous; // what the location held before
+} Value;
+
+// The `operand` of the accesses of a call to another section, which may read and write anything.
+enum { IMPLICIT_OPERAND = GUARD_OPERAND - 1 };
+
+typedef struct {
+    ValueId value;
+    int32_t instruction;
+    Location location;
+    uint8_t operand, part;
+} Read;
+
+typedef struct {
+    const Kernel *kernel;
+    const Cfg *cfg;
+    VEC(Value) all;
+    VEC(Read) reads;
+    // Instruction i has reads [first_read[i], first_read[i + 1]), its guard's first, and likewise results
+    // with their merges. Block b has the phis [first_phi[b], first_phi[b + 1]).
+    uint32_t *first_read;
+    ValueId *first_result, *first_phi;
+    // The locations that the code names, numbered densely as slots.
+    unsigned slot_count;
+    int16_t slot_of[LOCATION_COUNT];
+    Location location_of[LOCATION_COUNT];
+    ValueId *exits;        // by block and slot
+    uint32_t *first_write; // by slot, into `writes`
+    ValueId *writes;       // each slot's results in code order
+} Values;
+
+void values_build(Arena *arena, const Kernel *kernel, const Cfg *cfg, Values *values);
+
+// What `location` holds for instruction `index`, given its guard, skipping values that are gone.
+ValueId value_before(const Values *values, int32_t index, Location location);
+ValueId value_on_entry(const Values *values, int32_t block, Location location);
+
+// The value in register `part` of an operand, or in an address's base. 0 for RZ and for other operands.
+ValueId operand_value(const Values *values, int32_t index, unsigned operand, unsigned part);
+// The first register that the instruction writes, or 0.
+ValueId register_result(const Values *values, int32_t index);
+
+// A phi has one input for each predecessor of its block, or 0 where that one is unreachable. A phi of the
+// entry block also takes the function's entry value, as its last input.
+size_t phi_input_count(const Values *values, ValueId phi);
+ValueId phi_input(const Values *values, ValueId phi, size_t input);
+
+// Whether other lanes see the instruction's operands, whatever its guard.
+bool crosses_lanes(const Instruction *instruction);
+
+static inline bool is_bank_word(ValueId value) {
+    return value >= FIRST_BANK_WORD;
+}
+
+static inline ValueId bank_word(uint32_t bank, uint32_t offset) {
+    return FIRST_BANK_WORD + bank * BANK_WORDS + offset / 4;
+}
+
+static inline uint32_t bank_of(ValueId word) {
+    return (word - FIRST_BANK_WORD) / BANK_WORDS;
+}
+
+static inline uint32_t bank_offset_of(ValueId word) {
+    return word % BANK_WORDS * 4;
+}
+
+static inline bool is_register(Location location) {
+    return location < LOCATION_UNIFORM;
+}
+
+static inline bool is_reachable(const Cfg *cfg, int32_t index) {
+    return cfg->blocks.items[cfg->block_of[index]].reachable;
+}

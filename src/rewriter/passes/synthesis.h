@@ -1,0 +1,34 @@
+// Finds one instruction that yields given bits from values at hand.
+#pragma once
+
+#include "rewriter/analysis/analysis.h"
+#include "rewriter/target/build.h"
+
+// A value in a register, and those of its bits that can be relied on.
+typedef struct {
+    ValueId value;
+    unsigned reg;
+    uint32_t trusted;
+    Bits bits;
+} Holder;
+
+// The bits to make, of which only the `demanded` ones matter.
+typedef struct {
+    Bits bits;
+    uint32_t demanded;
+} Goal;
+
+typedef enum { RECIPE_COPY, RECIPE_MASK, RECIPE_SHIFT_LEFT, RECIPE_EXTRACT, RECIPE_PERMUTE } RecipeKind;
+
+typedef struct {
+    RecipeKind kind;
+    const Holder *first, *second; // `second` only for a permutation, and NULL there for zeros
+    uint32_t number;              // the mask, the shift count, the field's start, or the selector
+    unsigned width;
+    bool is_signed;
+} Recipe;
+
+bool recipe_from_one(const Goal *goal, const Holder *holder, Recipe *recipe);
+// `second` may be NULL.
+bool recipe_by_permuting(const Goal *goal, const Holder *first, const Holder *second, Recipe *recipe);
+void build_recipe(Builder *builder, unsigned to, const Recipe *recipe);

@@ -1,0 +1,144 @@
+#include "rewriter/rewrite.h"
+
+#include "encoder/layout.h"
+#include "flow/lift.h"
+#include "hazard/check.h"
+#include "hazard/control.h"
+#include "hazard/schedule.h"
+#include "rewriter/passes/passes.h"
+#include "rewriter/target/memory.h"
+#include "rewriter/target/occupancy.h"
+
+// The cheapest home for stack data is tried first, and each later pass sees what is left.
+static const struct {
+    Pass pass;
+    void (*run)(Rewriter *rewriter);
+} pipeline[] = {
+    {PASS_REPACK, pass_repack},
+};
+
+// Without a contract, a kernel that demands one block shape still tells its size.
+static uint32_t block_threads(const uint32_t shape[3]) {
+    return shape[0] * MAX(shape[1], 1U) * MAX(shape[2], 1U);
+}
+
+static KernelFigures measure(const Kernel *kernel, const LaunchContract *contract) {
+    KernelFigures figures = {.instructions = count_instructions(kernel), .resources = kernel->resources};
+    VEC_EACH (instruction, &kernel->code)
+        figures.local_accesses += instruction->opcode == OP_LDL || instruction->opcode == OP_STL;
+    uint32_t threads =
+        block_threads(contract->block[0] ? contract->block : kernel->resources.required_threads);
+    figures.resident_warps =
+        resident_warps(kernel->arch, &kernel->resources, threads, contract->dynamic_shared_bytes);
+    figures.max_warps = multiprocessor_of(kernel->arch)->warps;
+    return figures;
+}
+
+static bool inspect(Rewriter *rewriter) {
+    const Kernel *kernel = rewriter->kernel;
+    rewriter->shares_registers = !kernel->function->is_kernel;
+    for (int32_t index = 0; index < (int32_t)kernel->code.count; index++) {
+        const Instruction *instruction = &kernel->code.items[index];
+        if (instruction->opcode == OP_USETMAXREG)
+            return FAIL(&rewriter->error, SASSFIX_UNSUPPORTED, "it changes its register count while it runs");
+        if (instruction->opcode == OP_WARPGROUP)
+            return FAIL(&rewriter->error, SASSFIX_UNSUPPORTED,
+                        "its warpgroup matrix operations use registers in the background");
+        rewriter->shares_registers |= instruction->form->unit == UNIT_FLOW && leaves_section(kernel, index);
+    }
+    return true;
+}
+
+static void set_budget(Rewriter *rewriter, const KernelFigures *before) {
+    const Kernel *kernel = rewriter->kernel;
+    const LaunchContract *contract = &rewriter->plan->contract;
+    // A kernel whose own bounds or size rule out the contract's block is not launched that way.
+    uint32_t threads = block_threads(contract->block),
+             required = block_threads(kernel->resources.required_threads);
+    uint32_t bound = required ? required : block_threads(kernel->resources.max_threads);
+    rewriter->threads = bound && threads ? MIN(threads, bound) : threads;
+    uint32_t warps =
+        resident_warps(kernel->arch, &kernel->resources, rewriter->threads, contract->dynamic_shared_bytes);
+    rewriter->threads = warps && threads >= required ? rewriter->threads : 0;
+    rewriter->register_budget = rewriter->shares_registers
+                                    ? before->resources.registers
+                                    : registers_allowed(kernel->arch, &kernel->resources, rewriter->threads,
+                                                        contract->dynamic_shared_bytes, warps);
+}
+
+static bool finish_code(Rewriter *rewriter, uint32_t unused_registers) {
+    Kernel *kernel = rewriter->kernel;
+    Resources *resources = &kernel->resources;
+    uint32_t needed = kernel_register_count(kernel);
+    // The compiler's margin stays, in case it had a reason.
+    if (!rewriter->shares_registers)
+        resources->registers = MIN(resources->registers, needed + unused_registers);
+    resources->registers = MAX(resources->registers, needed);
+    forget_analysis(rewriter);
+    Cfg cfg;
+    if (!cfg_build(rewriter->scratch, kernel, &cfg, &rewriter->error))
+        return false;
+    if (is_enabled(rewriter, PASS_SCHEDULE))
+        schedule_blocks(rewriter->scratch, kernel, &cfg);
+    if (!control_rebuild(rewriter->scratch, kernel, &cfg, &rewriter->error))
+        return false;
+    Hazards hazards = hazard_check(rewriter->scratch, kernel, &cfg);
+    return !hazards.count || FAIL(&rewriter->error, SASSFIX_UNSUPPORTED,
+                                  "the result failed the hazard check: %s", hazards.items[0].message);
+}
+
+static bool fixed_more_than_copies(const Findings *findings) {
+    VEC_EACH (finding, findings)
+        if (finding->fixed && finding->pass != PASS_REPACK)
+            return true;
+    return false;
+}
+
+static bool run_pipeline(Rewriter *rewriter, FunctionUpdate *update, RewriteReport *report) {
+    Kernel *kernel = rewriter->kernel;
+    if (!inspect(rewriter))
+        return false;
+    set_budget(rewriter, &report->before);
+    uint32_t unused_registers =
+        kernel->resources.registers - MIN(kernel->resources.registers, kernel_register_count(kernel));
+    for (size_t i = 0; i < COUNT_OF(pipeline) && !rewriter->failed; i++)
+        if (is_enabled(rewriter, pipeline[i].pass))
+            pipeline[i].run(rewriter);
+    bool substantial = fixed_more_than_copies(&report->findings);
+    if (rewriter->failed || (!substantial && count_instructions(kernel) == report->before.instructions))
+        return !rewriter->failed;
+    if (!finish_code(rewriter, unused_registers))
+        return false;
+    KernelFigures after = measure(kernel, &rewriter->plan->contract);
+    if (!substantial && after.instructions >= report->before.instructions)
+        return FAIL(&rewriter->error, SASSFIX_UNSUPPORTED,
+                    "the waits that it would need cost as much as was saved");
+    report->changed = kernel_layout(rewriter->arena, kernel, update, &rewriter->error);
+    report->after = report->changed ? after : report->before;
+    return report->changed;
+}
+
+void rewrite_function(Arena *arena, const Cubin *cubin, const CubinFunction *function,
+                      const RewritePlan *plan, FunctionUpdate *update, RewriteReport *report) {
+    *update = (FunctionUpdate){0};
+    *report =
+        (RewriteReport){.before.resources = function->resources, .after.resources = function->resources};
+    Rewriter rewriter = {
+        arena, &report->kernel, plan, &report->findings, arena_child(arena), .error = {SASSFIX_OK, ""}};
+    const Arch *arch = arch_find(cubin->sm);
+    bool succeeded = arch ? kernel_lift(arena, arch, function, &report->kernel, &rewriter.error)
+                          : FAIL(&rewriter.error, SASSFIX_UNSUPPORTED, "sm_%d is not supported", cubin->sm);
+    if (succeeded) {
+        report->before = report->after = measure(&report->kernel, &plan->contract);
+        succeeded = !plan->passes || run_pipeline(&rewriter, update, report);
+    }
+    arena_free(rewriter.scratch);
+    if (succeeded)
+        return;
+    *update = (FunctionUpdate){0};
+    report->refusal = arena_printf(arena, "%s", rewriter.error.message);
+    VEC_EACH (finding, &report->findings) {
+        finding->outcome = finding->fixed ? report->refusal : finding->outcome;
+        finding->fixed = false;
+    }
+}

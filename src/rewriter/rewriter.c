@@ -1,0 +1,82 @@
+#include "rewriter/rewriter.h"
+
+#include "encoder/layout.h"
+#include "rewriter/passes/passes.h"
+#include "rewriter/registers.h"
+
+Analysis *analyse(Rewriter *rewriter) {
+    if (!rewriter->analysis && !rewriter->failed) {
+        rewriter->analysis = NEW(rewriter->scratch, Analysis, 1);
+        rewriter->failed =
+            !analysis_build(rewriter->scratch, rewriter->kernel, rewriter->analysis, &rewriter->error);
+    }
+    return rewriter->failed ? NULL : rewriter->analysis;
+}
+
+void forget_analysis(Rewriter *rewriter) {
+    rewriter->analysis = NULL;
+    arena_free(rewriter->scratch);
+}
+
+bool commit(Rewriter *rewriter, Edit *edit) {
+    bool changed = edit_commit(edit);
+    if (changed)
+        forget_analysis(rewriter);
+    return changed;
+}
+
+#define COPY_VEC(arena, vec)                                                                                 \
+    ((vec)->items = arena_copy(arena, (vec)->items, (vec)->count * sizeof *(vec)->items),                    \
+     (vec)->capacity = (vec)->count)
+
+static Kernel copy_kernel(Arena *arena, Kernel kernel) {
+    COPY_VEC(arena, &kernel.code);
+    COPY_VEC(arena, &kernel.places);
+    COPY_VEC(arena, &kernel.jump_tables);
+    VEC_EACH (table, &kernel.jump_tables)
+        COPY_VEC(arena, &table->targets);
+    return kernel;
+}
+
+Kernel snapshot(const Rewriter *rewriter) {
+    return copy_kernel(rewriter->arena, *rewriter->kernel);
+}
+
+void restore(Rewriter *rewriter, const Kernel *saved) {
+    *rewriter->kernel = copy_kernel(rewriter->arena, *saved);
+    forget_analysis(rewriter);
+}
+
+unsigned first_temporary(const Rewriter *rewriter) {
+    const Kernel *kernel = rewriter->kernel;
+    return (unsigned)align_up(
+        MAX(kernel_register_count(kernel) - kernel->arch->reserved_registers, STACK_POINTER + 1U), 4);
+}
+
+bool settle(Rewriter *rewriter, uint32_t register_limit) {
+    simplify(rewriter);
+    if (!fit_registers(rewriter, register_limit))
+        return false;
+    Resources *resources = &rewriter->kernel->resources;
+    resources->registers = MAX(resources->registers, kernel_register_count(rewriter->kernel));
+    return true;
+}
+
+Finding *add_finding(Rewriter *rewriter, Pass pass, int32_t index, const char *fault,
+                     const char *source_fix) {
+    const Instruction *code = rewriter->kernel->code.items;
+    while (index > 0 && code[index].origin == NO_ORIGIN)
+        index--;
+    uint32_t offset = code[index].origin == NO_ORIGIN ? 0 : code[index].origin;
+    VEC_PUSH(
+        rewriter->arena, rewriter->findings,
+        (Finding){.pass = pass, .offset = offset, .fault = fault, .outcome = "", .source_fix = source_fix});
+    return &rewriter->findings->items[rewriter->findings->count - 1];
+}
+
+uint32_t count_instructions(const Kernel *kernel) {
+    uint32_t count = 0;
+    VEC_EACH (instruction, &kernel->code)
+        count += instruction->opcode != OP_NOP;
+    return count;
+}

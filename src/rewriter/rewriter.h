@@ -1,0 +1,56 @@
+// The state that passes share, and the way that they try a change: snapshot, edit, settle, keep or restore.
+#pragma once
+
+#include "flow/edit.h"
+#include "rewriter/analysis/analysis.h"
+#include "rewriter/rewrite.h"
+
+typedef struct {
+    Arena *arena; // lives as long as the report
+    Kernel *kernel;
+    const RewritePlan *plan;
+    Findings *findings;
+    Arena *scratch; // holds the analysis, and is emptied whenever the code changes
+    Analysis *analysis;
+    uint32_t threads; // in a block, by the contract; 0 without one
+    // The register count may rise to this at no cost in occupancy.
+    uint32_t register_budget;
+    // Code in other sections shares its registers, so it may use none that the compiler did not.
+    bool shares_registers;
+    bool failed;
+    Error error;
+} Rewriter;
+
+// The analysis of the code as it is now. NULL, with the rewriter failed, if there can be none.
+Analysis *analyse(Rewriter *rewriter);
+
+// Applies the edit and drops the analysis, with all else in `scratch`. Returns whether anything changed.
+bool commit(Rewriter *rewriter, Edit *edit);
+// For a pass that changed the kernel by other means.
+void forget_analysis(Rewriter *rewriter);
+
+// A copy of the kernel that is safe from later edits.
+Kernel snapshot(const Rewriter *rewriter);
+void restore(Rewriter *rewriter, const Kernel *saved);
+
+// New code may use any register from this one up, aligned for any tuple: `settle` finds each a real place.
+// A register past the architecture's last makes the builder fail.
+unsigned first_temporary(const Rewriter *rewriter);
+
+// Removes the copies and dead code that a pass left, and renames registers until the count is at most
+// `register_limit`. False when they do not fit: the pass then restores its snapshot.
+bool settle(Rewriter *rewriter, uint32_t register_limit);
+
+static inline bool is_forced(const Rewriter *rewriter, Pass pass) {
+    return rewriter->plan->forced >> pass & 1;
+}
+
+static inline bool is_enabled(const Rewriter *rewriter, Pass pass) {
+    return rewriter->plan->passes >> pass & 1;
+}
+
+// Starts a finding about the instruction, for the pass to fill in. The pointer lasts until the next one.
+Finding *add_finding(Rewriter *rewriter, Pass pass, int32_t index, const char *fault, const char *source_fix);
+
+// Without NOPs.
+uint32_t count_instructions(const Kernel *kernel);

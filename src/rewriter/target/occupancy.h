@@ -1,0 +1,24 @@
+// How many warps of a kernel fit on a multiprocessor.
+#pragma once
+
+#include "cubin/cubin.h"
+#include "isa/arch.h"
+
+typedef struct {
+    int first_sm;
+    uint32_t warps, blocks;
+    uint32_t registers;
+    uint32_t shared_bytes, block_shared_bytes; // in all, and the most for one block
+    uint32_t shared_step, shared_reserve; // a block's share is rounded up, after the system's part is added
+} Multiprocessor;
+
+const Multiprocessor *multiprocessor_of(const Arch *arch);
+
+// With `threads` 0, for the block size that does best.
+uint32_t resident_warps(const Arch *arch, const Resources *resources, uint32_t threads,
+                        uint32_t dynamic_shared_bytes);
+
+// The largest register count that keeps `warps` warps resident. With `threads` 0 it keeps, for every block
+// size, all that were resident before.
+uint32_t registers_allowed(const Arch *arch, const Resources *resources, uint32_t threads,
+                           uint32_t dynamic_shared_bytes, uint32_t warps);
