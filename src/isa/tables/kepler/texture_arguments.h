@@ -3,8 +3,6 @@
 
 #include "isa/form.h"
 
-#define RULE(name) uint32_t name(Word word, __attribute__((unused)) int sm)
-
 // `geometry` is the field that names.isa lists: the array flag, then 1D, 2D, 3D or CUBE.
 static inline uint32_t texture_dimensions(uint32_t geometry) {
     return geometry >= 6 ? 3 : geometry / 2 + 1;
