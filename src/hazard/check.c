@@ -95,7 +95,7 @@ static void check_registers(Checker *checker, int32_t index) {
         if (!operand->width || !(uniform || general) || operand->reg == (uniform ? URZ : RZ))
             continue;
         unsigned alignment = operand->width > 2 ? 4 : operand->width;
-        if (operand->reg % alignment && !(instruction->form->operands[i]->style & STYLE_UNALIGNED))
+        if (operand->reg & (alignment - 1) && !(instruction->form->operands[i]->style & STYLE_UNALIGNED))
             checker_report(checker, HAZARD_REGISTERS, index,
                            "uses %u registers from %sR%u, which is not a multiple of %u", operand->width,
                            uniform ? "U" : "", operand->reg, alignment);

@@ -101,24 +101,23 @@ static void deepen(Claim *claim, const Timing *timing) {
     }
 }
 
-// Claims that the instruction renews are dropped: whatever frees the new claim frees them as well.
+// Whatever frees the instruction's own claim on that register then frees the older one as well.
+static bool renews(const Timing *timing, const Claim *claim) {
+    if (timing->guard != UNGUARDED && timing->guard != claim->guard)
+        return false;
+    return claim->kind == EVENT_WRITE ? uses_location(timing->writes, timing->write_count, claim->location)
+                                      : uses_location(timing->reads, timing->read_count, claim->location);
+}
+
 static void age_claims(Tracker *tracker, const Timing *timing) {
-    size_t kept = 0;
-    VEC_EACH (claim, &tracker->claims) {
-        bool write = claim->kind == EVENT_WRITE;
-        if (timing->traits.frees_sources && claim->queue == QUEUE_MEMORY)
-            continue;
-        if (follows_queue(timing, claim->queue, claim->until)) {
-            if ((timing->guard == UNGUARDED || timing->guard == claim->guard) &&
-                (write ? timing->write_filter : timing->read_filter) & location_filter(claim->location) &&
-                uses_location(write ? timing->writes : timing->reads,
-                              write ? timing->write_count : timing->read_count, claim->location))
-                continue;
+    for (size_t i = tracker->claims.count; i-- > 0;) {
+        Claim *claim = &tracker->claims.items[i];
+        bool follows = follows_queue(timing, claim->queue, claim->until);
+        if (follows ? renews(timing, claim) : timing->traits.frees_sources && claim->queue == QUEUE_MEMORY)
+            *claim = tracker->claims.items[--tracker->claims.count];
+        else if (follows)
             deepen(claim, timing);
-        }
-        tracker->claims.items[kept++] = *claim;
     }
-    tracker->claims.count = kept;
 }
 
 // Claims that different waits would free stay apart. Returns whether `claims` changed.

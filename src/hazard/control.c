@@ -43,7 +43,7 @@ static void prepare_block(Rebuild *rebuild, const Block *block) {
     for (int32_t index = block->first; index < block->end; index++) {
         const Instruction *instruction = &rebuild->kernel->code.items[index];
         Timing *timing = &rebuild->timings[index];
-        timing->waits = explicit_waits(instruction);
+        timing->waits = timing->listed_waits;
         if (timing->traits.role < ROLE_FENCE && release)
             release_barriers(rebuild, index);
         else if (timing->traits.role >= ROLE_FENCE && instruction->marks & INSTRUCTION_EDITED &&
@@ -130,7 +130,7 @@ static bool write_control(Rebuild *rebuild, int32_t index, Error *error) {
         set_stall(arch, control, MIN(timing->stall, longest_stall(arch)),
                   timing->traits.role == ROLE_ARITHMETIC);
     if (arch->family >= FAMILY_MAXWELL) {
-        control->wait_mask = timing->waits & ~(explicit_waits(instruction) & ~control->wait_mask);
+        control->wait_mask = timing->waits & ~(timing->listed_waits & ~control->wait_mask);
         control->read_barrier = timing->barriers[EVENT_READ];
         control->write_barrier =
             timing->barriers[EVENT_WRITE] == UNIT_COUNTER ? NO_BARRIER : timing->barriers[EVENT_WRITE];

@@ -13,7 +13,8 @@ static bool may_collide(Use a, Use b, DistanceMode mode) {
 
 // The compiler keeps the whole distance between two writes only where one of them may be skipped.
 static unsigned overwrite_slack(const Timing *earlier, const Timing *later, DistanceMode mode) {
-    return mode != DISTANCE_SAFE && earlier->guard == UNGUARDED && later->guard == UNGUARDED ? 5 : 0;
+    bool skippable = earlier->guard != UNGUARDED || later->guard != UNGUARDED;
+    return mode == DISTANCE_SAFE || (skippable && later->traits.pipe != PIPE_WIDE) ? 0 : 5;
 }
 
 static void require_after_write(const Arch *arch, const Timing *earlier, const Timing *later,
@@ -33,7 +34,7 @@ static void require_after_write(const Arch *arch, const Timing *earlier, const T
     }
 }
 
-Distance required_distance(const Arch *arch, const Timing *earlier, const Timing *later, DistanceMode mode) {
+Distance related_distance(const Arch *arch, const Timing *earlier, const Timing *later, DistanceMode mode) {
     Distance distance = {0};
     bool safe = mode == DISTANCE_SAFE;
     if (earlier->write_filter & (later->read_filter | later->write_filter) &&
@@ -41,18 +42,18 @@ Distance required_distance(const Arch *arch, const Timing *earlier, const Timing
         require_after_write(arch, earlier, later, mode, &distance);
     if (safe && later->traits.drains_pipes && (earlier->write_count || barriers_set(earlier)))
         require(&distance, drain_cycles(arch, earlier->reach), NEED_SETTLING, 0);
-    if (safe && earlier->traits.pipe == PIPE_TENSOR && earlier->read_filter & later->write_filter &&
-        later->traits.pipe != PIPE_TENSOR)
-        require(&distance, earlier->traits.latency_is_guess ? earlier->traits.result_cycles / 2 : 2,
-                NEED_SETTLING, 0);
     if (earlier->read_filter & later->write_filter)
         for (const Use *read = earlier->reads; read < earlier->reads + earlier->read_count; read++)
             for (const Use *write = later->writes; write < later->writes + later->write_count; write++)
                 if (may_collide(*read, *write, mode))
-                    require(&distance, write_after_read(arch, &earlier->traits, *read, *write),
+                    require(&distance,
+                            MAX(write_after_read(arch, *read, *write),
+                                safe && write->pipe != PIPE_TENSOR ? collection_cycles(&earlier->traits) : 0),
                             NEED_SOURCE_READ, read->location);
-    if (barriers_set(earlier) & (later->waits | (safe ? barrier_bit(later->counted_barrier) : 0)) &
-        ~(1U << UNIT_COUNTER))
+    // A DEPBAR tests its barriers later than a control code does.
+    unsigned waits =
+        safe ? later->waits | barrier_bit(later->counted_barrier) : later->waits & ~later->listed_waits;
+    if (barriers_set(earlier) & waits & ~(1U << UNIT_COUNTER))
         require(&distance, BARRIER_SETUP_CYCLES, NEED_BARRIER, 0);
     if (safe ? later->traits.role != ROLE_ARITHMETIC : later->traits.pipe == PIPE_MEMORY)
         require(&distance, earlier->traits.settling, NEED_SETTLING, 0);

@@ -17,7 +17,17 @@ typedef enum {
     DISTANCE_EXCLUSIVE, // the same, when no thread runs both instructions
 } DistanceMode;
 
-Distance required_distance(const Arch *arch, const Timing *earlier, const Timing *later, DistanceMode mode);
+Distance related_distance(const Arch *arch, const Timing *earlier, const Timing *later, DistanceMode mode);
+
+// Most pairs have nothing in common, and this tells so quickly.
+static inline Distance required_distance(const Arch *arch, const Timing *earlier, const Timing *later,
+                                         DistanceMode mode) {
+    bool related =
+        (earlier->write_filter & (later->read_filter | later->write_filter)) |
+        (earlier->read_filter & later->write_filter) | earlier->traits.settling | later->traits.drains_pipes |
+        (earlier->traits.role != ROLE_ARITHMETIC && (later->waits || later->counted_barrier != NO_BARRIER));
+    return related ? related_distance(arch, earlier, later, mode) : (Distance){0};
+}
 
 typedef struct {
     int32_t earlier, later;

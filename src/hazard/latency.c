@@ -61,7 +61,7 @@ static const ResultTable ampere_results = {
 static const ResultTable hopper_results = {
     [PIPE_ALU] =       {4,  5,  5,   3,   5,  5,   6,     4,   7,     4,    5,     4},
     [PIPE_FMA] =       {5,  4,  4,   2,   4,  5,   6,     5,   7,     4,    5,     4},
-    [PIPE_WIDE] =      {3,  4,  6,   4,   4,  5,   8,     3,   7,     4,    5,     4},
+    [PIPE_WIDE] =      {3,  4,  4,   4,   4,  5,   8,     3,   7,     4,    5,     4},
     [PIPE_WIDE_HIGH] = {5,  4,  6,   4,   4,  5,   8,     5,   7,     4,    5,     4},
     [PIPE_HALF] =      {5,  5,  5,   3,   5,  4,   6,     5,   7,     4,    5,     4},
     [PIPE_DOUBLE] =    {10, 10, 10,  8,   10, 10,  8,     10,  11,    6,    7,     6},
@@ -107,6 +107,9 @@ static unsigned uniform_result(Use write, Use read) {
     if (write.pipe == PIPE_TO_UNIFORM)
         return 13;
     bool computed = write.pipe == PIPE_UNIFORM;
+    if (!computed && write.location >= LOCATION_PREDICATE &&
+        (read.pipe == PIPE_UNIFORM || read.pipe <= PIPE_HALF))
+        return 1;
     switch (read.pipe) {
     case PIPE_UNIFORM:
         return computed ? 4 : 2;
@@ -123,7 +126,7 @@ static unsigned uniform_result(Use write, Use read) {
     case PIPE_DOUBLE:
         return computed ? 9 : 2;
     default:
-        return computed ? 6 : write.location >= LOCATION_PREDICATE ? 1 : 2;
+        return computed ? 6 : 2;
     }
 }
 
@@ -165,10 +168,11 @@ unsigned write_after_write(const Arch *arch, const Traits *writer, Use first, Us
     if (first.pipe == second.pipe)
         return 1;
     if (!is_uniform(first))
-        return second.pipe > PIPE_DOUBLE  ? 12
-               : second.pipe >= PIPE_HALF ? 7
-               : first.pipe >= PIPE_HALF  ? 2
-                                          : 1;
+        return second.pipe == PIPE_TO_UNIFORM ? 6
+               : second.pipe > PIPE_DOUBLE    ? 12
+               : second.pipe >= PIPE_HALF     ? 7
+               : first.pipe >= PIPE_HALF      ? 2
+                                              : 1;
     if (first.pipe == PIPE_TO_UNIFORM)
         return second.pipe == PIPE_UNIFORM ? 9 : 11;
     if (!is_fixed(second.pipe))
@@ -176,33 +180,35 @@ unsigned write_after_write(const Arch *arch, const Traits *writer, Use first, Us
     return first.pipe == PIPE_UNIFORM ? 7 : 1;
 }
 
-unsigned write_after_read(const Arch *arch, const Traits *reader, Use read, Use write) {
+unsigned write_after_read(const Arch *arch, Use read, Use write) {
     if (arch->family != FAMILY_VOLTA)
         return 0;
-    if (read.pipe == PIPE_TENSOR && write.pipe != PIPE_TENSOR &&
-        is_general(read)) // large factors are collected over several cycles
-        return reader->result_cycles >= 24 && write.pipe < PIPE_TENSOR && !reader->latency_is_guess ? 7 : 1;
     if (is_uniform(read))
         return read.pipe == PIPE_UNIFORM && write.pipe > PIPE_UNIFORM && write.pipe < PIPE_TO_UNIFORM ? 3 : 1;
     return is_general(read) && read.pipe < PIPE_DOUBLE && !is_fixed(write.pipe) ? 2 : 1;
 }
 
-unsigned longest_distance(const Arch *arch, const Traits *traits, Use use, bool write) {
-    if (!write)
-        return is_uniform(use) ? 3 : 2;
+unsigned longest_distance(const Arch *arch, const Traits *traits, Use result) {
     if (arch->family < FAMILY_MAXWELL)
-        return kepler_result(use);
-    if (!is_fixed(use.pipe))
+        return kepler_result(result);
+    if (!is_fixed(result.pipe))
         return 1;
-    if (!is_general(use))
-        return PREDICATE_CYCLES + (use.pipe == PIPE_DOUBLE || use.pipe == PIPE_HALF);
+    if (!is_general(result))
+        return PREDICATE_CYCLES + (result.pipe == PIPE_DOUBLE || result.pipe == PIPE_HALF);
     if (arch->family == FAMILY_MAXWELL)
         return MAXWELL_CYCLES;
-    if (use.pipe == PIPE_TENSOR)
+    if (result.pipe == PIPE_TENSOR)
         return traits->result_cycles + 2;
-    return use.pipe == PIPE_DOUBLE ? 11
-           : arch->sm < 80         ? 9
-                                   : 7 + (arch->sm == 90 && traits->pipe == PIPE_WIDE);
+    return result.pipe == PIPE_DOUBLE ? 11
+           : arch->sm < 80            ? 9
+                                      : 7 + (arch->sm == 90 && traits->pipe == PIPE_WIDE);
+}
+
+unsigned collection_cycles(const Traits *traits) {
+    return traits->pipe != PIPE_TENSOR   ? 0
+           : traits->latency_is_guess    ? 18
+           : traits->result_cycles >= 24 ? 7
+                                         : 2;
 }
 
 unsigned drain_cycles(const Arch *arch, unsigned reach) {
@@ -214,10 +220,9 @@ unsigned jump_cycles(const Arch *arch, bool taken) {
     return arch->family < FAMILY_MAXWELL ? KEPLER_CYCLES : arch->family == FAMILY_MAXWELL && taken;
 }
 
-unsigned tensor_cycles(const Arch *arch, const Instruction *instruction, bool *is_guess) {
-    enum { UPPER_BOUND = 35 };
+unsigned tensor_cycles(const Arch *arch, const Instruction *instruction) {
     unsigned factor_registers = instruction->operands[1].width;
-    *is_guess = false;
+
     if (instruction->opcode == OP_DMMA && arch->sm < 90)
         return 25;
     bool plain = (instruction->opcode == OP_HMMA || instruction->opcode == OP_IMMA) &&
@@ -226,8 +231,7 @@ unsigned tensor_cycles(const Arch *arch, const Instruction *instruction, bool *i
         return factor_registers == 4 ? 24 : factor_registers == 2 ? 16 : 13;
     if (plain && arch->sm == 75)
         return instruction->opcode == OP_HMMA ? 14 : 10;
-    *is_guess = true;
-    return UPPER_BOUND;
+    return 0;
 }
 
 unsigned stall_cycles(const Arch *arch, Control control) {

@@ -56,20 +56,19 @@ typedef enum {
 typedef struct {
     uint8_t pipe, role;
     uint8_t queues[EVENT_KINDS];
-
-    bool asynchronous;  // needs barriers; it may have fixed latencies as well
-    bool answers_early; // ATOM: its predicate comes as soon as it has read its address
-    bool commits_group; // LDGDEPBAR: its barrier is for a DEPBAR to count
-    bool drains_pipes;  // what runs next may be other code, so every fixed latency must be over
-    bool frees_sources; // BAR: earlier memory accesses have read their registers once it is past
-    bool
-        latency_is_guess; // its distances are upper bounds or a matter of speed, and the checker ignores them
-    uint8_t result_cycles;            // of a tensor operation
-    uint8_t least_stall;              // what it needs
-    uint8_t usual_stall;              // what a new one gets
-    uint8_t settling;                 // the cycles before anything but arithmetic may follow
-    uint8_t issue_port, issue_cycles; // the port takes no other instruction for this long; a matter of speed
-    uint16_t typical_cycles;          // until an asynchronous result arrives; an estimate
+    uint8_t result_cycles; // of a tensor operation
+    uint8_t least_stall;   // what it needs
+    uint8_t usual_stall;   // what a new one gets
+    uint8_t settling;      // the cycles before a memory access may follow
+    uint8_t issue_port;
+    uint8_t issue_cycles;    // its port takes no other instruction for this long; a matter of speed
+    uint16_t typical_cycles; // until an asynchronous result arrives; an estimate
+    bool asynchronous;       // needs barriers; it may have fixed latencies as well
+    bool answers_early;      // ATOM: its predicate comes as soon as it has read its address
+    bool commits_group;      // LDGDEPBAR: its barrier is for a DEPBAR to count
+    bool drains_pipes;       // other code may run next, so every fixed latency must be over
+    bool frees_sources;      // BAR: earlier memory accesses have read their registers once it is past
+    bool latency_is_guess;   // its distances are upper bounds or a matter of speed; the checker skips them
 } Traits;
 
 // One register that an instruction reads or writes.
@@ -92,19 +91,22 @@ static inline bool belongs_to_warp(Location location) {
            (location >= LOCATION_UNIFORM_PREDICATE && location < LOCATION_CONDITION_CODE);
 }
 
-Traits instruction_traits(const Arch *arch, const Instruction *instruction);
+void classify(const Arch *arch, const Instruction *instruction, Traits *traits);
 
-// How an instruction uses the register at `part` of an operand's range.
+// How an instruction uses the first register of a range. The others are alike, but for PIPE_WIDE_HIGH.
 Use describe_use(const Arch *arch, const Instruction *instruction, const Traits *traits, LocationRange range,
-                 unsigned part, bool write);
+                 bool write);
 
 // The least distances in cycles. The traits are those of the earlier instruction.
 unsigned read_after_write(const Arch *arch, const Traits *writer, Use write, Use read);
 unsigned write_after_write(const Arch *arch, const Traits *writer, Use first, Use second);
-unsigned write_after_read(const Arch *arch, const Traits *reader, Use read, Use write);
+unsigned write_after_read(const Arch *arch, Use read, Use write);
 
-// No distance after this use is greater.
-unsigned longest_distance(const Arch *arch, const Traits *traits, Use use, bool write);
+// No distance after an instruction with this result is greater.
+unsigned longest_distance(const Arch *arch, const Traits *traits, Use result);
+
+// For how long a tensor operation may go on collecting its operands; 0 for any other.
+unsigned collection_cycles(const Traits *traits);
 
 // The distance from an instruction with that reach to one that drains the pipes.
 unsigned drain_cycles(const Arch *arch, unsigned reach);
@@ -112,8 +114,8 @@ unsigned drain_cycles(const Arch *arch, unsigned reach);
 // What a branch is known to add to its stall.
 unsigned jump_cycles(const Arch *arch, bool taken);
 
-// Until a tensor operation's result may be read.
-unsigned tensor_cycles(const Arch *arch, const Instruction *instruction, bool *is_guess);
+// Until a tensor operation's result may be read; 0 for the shapes whose latency is not known.
+unsigned tensor_cycles(const Arch *arch, const Instruction *instruction);
 
 // The cycles that a control code guarantees before the next issue, and the most that one can.
 unsigned stall_cycles(const Arch *arch, Control control);

@@ -9,7 +9,7 @@ static uint8_t guard_number(const Instruction *instruction) {
     return 2 * (file - LOCATION_PREDICATE + instruction->guard) + instruction->guard_negated;
 }
 
-unsigned explicit_waits(const Instruction *instruction) {
+static unsigned listed_waits(const Instruction *instruction) {
     if (instruction->opcode != OP_DEPBAR || is_guarded(instruction))
         return 0;
     const Operand *last = &instruction->operands[instruction->operand_count - 1];
@@ -41,7 +41,8 @@ static void read_control(const Arch *arch, const Instruction *instruction, Timin
     timing->stall = stall_cycles(arch, control);
     timing->barriers[EVENT_READ] = timing->barriers[EVENT_WRITE] = timing->counted_barrier = NO_BARRIER;
     if (arch->family >= FAMILY_MAXWELL) {
-        timing->waits = control.wait_mask | explicit_waits(instruction);
+        timing->listed_waits = listed_waits(instruction);
+        timing->waits = control.wait_mask | timing->listed_waits;
         if (control.read_barrier < SCOREBOARD_BARRIERS)
             timing->barriers[EVENT_READ] = control.read_barrier;
         if (control.write_barrier < SCOREBOARD_BARRIERS)
@@ -64,29 +65,37 @@ typedef struct {
 
 enum { SLAB_USES = 4096, MOST_USES = 2 * LOCATION_COUNT + 4 * MAX_RANGES };
 
-static unsigned add_uses(const Arch *arch, const Instruction *instruction, const Accesses *accesses,
-                         bool write, Timing *timing, UsePool *pool) {
+static inline unsigned add_uses(const Arch *arch, const Instruction *instruction, const Accesses *accesses,
+                                bool write, Timing *timing, UsePool *pool) {
     const LocationRange *ranges = write ? accesses->writes : accesses->reads;
     const LocationRange *end = ranges + (write ? accesses->write_count : accesses->read_count);
-    const Use *first = pool->next;
-    for (const LocationRange *range = ranges; range < end; range++)
-        // The hardware orders the uses of convergence barriers.
-        for (unsigned part = 0;
-             part < range->count && range->first < LOCATION_BARRIER && pool->next < pool->end; part++) {
-            Use use = describe_use(arch, instruction, &timing->traits, *range, part, write);
-            *pool->next++ = use;
-            *(write ? &timing->write_filter : &timing->read_filter) |= location_filter(use.location);
-            unsigned reach = longest_distance(arch, &timing->traits, use, write);
+    Use *first = pool->next, *next = first;
+    uint64_t filter = 0;
+    for (const LocationRange *range = ranges; range < end; range++) {
+        if (range->first >= LOCATION_BARRIER) // the hardware orders the uses of convergence barriers
+            continue;
+        Use use = describe_use(arch, instruction, &timing->traits, *range, write);
+        if (write) {
+            unsigned reach = longest_distance(arch, &timing->traits, use);
             timing->reach = MAX(timing->reach, reach);
         }
-    return pool->next - first;
+        for (unsigned part = 0; part < range->count && next < pool->end; part++, use.location++) {
+            if (part && timing->traits.pipe == PIPE_WIDE)
+                use.pipe = PIPE_WIDE_HIGH;
+            *next++ = use;
+            filter |= location_filter(use.location);
+        }
+    }
+    *(write ? &timing->write_filter : &timing->read_filter) = filter;
+    pool->next = next;
+    return next - first;
 }
 
 static void build_timing(const Kernel *kernel, int32_t index, UsePool *pool, Timing *timing) {
     const Instruction *instruction = &kernel->code.items[index];
-    *timing =
-        (Timing){.traits = instruction_traits(kernel->arch, instruction), .guard = guard_number(instruction)};
-    if (timing->traits.role == ROLE_FENCE && leaves_section(kernel, index))
+    *timing = (Timing){.guard = guard_number(instruction)};
+    classify(kernel->arch, instruction, &timing->traits);
+    if (timing->traits.pipe == PIPE_BRANCH && leaves_section(kernel, index))
         timing->traits.role = ROLE_EXPORT;
     timing->traits.drains_pipes |= timing->traits.role >= ROLE_DRAIN;
     timing->reach = MAX(timing->traits.settling, BARRIER_SETUP_CYCLES);

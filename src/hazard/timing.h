@@ -18,7 +18,8 @@ typedef struct {
     uint8_t guard; // UNGUARDED, or a number that differs from the opposite guard's in bit 0 alone
     uint8_t stall; // the cycles that its control code guarantees
     uint8_t barriers[EVENT_KINDS];
-    uint8_t waits;                       // its control code's wait mask, and a DEPBAR's set
+    uint8_t waits;                       // its control code's wait mask, and `listed_waits`
+    uint8_t listed_waits;                // the barriers that a DEPBAR lists
     uint8_t counted_barrier, count_left; // it waits until at most this many remain there; or NO_BARRIER
 } Timing;
 
@@ -70,9 +71,6 @@ static inline bool in_order(const Timing *older, const Timing *younger, EventKin
 static inline bool is_marked(const Instruction *instruction) {
     return instruction->marks & (INSTRUCTION_EDITED | INSTRUCTION_AFTER_GAP);
 }
-
-// The barriers that a DEPBAR lists.
-unsigned explicit_waits(const Instruction *instruction);
 
 // Which operand holds the count of an instruction that has a `counted_barrier`.
 int count_operand(const Instruction *instruction);

@@ -14,34 +14,46 @@ enum {
     FUNCTION_CYCLES = 18,
     SYSTEM_CYCLES = 30
 };
+enum { SLOW_DOUBLE_CYCLES = 48, TENSOR_UPPER_BOUND = 35 };
 
-static Traits fixed(Pipe pipe, unsigned port) {
-    return (Traits){pipe, ROLE_ARITHMETIC, .usual_stall = 1, .issue_port = port, .issue_cycles = 2};
-}
+#define FIXED(pipe, port)                                                                                    \
+    { pipe, ROLE_ARITHMETIC, .usual_stall = 1, .issue_port = (port), .issue_cycles = 2 }
+#define ASYNCHRONOUS(pipe, reads, writes, cycles)                                                            \
+    {                                                                                                        \
+        pipe, ROLE_PLAIN, {reads, writes},                                                                   \
+            .usual_stall = 1, .issue_port = (pipe) == PIPE_MEMORY ? PORT_MEMORY : PORT_NONE,                 \
+            .issue_cycles = 4, .typical_cycles = (cycles), .asynchronous = true                              \
+    }
 
-static Traits asynchronous(Pipe pipe, Queue reads, Queue writes, unsigned typical_cycles) {
-    return (Traits){pipe,
-                    ROLE_PLAIN,
-                    {reads, writes},
+// What most instructions are like. The functions below copy one of these and adjust it.
+static const Traits integer = FIXED(PIPE_ALU, PORT_ALU);
+static const Traits float_product = FIXED(PIPE_FMA, PORT_NONE);
+static const Traits integer_product = FIXED(PIPE_FMA, PORT_MULTIPLIER);
+static const Traits fixed_half = FIXED(PIPE_HALF, PORT_HALF);
+static const Traits fixed_double = FIXED(PIPE_DOUBLE, PORT_DOUBLE);
+static const Traits uniform = FIXED(PIPE_UNIFORM, PORT_NONE);
+static const Traits control = {PIPE_BRANCH, ROLE_FENCE, .usual_stall = 15};
+static const Traits function = ASYNCHRONOUS(PIPE_ASYNC, QUEUE_FUNCTION, QUEUE_FUNCTION, FUNCTION_CYCLES);
+static const Traits unordered = ASYNCHRONOUS(PIPE_ASYNC, QUEUE_NONE, QUEUE_NONE, SYSTEM_CYCLES);
+static const Traits shared_access = ASYNCHRONOUS(PIPE_MEMORY, QUEUE_MEMORY, QUEUE_SHARED, SHARED_CYCLES);
+static const Traits global_access = ASYNCHRONOUS(PIPE_MEMORY, QUEUE_MEMORY, QUEUE_NONE, GLOBAL_CYCLES);
+static const Traits texture = ASYNCHRONOUS(PIPE_ASYNC, QUEUE_TEXTURE, QUEUE_TEXTURE, GLOBAL_CYCLES);
+static const Traits warpgroup = ASYNCHRONOUS(PIPE_ASYNC, QUEUE_WARPGROUP, QUEUE_WARPGROUP, GLOBAL_CYCLES);
+// These two units have a fixed latency on some chips and are shared and asynchronous on others. The same
+// code runs on both, so it needs stalls and barriers alike.
+static const Traits either_half = ASYNCHRONOUS(PIPE_HALF, QUEUE_HALF, QUEUE_HALF, FUNCTION_CYCLES);
+static const Traits either_double = ASYNCHRONOUS(PIPE_DOUBLE, QUEUE_DOUBLE, QUEUE_DOUBLE, 12);
 
-                    .asynchronous = true,
-                    .usual_stall = 1,
-                    .issue_port = pipe == PIPE_MEMORY ? PORT_MEMORY : PORT_NONE,
-                    .issue_cycles = 4,
-                    .typical_cycles = typical_cycles};
-}
-
-static Traits as_fence(Traits traits, unsigned usual_stall) {
-    traits.role = ROLE_FENCE;
-    traits.usual_stall = usual_stall;
-    return traits;
+static void make_fence(Traits *traits, unsigned usual_stall) {
+    traits->role = ROLE_FENCE;
+    traits->usual_stall = usual_stall;
 }
 
 // Of a rare instruction nothing is assumed beyond what the compiler's own control code says.
-static Traits unusual(const Instruction *instruction, unsigned usual_stall) {
-    Traits traits = as_fence(asynchronous(PIPE_ASYNC, QUEUE_NONE, QUEUE_NONE, SYSTEM_CYCLES), usual_stall);
-    traits.asynchronous = has_barrier(instruction->control) || instruction->marks & INSTRUCTION_EDITED;
-    return traits;
+static void classify_unusual(const Arch *arch, const Instruction *instruction, Traits *traits) {
+    *traits = unordered;
+    make_fence(traits, arch->family == FAMILY_VOLTA ? 6 : 15);
+    traits->asynchronous = has_barrier(instruction->control) || instruction->marks & INSTRUCTION_EDITED;
 }
 
 // False for volatile accesses and for those that take part in the memory model's ordering.
@@ -56,251 +68,275 @@ static bool is_weak(const Instruction *instruction) {
     return true;
 }
 
-static Traits shared_access(void) {
-    return asynchronous(PIPE_MEMORY, QUEUE_MEMORY, QUEUE_SHARED, SHARED_CYCLES);
+static void classify_global(const Arch *arch, const Instruction *instruction, bool plain, Traits *traits) {
+    *traits = global_access;
+    if (instruction->opcode == OP_LDL || instruction->opcode == OP_STL)
+        traits->typical_cycles = LOCAL_CYCLES;
+    traits->answers_early = instruction->opcode == OP_ATOM && arch->family == FAMILY_VOLTA;
+    if (arch->family == FAMILY_MAXWELL) { // results come back in order there, but not from sm_70
+        traits->queues[EVENT_WRITE] = QUEUE_GLOBAL;
+        if (instruction->opcode != OP_LD && instruction->opcode != OP_ST)
+            traits->pipe = PIPE_ASYNC;
+    }
+    if (!plain)
+        make_fence(traits, 4);
 }
 
-// Results come back in order on Maxwell and Pascal, but not from sm_70.
-static Traits global_access(const Arch *arch, unsigned typical_cycles) {
-    return asynchronous(PIPE_MEMORY, QUEUE_MEMORY, arch->family == FAMILY_MAXWELL ? QUEUE_GLOBAL : QUEUE_NONE,
-                        typical_cycles);
-}
-
-static Traits memory_traits(const Arch *arch, const Instruction *instruction) {
-    Traits traits = global_access(arch, GLOBAL_CYCLES);
+static void classify_memory(const Arch *arch, const Instruction *instruction, Traits *traits) {
     switch (instruction->opcode) {
     case OP_LDS:
     case OP_STS:
+        *traits = shared_access;
         // The compiler puts one that never runs before asynchronous copies, for the hardware's sake.
-        return instruction->guard == PT && instruction->guard_negated ? as_fence(shared_access(), 4)
-                                                                      : shared_access();
+        if (instruction->guard == PT && instruction->guard_negated)
+            make_fence(traits, 4);
+        break;
     case OP_LDSM:
     case OP_STSM:
     case OP_ATOMS:
-        return as_fence(shared_access(), 4);
-    case OP_LDL:
-    case OP_STL:
-        traits.typical_cycles = LOCAL_CYCLES;
-        // fall through
-    case OP_LDG:
-    case OP_STG:
-        if (arch->family == FAMILY_MAXWELL)
-            traits.pipe = PIPE_ASYNC;
+        *traits = shared_access;
+        make_fence(traits, 4);
         break;
     case OP_LD:
     case OP_ST:
-
+    case OP_LDG:
+    case OP_STG:
+    case OP_LDL:
+    case OP_STL:
+        classify_global(arch, instruction, is_weak(instruction), traits);
         break;
-    case OP_SULD:
-    case OP_SUST:
     case OP_ATOM:
     case OP_ATOMG:
     case OP_RED:
     case OP_REDG:
     case OP_LDGSTS:
     case OP_LDGMC:
-        traits.answers_early = instruction->opcode == OP_ATOM;
-        if (arch->family == FAMILY_MAXWELL)
-            traits.pipe = PIPE_ASYNC;
-        return as_fence(traits, 4);
+    case OP_SULD:
+    case OP_SUST:
+    case OP_SUATOM:
+    case OP_SURED:
+        classify_global(arch, instruction, false, traits);
+        break;
     default:
-        return unusual(instruction, 6);
+        classify_unusual(arch, instruction, traits);
     }
-    return is_weak(instruction) ? traits : as_fence(traits, 4);
 }
 
-static Traits flow_traits(const Arch *arch, const Instruction *instruction) {
-    bool volta = arch->family == FAMILY_VOLTA;
-    Traits traits = as_fence(fixed(PIPE_BRANCH, PORT_NONE), volta ? 6 : 15);
-    Transfer transfer = transfer_of(instruction);
-    if (volta ? instruction->opcode == OP_BRA || instruction->opcode == OP_BRX : transfer != TRANSFER_NONE)
-        traits.least_stall = arch->family >= FAMILY_MAXWELL ? 5 : 0;
-    else if (instruction->opcode == OP_BSSY || transfer_prepared_by(instruction) != TRANSFER_NONE)
-        traits.usual_stall = 2;
-    traits.drains_pipes =
-        is_call(instruction) || instruction->opcode == OP_BSYNC || instruction->opcode == OP_BREAK;
-    if (instruction->opcode == OP_WARPSYNC && has_modifier(instruction, MOD_COLLECTIVE))
-        traits.role = ROLE_DRAIN;
-    return traits;
+static void classify_flow(const Arch *arch, const Instruction *instruction, Traits *traits) {
+    Opcode opcode = instruction->opcode;
+    *traits = control;
+    if (opcode == OP_BSSY || transfer_prepared_by(instruction) != TRANSFER_NONE)
+        traits->usual_stall = 2;
+    else if (arch->family == FAMILY_VOLTA)
+        traits->usual_stall = 6;
+    if (arch->family == FAMILY_MAXWELL
+            ? transfer_of(instruction) != TRANSFER_NONE
+            : arch->family == FAMILY_VOLTA && (opcode == OP_BRA || opcode == OP_BRX))
+        traits->least_stall = 5;
+    traits->drains_pipes = is_call(instruction) || opcode == OP_BSYNC || opcode == OP_BREAK;
+    if (opcode == OP_WARPSYNC && has_modifier(instruction, MOD_COLLECTIVE))
+        traits->role = ROLE_DRAIN;
 }
 
-static Traits system_traits(const Arch *arch, const Instruction *instruction) {
-    bool volta = arch->family == FAMILY_VOLTA;
-    Traits traits = unusual(instruction, volta ? 6 : 15);
+// Thread and block numbers and zero never change. Any other special register may, a clock for one.
+static void classify_special_register(const Arch *arch, const Instruction *instruction, Traits *traits) {
+    bool fixed = instruction->opcode == OP_CS2R || instruction->opcode == OP_LEPC;
+    *traits = fixed ? integer : unordered;
+    if (!fixed)
+        traits->queues[EVENT_WRITE] = QUEUE_SPECIAL;
+    else if (instruction->operands[0].width > 1)
+        traits->pipe = PIPE_PAIR;
+    Modifier name = instruction->opcode == OP_LEPC ? MOD_NONE : instruction->operands[1].value;
+    if (name == MOD_NONE ||
+        (name != MOD_SRZ && !strstr(modifier_name(name), "ID") && !strstr(modifier_name(name), "Id")))
+        make_fence(traits, !fixed ? 2 : arch->family == FAMILY_VOLTA ? 8 : 15);
+}
+
+static void classify_system(const Arch *arch, const Instruction *instruction, Traits *traits) {
+    classify_unusual(arch, instruction, traits);
     switch (instruction->opcode) {
     case OP_S2R:
     case OP_S2UR:
-        traits = asynchronous(PIPE_ASYNC, QUEUE_NONE, QUEUE_SPECIAL, SYSTEM_CYCLES);
-        return strstr(modifier_name(instruction->operands[1].value), "ID") ? traits : as_fence(traits, 2);
     case OP_CS2R:
     case OP_LEPC:
-        traits = fixed(instruction->operands[0].width > 1 ? PIPE_PAIR : PIPE_ALU, PORT_ALU);
-        return instruction->opcode == OP_CS2R && instruction->operands[1].value == MOD_SRZ
-                   ? traits
-                   : as_fence(traits, volta ? 8 : 15);
+        classify_special_register(arch, instruction, traits);
+        break;
     case OP_NOP:
-        return as_fence(fixed(PIPE_BRANCH, PORT_NONE), 1);
     case OP_DEPBAR:
     case OP_TEXDEPBAR:
-        traits = as_fence(fixed(PIPE_BRANCH, PORT_NONE), 4);
-        traits.least_stall = arch->family == FAMILY_MAXWELL ? 3 : 0;
-        return traits;
+        *traits = control;
+        traits->usual_stall = instruction->opcode == OP_NOP ? 1 : 4;
+        traits->least_stall = instruction->opcode == OP_DEPBAR && arch->family == FAMILY_MAXWELL ? 3 : 0;
+        break;
     case OP_LDGDEPBAR:
-        traits.queues[EVENT_WRITE] = QUEUE_GROUPS;
-        traits.commits_group = true;
-        return traits;
+        traits->queues[EVENT_WRITE] = QUEUE_GROUPS;
+        traits->commits_group = true;
+        break;
     case OP_BAR:
-        traits.frees_sources = !is_guarded(instruction) && !has_modifier(instruction, MOD_ARV);
-        traits.settling = arch->sm >= 80 ? 6 : arch->sm >= 50 ? 5 : 0;
-        return traits;
+        traits->frees_sources = !is_guarded(instruction) && !has_modifier(instruction, MOD_ARV);
+        traits->settling = arch->sm >= 80 ? 6 : arch->sm >= 50 ? 5 : 0;
+        break;
     case OP_MEMBAR:
-        traits.least_stall = arch->family >= FAMILY_MAXWELL ? 5 : 0;
-        return traits;
+        traits->least_stall = arch->family >= FAMILY_MAXWELL ? 5 : 0;
+        break;
     case OP_NANOSLEEP:
-        traits.asynchronous = false;
-        return traits;
+        traits->asynchronous = false;
+        break;
     case OP_ENDCOLLECTIVE:
-        traits.role = ROLE_DRAIN;
-        return traits;
+        traits->role = ROLE_DRAIN;
+        break;
     default:
-        return traits;
+        break;
     }
 }
 
-static Traits warp_traits(const Arch *arch, const Instruction *instruction) {
-    Traits traits;
+static void classify_warp(const Arch *arch, const Instruction *instruction, Traits *traits) {
     switch (instruction->opcode) {
     case OP_VOTE:
     case OP_VOTEU:
-        traits = fixed(instruction->opcode == OP_VOTE ? PIPE_ALU : PIPE_UNIFORM_MOVE, PORT_NONE);
-        traits.role = ROLE_PLAIN;
-        return traits;
+        *traits = uniform;
+        traits->pipe = instruction->opcode == OP_VOTE ? PIPE_ALU : PIPE_UNIFORM_MOVE;
+        traits->role = ROLE_PLAIN;
+        break;
     case OP_R2UR:
-        return arch->sm >= 90 ? fixed(PIPE_TO_UNIFORM, PORT_NONE)
-                              : asynchronous(PIPE_ASYNC, QUEUE_NONE, QUEUE_NONE, FUNCTION_CYCLES);
+        *traits = arch->sm >= 90 ? uniform : unordered;
+        if (arch->sm >= 90)
+            traits->pipe = PIPE_TO_UNIFORM;
+        break;
     case OP_SHFL:
-        return shared_access();
     case OP_MOVM:
-        return as_fence(shared_access(), 4);
+        *traits = shared_access;
+        break;
     default:
-        return unusual(instruction, 6);
+        classify_unusual(arch, instruction, traits);
     }
 }
 
-// From sm_70 to sm_89 the same code may run on a chip with a fixed-latency unit or on one with a shared,
-// asynchronous one, so it needs both stalls and barriers.
-static Traits double_traits(const Arch *arch) {
-    if (arch->sm >= 90)
-        return fixed(PIPE_DOUBLE, PORT_DOUBLE);
-    return asynchronous(arch->family == FAMILY_MAXWELL ? PIPE_ASYNC : PIPE_DOUBLE, QUEUE_DOUBLE, QUEUE_DOUBLE,
-                        arch->family == FAMILY_VOLTA ? 12 : 48);
+static void classify_tensor(const Arch *arch, const Instruction *instruction, Traits *traits) {
+    Opcode opcode = instruction->opcode;
+    *traits = warpgroup;
+    make_fence(traits, 15);
+    if (opcode == OP_HGMMA || opcode == OP_IGMMA || opcode == OP_BGMMA || opcode == OP_QGMMA)
+        return;
+    unsigned cycles = tensor_cycles(arch, instruction);
+    traits->pipe = PIPE_TENSOR;
+    traits->queues[EVENT_READ] = traits->queues[EVENT_WRITE] = QUEUE_TENSOR;
+    traits->typical_cycles = traits->result_cycles = cycles ? cycles : TENSOR_UPPER_BOUND;
+    traits->latency_is_guess = !cycles;
+    // Before Hopper, code that is meant for several chips gives them barriers as well.
+    traits->asynchronous = has_barrier(instruction->control) ||
+                           (instruction->marks & INSTRUCTION_EDITED && (arch->sm < 90 || opcode == OP_DMMA));
 }
 
-static Traits tensor_traits(const Arch *arch, const Instruction *instruction) {
-    switch (instruction->opcode) {
-    case OP_HGMMA:
-    case OP_IGMMA:
-    case OP_BGMMA:
-    case OP_QGMMA:
-        return as_fence(asynchronous(PIPE_ASYNC, QUEUE_WARPGROUP, QUEUE_WARPGROUP, GLOBAL_CYCLES), 15);
-    default: {
-        Traits traits = as_fence(fixed(PIPE_TENSOR, PORT_NONE), 15);
-        // Before Hopper, code for several chips gives them barriers as well, as it does FP64.
-        traits.asynchronous =
-            has_barrier(instruction->control) ||
-            (instruction->marks & INSTRUCTION_EDITED && (arch->sm < 90 || instruction->opcode == OP_DMMA));
-        traits.queues[EVENT_READ] = traits.queues[EVENT_WRITE] = QUEUE_TENSOR;
-        traits.result_cycles = tensor_cycles(arch, instruction, &traits.latency_is_guess);
-        return traits;
-    }
+static void classify_product(const Arch *arch, const Instruction *instruction, Traits *traits) {
+    bool multiplier =
+        arch->family == FAMILY_VOLTA && (instruction->opcode == OP_IMAD || instruction->opcode == OP_IDP);
+    *traits = multiplier ? integer_product : float_product;
+    if (multiplier && instruction->opcode == OP_IMAD &&
+        (instruction->operands[0].width == 2 || has_modifier(instruction, MOD_HI))) {
+        traits->pipe = PIPE_WIDE;
+        traits->issue_cycles = 4;
     }
 }
 
-static Traits multiplier_traits(const Arch *arch, const Instruction *instruction) {
-    if (arch->family != FAMILY_VOLTA || (instruction->opcode != OP_IMAD && instruction->opcode != OP_IDP))
-        return fixed(PIPE_FMA, PORT_NONE);
-    if (instruction->opcode == OP_IDP ||
-        !(has_modifier(instruction, MOD_WIDE) || has_modifier(instruction, MOD_HI)))
-        return fixed(PIPE_FMA, PORT_MULTIPLIER);
-    Traits traits = fixed(PIPE_WIDE, PORT_MULTIPLIER);
-    traits.issue_cycles = 4;
-    return traits;
-}
-
-static Traits unit_traits(const Arch *arch, const Instruction *instruction) {
+static void classify_arithmetic(const Arch *arch, const Instruction *instruction, Traits *traits) {
+    bool maxwell = arch->family == FAMILY_MAXWELL;
     switch (instruction->form->unit) {
     case UNIT_ALU:
-        return instruction->opcode == OP_VIADD ? fixed(PIPE_FMA, PORT_MULTIPLIER) : fixed(PIPE_ALU, PORT_ALU);
+        *traits = instruction->opcode == OP_VIADD ? integer_product : integer;
+        break;
     case UNIT_FMA:
-        return multiplier_traits(arch, instruction);
+        classify_product(arch, instruction, traits);
+        break;
     case UNIT_HALF:
-        if (arch->family == FAMILY_MAXWELL) // like FP64 on later chips, it needs both stalls and barriers
-            return asynchronous(PIPE_HALF, QUEUE_HALF, QUEUE_HALF, FUNCTION_CYCLES);
-        return has_modifier(instruction, MOD_MMA) ? fixed(PIPE_DOUBLE, PORT_DOUBLE)
-                                                  : fixed(PIPE_HALF, PORT_HALF);
+        *traits = maxwell ? either_half : has_modifier(instruction, MOD_MMA) ? fixed_double : fixed_half;
+        break;
     case UNIT_FP64:
-        return double_traits(arch);
+        *traits = arch->sm >= 90 ? fixed_double : either_double;
+        if (maxwell) {
+            traits->pipe = PIPE_ASYNC;
+            traits->typical_cycles = SLOW_DOUBLE_CYCLES;
+        }
+        break;
     case UNIT_SFU:
-        if (instruction->opcode == OP_FCHK && arch->family == FAMILY_MAXWELL)
-            return fixed(PIPE_ALU, PORT_NONE);
-        return asynchronous(PIPE_ASYNC, QUEUE_FUNCTION, QUEUE_FUNCTION, FUNCTION_CYCLES);
+        *traits = maxwell && instruction->opcode == OP_FCHK ? integer : function;
+        break;
     case UNIT_UNIFORM:
-        return fixed(instruction->opcode == OP_ULDC   ? PIPE_UNIFORM_LOAD
-                     : instruction->opcode == OP_UMOV ? PIPE_UNIFORM_MOVE
-                                                      : PIPE_UNIFORM,
-                     PORT_NONE);
-    case UNIT_CONSTANT:
-        return asynchronous(PIPE_ASYNC, QUEUE_NONE, QUEUE_NONE, SYSTEM_CYCLES);
-    case UNIT_TEXTURE:
-        return as_fence(asynchronous(PIPE_ASYNC, QUEUE_TEXTURE,
-                                     arch->family == FAMILY_MAXWELL ? QUEUE_GLOBAL : QUEUE_TEXTURE,
-                                     GLOBAL_CYCLES),
-                        1);
-    case UNIT_TENSOR:
-        return tensor_traits(arch, instruction);
-    case UNIT_WARP:
-        return warp_traits(arch, instruction);
-    case UNIT_SYSTEM:
-        return system_traits(arch, instruction);
-    case UNIT_FLOW:
-        return flow_traits(arch, instruction);
+        *traits = uniform;
+        if (instruction->opcode == OP_ULDC || instruction->opcode == OP_UMOV)
+            traits->pipe = instruction->opcode == OP_ULDC ? PIPE_UNIFORM_LOAD : PIPE_UNIFORM_MOVE;
+        break;
     default:
-        return memory_traits(arch, instruction);
+        *traits = unordered;
+    }
+    // Where the compiler gave a barrier to an instruction that seems to need none, it knows better.
+    if (has_barrier(instruction->control) && !(instruction->marks & INSTRUCTION_EDITED) &&
+        !traits->asynchronous) {
+        make_fence(traits, 1);
+        traits->asynchronous = true;
+    }
+}
+
+static void classify_unit(const Arch *arch, const Instruction *instruction, Traits *traits) {
+    switch (instruction->form->unit) {
+    case UNIT_LOAD:
+    case UNIT_STORE:
+    case UNIT_ATOMIC:
+        classify_memory(arch, instruction, traits);
+        break;
+    case UNIT_TEXTURE:
+        *traits = texture;
+        make_fence(traits, 1);
+        if (arch->family == FAMILY_MAXWELL)
+            traits->queues[EVENT_WRITE] = QUEUE_GLOBAL;
+        break;
+    case UNIT_TENSOR:
+        classify_tensor(arch, instruction, traits);
+        break;
+    case UNIT_WARP:
+        classify_warp(arch, instruction, traits);
+        break;
+    case UNIT_SYSTEM:
+        classify_system(arch, instruction, traits);
+        break;
+    case UNIT_FLOW:
+        classify_flow(arch, instruction, traits);
+        break;
+    default:
+        classify_arithmetic(arch, instruction, traits);
     }
 }
 
 // Kepler's hardware tracks every result but those of the texture unit.
-static Traits on_kepler(Traits traits, const Instruction *instruction) {
-    traits.latency_is_guess = traits.pipe >= PIPE_DOUBLE && traits.pipe != PIPE_BRANCH;
-    traits.asynchronous = instruction->form->unit == UNIT_TEXTURE;
-    traits.drains_pipes = false;
-    return has_join_flag(instruction) ? as_fence(traits, 16) : traits;
+static void adapt_to_kepler(const Instruction *instruction, Traits *traits) {
+    traits->latency_is_guess = traits->pipe >= PIPE_DOUBLE && traits->pipe != PIPE_BRANCH;
+    traits->asynchronous = instruction->form->unit == UNIT_TEXTURE;
+    traits->drains_pipes = false;
+    if (has_join_flag(instruction))
+        make_fence(traits, 16);
 }
 
-Traits instruction_traits(const Arch *arch, const Instruction *instruction) {
-    if (!instruction->form)
-        return as_fence(fixed(PIPE_BRANCH, PORT_NONE), 15);
-    Traits traits = unit_traits(arch, instruction);
-    if (arch->family != FAMILY_VOLTA)
-        traits.issue_port = PORT_NONE;
-    // Where the compiler gave a barrier to an instruction that seems to need none, it knows better.
-    if (traits.role == ROLE_ARITHMETIC && has_barrier(instruction->control) &&
-        !(instruction->marks & INSTRUCTION_EDITED)) {
-        traits = as_fence(traits, 1);
-        traits.asynchronous = true;
+void classify(const Arch *arch, const Instruction *instruction, Traits *traits) {
+    if (!instruction->form) {
+        *traits = control;
+        return;
     }
-    return arch->family < FAMILY_MAXWELL ? on_kepler(traits, instruction) : traits;
+    classify_unit(arch, instruction, traits);
+    if (arch->family != FAMILY_VOLTA)
+        traits->issue_port = PORT_NONE;
+    if (arch->family < FAMILY_MAXWELL)
+        adapt_to_kepler(instruction, traits);
 }
 
-static Pipe wide_pipe(const Instruction *instruction, LocationRange range, unsigned part, bool write) {
+static Pipe wide_pipe(const Instruction *instruction, LocationRange range, bool write) {
     if (write)
-        return range.count == 2 && !part && has_modifier(instruction, MOD_WIDE) ? PIPE_WIDE : PIPE_WIDE_HIGH;
-    return range.count == 1 ? PIPE_WIDE : part ? PIPE_WIDE_HIGH : PIPE_WIDE_LOW;
+        return range.count == 2 && has_modifier(instruction, MOD_WIDE) ? PIPE_WIDE : PIPE_WIDE_HIGH;
+    return range.count == 1 ? PIPE_WIDE : PIPE_WIDE_LOW;
 }
 
 Use describe_use(const Arch *arch, const Instruction *instruction, const Traits *traits, LocationRange range,
-                 unsigned part, bool write) {
-    Use use = {range.first + part, traits->pipe, AT_ISSUE};
+                 bool write) {
+    Use use = {range.first, traits->pipe, AT_ISSUE};
     if (range.operand == GUARD_OPERAND)
         use.pipe = traits->pipe == PIPE_BRANCH ? PIPE_BRANCH : PIPE_DISPATCH;
     else if (traits->asynchronous && write)
@@ -308,7 +344,7 @@ Use describe_use(const Arch *arch, const Instruction *instruction, const Traits 
     else if (traits->asynchronous)
         use.until = arch->family >= FAMILY_MAXWELL && use.location < LOCATION_UNIFORM ? EVENT_READ : AT_ISSUE;
     else if (traits->pipe == PIPE_WIDE)
-        use.pipe = wide_pipe(instruction, range, part, write);
+        use.pipe = wide_pipe(instruction, range, write);
     else if (use.location == LOCATION_CONDITION_CODE ? instruction->opcode == OP_IMNMX
                                                      : !write && instruction->opcode == OP_VOTE)
         use.pipe = PIPE_DISPATCH;

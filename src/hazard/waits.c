@@ -5,9 +5,11 @@
 enum { MAX_IN_FLIGHT = 160 };
 
 typedef struct {
+    uint64_t filter; // of the registers that it protects
     int32_t instruction;
     uint32_t passed_on; // a bit for each use that a younger event of the same queue now stands for
     uint8_t kind, guard;
+    bool writes;            // some of those registers
     bool due;               // the compiler had waited for it by now, perhaps to order memory accesses
     uint8_t cover;          // the barriers whose `rank` is not 0
     uint8_t rank[COUNTERS]; // it is over once the barrier's count is below this
@@ -18,8 +20,9 @@ typedef VEC(Flight) Flights;
 
 typedef struct {
     Rebuild *rebuild;
-    Flights flights; // those that started in the current block come last, oldest first
-    uint64_t filters[EVENT_KINDS];
+    Flights flights;                    // those that started in the current block come last, oldest first
+    uint64_t read_filter, write_filter; // cover the registers that flights may still read, and write
+    bool any_due;
     const Block *block;
     int32_t last_count; // the block's latest DEPBAR.LE or TEXDEPBAR, or -1
     Flights *at_entry;
@@ -36,11 +39,6 @@ static Event *event_of(const Placer *placer, const Flight *flight) {
     return &placer->rebuild->events[flight->instruction][flight->kind];
 }
 
-static uint64_t filter_of(const Timing *timing, EventKind kind) {
-    return (kind == EVENT_WRITE || timing->traits.answers_early ? timing->write_filter : 0) |
-           (kind == EVENT_READ ? timing->read_filter : 0);
-}
-
 static void note_need(Placer *placer, const Flight *flight, int32_t index) {
     Event *event = event_of(placer, flight);
     // As unsigned distances, places further on come before those that a loop leads back to.
@@ -49,14 +47,16 @@ static void note_need(Placer *placer, const Flight *flight, int32_t index) {
         event->needed_at = index;
 }
 
-static void add_to_filters(Placer *placer, const Timing *timing, EventKind kind) {
-    placer->filters[timing->traits.answers_early ? EVENT_WRITE : kind] |= filter_of(timing, kind);
+static void add_to_filters(Placer *placer, const Flight *flight) {
+    *(flight->writes ? &placer->write_filter : &placer->read_filter) |= flight->filter;
+    placer->any_due |= flight->due;
 }
 
 static void refresh_filters(Placer *placer) {
-    memset(placer->filters, 0, sizeof placer->filters);
+    placer->read_filter = placer->write_filter = 0;
+    placer->any_due = false;
     VEC_EACH (flight, &placer->flights)
-        add_to_filters(placer, timing_of(placer, flight), flight->kind);
+        add_to_filters(placer, flight);
 }
 
 // Removes what is over once `waits` have cleared and at most `count` operations remain on `counted`.
@@ -135,10 +135,6 @@ static void wait_for(Placer *placer, int32_t index, size_t position) {
 }
 
 static bool collides(const Timing *source, const Flight *flight, const Timing *user) {
-    uint64_t touched = user->write_filter |
-                       (flight->kind == EVENT_WRITE || source->traits.answers_early ? user->read_filter : 0);
-    if (!(touched & filter_of(source, flight->kind)))
-        return false;
     // The compiler always has a barrier where a global load overwrites the source of a shared access.
     bool ordered = in_order(source, user, flight->kind) && !source->traits.answers_early &&
                    (source->traits.queues[EVENT_WRITE] != QUEUE_SHARED ||
@@ -168,24 +164,32 @@ static bool must_land(const Placer *placer, const Flight *flight, int32_t index)
     if (user->traits.role >= ROLE_DRAIN && source->traits.queues[EVENT_WRITE] != QUEUE_WARPGROUP &&
         !source->traits.commits_group)
         return true;
+    // A wait for a tensor operation stays where it is, as it may be for an earlier one that has no barrier.
     if (flight->due && (user->traits.role >= ROLE_FENCE || precedes_loop(placer, index) ||
+                        source->traits.pipe == PIPE_TENSOR ||
                         (source->traits.role >= ROLE_FENCE && user->traits.role != ROLE_ARITHMETIC)))
         return true;
-    // The wait may have been for an earlier product that has no barrier of its own.
-    if (flight->due && source->traits.pipe == PIPE_TENSOR)
-        return true;
-    return collides(source, flight, user);
+    return flight->filter & (user->write_filter | (flight->writes ? user->read_filter : 0)) &&
+           collides(source, flight, user);
+}
+
+static bool may_have_to_wait(const Placer *placer, const Timing *timing) {
+    return placer->any_due || timing->traits.role >= ROLE_DRAIN ||
+           timing->write_filter & placer->read_filter ||
+           (timing->write_filter | timing->read_filter) & placer->write_filter;
 }
 
 // Young results go first, because waiting for one often frees older events too.
 static void resolve(Placer *placer, int32_t index) {
-    for (int kind = EVENT_WRITE; kind >= EVENT_READ; kind--)
-        for (size_t position = placer->flights.count; position-- > 0;)
-            if (position < placer->flights.count && placer->flights.items[position].kind == kind &&
-                must_land(placer, &placer->flights.items[position], index)) {
-                wait_for(placer, index, position);
-                position = MIN(position + 1, placer->flights.count);
-            }
+    while (may_have_to_wait(placer, &placer->rebuild->timings[index])) {
+        const Flight *chosen = NULL;
+        VEC_EACH (flight, &placer->flights)
+            if ((!chosen || flight->kind >= chosen->kind) && must_land(placer, flight, index))
+                chosen = flight;
+        if (!chosen)
+            return;
+        wait_for(placer, index, chosen - placer->flights.items);
+    }
 }
 
 static void rank_behind(Flight *flight, const Timing *younger) {
@@ -213,11 +217,22 @@ static bool pass_on(const Timing *source, Flight *flight, const Timing *younger)
     return all && !flight->cover;
 }
 
-static bool has_use_until(const Timing *timing, EventKind kind) {
+static void add_flight(Placer *placer, int32_t index, EventKind kind, uint8_t guard) {
+    const Timing *timing = &placer->rebuild->timings[index];
+    Flight flight = {.instruction = index,
+                     .kind = kind,
+                     .guard = guard,
+                     .due = placer->rebuild->events[index][kind].awaited};
     for (const Use *use = timing->reads; use < timing->writes + timing->write_count; use++)
-        if (use->until == kind)
-            return true;
-    return false;
+        if (use->until == kind) {
+            flight.filter |= location_filter(use->location);
+            flight.writes |= use >= timing->writes;
+        }
+    if (!flight.filter && timing->barriers[kind] == NO_BARRIER && !flight.due)
+        return;
+    rank_behind(&flight, timing);
+    VEC_PUSH(placer->rebuild->arena, &placer->flights, flight);
+    add_to_filters(placer, &flight);
 }
 
 static void take_off(Placer *placer, int32_t index) {
@@ -242,15 +257,8 @@ static void take_off(Placer *placer, int32_t index) {
         placer->flights.items[kept++] = *flight;
     }
     placer->flights.count = kept;
-    for (unsigned kind = 0; kind < EVENT_KINDS; kind++) {
-        const Event *event = &placer->rebuild->events[index][kind];
-        if (timing->barriers[kind] == NO_BARRIER && !event->awaited && !has_use_until(timing, kind))
-            continue;
-        Flight flight = {index, .kind = kind, .guard = guard, .due = event->awaited};
-        rank_behind(&flight, timing);
-        VEC_PUSH(placer->rebuild->arena, &placer->flights, flight);
-        add_to_filters(placer, timing, kind);
-    }
+    add_flight(placer, index, EVENT_READ, guard);
+    add_flight(placer, index, EVENT_WRITE, guard);
 }
 
 static void apply_given_waits(Placer *placer, int32_t index) {
@@ -260,9 +268,11 @@ static void apply_given_waits(Placer *placer, int32_t index) {
         land(placer, index, timing->waits, timing->counted_barrier, timing->count_left);
     if (placer->rebuild->texture_waits[index])
         land(placer, index, 0, UNIT_COUNTER, placer->rebuild->texture_waits[index] - 1);
-    if (old_waits || timing->waits)
-        VEC_EACH (flight, &placer->flights)
+    if (old_waits)
+        VEC_EACH (flight, &placer->flights) {
             flight->due |= barrier_bit(event_of(placer, flight)->old_barrier) & old_waits;
+            placer->any_due |= flight->due;
+        }
     if (timing->counted_barrier != NO_BARRIER) {
         placer->last_count = index;
         VEC_EACH (flight, &placer->flights)
@@ -273,11 +283,7 @@ static void apply_given_waits(Placer *placer, int32_t index) {
 static void step(Placer *placer, int32_t index) {
     const Timing *timing = &placer->rebuild->timings[index];
     apply_given_waits(placer, index);
-    if (timing->traits.role != ROLE_ARITHMETIC || index + 1 == placer->block->end ||
-        placer->rebuild->kernel->code.items[index].control.wait_mask ||
-        timing->write_filter & placer->filters[EVENT_READ] ||
-        (timing->write_filter | timing->read_filter) & placer->filters[EVENT_WRITE])
-        resolve(placer, index);
+    resolve(placer, index);
     while (placer->flights.count > MAX_IN_FLIGHT)
         wait_for(placer, index, 0);
     if (timing->traits.asynchronous || timing->traits.frees_sources || barriers_set(timing))

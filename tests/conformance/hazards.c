@@ -42,7 +42,8 @@ static double cpu_seconds(void) {
 
 static bool lift(Arena *arena, int sm, const CubinFunction *function, Kernel *kernel, Cfg *cfg,
                  Error *error) {
-    return kernel_lift(arena, arch_find(sm), function, kernel, error) && cfg_build(arena, kernel, cfg, error);
+    return kernel_lift_for_reading(arena, arch_find(sm), function, kernel, error) &&
+           cfg_build(arena, kernel, cfg, error);
 }
 
 static size_t count_hazards(const Run *run, const Kernel *kernel, const Cfg *cfg, const char *stage) {
@@ -110,7 +111,8 @@ static bool strip(const Run *run, int sm, const CubinFunction *function, Functio
                   Error *error) {
     Kernel kernel;
     Cfg cfg;
-    if (!lift(run->arena, sm, function, &kernel, &cfg, error))
+    if (!kernel_lift(run->arena, arch_find(sm), function, &kernel, error) ||
+        !cfg_build(run->arena, &kernel, &cfg, error))
         return true; // it stays as it is
     strip_controls(&kernel);
     if (run->schedule)
