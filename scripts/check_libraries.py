@@ -57,7 +57,8 @@ def check(sassfix: str, folder: Path) -> bool:
     ran = [report_times(library, names, before["microseconds"], after["microseconds"])
            for library, names in changed.items()]
     different = [name for name, digest in before["digests"].items() if after["digests"][name] != digest]
-    print(f"{len(different)} of {len(before['digests'])} calls differ on {before['gpu']}", *different, sep="\n  ")
+    print(f"{len(different)} of {len(before['digests'])} calls differ on {before['gpu']}")
+    print(*different, sep="\n")
     return len(ran) == 2 and all(ran) and not different
 
 

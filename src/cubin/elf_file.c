@@ -38,6 +38,8 @@ static bool takes_room(const ElfFile *file, uint32_t type) {
 static bool read_sections(Arena *arena, ElfFile *file, Error *error) {
     size_t count;
     size_t names;
+    if (!file->header.e_shoff)
+        return FAIL(error, SASSFIX_UNSUPPORTED, "the ELF file has no section table");
     if (elf_getshdrnum(file->handle, &count) || elf_getshdrstrndx(file->handle, &names) || names >= count ||
         file->header.e_shentsize != sizeof(Elf64_Shdr) ||
         !bytes_hold(file->image, file->header.e_shoff, count * sizeof(Elf64_Shdr)))

@@ -59,7 +59,7 @@ static void add_argument(Device *device, const void *data, size_t size) {
 }
 
 static const Launch *replayed(Device *device) {
-    Launches launches;
+    Launches launches = {0};
     Error error;
     if (!snapshot_take(test_arena(), &device->snapshot, device->launch, &error) ||
         !launches_parse(test_arena(), json_document(test_arena(), device->launch), device->folder, 0,
