@@ -1,0 +1,90 @@
+#include "cli/rewriting.h"
+
+#include "api/names.h"
+#include "api/profile.h"
+#include "base/text.h"
+#include "cli/terminal.h"
+
+enum { SHORT_NAME_BYTES = 72 };
+
+const Option rewrite_options[] = {
+    {"passes", 'p', "LIST", "none, all, or names joined by commas; -NAME leaves one out"},
+    {"force", 0, "LIST", "passes that act wherever it is safe, whatever the cost model says"},
+    {"block", 'b', "N|XxYxZ", "promise at most N threads a block, or this shape; allows shared memory"},
+    {"dynamic-shared", 0, "BYTES", "with --block: the most dynamic shared memory that a launch asks for"},
+    {"cooperative", 0, NULL, "with --block: launches are cooperative, so occupancy must not fall"},
+    {"profile", 0, "PROFILE", "replay the choices that 'sassfix tune --save' wrote"},
+    {"verify", 0, NULL, "run both versions of each changed kernel; keep the original if they differ"},
+    {"launch", 0, "FILE.json", "the launches for --verify; other kernels get made-up ones"},
+    {"jobs", 'j', "N", "threads to use (default: one for each core)"},
+    {0},
+};
+
+static void show_share(double share_done) {
+    show_progress("rewriting: %.0f%%", 100 * share_done);
+}
+
+bool rewrite_input(Arena *arena, const Input *input, BatchHooks hooks, BatchResult *result, Error *error) {
+    if (!settings_check(&input->settings, error))
+        return false;
+    hooks.progress = show_share;
+    bool succeeded = batch_rewrite(arena, &input->binary, &input->settings, &hooks, result, error);
+    clear_progress();
+    if (!succeeded)
+        error_add_context(error, "%s", input->path);
+    return succeeded;
+}
+
+void print_warnings(Arena *arena, const Input *input, const BatchResult *result) {
+    const char *unsupported = unsupported_architectures(arena, input);
+    if (*unsupported)
+        print_message("%s: the code for %s is not supported, and passes through unchanged", input->path,
+                      unsupported);
+    if (input->settings.kernels && !result->functions.count)
+        print_message("%s: no function matches '%s'", input->path, input->settings.kernels);
+    VEC_EACH (item, &result->functions) {
+        const FunctionOutcome *outcome = *item;
+        if (outcome->comparison.verdict == VERDICT_DIFFERENT)
+            print_message("%s: kept the original of %s, because %s", input->path, outcome->name,
+                          outcome->refusal);
+        if (outcome->plan_note && !strcmp(outcome->plan_note, STALE_PROFILE_NOTE))
+            print_message("%s: %s: %s", input->path, outcome->name, outcome->plan_note);
+    }
+}
+
+ExitCode verification_exit_code(const BatchResult *result) {
+    Verdict worst = VERDICT_SAME;
+    VEC_EACH (outcome, &result->functions)
+        worst = MAX(worst, (*outcome)->comparison.verdict);
+    return worst == VERDICT_DIFFERENT   ? EXIT_CHECK_FAILED
+           : worst == VERDICT_UNDECIDED ? EXIT_UNDECIDED
+                                        : EXIT_FINE;
+}
+
+const char *display_name(Arena *arena, const char *name, bool whole) {
+    const char *readable = demangle(arena, name);
+    readable += strncmp(readable, "void ", 5) ? 0 : 5;
+    if (!whole && strlen(readable) > SHORT_NAME_BYTES) {
+        int length = SHORT_NAME_BYTES - 3;
+        while (length && (readable[length] & 0xc0) == 0x80) // not inside a UTF-8 character
+            length--;
+        readable = arena_printf(arena, "%.*s...", length, readable);
+    }
+    return *readable ? text_printable(arena, readable) : "(no name)";
+}
+
+static void describe_figure(Text *text, const char *name, uint32_t before, uint32_t after, const char *unit) {
+    text_printf(text, "%s%s %u", text->size ? ", " : "", name, before);
+    if (after != before)
+        text_printf(text, " -> %u", after);
+    text_puts(text, unit);
+}
+
+const char *describe_figures(Arena *arena, const KernelFigures *before, const KernelFigures *after) {
+    Text text = {.arena = arena};
+    describe_figure(&text, "instructions", before->instructions, after->instructions, "");
+    describe_figure(&text, "registers", before->resources.registers, after->resources.registers, "");
+    describe_figure(&text, "stack", before->resources.frame_bytes, after->resources.frame_bytes, " B");
+    describe_figure(&text, "shared", before->resources.shared_bytes, after->resources.shared_bytes, " B");
+    return text_string(&text);
+}

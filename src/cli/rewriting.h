@@ -1,0 +1,27 @@
+// What the commands that rewrite have in common.
+#pragma once
+
+#include "api/batch.h"
+#include "cli/command.h"
+#include "cli/input.h"
+
+// --passes, --block and the others that say how to rewrite. input_open reads them into Input.settings.
+extern const Option rewrite_options[];
+
+// batch_rewrite with progress on a terminal. Errors name the file.
+bool rewrite_input(Arena *arena, const Input *input, BatchHooks hooks, BatchResult *result, Error *error);
+
+// What changed, why kernels were left alone and what more could be gained, on standard output.
+void print_summary(Arena *arena, const Input *input, const BatchResult *result, bool verbose);
+
+// What the user should know even in a quiet run, on standard error.
+void print_warnings(Arena *arena, const Input *input, const BatchResult *result);
+
+// Not EXIT_FINE when --verify found a difference or could not decide.
+ExitCode verification_exit_code(const BatchResult *result);
+
+// The name for a terminal: demangled, and shortened unless `whole`.
+const char *display_name(Arena *arena, const char *name, bool whole);
+
+// "instructions 120 -> 100, registers 30, stack 128 -> 0 B, shared 0 B"
+const char *describe_figures(Arena *arena, const KernelFigures *before, const KernelFigures *after);

@@ -1,0 +1,185 @@
+// The summary that ends a rewrite. Its length is bounded, however large the input.
+#include <ctype.h>
+#include <stdio.h>
+
+#include "base/text.h"
+#include "cli/rewriting.h"
+
+enum { MAX_LINES = 12, MAX_REASONS = 64 };
+
+typedef struct {
+    const char *reason, *first_name;
+    size_t count;
+} Reason;
+
+typedef struct {
+    Reason items[MAX_REASONS];
+    size_t count, others;
+} Reasons;
+
+static const char *plural(size_t count) {
+    return count == 1 ? "" : "s";
+}
+
+static const char *skip_number(const char *text) {
+    while (isalnum((unsigned char)*text))
+        text++;
+    return text;
+}
+
+static bool same_but_for_numbers(const char *a, const char *b) {
+    while (*a && *b)
+        if (isdigit((unsigned char)*a) && isdigit((unsigned char)*b)) {
+            a = skip_number(a);
+            b = skip_number(b);
+        } else if (*a++ != *b++) {
+            return false;
+        }
+    return *a == *b;
+}
+
+// The commonest stay first.
+static void count_reason(Reasons *reasons, const char *reason, const char *name) {
+    size_t i = 0;
+    while (i < reasons->count && !same_but_for_numbers(reasons->items[i].reason, reason))
+        i++;
+    if (i == MAX_REASONS) {
+        reasons->others++;
+        return;
+    }
+    Reason counted = i < reasons->count ? reasons->items[i] : (Reason){reason, name, 0};
+    reasons->count = MAX(reasons->count, i + 1);
+    for (counted.count++; i > 0 && reasons->items[i - 1].count < counted.count; i--)
+        reasons->items[i] = reasons->items[i - 1];
+    reasons->items[i] = counted;
+}
+
+static void print_reasons(Arena *arena, const char *title, Reasons *reasons) {
+    if (reasons->count)
+        printf("%s:\n", title);
+    for (size_t i = 0; i < reasons->count; i++) {
+        const Reason *reason = &reasons->items[i];
+        if (i >= MAX_LINES) {
+            reasons->others += reason->count;
+            continue;
+        }
+        printf("  %s", display_name(arena, reason->first_name, false));
+        if (reason->count > 1)
+            printf(" and %zu more", reason->count - 1);
+        printf(": %s\n", text_printable(arena, reason->reason));
+    }
+    if (reasons->others)
+        printf("  %zu more, for other reasons\n", reasons->others);
+}
+
+static const char *reason_left_alone(Arena *arena, const Input *input, const FunctionOutcome *outcome) {
+    if (outcome->refusal)
+        return outcome->refusal;
+    const Finding *gravest = NULL;
+    VEC_EACH (placed, &outcome->findings)
+        if (placed->finding.outcome && (!gravest || placed->finding.gain > gravest->gain))
+            gravest = &placed->finding;
+    if (gravest)
+        return arena_printf(arena, "%s; %s", gravest->fault, gravest->outcome);
+    return input->settings.plan.passes | input->settings.plan.forced ? "nothing to gain"
+                                                                     : "no pass was asked for";
+}
+
+static void print_changes(Arena *arena, const Input *input, const BatchResult *result, bool verbose) {
+    size_t changed = 0;
+    unsigned long long before = 0, after = 0, stack_before = 0, stack_after = 0;
+    VEC_EACH (item, &result->functions) {
+        changed += (*item)->changed;
+        before += (*item)->before.instructions;
+        after += (*item)->after.instructions;
+        stack_before += (*item)->before.resources.frame_bytes;
+        stack_after += (*item)->after.resources.frame_bytes;
+    }
+    printf("%s: rewrote %zu of %zu kernel%s\n", text_printable(arena, input->path), changed,
+           result->functions.count, plural(result->functions.count));
+    size_t shown = 0;
+    VEC_EACH (item, &result->functions)
+        if ((*item)->changed && (verbose || shown++ < MAX_LINES))
+            printf("  %s [sm_%d]: %s\n", display_name(arena, (*item)->name, verbose), (*item)->sm,
+                   describe_figures(arena, &(*item)->before, &(*item)->after));
+    if (shown > MAX_LINES)
+        printf("  and %zu more (--verbose lists them)\n", shown - MAX_LINES);
+    if (changed && before && result->functions.count > 1)
+        printf("  in all: instructions %llu -> %llu (%+.2f%%), stack %llu -> %llu B\n", before, after,
+               100.0 * (double)after / (double)before - 100, stack_before, stack_after);
+}
+
+static void print_left_alone(Arena *arena, const Input *input, const BatchResult *result, bool verbose) {
+    Reasons reasons = {0}, notes = {0}, skipped = {0};
+    VEC_EACH (item, &result->functions) {
+        const FunctionOutcome *outcome = *item;
+        if (outcome->plan_note)
+            count_reason(&notes, outcome->plan_note, outcome->name);
+        if (outcome->changed)
+            continue;
+        const char *reason = reason_left_alone(arena, input, outcome);
+        if (verbose)
+            printf("  %s [sm_%d]: left alone: %s\n", display_name(arena, outcome->name, true), outcome->sm,
+                   text_printable(arena, reason));
+        else
+            count_reason(&reasons, reason, outcome->name);
+    }
+    VEC_EACH (cubin, &result->skipped)
+        count_reason(&skipped, cubin->reason, arena_printf(arena, "cubin %zu", cubin->entry));
+    print_reasons(arena, "left alone", &reasons);
+    print_reasons(arena, "cubins left alone", &skipped);
+    print_reasons(arena, "notes", &notes);
+}
+
+static void print_verification(Arena *arena, const BatchResult *result) {
+    Reasons undecided = {0};
+    for (Backend backend = BACKEND_ANY; backend <= BACKEND_EMULATOR; backend++) {
+        size_t counts[VERDICT_DIFFERENT + 1] = {0}, total = 0;
+        VEC_EACH (item, &result->functions) {
+            const Comparison *comparison = &(*item)->comparison;
+            if (!(*item)->verified || comparison->backend != backend)
+                continue;
+            total++;
+            counts[comparison->verdict]++;
+            if (comparison->verdict == VERDICT_UNDECIDED)
+                count_reason(&undecided, comparison->detail ? comparison->detail : "no decision",
+                             (*item)->name);
+        }
+        if (total)
+            printf("verified, back end %s: %zu the same, %zu different, %zu undecided\n",
+                   validator_backend_name(result->validator, backend), counts[VERDICT_SAME],
+                   counts[VERDICT_DIFFERENT], counts[VERDICT_UNDECIDED]);
+    }
+    print_reasons(arena, "rewritten, but not shown to be the same", &undecided);
+}
+
+static void print_advice(const Input *input, const BatchResult *result) {
+    size_t could_gain = 0;
+    VEC_EACH (item, &result->functions) {
+        bool needs_contract = false;
+        VEC_EACH (placed, &(*item)->findings)
+            needs_contract |= placed->finding.needs_contract && !placed->finding.fixed;
+        could_gain += needs_contract;
+    }
+    if (could_gain && !input->settings.plan.contract.block[0])
+        printf("hint: with --block N, %zu kernel%s could use shared memory in place of the stack; see "
+               "'sassfix explain'\n",
+               could_gain, plural(could_gain));
+    if (result->bypass.fatbins)
+        printf("note: on some GPUs, from sm_%d, the driver compiles the embedded PTX of %zu fatbin%s and "
+               "bypasses the rewrite\n",
+               result->bypass.first_sm, result->bypass.fatbins, plural(result->bypass.fatbins));
+}
+
+void print_summary(Arena *arena, const Input *input, const BatchResult *result, bool verbose) {
+    print_changes(arena, input, result, verbose);
+    print_left_alone(arena, input, result, verbose);
+    print_verification(arena, result);
+    print_advice(input, result);
+    bool has_cubin = false;
+    VEC_EACH (entry, &input->binary.container.entries)
+        has_cubin |= entry->kind == ENTRY_CUBIN;
+    if (!has_cubin)
+        puts("note: it holds no cubin, only code that the driver or the linker compiles; build with -gencode "
+             "for your GPU");
+}
