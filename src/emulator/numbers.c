@@ -67,6 +67,15 @@ uint64_t float_encode(NumberType type, double value, Rounding rounding) {
     return pack(type, value < 0, bits - ((uint64_t)(exponent - 1) << 52), exponent - 1075, rounding);
 }
 
+uint64_t float_encode_flushing(NumberType type, double value, Rounding rounding) {
+    Format format = format_of(type);
+    uint64_t bits = float_encode(type, value, rounding), smallest = UINT64_C(1) << format.fraction_bits;
+    if ((bits & ~format.sign) == smallest &&
+        (float_encode(type, 2 * value, rounding) & ~format.sign) < 2 * smallest)
+        return bits & format.sign;
+    return float_flush(type, bits);
+}
+
 uint64_t float_from_integer(NumberType type, Int128 value, Rounding rounding) {
     if (type == TYPE_F32 && rounding == ROUND_NEAREST && value == (int64_t)value)
         return float_bits((float)(int64_t)value);
@@ -103,17 +112,14 @@ bool first_is_extreme(double a, double b, bool minimum) {
     if (isnan(a) || isnan(b))
         return !isnan(a);
     if (a == b)
-        return !signbit(a) == !signbit(b) || !signbit(a) != minimum;
+        return minimum == (signbit(a) || !signbit(b));
     return (a < b) == minimum;
 }
 
-double float_extreme(double a, double b, bool minimum, Extreme extreme) {
-    if (extreme.nan_wins && (isnan(a) || isnan(b)))
+double float_extreme(double a, double b, bool minimum, bool nan_wins) {
+    if (nan_wins && (isnan(a) || isnan(b)))
         return NAN;
-    if (!extreme.xor_signs)
-        return first_is_extreme(a, b, minimum) ? a : b;
-    double magnitude = fabs(first_is_extreme(fabs(a), fabs(b), minimum) ? a : b);
-    return !signbit(a) == !signbit(b) ? magnitude : -magnitude;
+    return first_is_extreme(a, b, minimum) ? a : b;
 }
 
 // The product is exact. An inexact sum is moved to its odd neighbour, which no later rounding takes for a
@@ -124,11 +130,4 @@ double narrow_fma(double a, double b, double c) {
     if (!isfinite(sum) || error == 0 || double_bits(sum) & 1)
         return sum;
     return nextafter(sum, error > 0 ? INFINITY : -INFINITY);
-}
-
-uint64_t double_nan(const uint64_t inputs[static 3]) {
-    for (unsigned i = 0; i < 3; i++)
-        if (isnan(as_double(inputs[i])))
-            return inputs[i] | DOUBLE_QUIET;
-    return UINT64_C(0xfff8000000000000);
 }

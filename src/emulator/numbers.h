@@ -27,6 +27,8 @@ __extension__ typedef __int128 Int128;
 
 #define SIGN_BIT UINT32_C(0x80000000)
 #define FLOAT_NAN UINT32_C(0x7fffffff)
+#define DOUBLE_NAN UINT64_C(0xfff8000000000000)
+#define DOUBLE_QUIET (UINT64_C(1) << 51)
 #define FLOAT_ONE UINT32_C(0x3f800000)
 
 static inline bool type_is_float(NumberType type) {
@@ -78,6 +80,8 @@ static inline uint64_t double_bits(double value) {
 double float_decode(NumberType type, uint64_t bits);
 // NaN becomes the format's canonical one: all ones, with no sign.
 uint64_t float_encode(NumberType type, double value, Rounding rounding);
+// Gives zero for what would be below the normal range if the exponent had no limit.
+uint64_t float_encode_flushing(NumberType type, double value, Rounding rounding);
 uint64_t float_from_integer(NumberType type, Int128 value, Rounding rounding);
 uint64_t float_flush(NumberType type, uint64_t bits);
 uint64_t float_largest(NumberType type);
@@ -93,12 +97,7 @@ static inline double saturate(double value) {
 // Orders -0 below 0, and prefers a number to NaN.
 bool first_is_extreme(double a, double b, bool minimum);
 
-typedef struct {
-    bool nan_wins;
-    bool xor_signs; // compares magnitudes, and gives the result the sign of a product
-} Extreme;
-
-double float_extreme(double a, double b, bool minimum, Extreme extreme);
+double float_extreme(double a, double b, bool minimum, bool nan_wins);
 
 // A comparison, as the set of outcomes that satisfy it.
 enum { IF_LESS = 1, IF_EQUAL = 2, IF_GREATER = 4, IF_UNORDERED = 8 };
@@ -109,8 +108,3 @@ static inline unsigned float_outcome(double a, double b) {
 
 // a * b + c for factors of up to 26 bits, such that rounding it to such a format rounds only once.
 double narrow_fma(double a, double b, double c);
-
-#define DOUBLE_QUIET (UINT64_C(1) << 51)
-
-// Unlike FP32, an FP64 result that is NaN has the payload of the first of these that is.
-uint64_t double_nan(const uint64_t inputs[static 3]);

@@ -70,7 +70,7 @@ Lanes integer_input(Machine *m, unsigned index) {
 }
 
 Lanes float_input(Machine *m, unsigned index) {
-    bool flushes = has(m, MOD_FTZ) || has(m, MOD_FMZ);
+    bool flushes = flushes_denormals(m);
     if (!flushes && !input_has(m, index, OPERAND_ABSOLUTE | OPERAND_NEGATED))
         return raw_input(m, index);
     Lanes value = raw_input(m, index);
@@ -88,9 +88,21 @@ WideLanes double_input(Machine *m, unsigned index) {
     WideLanes value = raw_wide_input(m, index);
     uint64_t keep = UINT64_MAX >> input_has(m, index, OPERAND_ABSOLUTE);
     uint64_t flip = (uint64_t)input_has(m, index, OPERAND_NEGATED) << 63;
-    FOR_LANES (lane)
-        value.at[lane] = (value.at[lane] & keep) ^ flip;
+    if (input_has(m, index, OPERAND_ABSOLUTE | OPERAND_NEGATED))
+        FOR_LANES (lane)
+            value.at[lane] =
+                __builtin_isnan(as_double(value.at[lane])) ? value.at[lane] : (value.at[lane] & keep) ^ flip;
     return value;
+}
+
+void take_product_signs(Machine *m, Lanes *numbers, NumberType type) {
+    Lanes a = raw_input(m, 0), b = raw_input(m, 1), c = raw_input(m, 2);
+    unsigned bits = type_bits(type);
+    for (unsigned first = 0; first < 32; first += bits)
+        FOR_LANES (lane)
+            if (!__builtin_isnan(float_decode(type, numbers->at[lane] >> first)))
+                numbers->at[lane] = bit_select(1U << (first + bits - 1), a.at[lane] ^ b.at[lane] ^ c.at[lane],
+                                               numbers->at[lane]);
 }
 
 unsigned selected_bit(const Operand *operand) {

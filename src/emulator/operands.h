@@ -22,6 +22,10 @@ static inline bool has(const Machine *m, Modifier modifier) {
     return has_modifier(m->step->instruction, modifier);
 }
 
+static inline bool flushes_denormals(const Machine *m) {
+    return has(m, MOD_FTZ) || has(m, MOD_FMZ);
+}
+
 static inline bool before_volta(const Machine *m) {
     return m->arch->family < FAMILY_VOLTA;
 }
@@ -55,12 +59,16 @@ WideLanes raw_wide_input(Machine *m, unsigned index);
 Lanes integer_input(Machine *m, unsigned index);
 // With - and |x| applied to the sign bit, and denormals flushed under .FTZ.
 Lanes float_input(Machine *m, unsigned index);
+// A NaN keeps its sign.
 WideLanes double_input(Machine *m, unsigned index);
 
 static inline double with_signs(double value, unsigned flags) {
     value = flags & OPERAND_ABSOLUTE ? __builtin_fabs(value) : value;
     return flags & OPERAND_NEGATED ? -value : value;
 }
+
+// .XORSIGN: each number that is not NaN takes the XOR of the signs that the inputs have in their registers.
+void take_product_signs(Machine *m, Lanes *numbers, NumberType type);
 
 // The first bit of the byte or half that a suffix such as .B2 or .H1 selects.
 unsigned selected_bit(const Operand *operand);

@@ -55,7 +55,8 @@ static void wait_for(Machine *m, unsigned barriers, unsigned remaining) {
             written |= on_write ? result_order(operation->step) : 0;
             read |= on_write || on_read ? source_order(operation->step) : 0;
         }
-        operation->writing &= !(written & result_order(operation->step));
+        bool is_tracked = control->write_barrier != NO_BARRIER;
+        operation->writing &= !(written & result_order(operation->step)) || (is_tracked && !on_write);
         operation->reading &= !(read & result_order(operation->step));
     }
     if (read)

@@ -29,6 +29,10 @@ static DriverLayout driver_layout(const Arch *arch) {
     return (DriverLayout){0x0, 0xc, 0x2c, 0x18, 0x20, 0xd0, 0x210, 0x44};
 }
 
+uint32_t emulator_parameter_base(const Arch *arch, const CubinFunction *function) {
+    return function->parameter_base ? function->parameter_base : driver_layout(arch).parameters;
+}
+
 // Each block is a cluster of its own.
 static void describe_clusters(uint8_t *bank, const EmulatedLaunch *launch) {
     enum { SHAPE = 0x144, SHAPE_RECIPROCAL = 0x150, GRID = 0x15c, BLOCKS = 0x188 };
@@ -53,7 +57,7 @@ static void map_parameters(Machine *m, uint8_t *bank, size_t base) {
 static Bytes driver_bank(Machine *m, const Code *kernel) {
     const EmulatedLaunch *launch = m->launch;
     DriverLayout layout = driver_layout(m->arch);
-    size_t base = kernel->function->parameter_base ? kernel->function->parameter_base : layout.parameters;
+    size_t base = emulator_parameter_base(m->arch, kernel->function);
     size_t size = MAX(MAX(base, layout.parameters) + launch->parameters.size, kernel->banks[0].size);
     uint8_t *bank = NEW(m->arena, uint8_t, size);
     if (kernel->banks[0].size)

@@ -9,9 +9,9 @@ static bool list_has(const char *list, const char *word, size_t length) {
 
 const Semantics *semantics_find(Opcode opcode) {
     static const Semantics *const tables[] = {
-        integer_semantics,    bit_semantics,    predicate_semantics, float_semantics,  half_semantics,
-        conversion_semantics, video_semantics,  memory_semantics,    atomic_semantics, warp_semantics,
-        control_semantics,    system_semantics, stand_in_semantics};
+        integer_semantics,    bit_semantics,     predicate_semantics, float_semantics,   half_semantics,
+        conversion_semantics, video_semantics,   memory_semantics,    atomic_semantics,  mbarrier_semantics,
+        warp_semantics,       control_semantics, system_semantics,    stand_in_semantics};
     const char *mnemonic = opcode_name(opcode);
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         for (const Semantics *row = tables[i]; row->mnemonics; row++)

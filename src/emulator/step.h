@@ -36,7 +36,7 @@ typedef struct {
 // Each ends with an empty row.
 extern const Semantics integer_semantics[], bit_semantics[], predicate_semantics[], float_semantics[],
     half_semantics[], conversion_semantics[], video_semantics[], memory_semantics[], atomic_semantics[],
-    warp_semantics[], control_semantics[], system_semantics[], stand_in_semantics[];
+    mbarrier_semantics[], warp_semantics[], control_semantics[], system_semantics[], stand_in_semantics[];
 
 const Semantics *semantics_find(Opcode opcode);
 

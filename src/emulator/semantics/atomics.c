@@ -25,9 +25,10 @@ static uint64_t update_float(const Machine *m, NumberType type, bool flushes, ui
                              uint64_t operand) {
     double a = float_decode(type, flushes ? float_flush(type, old) : old);
     double b = float_decode(type, flushes ? float_flush(type, operand) : operand);
+    // Memory's adder passes a NaN on without making it quiet.
     if (type == TYPE_F64)
-        return isnan(a + b) ? double_nan((uint64_t[]){operand, old, 0}) : double_bits(a + b);
-    double value = has(m, MOD_ADD) ? narrow_fma(a, 1, b) : float_extreme(a, b, has(m, MOD_MIN), (Extreme){0});
+        return isnan(b) ? operand : isnan(a) ? old : isnan(a + b) ? DOUBLE_NAN : double_bits(a + b);
+    double value = has(m, MOD_ADD) ? narrow_fma(a, 1, b) : float_extreme(a, b, has(m, MOD_MIN), false);
     uint64_t bits = float_encode(type, value, ROUND_NEAREST);
     return flushes ? float_flush(type, bits) : bits;
 }

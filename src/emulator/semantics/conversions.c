@@ -52,9 +52,11 @@ static void run_integer_to_integer(Machine *m) {
     NumberType to = type_or(m, 0, TYPE_S32), from = type_or(m, 1, TYPE_S32);
     WideLanes bits = source_bits(m, 0, from);
     bool saturates = has(m, MOD_SAT);
+    // Before sm_70 the compiler extends a narrow signed result itself.
+    uint64_t kept = low_mask(before_volta(m) ? type_bits(to) : 32);
     FOR_LANES (lane) {
         Int128 value = integer_source(m, from, bits.at[lane]);
-        bits.at[lane] = (uint64_t)(saturates ? integer_clamp(to, value) : value) & low_mask(type_bits(to));
+        bits.at[lane] = (uint64_t)(saturates ? integer_clamp(to, value) : value) & kept;
     }
     write_converted(m, &bits, to);
 }
@@ -68,8 +70,10 @@ static void run_integer_to_float(Machine *m) {
 }
 
 static uint64_t to_integer(const Machine *m, NumberType to, NumberType from, double value) {
-    if (isnan(value))
-        return type_bits(to) == 64 || from == TYPE_F64 ? UINT64_C(1) << (type_bits(to) - 1) : 0;
+    if (isnan(value)) {
+        bool gives_zero = before_volta(m) ? type_bits(to) < 64 && from != TYPE_F64 : has(m, MOD_NTZ);
+        return gives_zero ? 0 : UINT64_C(1) << (type_bits(to) - 1);
+    }
     double whole = round_to_integral(value, m->step->rounding);
     return (uint64_t)integer_clamp(to, fabs(whole) < 0x1p63 ? (int64_t)whole
                                                             : (Int128)MAX(MIN(whole, 0x1p64), -0x1p64));
@@ -131,12 +135,30 @@ static uint32_t narrow_float(const Machine *m, NumberType to, double value) {
     return float_encode(to, value, m->step->rounding);
 }
 
+// Under .UNPACK_B both numbers come from the second input.
+static double packed_source(const Machine *m, const Lanes inputs[static 2], unsigned index, unsigned lane) {
+    if (!has(m, MOD_UNPACK_B) && !has(m, MOD_UNPACK_B_MERGE_C))
+        return as_float(inputs[index].at[lane]);
+    NumberType from = type_or(m, 1, TYPE_F16);
+    return float_decode(from, inputs[1].at[lane] >> selected_bit(&m->step->inputs[1]) >>
+                                  (index ? 0 : type_bits(from)));
+}
+
 static void run_pack_floats(Machine *m) {
     NumberType to = type_or(m, 0, TYPE_F16);
-    Lanes parts[2] = {raw_input(m, 0), raw_input(m, 1)};
+    Lanes inputs[2] = {raw_input(m, 0), raw_input(m, 1)}, parts[2];
     for (unsigned i = 0; i < 2; i++)
         FOR_LANES (lane)
-            parts[i].at[lane] = narrow_float(m, to, as_float(parts[i].at[lane]));
+            parts[i].at[lane] = narrow_float(m, to, packed_source(m, inputs, i, lane));
+    if (has(m, MOD_MERGE_C)) {
+        // One new half, below one of the third input.
+        parts[0] = extended_input(m, 2, TYPE_U16);
+    } else if (to == TYPE_TF32) {
+        FOR_LANES (lane)
+            parts[1].at[lane] <<= 32 - type_bits(to);
+        write_output(m, &parts[1]);
+        return;
+    }
     write_packed(m, parts, type_bits(to));
 }
 
@@ -164,7 +186,10 @@ const Semantics conversion_semantics[] = {
     {"F2I", run_float_to_integer, INTEGERS " " FLOATS " NTZ", PATH_SFU, 0},
     {"F2F", run_float_to_float, FLOATS " SAT PASS", PATH_SFU, false},
     {"FRND", run_float_to_float, FLOATS, PATH_SFU, true},
-    {"F2FP", run_pack_floats, "F16 BF16 F32 PACK_AB RZ RELU SATFINITE", PATH_FIXED, 0},
+    {"F2FP", run_pack_floats,
+     "F16 BF16 F32 TF32 E4M3 E5M2 PACK_AB PACK_B MERGE_C PACK_AB_MERGE_C UNPACK_B UNPACK_B_MERGE_C H1 RZ "
+     "RELU SATFINITE",
+     PATH_FIXED, 0},
     {"I2IP F2IP", run_pack_integers, "U8 S8 U16 S16 S32 F32 SAT TRUNC NTZ RELU H1", PATH_FIXED, 0},
     {0},
 };

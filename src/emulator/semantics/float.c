@@ -60,7 +60,7 @@ static bool is_nan(uint32_t bits) {
 }
 
 static void write_floats(Machine *m, Lanes *value) {
-    uint32_t of_denormal = has(m, MOD_FTZ) || has(m, MOD_FMZ) ? SIGN_BIT : UINT32_MAX;
+    uint32_t of_denormal = flushes_denormals(m) ? SIGN_BIT : UINT32_MAX;
     FOR_LANES (lane) {
         uint32_t bits = value->at[lane];
         value->at[lane] = bit_select(-(uint32_t)is_nan(bits), FLOAT_NAN,
@@ -91,18 +91,42 @@ static double product_scale(const Machine *m) {
     return 1;
 }
 
+// A result that the host rounded up to the smallest normal number may be one that the GPU flushes.
+static void flush_near_misses(const Machine *m, Lanes *result, const Lanes *a, const Lanes *b, const Lanes *c,
+                              double scale) {
+    enum { SMALLEST_NORMAL = 0x800000 };
+    FOR_LANES (lane) {
+        if ((result->at[lane] & ~SIGN_BIT) != SMALLEST_NORMAL)
+            continue;
+        double exact =
+            narrow_fma(scale * as_float(a->at[lane]), as_float(b->at[lane]), as_float(c->at[lane]));
+        result->at[lane] = float_encode_flushing(TYPE_F32, exact, m->step->rounding);
+    }
+}
+
 static void run_float_arithmetic(Machine *m) {
     Lanes a = float_input(m, 0), b = float_input(m, 1), c = float_input(m, 2);
     if (has(m, MOD_FMZ))
         zero_products(&a, &b);
     double scale = m->step->variant == MULTIPLY ? product_scale(m) : 1;
+    Lanes result = a;
     if (scale == 1)
-        compute(m, float_loop, &a, &b, &c);
+        compute(m, float_loop, &result, &b, &c);
     else
         FOR_LANES (lane)
-            a.at[lane] = float_encode(TYPE_F32, scale * as_float(a.at[lane]) * as_float(b.at[lane]),
-                                      m->step->rounding);
-    write_floats(m, &a);
+            result.at[lane] = float_encode(TYPE_F32, scale * as_float(a.at[lane]) * as_float(b.at[lane]),
+                                           m->step->rounding);
+    if (m->step->variant != ADD && flushes_denormals(m))
+        flush_near_misses(m, &result, &a, &b, &c, scale);
+    write_floats(m, &result);
+}
+
+// Unlike in FP32, a NaN keeps its payload: that of the first of these inputs that has one.
+static uint64_t double_nan(const uint64_t inputs[static 3]) {
+    for (unsigned i = 0; i < 3; i++)
+        if (isnan(as_double(inputs[i])))
+            return inputs[i] | DOUBLE_QUIET;
+    return DOUBLE_NAN;
 }
 
 static void run_double_arithmetic(Machine *m) {
@@ -121,13 +145,15 @@ static void run_float_select(Machine *m) {
 
 static void run_float_extreme(Machine *m) {
     Lanes a = float_input(m, 0), b = float_input(m, 1);
-    Extreme extreme = {.nan_wins = has(m, MOD_NAN), .xor_signs = has(m, MOD_XORSIGN)};
+    bool nan_wins = has(m, MOD_NAN);
     uint32_t minimum = predicate_input(m, 0);
     FOR_LANES (lane) {
         double result =
-            float_extreme(as_float(a.at[lane]), as_float(b.at[lane]), in_mask(minimum, lane), extreme);
+            float_extreme(as_float(a.at[lane]), as_float(b.at[lane]), in_mask(minimum, lane), nan_wins);
         a.at[lane] = float_bits((float)result);
     }
+    if (has(m, MOD_XORSIGN))
+        take_product_signs(m, &a, TYPE_F32);
     write_floats(m, &a);
 }
 
@@ -174,7 +200,7 @@ static void write_extreme_predicates(Machine *m) {
         first |= lane_bit_if(first_is_extreme(x, y, has(m, MOD_MIN)), lane);
         both_nan |= lane_bit_if(isnan(x) && isnan(y), lane);
     }
-    write_predicate(m, 1, combine(m->step->combination, both_nan, other));
+    write_predicate(m, 1, both_nan);
     write_predicate(m, 0, combine(m->step->combination, first, other));
 }
 

@@ -11,15 +11,11 @@ static NumberType half_type(const Machine *m) {
     return has(m, MOD_BF16_V2) ? TYPE_BF16 : TYPE_F16;
 }
 
-static bool flushes(const Machine *m) {
-    return has(m, MOD_FTZ) || has(m, MOD_FMZ);
-}
-
 static Pairs pair_input(Machine *m, unsigned index) {
     const Operand *operand = &m->step->inputs[index];
     // Before sm_70 a constant is one FP32 number, like a register with .F32.
     bool is_float = has_suffix(operand, MOD_F32) || (before_volta(m) && operand->kind == OPERAND_CONSTANT);
-    bool negates_upper = has_suffix(operand, MOD_H0_NH1), flush = flushes(m);
+    bool negates_upper = has_suffix(operand, MOD_H0_NH1), flush = flushes_denormals(m);
     NumberType type = half_type(m);
     Lanes words = raw_input(m, index);
     Pairs pairs;
@@ -37,29 +33,25 @@ static Pairs pair_input(Machine *m, unsigned index) {
 }
 
 static Lanes encode_halves(const Machine *m, const double values[static WARP_LANES], NumberType type) {
-    bool saturates = has(m, MOD_SAT), rectifies = has(m, MOD_RELU), flush = flushes(m);
+    bool saturates = has(m, MOD_SAT), rectifies = has(m, MOD_RELU), flush = flushes_denormals(m);
     Lanes halves;
     FOR_LANES (lane) {
         double value = saturates ? saturate(values[lane]) : rectifies && values[lane] <= 0 ? 0 : values[lane];
-        uint64_t bits = float_encode(type, value, ROUND_NEAREST);
-        halves.at[lane] = flush ? float_flush(type, bits) : bits;
+        halves.at[lane] = (flush ? float_encode_flushing : float_encode)(type, value, ROUND_NEAREST);
     }
     return halves;
 }
 
-static void write_pairs(Machine *m, const Pairs *pairs) {
-    if (has(m, MOD_F32)) {
-        Lanes floats = encode_halves(m, pairs->at[0], TYPE_F32);
-        write_output(m, &floats);
-        return;
-    }
+static Lanes pack_pairs(Machine *m, const Pairs *pairs) {
+    if (has(m, MOD_F32))
+        return encode_halves(m, pairs->at[0], TYPE_F32);
     Lanes low = encode_halves(m, pairs->at[0], half_type(m)),
           high = encode_halves(m, pairs->at[1], half_type(m));
     Lanes old = operand_word(m, &m->step->output, 0);
     uint32_t kept = has(m, MOD_MRG_H0) ? 0xffff0000 : has(m, MOD_MRG_H1) ? 0xffff : 0;
     FOR_LANES (lane)
         low.at[lane] = bit_select(kept, old.at[lane], high.at[lane] << 16 | low.at[lane]);
-    write_output(m, &low);
+    return low;
 }
 
 static void run_arithmetic(Machine *m) {
@@ -73,11 +65,12 @@ static void run_arithmetic(Machine *m) {
                 x = y = 0;
             a.at[half][lane] = arithmetic == MULTIPLY ? x * y : narrow_fma(x, y, c.at[half][lane]);
         }
-    write_pairs(m, &a);
+    Lanes result = pack_pairs(m, &a);
+    write_output(m, &result);
 }
 
 static void run_extreme(Machine *m) {
-    Extreme extreme = {.nan_wins = has(m, MOD_NAN), .xor_signs = has(m, MOD_XORSIGN)};
+    bool nan_wins = has(m, MOD_NAN);
     uint32_t minimum = predicate_input(m, 0);
     Pairs a = pair_input(m, 0);
     for (unsigned i = 1; i < m->step->input_count; i++) {
@@ -85,9 +78,12 @@ static void run_extreme(Machine *m) {
         for (unsigned half = 0; half < 2; half++)
             FOR_LANES (lane)
                 a.at[half][lane] =
-                    float_extreme(a.at[half][lane], b.at[half][lane], in_mask(minimum, lane), extreme);
+                    float_extreme(a.at[half][lane], b.at[half][lane], in_mask(minimum, lane), nan_wins);
     }
-    write_pairs(m, &a);
+    Lanes result = pack_pairs(m, &a);
+    if (has(m, MOD_XORSIGN))
+        take_product_signs(m, &result, half_type(m));
+    write_output(m, &result);
 }
 
 static void compare_inputs(Machine *m, uint32_t holds[static 2]) {

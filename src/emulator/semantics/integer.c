@@ -226,7 +226,7 @@ static void run_multiply_add(Machine *m) {
     }
 }
 
-static Lanes xmad_addend(Machine *m, const Lanes *a, const Lanes *b, const Lanes *whole_b) {
+static Lanes xmad_addend(Machine *m, const Lanes *whole_b) {
     Lanes c = raw_input(m, 2);
     if (has(m, MOD_CLO))
         FOR_LANES (lane)
@@ -237,18 +237,21 @@ static Lanes xmad_addend(Machine *m, const Lanes *a, const Lanes *b, const Lanes
     if (has(m, MOD_CBCC))
         FOR_LANES (lane)
             c.at[lane] += whole_b->at[lane] << 16;
-    // Corrects the upper word of a signed product for partial products that were added as unsigned.
-    if (has(m, MOD_CSFU))
-        FOR_LANES (lane)
-            if (a->at[lane] && b->at[lane])
-                c.at[lane] -= ((a->at[lane] >> 31) + (b->at[lane] >> 31)) << 16;
+    // Corrects the upper word of a signed product for the negative cross terms, which are added as unsigned.
+    if (has(m, MOD_CSFU)) {
+        Lanes whole_a = raw_input(m, 0);
+        FOR_LANES (lane) {
+            uint32_t a = whole_a.at[lane], b = whole_b->at[lane];
+            c.at[lane] -= ((a >> 31 && b & 0xffff) + (b >> 31 && a & 0xffff)) << 16;
+        }
+    }
     return c;
 }
 
 static void run_xmad(Machine *m) {
     Lanes a = extended_input(m, 0, type_or(m, 0, TYPE_U16)),
           b = extended_input(m, 1, type_or(m, 1, TYPE_U16));
-    Lanes whole_b = raw_input(m, 1), c = xmad_addend(m, &a, &b, &whole_b);
+    Lanes whole_b = raw_input(m, 1), c = xmad_addend(m, &whole_b);
     unsigned shift = has(m, MOD_PSL) ? 16 : 0;
     Sum sum = {.value = low_product(&a, &b)};
     FOR_LANES (lane)

@@ -137,7 +137,7 @@ static void run_store_matrices(Machine *m) {
     for (unsigned index = 0; index < m->step->inputs[0].width; index++) {
         Lanes matrix = operand_word(m, m->step->inputs, index);
         matrix = has(m, MOD_MT88) ? transpose(&matrix) : matrix;
-        for (unsigned row = 0; row < MATRIX_ROWS; row++)
+        for (unsigned row = MATRIX_ROWS; row-- > 0;)
             space_write(m, SPACE_SHARED, 0, addresses.at[index * MATRIX_ROWS + row], &matrix.at[row * 4], 16);
     }
 }
