@@ -1,5 +1,5 @@
 // What the sm_30 table cannot say with fields alone.
-#include "isa/tables/kepler/texture_arguments.h"
+#include "isa/tables/kepler/rules.h"
 
 enum { OPCODE_TEX = 8, OPCODE_TLD, OPCODE_TLD4, OPCODE_TMML, OPCODE_TXD = 14 };
 enum { ZERO_REGISTER = 63, ALL_FLAGS = 15 };

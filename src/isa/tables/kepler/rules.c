@@ -1,5 +1,5 @@
 // What the sm_35 table cannot say with fields alone.
-#include "isa/tables/kepler/texture_arguments.h"
+#include "isa/tables/kepler/rules.h"
 
 enum { OPCODE_TXD = 0x1d8, OPCODE_TMML = 0x1da, OPCODE_TEX_B = 0x1f6, OPCODE_TLD4_B = 0x1f7 };
 enum { OPCODE_HAS_HANDLE = 0x20, ALL_FLAGS = 15 };
