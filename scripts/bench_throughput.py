@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Times sassfix beside nvdisasm, on more threads, and on inputs of growing size. Exits 1 on a missed target."""
+"""Times sassfix beside nvdisasm, on more threads, and on inputs of growing size.
+
+Exits 1 when a target is missed.
+"""
 import argparse
 import filecmp
 import os
@@ -29,8 +32,8 @@ PTX_KERNEL = """.visible .entry kernel{name}(.param .u64 data) {{
 """
 # About 20 instructions that give the passes work: a branch, a repacking and a trip through the stack.
 PTX_STEP = """  ld.global.u32 %r1, [%a1+{offset}]; setp.eq.u32 %p, %r1, %r0; @%p bra skip{offset};
-  mov.b32 {{%h0, %h1}}, %r1; mov.b32 %r2, {{%h0, %h1}}; st.local.u32 [frame], %r2; ld.local.u16 %h0, [frame+2];
-  st.global.u16 [%a1+{offset}], %h0; add.u32 %r0, %r0, %r2;
+  mov.b32 {{%h0, %h1}}, %r1; mov.b32 %r2, {{%h0, %h1}}; st.local.u32 [frame], %r2;
+  ld.local.u16 %h0, [frame+2]; st.global.u16 [%a1+{offset}], %h0; add.u32 %r0, %r0, %r2;
 skip{offset}:
 """
 
@@ -70,8 +73,8 @@ def side_by_side(run: Run, folder: Path) -> None:
         theirs = measure([run.vendor_tool("nvdisasm-11.8"), "-c", cubin], 2).seconds
         rewrite = time_rewrite(run, cubin, folder / "output").seconds
         dis = measure([run.build / "sassfix", "dis", cubin], 5).seconds
-        print_row(f"sm_{sm}, CUDA {release}", count_instructions(cubin), f"{theirs:.2f} s", f"{rewrite:.3f} s",
-                  f"{theirs / rewrite:.0f}x", f"{dis:.3f} s", f"{theirs / dis:.0f}x")
+        print_row(f"sm_{sm}, CUDA {release}", count_instructions(cubin), f"{theirs:.2f} s",
+                  f"{rewrite:.3f} s", f"{theirs / rewrite:.0f}x", f"{dis:.3f} s", f"{theirs / dis:.0f}x")
         run.expect(theirs >= LEAST_REWRITE_RATIO * rewrite, f"sm_{sm}: the rewrite is too slow")
         run.expect(theirs >= LEAST_DIS_RATIO * dis, f"sm_{sm}: dis is too slow")
 
@@ -85,7 +88,7 @@ def whole_libraries(run: Run, folder: Path) -> None:
         allowed = 2 * size + 256 * MEGABYTE
         print_row(name, f"{size // MEGABYTE} MB", f"{one.seconds:.2f} s", f"{two.seconds:.2f} s",
                   f"{one.seconds / two.seconds:.2f}x", f"{peak // MEGABYTE} MB", f"{allowed // MEGABYTE} MB")
-        run.expect(filecmp.cmp(folder / "output1", folder / "output2", False), f"{name}: -j changes the output")
+        run.expect(filecmp.cmp(folder / "output1", folder / "output2", False), f"{name}: -j changes bytes")
         run.expect(one.seconds >= LEAST_SPEED_UP * two.seconds, f"{name}: two threads gain too little")
         run.expect(peak <= allowed, f"{name}: too much memory")
 
@@ -99,7 +102,7 @@ def synthetic_cubin(run: Run, sm: int, kernels: int, steps: int) -> Path:
         source.parent.mkdir(exist_ok=True)
         source.write_text(PTX_HEADER.format(sm) +
                           "".join(PTX_KERNEL.format(name=name, body=body) for name in range(kernels)))
-        subprocess.run([run.vendor_tool("ptxas-11.8"), "-O0", f"-arch=sm_{sm}", source, "-o", cubin], check=True)
+        subprocess.check_call([run.vendor_tool("ptxas-11.8"), "-O0", f"-arch=sm_{sm}", source, "-o", cubin])
     return cubin
 
 
@@ -113,8 +116,8 @@ def growth(run: Run, folder: Path) -> None:
                 sections = int.from_bytes(cubin.read_bytes()[60:62], "little")
                 print_row(f"sm_{sm}, {title}", count_instructions(cubin), sections, f"{cost.seconds:.3f} s",
                           f"{cost.peak_bytes // MEGABYTE} MB")
-            run.expect(large.seconds <= MOST_GROWTH * small.seconds, f"sm_{sm}, {title}: time is not linear")
-            run.expect(large.peak_bytes <= MOST_GROWTH * small.peak_bytes, f"sm_{sm}, {title}: memory is not linear")
+            factor = max(large.seconds / small.seconds, large.peak_bytes / small.peak_bytes)
+            run.expect(factor <= MOST_GROWTH, f"sm_{sm}, {title}: the cost grows {factor:.0f}-fold")
 
 
 def main() -> None:

@@ -15,8 +15,14 @@ from sass_oracle import Roles, add_oracle_options, life_ranges
 from sass_tables import UNKNOWN, Findings, add_word_options, chosen_words, decode
 
 EMPTY_KERNEL = ".version 7.8\n.target sm_{}\n.address_size 64\n.visible .entry carrier() {{ ret; }}\n"
-# The chart leaves out the predicates behind PR, and the half of a register that a merged result keeps.
-PARTLY_CHARTED = re.compile(r"\bU?PR\b|\.MRG_H[01]")
+# Where the chart is known to be at fault: the instructions, and the differences that are excused there.
+CHART_FAULTS = (
+    (r"\bU?PR\b", r"add \w+ U?P\d"),  # it omits the predicates behind PR,
+    (r"^H.*\.MRG_H[01]", r"add read R\d+"),  # the half of a register that a merged result keeps,
+    (r"^(TEX|TLD|TXD|TXQ|TMML|SU|UTMA|UBLK)", r"add read UR\d+"),  # uniform handles and cache policies,
+    (r"^HGMMA.*\.F16 ", r"add \w+ R\d+"),  # and some half-precision sums
+    (r"^(LD|LDG|LDGSTS)\b.*, !?P\d$", r"miss write P\d"),  # it takes this input for an output too
+)
 
 
 def compile_carrier(ptxas: str, sm: int) -> bytes:
@@ -27,14 +33,13 @@ def compile_carrier(ptxas: str, sm: int) -> bytes:
 
 
 def difference(sm: int, text: str, ours: Roles, theirs: Roles) -> str:
-    """Only Kepler's charts have the condition code."""
-    if PARTLY_CHARTED.search(text):
-        theirs = Roles(theirs.reads | ours.reads, theirs.writes | ours.writes)
-    is_charted = re.compile(r"U?[RP]\d+" + "|CC" * (sm < 50)).fullmatch
-    parts = (("we miss read", theirs.reads - ours.reads), ("we add read", ours.reads - theirs.reads),
-             ("we miss write", theirs.writes - ours.writes), ("we add write", ours.writes - theirs.writes))
-    charted = ((what, sorted(filter(is_charted, names))) for what, names in parts)
-    return "; ".join(f"{what} {' '.join(names)}" for what, names in charted if names)
+    unguarded = re.sub(r"^@\S+ ", "", text)
+    excused = [excuse for instructions, excuse in CHART_FAULTS if re.search(instructions, unguarded)]
+    excused += [r".* B\d+", r".* CC" if sm >= 50 else ""]  # only Kepler's charts have the condition code
+    parts = (("miss read", theirs.reads - ours.reads), ("add read", ours.reads - theirs.reads),
+             ("miss write", theirs.writes - ours.writes), ("add write", ours.writes - theirs.writes))
+    found = (f"{what} {name}" for what, names in parts for name in sorted(names))
+    return ", ".join(f"we {each}" for each in found if not re.fullmatch("|".join(excused), each))
 
 
 def compare(options: argparse.Namespace, sm: int, words: list[int]) -> bool:

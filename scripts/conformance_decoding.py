@@ -4,13 +4,16 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from conformance_run import OLDEST_WITH_TOOLS, Run, percent, print_header, print_row
+from conformance_run import OLDEST_WITH_TOOLS, Group, Run, percent, print_header, print_row
 from sass_listing import reduce_listing, vendor_listing
+from sass_oracle import BATCH, disassemble
 from sass_tables import UNKNOWN, decode
-from sass_words import distinct_words
+from sass_words import distinct_words, text_sections
 
 LEAST_EQUAL = 0.9995
 LEAST_KNOWN_WITHOUT_TOOLS = 0.995
+MOST_FUNCTIONS = 20  # cuobjdump starts nvdisasm anew for each, and would take hours on the whole corpus
+TEXT_COLUMNS = ("Code", "Instructions", "Equal", "Unknown", "Wrong")
 
 
 def compare_listing(run: Run, sm: int, cubin: Path) -> Counter[str]:
@@ -30,45 +33,68 @@ def compare_listing(run: Run, sm: int, cubin: Path) -> Counter[str]:
     return counts
 
 
+def report_text(run: Run, group: Group, total: Counter[str], *more: object) -> None:
+    count, compared = total["instructions"], group.sm >= OLDEST_WITH_TOOLS
+    equal = count - total["unknown"] - total["wrong"]
+    print_row(group, count, percent(equal, count, 4) if compared else "-", total["unknown"],
+              total["wrong"] if compared else "-", *more)
+    least = LEAST_EQUAL if compared else LEAST_KNOWN_WITHOUT_TOOLS
+    run.expect(equal >= least * count, f"{group}: under {least:.2%} of the text is right")
+
+
 def listings(run: Run) -> None:
-    print_header("Code", "Instructions", "Equal", "Unknown", "Wrong")
+    print_header(*TEXT_COLUMNS, "Cubins")
     for group in run.groups:
-        total = sum(run.each(lambda cubin: compare_listing(run, group.sm, cubin), group.cubins), Counter[str]())
-        count, compared = total["instructions"], group.sm >= OLDEST_WITH_TOOLS
-        equal = count - total["unknown"] - total["wrong"]
-        print_row(group, count, percent(equal, count, 4) if compared else "-", total["unknown"],
-                  total["wrong"] if compared else "-")
-        least = LEAST_EQUAL if compared else LEAST_KNOWN_WITHOUT_TOOLS
-        run.expect(count and equal >= least * count, f"{group}: under {least:.2%} of the listing is right")
+        small = [each for each in group.cubins if len([*text_sections(each.read_bytes())]) <= MOST_FUNCTIONS]
+        counts = run.each(lambda cubin: compare_listing(run, group.sm, cubin), small)
+        report_text(run, group, sum(counts, Counter[str]()), len(small))
+
+
+def compare_words(run: Run, sm: int, counts: dict[int, int]) -> Counter[str]:
+    """Only the first failure of each kind is reported."""
+    if sm < OLDEST_WITH_TOOLS:
+        theirs = {word: (0, "") for word in counts}
+    else:
+        theirs = disassemble(str(run.vendor_tool("nvdisasm-11.8")), sm, list(counts))
+    placed = ((word, offset) for word, (offset, _) in theirs.items())
+    decoded = decode(str(run.test_tool("decode_words")), sm, placed)
+    total = Counter(instructions=sum(counts.values()))
+    for (word, (_, text)), ours in zip(theirs.items(), decoded):
+        if ours.text == UNKNOWN:
+            total["unknown"] += counts[word]
+        elif sm >= OLDEST_WITH_TOOLS and ours.text.replace(" ", "") != text.replace(" ", ""):
+            run.expect(total["wrong"], f"sm_{sm}: {word:x} is '{text}', not '{ours.text}'")
+            total["wrong"] += counts[word]
+        if ours.fault:
+            run.expect(total["round trips"], f"sm_{sm}: {word:x}: {ours.text}: {ours.fault}")
+            total["round trips"] += 1
+    return total
 
 
 def words(run: Run) -> None:
-    print_header("Code", "Distinct words", "Unknown", "Failed round trips")
+    print_header(*TEXT_COLUMNS, "Distinct words", "Failed round trips")
     for group in run.groups:
-        distinct = distinct_words([str(cubin) for cubin in group.cubins])[group.sm]
-        decoded = decode(str(run.test_tool("decode_words")), group.sm, ((word, 0) for word in distinct))
-        faults = [f"{each.text}: {each.fault}" for each in decoded if each.fault]
-        print_row(group, len(distinct), sum(each.text == UNKNOWN for each in decoded), len(faults))
-        run.expect(not faults, f"{group}: {faults[:3]}")
+        counts = list(distinct_words([str(cubin) for cubin in group.cubins])[group.sm].items())
+        batches = (dict(counts[start:start + BATCH]) for start in range(0, len(counts), BATCH))
+        total = sum(run.each(lambda batch: compare_words(run, group.sm, batch), batches), Counter[str]())
+        report_text(run, group, total, len(counts), total["round trips"])
 
 
 def run_comparison(run: Run, script: str, *options: str) -> None:
-    """Runs a table author's script on each architecture that NVIDIA's tools read."""
+    """Runs a table author's script on each architecture, with the newest nvdisasm that reads it."""
     for sm in sorted({group.sm for group in run.groups if group.sm >= OLDEST_WITH_TOOLS}):
         cubins = [str(cubin) for group in run.groups if group.sm == sm for cubin in group.cubins]
-        # The charts of 11.8 miss some reads from sm_70, and 12.9 no longer reads Kepler.
-        release = "12.9" if script == "compare_roles.py" and sm >= 50 else "11.8"
-        command = [sys.executable, str(Path(__file__).with_name(script)), *options, *cubins,
-                   f"--tool={run.test_tool('decode_words')}",
-                   f"--nvdisasm={run.vendor_tool('nvdisasm-' + release)}"]
-        *details, summary = subprocess.run(command + ["--examples=1"], stdout=subprocess.PIPE, text=True,
-                                           check=False).stdout.splitlines() or ["no result"]
+        nvdisasm = run.vendor_tool("nvdisasm-" + ("13" if sm >= 75 else "12.9" if sm >= 50 else "11.8"))
+        command = [sys.executable, str(Path(__file__).with_name(script)), *options, *cubins, "--examples=1",
+                   f"--tool={run.test_tool('decode_words')}", f"--nvdisasm={nvdisasm}"]
+        result = subprocess.run(command, stdout=subprocess.PIPE, text=True)
+        details, _, summary = result.stdout.rstrip().rpartition("\n")
         print("-", summary, flush=True)
-        run.expect(not details and summary.startswith(f"sm_{sm}:"), "\n".join([f"sm_{sm}:", *details]))
+        run.expect(result.returncode == 0, f"sm_{sm}:\n{details}")
 
 
 def mutants(run: Run) -> None:
-    run_comparison(run, "compare_text.py", "--mutate=400", "--hide-unknown")
+    run_comparison(run, "compare_text.py", "--per-shape=1", "--mutate=400", "--hide-unknown")
 
 
 def roles(run: Run) -> None:

@@ -39,12 +39,14 @@ def all_kernels(run: Run, group: Group, work: Callable[[Path], list[Kernel]]) ->
 
 
 def identity(run: Run) -> None:
+    def comes_back(cubin: Path) -> bool:
+        outputs: list[bytes] = []
+        rewrite(run, cubin, "--passes", "none", inspect=lambda output: outputs.append(output.read_bytes()))
+        return run.expect(outputs == [cubin.read_bytes()], f"{cubin} does not come back")
+
     print_header("Code", "Cubins", "Returned byte for byte")
     for group in run.groups:
-        same: list[bool] = []
-        run.each(lambda cubin: rewrite(run, cubin, "--passes", "none", inspect=lambda output: same.append(
-            run.expect(output.read_bytes() == cubin.read_bytes(), f"{cubin}: changed by no pass"))), group.cubins)
-        print_row(group, len(group.cubins), sum(same))
+        print_row(group, len(group.cubins), sum(run.each(comes_back, group.cubins)))
 
 
 def check(run: Run) -> None:
@@ -80,16 +82,17 @@ def removed(run: Run) -> None:
             if sm >= OLDEST_WITH_TOOLS and output.read_bytes() != cubin.read_bytes():
                 result = subprocess.run([run.vendor_tool("nvdisasm-11.8"), output], stdout=subprocess.DEVNULL,
                                         stderr=subprocess.PIPE, text=True)
-                run.expect(result.returncode == 0, f"nvdisasm refuses the output for {cubin}: {result.stderr}")
+                run.expect(result.returncode == 0, f"{cubin}: unreadable output: {result.stderr[:200]}")
         return rewrite(run, cubin, inspect=list_output)
 
-    print_header("Code", "Kernels", "Changed", "Refused", "Instructions removed", " and ".join(PACKING_LIBRARIES))
+    print_header("Code", "Kernels", "Changed", "Refused", "Removed", " and ".join(PACKING_LIBRARIES))
     refusals: Counter[str] = Counter()
     for group in run.groups:
         kernels = all_kernels(run, group, lambda cubin: rewrite_and_list(group.sm, cubin))
         refused = [generalise(kernel["refusal"]) for kernel in kernels if kernel["refusal"]]
         refusals.update(refused)
-        gone, before = share_removed([each for each in kernels if library_of(each["file"]) in PACKING_LIBRARIES])
+        packing = [kernel for kernel in kernels if library_of(kernel["file"]) in PACKING_LIBRARIES]
+        gone, before = share_removed(packing)
         print_row(group, len(kernels), sum(kernel["changed"] for kernel in kernels), len(refused),
                   percent(*share_removed(kernels), 2), percent(gone, before, 2))
         least = LEAST_REMOVED.get((group.release, group.sm))
@@ -106,9 +109,9 @@ def commonest(reasons: Counter[str]) -> str:
 
 
 def why_local_stays(kernel: Kernel) -> str:
-    open_findings = [each for each in kernel["findings"] if each["pass"] in LOCAL_PASSES and not each["fixed"]]
-    likeliest = max(open_findings, key=lambda finding: finding["gain"], default={})
-    return generalise(kernel["refusal"] or likeliest.get("outcome") or "no reason given")
+    outcomes = [(finding["gain"], finding["outcome"]) for finding in kernel["findings"]
+                if finding["pass"] in LOCAL_PASSES and not finding["fixed"] and finding["outcome"]]
+    return generalise(kernel["refusal"] or max(outcomes, default=(0, "no reason given"))[1])
 
 
 def local_memory(run: Run) -> None:
@@ -120,7 +123,7 @@ def local_memory(run: Run) -> None:
                 if kernel["before"]["local_accesses"]:
                     libraries[library_of(kernel["file"])].append(kernel)
         for library, kernels in sorted(libraries.items()):
-            reasons = Counter(why_local_stays(kernel) for kernel in kernels if kernel["after"]["local_accesses"])
+            reasons = Counter(why_local_stays(each) for each in kernels if each["after"]["local_accesses"])
             print_row(library, f"`{' '.join(options)}`" if options else "plain", len(kernels),
                       percent(len(kernels) - reasons.total(), len(kernels)), commonest(reasons))
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Iterable, TypeVar, Union
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 OLDEST_WITH_TOOLS = 35  # NVIDIA's disassemblers no longer read sm_30
 
@@ -38,9 +39,9 @@ class Run:
     def sassfix(self, *arguments: Union[str, Path]) -> subprocess.CompletedProcess[bytes]:
         return subprocess.run([self.build / "sassfix", *arguments], capture_output=True)
 
-    def each(self, work: Callable[[Path], Result], cubins: Iterable[Path]) -> list[Result]:
+    def each(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         with ThreadPoolExecutor(self.jobs) as pool:
-            return list(pool.map(work, cubins))
+            return list(pool.map(work, items))
 
     def expect(self, holds: object, failure: str) -> bool:
         if not holds:
@@ -50,7 +51,8 @@ class Run:
 
 
 def print_row(*cells: object) -> None:
-    print("|", " | ".join(f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in cells), "|", flush=True)
+    texts = (f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in cells)
+    print("|", " | ".join(texts), "|", flush=True)
 
 
 def print_header(*titles: str) -> None:

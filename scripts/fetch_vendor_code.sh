@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # fetch_vendor_code.sh DIR [PART...]: puts NVIDIA's tools and code under DIR, and installs nothing.
 # Needs Debian 12 and micromamba. What DIR already has is kept. The parts, all by default:
-#   tools      bin/{ptxas,nvdisasm,cuobjdump}-11.8 and bin/nvdisasm-12.9
+#   tools      bin/{ptxas,nvdisasm,cuobjdump}-11.8 and bin/nvdisasm-{12.9,13}
 #   corpus     corpus/{9.2,11.8}/*.cubin: all of five NPP libraries
 #   libraries  libraries/{9.2,11.8}/*.cubin: every tenth cubin of the maths libraries, for each architecture
 set -euo pipefail
@@ -42,10 +42,11 @@ fetch_tools() {
     from_debian nvidia-cuda-toolkit "$top/cuda-11.8"
     for tool in ptxas nvdisasm cuobjdump; do add_command $tool-11.8 "$top/cuda-11.8/usr/bin"; done
   fi
-  if [[ ! -x $top/bin/nvdisasm-12.9 ]]; then
-    from_conda_forge cuda-nvdisasm=12.9 "$top/cuda-12.9"
-    add_command nvdisasm-12.9 "$top/cuda-12.9/bin"
-  fi
+  for release in 12.9 13; do
+    [[ -x $top/bin/nvdisasm-$release ]] && continue
+    from_conda_forge cuda-nvdisasm=$release "$top/cuda-$release"
+    add_command nvdisasm-$release "$top/cuda-$release/bin"
+  done
 }
 
 extract_every() { # STEP LIBRARY FOLDER

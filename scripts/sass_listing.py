@@ -16,14 +16,15 @@ def reduce_listing(listing: bytes) -> bytes:
     lines = b"\n".join(ITEM.findall(b"\n" + listing.translate(None, b" \t"))) + b"\n"
     if b"*/{" in lines:
         lines = CLOSING_BRACE.sub(rb"\1", lines.replace(b"*/{", b"*/"))
-    return b"Function:".join(sorted(lines.split(b"Function:"), key=lambda part: part.partition(b"\n")[0]))
+    functions = sorted(lines.split(b"Function:"), key=lambda part: part.partition(b"\n")[0])
+    return b"Function:".join(functions)
 
 
 def vendor_listing(cuobjdump: Path, cubin: Path, cache: Path) -> bytes:
     cached = cache / f"{hashlib.sha256(cubin.read_bytes()).hexdigest()[:32]}.{cuobjdump.name}.z"
     if cached.exists():
         return zlib.decompress(cached.read_bytes())
-    listing = reduce_listing(subprocess.run([cuobjdump, "-sass", cubin], capture_output=True, check=True).stdout)
+    listing = reduce_listing(subprocess.check_output([cuobjdump, "-sass", cubin]))
     cache.mkdir(parents=True, exist_ok=True)
     partial = cached.with_suffix(f".{os.getpid()}")
     partial.write_bytes(zlib.compress(listing, 1))

@@ -70,7 +70,7 @@ def is_stand_in(layout: Layout, word: int, text: str) -> bool:
 def disassemble(nvdisasm: str, sm: int, words: Sequence[int]) -> dict[int, tuple[int, str]]:
     """The offset that each word was given, and its text there. The text of an illegal word is empty."""
     layout = layout_of(sm)
-    command = [nvdisasm, "--no-dataflow", "--binary", f"SM{sm}"]
+    command = [nvdisasm, "--no-dataflow", "--binary", "SM90a" if sm == 90 else f"SM{sm}"]
     texts = {word: (0, "") for word in words}
     for start in range(0, len(words), BATCH):
         batch = words[start:start + BATCH]
@@ -133,6 +133,7 @@ def implant(carrier: bytes, code: bytes) -> bytes:
     image = bytearray(carrier + bytes(-len(carrier) % 128))
     struct.pack_into("<QQ", image, section.header + 24, len(image), len(code))
     image[section.header + 47] = 255
+    image[49] |= 8 * (cubin_sm(carrier) == 90)  # sm_90a
     symbol, = re.finditer(KERNEL_SYMBOL + re.escape(struct.pack("<QQ", 0, section.size)), carrier, re.S)
     struct.pack_into("<Q", image, symbol.end() - 8, len(code))
     return bytes(image) + code

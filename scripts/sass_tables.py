@@ -101,7 +101,8 @@ def mutants(options: argparse.Namespace, sm: int, words: list[int], generator: r
 def chosen_words(options: argparse.Namespace) -> Iterator[tuple[int, list[int]]]:
     """Each architecture among the inputs, with the words that the options choose."""
     lists = [match for path in options.inputs if (match := re.fullmatch(r"(\d+):(.+)", path))]
-    found = distinct_words(sorted(set(options.inputs) - {match[0] for match in lists}))
+    cubins = sorted(set(options.inputs) - {match[0] for match in lists})
+    found = {sm: sorted(counts) for sm, counts in distinct_words(cubins).items()}
     for match in lists:
         with open(match[2]) as file:
             listed = (layout_of(int(match[1])).with_control(int(line.split()[0], 16)) for line in file)

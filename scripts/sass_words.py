@@ -3,6 +3,7 @@
 From sm_70 a word is its 128 bits. On sm_50 to sm_62, bits 64 to 84 carry the word's control field.
 """
 import struct
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Iterator, Sequence
 
@@ -23,9 +24,14 @@ class Layout:
     def offset(self, index: int) -> int:
         return (index + (index // self.bundle + 1 if self.bundle else 0)) * self.word_bytes
 
-    def identity(self, word: int) -> int:
-        """The word without its stall and barriers, which never show in its text."""
-        return word & ~(0x1ffef << self.control_start) if self.control_start else word
+    def merge_controls(self, counts: dict[int, int]) -> dict[int, int]:
+        """Keeps one of the words that differ only in stall and barriers, which never show in the text."""
+        shown = ~(0x1ffef << self.control_start) if self.control_start else -1
+        kept: dict[int, int] = {}
+        merged: Counter[int] = Counter()
+        for word, count in counts.items():
+            merged[kept.setdefault(word & shown, word)] += count
+        return merged
 
     def with_control(self, word: int) -> int:
         """Gives a word that has no control field a neutral one."""
@@ -87,15 +93,13 @@ def text_sections(image: bytes) -> Iterator[TextSection]:
             yield TextSection(image[name:image.index(0, name)].decode(), start, size, header)
 
 
-def distinct_words(paths: Sequence[str]) -> dict[int, list[int]]:
-    """For each architecture, the words of these cubins, once each."""
-    found: dict[int, dict[int, int]] = {}
+def distinct_words(paths: Sequence[str]) -> dict[int, dict[int, int]]:
+    """For each architecture, the words of these cubins and how often each occurs, whatever its control."""
+    found: dict[int, Counter[int]] = defaultdict(Counter)
     for path in paths:
         with open(path, "rb") as file:
             image = file.read()
-        layout = layout_of(cubin_sm(image))
-        words = found.setdefault(cubin_sm(image), {})
+        sm = cubin_sm(image)
         for section in text_sections(image):
-            for word in set(layout.unpack(image[section.start:section.start + section.size])):
-                words.setdefault(layout.identity(word), word)
-    return {sm: sorted(words.values()) for sm, words in sorted(found.items())}
+            found[sm].update(layout_of(sm).unpack(image[section.start:section.start + section.size]))
+    return {sm: layout_of(sm).merge_controls(counts) for sm, counts in sorted(found.items())}

@@ -7,9 +7,8 @@
 
 #include "decoder/decode.h"
 #include "decoder/print.h"
-#include "encoder/encode.h"
-#include "encoder/parse.h"
 #include "isa/access.h"
+#include "support/round_trip.h"
 
 #define UNIT_NAME(name, text) text,
 static const char *const unit_names[] = {EACH_UNIT(UNIT_NAME)};
@@ -20,29 +19,6 @@ static void print_ranges(const LocationRange *ranges, unsigned count) {
     for (unsigned i = 0; i < count; i++)
         for (unsigned j = 0; j < ranges[i].count; j++)
             printf("%s ", location_name(ranges[i].first + j, name));
-}
-
-static bool encodes_to(const Arch *arch, Instruction instruction, uint32_t offset, Word expected) {
-    Word word;
-    instruction.word = (Word){0};
-    return encode_instruction(arch, &instruction, offset, &word) && word.low == expected.low &&
-           word.high == expected.high;
-}
-
-static const char *failed_round_trip(const Arch *arch, const Instruction *instruction, uint32_t offset) {
-    if (!encodes_to(arch, *instruction, offset, instruction->word))
-        return "encoding gives other bits";
-    char text[MAX_INSTRUCTION_TEXT];
-    PrintOptions options = {.next_offset = offset + arch->word_bytes, .show_hidden = true};
-    print_instruction(arch, instruction, &options, text);
-    Instruction parsed;
-    Error error;
-    if (!parse_instruction(arch, text, offset, &parsed, NULL, &error))
-        return "the text does not parse";
-    if ((parsed.control.reuse ^ instruction->control.reuse) & instruction->form->reuse_mask)
-        return "the parsed text has other reuse flags";
-    parsed.control = instruction->control;
-    return encodes_to(arch, parsed, offset, instruction->word) ? "" : "the parsed text gives other bits";
 }
 
 static void describe(const Arch *arch, Word word, uint32_t offset) {
@@ -61,7 +37,8 @@ static void describe(const Arch *arch, Word word, uint32_t offset) {
     instruction_accesses(&instruction, &accesses);
     print_ranges(accesses.reads, accesses.read_count);
     print_ranges(accesses.writes, accesses.write_count);
-    printf("\t%s\n", failed_round_trip(arch, &instruction, offset));
+    const char *fault = failed_round_trip(arch, &instruction, offset);
+    printf("\t%s\n", fault ? fault : "");
 }
 
 int main(int argc, char **argv) {

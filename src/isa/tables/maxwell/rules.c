@@ -2,8 +2,6 @@
 #include "base/bytes.h"
 #include "isa/form.h"
 
-#define RULE(name) uint32_t name(Word word, __attribute__((unused)) int sm)
-
 static bool depends_on_flags(uint64_t test) {
     enum { NEVER = 0, ALWAYS = 15 };
     return test != NEVER && test != ALWAYS;
