@@ -65,6 +65,10 @@ static void match_range(const Diff *diff, Point start, Point end) {
     }
 }
 
+int32_t *new_unmatched(Arena *arena, size_t count) {
+    return memset(NEW_RAW(arena, int32_t, count), 0xff, count * sizeof(int32_t));
+}
+
 void diff_match(Arena *scratch, const uint64_t *a, int32_t a_count, const uint64_t *b, int32_t b_count,
                 int32_t *matches) {
     ArenaMark mark = arena_mark(scratch);

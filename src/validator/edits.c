@@ -2,98 +2,6 @@
 
 #include "base/random.h"
 #include "decoder/print.h"
-#include "decoder/section.h"
-#include "flow/lift.h"
-#include "validator/launch.h"
-
-static bool read_code(Arena *arena, const Cubin *cubin, const char *name, AlignedCode *code) {
-    const Arch *arch = arch_find(cubin->sm);
-    Error ignored;
-    if (!arch)
-        return false;
-    code->function = find_function(cubin, name);
-    if (!kernel_lift_for_reading(arena, arch, code->function, &code->kernel, &ignored)) {
-        code->kernel = (Kernel){.arena = arena, .arch = arch, .function = code->function};
-        decode_section(arena, arch, code->function->code, &code->kernel.code);
-    } else if (!cfg_build(arena, &code->kernel, &code->cfg, &ignored)) {
-        code->cfg = (Cfg){0};
-    }
-    code->partner = NEW_RAW(arena, int32_t, code->kernel.code.count);
-    memset(code->partner, 0xff, code->kernel.code.count * sizeof *code->partner);
-    return true;
-}
-
-static uint64_t operation_key(const Instruction *instruction) {
-    uint64_t key = hash_mix(instruction->opcode + 1);
-    for (unsigned i = 0; i < instruction->modifier_count; i++)
-        key = hash_mix(key + instruction->modifiers[i]);
-    return key;
-}
-
-// Equal for instructions that differ at most in control codes and code addresses.
-static uint64_t instruction_key(const Instruction *instruction) {
-    if (!instruction->form)
-        return hash_mix(instruction->word.low) + instruction->word.high;
-    uint64_t key = hash_mix(operation_key(instruction) + 2 * instruction->guard + instruction->guard_negated);
-    for (unsigned i = 0; i < instruction->operand_count; i++) {
-        Operand operand = instruction->operands[i];
-        if (instruction->target != NO_TARGET &&
-            (operand.kind == OPERAND_TARGET || operand.kind == OPERAND_INTEGER))
-            operand.value = 0;
-        key = hash_mix(hash_mix(key + load_bytes(&operand, 8)) + load_bytes(operand.suffixes, 8));
-    }
-    return key;
-}
-
-static Indices find_branches(Arena *arena, const Kernel *kernel) {
-    Indices branches = {0};
-    for (size_t i = 0; i < kernel->code.count; i++)
-        if (kernel->code.items[i].form && ends_block(&kernel->code.items[i]))
-            VEC_PUSH(arena, &branches, i);
-    return branches;
-}
-
-static void match_stretch(Arena *arena, Edits *edits, uint64_t *const keys[VERSIONS],
-                          const int32_t first[VERSIONS], const int32_t end[VERSIONS]) {
-    int32_t *partner = edits->code[A].partner;
-    diff_match(arena, keys[A] + first[A], end[A] - first[A], keys[B] + first[B], end[B] - first[B],
-               partner + first[A]);
-    for (int32_t i = first[A]; i < end[A]; i++)
-        if (partner[i] != UNMATCHED)
-            edits->code[B].partner[partner[i] += first[B]] = i;
-}
-
-// Where the branches agree, the stretches between them are matched apart, so that none is taken for another.
-static void match_instructions(Arena *arena, Edits *edits) {
-    uint64_t *keys[VERSIONS];
-    Indices branches[VERSIONS];
-    for (Side side = A; side < VERSIONS; side++) {
-        const Kernel *kernel = &edits->code[side].kernel;
-        keys[side] = NEW_RAW(arena, uint64_t, kernel->code.count);
-        for (size_t i = 0; i < kernel->code.count; i++)
-            keys[side][i] = instruction_key(&kernel->code.items[i]);
-        branches[side] = find_branches(arena, kernel);
-    }
-    bool same = branches[A].count == branches[B].count && edits->code[A].cfg.blocks.count &&
-                edits->code[B].cfg.blocks.count;
-    for (size_t i = 0; same && i < branches[A].count; i++) {
-        const Instruction *a = &edits->code[A].kernel.code.items[branches[A].items[i]];
-        const Instruction *b = &edits->code[B].kernel.code.items[branches[B].items[i]];
-        // On Kepler any instruction can end a block, with .S, and a NOP.S may have taken its place.
-        bool carriers =
-            a->form->unit != UNIT_FLOW && b->form->unit != UNIT_FLOW && !is_guarded(a) && !is_guarded(b);
-        same = carriers || keys[A][branches[A].items[i]] == keys[B][branches[B].items[i]];
-    }
-    edits->same_branches = same;
-    int32_t first[VERSIONS] = {0, 0};
-    for (size_t i = 0; same && i < branches[A].count; i++) {
-        int32_t end[VERSIONS] = {branches[A].items[i] + 1, branches[B].items[i] + 1};
-        match_stretch(arena, edits, keys, first, end);
-        memcpy(first, end, sizeof end);
-    }
-    match_stretch(arena, edits, keys, first,
-                  (int32_t[]){edits->code[A].kernel.code.count, edits->code[B].kernel.code.count});
-}
 
 // The first instruction at or after `index` that both versions have, or the end of the code.
 static int32_t next_matched(const AlignedCode *code, int32_t index) {
@@ -185,12 +93,12 @@ static uint64_t hash_accesses(const Kernel *kernel, bool (*counts)(const Instruc
 }
 
 bool edits_find(Arena *arena, const Cubin *const cubins[VERSIONS], const char *function, Edits *edits) {
-    *edits = (Edits){0};
-    const AlignedCode *a = &edits->code[A], *b = &edits->code[B];
-    if (!read_code(arena, cubins[A], function, &edits->code[A]) ||
-        !read_code(arena, cubins[B], function, &edits->code[B]))
+    Alignment alignment;
+    if (!align_versions(arena, cubins, function, &alignment))
         return false;
-    match_instructions(arena, edits);
+    *edits =
+        (Edits){.code = {alignment.code[A], alignment.code[B]}, .same_branches = alignment.same_branches};
+    const AlignedCode *a = &edits->code[A], *b = &edits->code[B];
     list_changes(arena, edits);
     edits->same_global_accesses = hash_accesses(&a->kernel, accesses_global_memory) ==
                                   hash_accesses(&b->kernel, accesses_global_memory);

@@ -1,16 +1,8 @@
-// Lines up two versions of a function, and finds where they differ.
+// Where two versions of a function differ, and how far each place has been exercised.
 #pragma once
 
-#include "validator/comparison.h"
-#include "validator/diff.h"
+#include "validator/alignment.h"
 #include "validator/uses.h"
-
-typedef struct {
-    const CubinFunction *function;
-    Kernel kernel;
-    Cfg cfg;          // without blocks when the code could not be lifted
-    int32_t *partner; // by instruction: the same one in the other version, or UNMATCHED
-} AlignedCode;
 
 // In order of strength.
 typedef enum { NOT_EXERCISED, AS_REGION, ON_FORCED_PATH, BY_LAUNCH } Exercise;
@@ -31,7 +23,7 @@ typedef struct {
 typedef struct {
     AlignedCode code[VERSIONS];
     VEC(Change) changes; // in code order
-    bool same_branches;  // both have the same transfers of control, so a path in one is a path in the other
+    bool same_branches;  // see Alignment
     bool same_accesses;  // no memory access came, went or changed its kind, and the frame has the same size
     bool same_global_accesses;
 } Edits;

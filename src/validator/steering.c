@@ -73,10 +73,10 @@ static bool stores_results(const Instruction *instruction) {
 
 static int32_t *index_by_word(Arena *arena, const AlignedCode *code, Side side) {
     size_t words = code->function->code.size / code->kernel.arch->word_bytes;
-    int32_t *indices = memset(NEW_RAW(arena, int32_t, words), 0xff, words * sizeof(int32_t));
+    int32_t *indices = new_unmatched(arena, words);
     for (size_t i = 0; i < code->kernel.code.count; i++)
         indices[code->kernel.code.items[i].origin / code->kernel.arch->word_bytes] =
-            side == A ? (int32_t)i : code->partner[i];
+            side == A && code->counterpart[i] != UNMATCHED ? (int32_t)i : code->counterpart[i];
     return indices;
 }
 
@@ -136,7 +136,7 @@ static bool walk_to(Arena *arena, Plan *plan, int32_t *at, const bool *wanted, R
     size_t blocks = roadmap->cfg->blocks.count, head = 0, tail = 0;
     ArenaMark mark = arena_mark(arena);
     int32_t *queue = NEW_RAW(arena, int32_t, blocks), found = -1;
-    int32_t *came_from = memset(NEW_RAW(arena, int32_t, blocks), 0xff, blocks * sizeof(int32_t));
+    int32_t *came_from = new_unmatched(arena, blocks);
     queue[tail++] = came_from[*at] = *at;
     while (head < tail && found < 0) {
         int32_t block = queue[head++];
@@ -168,7 +168,7 @@ static void force_guard(Plan *plan, const Change *change) {
     while (index >= 0 && !writes_location(&code->kernel.code.items[index], guard))
         index--;
     if (index >= 0 && change->side == B)
-        index = code->partner[index];
+        index = code->counterpart[index];
     if (index < 0 || plan->forced[index].count)
         return;
     plan->forced[index] = (Forced){guarded->guard_negated ? 0 : UINT32_MAX, FORCED_GUARD_VISITS};

@@ -1,0 +1,150 @@
+#include "validator/alignment.h"
+
+#include "base/random.h"
+#include "decoder/section.h"
+#include "flow/lift.h"
+#include "validator/launch.h"
+
+static bool read_code(Arena *arena, const Cubin *cubin, const char *name, AlignedCode *code) {
+    const Arch *arch = arch_find(cubin->sm);
+    Error ignored;
+    if (!arch)
+        return false;
+    code->function = find_function(cubin, name);
+    if (!kernel_lift_for_reading(arena, arch, code->function, &code->kernel, &ignored)) {
+        code->kernel = (Kernel){.arena = arena, .arch = arch, .function = code->function};
+        decode_section(arena, arch, code->function->code, &code->kernel.code);
+    } else if (!cfg_build(arena, &code->kernel, &code->cfg, &ignored)) {
+        code->cfg = (Cfg){0};
+    }
+    code->partner = new_unmatched(arena, code->kernel.code.count);
+    code->counterpart = new_unmatched(arena, code->kernel.code.count);
+    return true;
+}
+
+uint64_t operation_key(const Instruction *instruction) {
+    uint64_t key = hash_mix(instruction->opcode + 1);
+    for (unsigned i = 0; i < instruction->modifier_count; i++)
+        key = hash_mix(key + instruction->modifiers[i]);
+    return key;
+}
+
+// Equal for instructions that differ at most in control codes and code addresses.
+static uint64_t instruction_key(const Instruction *instruction) {
+    if (!instruction->form)
+        return hash_mix(instruction->word.low) + instruction->word.high;
+    uint64_t key = hash_mix(operation_key(instruction) + 2 * instruction->guard + instruction->guard_negated);
+    for (unsigned i = 0; i < instruction->operand_count; i++) {
+        Operand operand = instruction->operands[i];
+        if (instruction->target != NO_TARGET &&
+            (operand.kind == OPERAND_TARGET || operand.kind == OPERAND_INTEGER))
+            operand.value = 0;
+        key = hash_mix(hash_mix(key + load_bytes(&operand, 8)) + load_bytes(operand.suffixes, 8));
+    }
+    return key;
+}
+
+static Indices find_branches(Arena *arena, const Kernel *kernel) {
+    Indices branches = {0};
+    for (size_t i = 0; i < kernel->code.count; i++)
+        if (kernel->code.items[i].form && ends_block(&kernel->code.items[i]))
+            VEC_PUSH(arena, &branches, i);
+    return branches;
+}
+
+static bool computes_predicate(const Instruction *instruction, OperandKind kind, unsigned number) {
+    const Operand *first = instruction->operands;
+    return instruction->operand_count && first->kind == kind && first->reg == number &&
+           first->flags & OPERAND_WRITTEN;
+}
+
+static int32_t next_computing(const Alignment *alignment, Side side, int32_t index, int32_t end,
+                              OperandKind kind, unsigned number) {
+    while (index < end && !computes_predicate(&alignment->code[side].kernel.code.items[index], kind, number))
+        index++;
+    return index;
+}
+
+// Pairs the instructions that compute one predicate, in order. False unless both have the same series of
+// them.
+static bool pair_decisions(Alignment *alignment, const int32_t first[VERSIONS], const int32_t end[VERSIONS],
+                           OperandKind kind, unsigned number, bool record) {
+    for (int32_t a = first[A], b = first[B];; a++, b++) {
+        a = next_computing(alignment, A, a, end[A], kind, number);
+        b = next_computing(alignment, B, b, end[B], kind, number);
+        if (a == end[A] || b == end[B])
+            return a == end[A] && b == end[B];
+        if (operation_key(&alignment->code[A].kernel.code.items[a]) !=
+            operation_key(&alignment->code[B].kernel.code.items[b]))
+            return false;
+        if (record)
+            alignment->code[B].counterpart[alignment->code[A].counterpart[a] = b] = a;
+    }
+}
+
+static void find_counterparts(Alignment *alignment, const int32_t first[VERSIONS],
+                              const int32_t end[VERSIONS]) {
+    for (int32_t a = first[A]; a < end[A]; a++) {
+        int32_t b = alignment->code[A].partner[a];
+        if (b != UNMATCHED && alignment->code[A].kernel.code.items[a].form &&
+            ends_block(&alignment->code[A].kernel.code.items[a]))
+            alignment->code[B].counterpart[alignment->code[A].counterpart[a] = b] = a;
+    }
+    for (OperandKind kind = OPERAND_PREDICATE; kind <= OPERAND_UNIFORM_PREDICATE; kind++)
+        for (unsigned number = 0; number < PT; number++)
+            if (pair_decisions(alignment, first, end, kind, number, false))
+                pair_decisions(alignment, first, end, kind, number, true);
+}
+
+static void match_stretch(Arena *arena, Alignment *alignment, uint64_t *const keys[VERSIONS],
+                          const int32_t first[VERSIONS], const int32_t end[VERSIONS]) {
+    int32_t *partner = alignment->code[A].partner;
+    diff_match(arena, keys[A] + first[A], end[A] - first[A], keys[B] + first[B], end[B] - first[B],
+               partner + first[A]);
+    for (int32_t i = first[A]; i < end[A]; i++)
+        if (partner[i] != UNMATCHED)
+            alignment->code[B].partner[partner[i] += first[B]] = i;
+    find_counterparts(alignment, first, end);
+}
+
+// Where the branches agree, the stretches between them are matched apart, so that none is taken for another.
+static void match_instructions(Arena *arena, Alignment *alignment) {
+    uint64_t *keys[VERSIONS];
+    Indices branches[VERSIONS];
+    for (Side side = A; side < VERSIONS; side++) {
+        const Kernel *kernel = &alignment->code[side].kernel;
+        keys[side] = NEW_RAW(arena, uint64_t, kernel->code.count);
+        for (size_t i = 0; i < kernel->code.count; i++)
+            keys[side][i] = instruction_key(&kernel->code.items[i]);
+        branches[side] = find_branches(arena, kernel);
+    }
+    bool same = branches[A].count == branches[B].count && alignment->code[A].cfg.blocks.count &&
+                alignment->code[B].cfg.blocks.count;
+    for (size_t i = 0; same && i < branches[A].count; i++) {
+        const Instruction *a = &alignment->code[A].kernel.code.items[branches[A].items[i]];
+        const Instruction *b = &alignment->code[B].kernel.code.items[branches[B].items[i]];
+        // On Kepler any instruction can end a block, with .S, and a NOP.S may have taken its place.
+        bool carriers =
+            a->form->unit != UNIT_FLOW && b->form->unit != UNIT_FLOW && !is_guarded(a) && !is_guarded(b);
+        same = carriers || keys[A][branches[A].items[i]] == keys[B][branches[B].items[i]];
+    }
+    alignment->same_branches = same;
+    int32_t first[VERSIONS] = {0, 0};
+    for (size_t i = 0; same && i < branches[A].count; i++) {
+        int32_t end[VERSIONS] = {branches[A].items[i] + 1, branches[B].items[i] + 1};
+        match_stretch(arena, alignment, keys, first, end);
+        memcpy(first, end, sizeof end);
+    }
+    match_stretch(arena, alignment, keys, first,
+                  (int32_t[]){alignment->code[A].kernel.code.count, alignment->code[B].kernel.code.count});
+}
+
+bool align_versions(Arena *arena, const Cubin *const cubins[VERSIONS], const char *function,
+                    Alignment *alignment) {
+    *alignment = (Alignment){0};
+    if (!read_code(arena, cubins[A], function, &alignment->code[A]) ||
+        !read_code(arena, cubins[B], function, &alignment->code[B]))
+        return false;
+    match_instructions(arena, alignment);
+    return true;
+}
