@@ -95,6 +95,12 @@ static uint32_t moderate_float(uint64_t bits) {
     return (bits & 0x80000000) | (0x3e800000 + (uint32_t)(bits & 0x1ffffff));
 }
 
+static uint32_t choose_float(Contents contents, Random *random) {
+    if (contents == CONTENTS_EXTREMES && random_below(random, 2))
+        return random_below(random, 2) ? INT32_MAX : 0; // a NaN in every format
+    return moderate_float(random_next(random)) & (random_below(random, 4) ? INT32_MAX : UINT32_MAX);
+}
+
 static uint32_t choose_size(Sizes sizes, Random *random) {
     if (sizes == SIZES_HUGE)
         return (INT32_MAX - random_below(random, 1 << 29)) & ~15U;
@@ -129,8 +135,7 @@ static Bytes choose_parameters(Arena *arena, const MadeUpLaunch *launch, Sizes s
         if (uses[i].use == USE_POINTER && i % 2 == 0)
             store_bytes(&words[i], 8, choose_pointer(launch, i, random));
         else if (uses[i].use == USE_FLOAT)
-            words[i] =
-                moderate_float(random_next(random)) & (random_below(random, 4) ? INT32_MAX : UINT32_MAX);
+            words[i] = choose_float(launch->contents, random);
         else if (uses[i].use != USE_POINTER)
             words[i] = uses[i].use == USE_DATA && sizes != SIZES_TINY ? random_next(random)
                                                                       : choose_size(sizes, random);

@@ -1,6 +1,7 @@
 // One pass in code order, blind to control flow: a wrong guess costs coverage, never correctness.
 #include "validator/parameter_uses.h"
 
+#include "emulator/emulator.h"
 #include "validator/launch.h"
 #include "validator/uses.h"
 
@@ -132,12 +133,6 @@ static void trace_instruction(Tracer *tracer, const Instruction *instruction) {
             part < 2 && is_pure(instruction) ? results[part] : (Origin){NO_WORD, 0};
 }
 
-uint32_t assumed_parameter_base(const Arch *arch, const CubinFunction *function) {
-    if (function->parameter_base)
-        return function->parameter_base;
-    return arch->sm < 70 ? 0x140 : arch->sm < 90 ? 0x160 : 0x210;
-}
-
 size_t assumed_parameter_bytes(const CubinFunction *function) {
     return function->parameter_base || function->parameters.count ? parameter_bytes(function)
                                                                   : BARE_PARAMETER_BYTES;
@@ -145,7 +140,7 @@ size_t assumed_parameter_bytes(const CubinFunction *function) {
 
 ParameterWord *find_parameter_uses(Arena *arena, const Kernel *kernel) {
     const Instructions *code = &kernel->code;
-    Tracer tracer = {.base = assumed_parameter_base(kernel->arch, kernel->function),
+    Tracer tracer = {.base = emulator_parameter_base(kernel->arch, kernel->function),
                      .words = (assumed_parameter_bytes(kernel->function) + 3) / 4};
     tracer.uses = NEW(arena, ParameterWord, tracer.words);
     for (size_t i = 0; i < COUNT_OF(tracer.origins); i++)

@@ -16,8 +16,7 @@ typedef struct {
     uint8_t access_sizes; // for a pointer's first word, the sizes of the accesses through it, ORed together
 } ParameterWord;
 
-// Where the parameters lie in constant bank 0, and their size. Bare code states neither, and gets the usual.
-uint32_t assumed_parameter_base(const Arch *arch, const CubinFunction *function);
+// Bare code does not state its parameters, and gets a usual amount.
 size_t assumed_parameter_bytes(const CubinFunction *function);
 
 // One for each 32-bit word of the parameters.

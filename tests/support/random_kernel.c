@@ -3,9 +3,8 @@
 #include "base/bytes.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "isa/arch.h"
+#include "emulator/emulator.h"
 #include "support/random_kernel_phrases.h"
-#include "validator/parameter_uses.h"
 
 enum { FIRST_DATA = 8, DATA_REGISTERS = 16, FRAME_BYTES = 64, TABLE_PARAMETER = 16, MAX_DEPTH = 3 };
 
@@ -239,7 +238,7 @@ static void add_epilogue(Generator *generator) {
 const char *random_kernel(Arena *arena, int sm, uint64_t seed) {
     Generator generator = {.text = {.arena = arena}, .random = {hash_mix(seed)}, .arch = arch_find(sm)};
     generator.volta = generator.arch->family == FAMILY_VOLTA;
-    generator.parameters = assumed_parameter_base(generator.arch, &(CubinFunction){0});
+    generator.parameters = emulator_parameter_base(generator.arch, &(CubinFunction){0});
     generator.topics = 1 << TOPIC_PACK | pick(&generator, 1 << TOPICS);
     generator.registers = DATA_REGISTERS >> pick(&generator, 3);
     add_prologue(&generator);
