@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "decoder/section.h"
+#include "flow/transfer.h"
 #include "validator/uses.h"
 
 enum {
@@ -63,15 +64,19 @@ static bool reads_through_read_only_cache(const Arch *arch, const Instruction *i
 
 LaunchRecipe launch_recipe(Arena *arena, const Cubin *const cubins[VERSIONS], const char *kernel,
                            const ValidationOptions *options) {
-    LaunchRecipe recipe = {
-        {find_function(cubins[A], kernel), find_function(cubins[B], kernel)}, options, NULL, true};
+    LaunchRecipe recipe = {.kernels = {find_function(cubins[A], kernel), find_function(cubins[B], kernel)},
+                           .options = options,
+                           .may_alias = true};
     const Arch *arch = arch_find(cubins[A]->sm);
     Instructions code = {0};
     decode_section(arena, arch, recipe.kernels[A]->code, &code);
     recipe.words =
         find_parameter_uses(arena, &(Kernel){.arch = arch, .function = recipe.kernels[A], .code = code});
-    VEC_EACH (instruction, &code)
+    VEC_EACH (instruction, &code) {
         recipe.may_alias &= !reads_through_read_only_cache(arch, instruction);
+        recipe.uses_shared |=
+            accesses_shared_memory(instruction) || instruction->opcode == OP_BAR || is_call(instruction);
+    }
     return recipe;
 }
 
@@ -175,7 +180,8 @@ MadeUpLaunch launch_make_up(Arena *arena, const LaunchRecipe *recipe, uint32_t n
         .number = number,
         .seed = hash_mix(hash_mix(options->seed) + number + 1),
         .grid = {small ? 1 : styles[style].grid[0], small ? 1 : styles[style].grid[1], 1},
-        .shared_bytes = options->limit_shared ? options->shared_bytes : DYNAMIC_SHARED_BYTES,
+        .shared_bytes =
+            options->limit_shared ? options->shared_bytes : recipe->uses_shared * DYNAMIC_SHARED_BYTES,
         .pointers = styles[style].pointers,
         .contents = styles[style].contents,
     };

@@ -11,6 +11,7 @@ typedef struct {
     const CubinFunction *kernels[VERSIONS];
     const ValidationOptions *options;
     ParameterWord *words;
+    bool uses_shared;
     bool may_alias; // it has no loads that rely on their memory being read-only
 } LaunchRecipe;
 

@@ -24,10 +24,15 @@ bool accesses_memory(const Instruction *instruction) {
            instruction->form->unit <= UNIT_ATOMIC;
 }
 
-bool accesses_global_memory(const Instruction *instruction) {
+bool accesses_shared_memory(const Instruction *instruction) {
     Opcode opcode = instruction->opcode;
-    return accesses_memory(instruction) && opcode != OP_LDL && opcode != OP_STL && opcode != OP_LDS &&
-           opcode != OP_STS && opcode != OP_ATOMS;
+    return opcode == OP_LDS || opcode == OP_STS || opcode == OP_ATOMS || opcode == OP_LDSM ||
+           opcode == OP_STSM || opcode == OP_LDSLK || opcode == OP_STSCUL;
+}
+
+bool accesses_global_memory(const Instruction *instruction) {
+    return accesses_memory(instruction) && instruction->opcode != OP_LDL && instruction->opcode != OP_STL &&
+           !accesses_shared_memory(instruction);
 }
 
 bool is_live_from(Arena *arena, const Kernel *kernel, const Cfg *cfg, int32_t start, Location location) {

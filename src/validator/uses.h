@@ -11,4 +11,5 @@ bool is_live_from(Arena *arena, const Kernel *kernel, const Cfg *cfg, int32_t st
 
 // Loads, stores and atomics.
 bool accesses_memory(const Instruction *instruction);
+bool accesses_shared_memory(const Instruction *instruction);
 bool accesses_global_memory(const Instruction *instruction);
