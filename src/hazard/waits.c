@@ -192,7 +192,12 @@ static void resolve(Placer *placer, int32_t index) {
     }
 }
 
-static void rank_behind(Flight *flight, const Timing *younger) {
+// A result that has a barrier of its own is waited for there, as the compiler does, and not through the order
+// of its queue.
+static void rank_behind(Flight *flight, const Timing *source, const Timing *younger) {
+    unsigned own = source->barriers[EVENT_WRITE];
+    if (flight->kind == EVENT_WRITE && own != NO_BARRIER && own != younger->barriers[EVENT_WRITE])
+        return;
     for (unsigned kind = flight->kind; kind < EVENT_KINDS; kind++) {
         unsigned barrier = younger->barriers[kind];
         flight->cover |= barrier_bit(barrier);
@@ -230,7 +235,7 @@ static void add_flight(Placer *placer, int32_t index, EventKind kind, uint8_t gu
         }
     if (!flight.filter && timing->barriers[kind] == NO_BARRIER && !flight.due)
         return;
-    rank_behind(&flight, timing);
+    rank_behind(&flight, timing, timing);
     VEC_PUSH(placer->rebuild->arena, &placer->flights, flight);
     add_to_filters(placer, &flight);
 }
@@ -252,7 +257,7 @@ static void take_off(Placer *placer, int32_t index) {
         } else if (in_order(source, timing, flight->kind) && !source->traits.answers_early) {
             if (pass_on(source, flight, timing))
                 continue;
-            rank_behind(flight, timing);
+            rank_behind(flight, source, timing);
         }
         placer->flights.items[kept++] = *flight;
     }
