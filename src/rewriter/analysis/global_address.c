@@ -1,0 +1,171 @@
+#include "rewriter/analysis/global_address.h"
+
+#include "rewriter/target/memory.h"
+
+enum { UNSEEN = 0xff, MAX_ROUNDS = 12, MAX_WITNESSES = 64 };
+
+static Residue make(ValueId root, unsigned bits, uint32_t offset) {
+    bits = MIN(bits, (unsigned)ALIGNMENT_BITS);
+    return (Residue){bits ? root : 0, (uint8_t)bits, (uint8_t)(offset & low_mask(bits))};
+}
+
+static Residue own_root(ValueId id) {
+    return make(id, ALIGNMENT_BITS, 0);
+}
+
+static Residue from_known(Known known) {
+    return make(0, (unsigned)__builtin_ctz(~(known.zeros | known.ones) | WIDEST_ACCESS), known.ones);
+}
+
+static Residue add(Residue a, Residue b) {
+    return make(a.root | b.root, a.root && b.root ? 0 : MIN(a.bits, b.bits), a.offset + b.offset);
+}
+
+static Residue shifted(Residue residue, unsigned count) {
+    if (!count)
+        return residue;
+    return residue.root ? make(0, count, 0)
+                        : make(0, residue.bits + count, (uint32_t)residue.offset << count);
+}
+
+static Residue residue_of(const Alignments *alignments, ValueId id) {
+    if (!id)
+        return make(0, ALIGNMENT_BITS, 0);
+    return is_bank_word(id) || alignments->residues[id].bits == UNSEEN ? own_root(id)
+                                                                       : alignments->residues[id];
+}
+
+static Residue residue_of_input(const Alignments *alignments, const Input *input) {
+    if (input->is_constant)
+        return make(0, ALIGNMENT_BITS, input->constant);
+    if (input->from || input->width < ALIGNMENT_BITS)
+        return make(0, input->shift, 0);
+    Residue residue = shifted(residue_of(alignments, input->value), input->shift);
+    return input->negated ? make(0, residue.root ? 0 : residue.bits, -(uint32_t)residue.offset) : residue;
+}
+
+static unsigned trailing_zeros(Residue residue) {
+    return residue.root ? 0 : (unsigned)__builtin_ctz(residue.offset | 1U << residue.bits);
+}
+
+static Residue residue_of_result(const Alignments *alignments, ValueId id) {
+    const Operation *operation = operation_of(alignments->analysis, id);
+    Residue known = from_known(alignments->analysis->known[id]), sum = make(0, ALIGNMENT_BITS, 0);
+    unsigned first = 0, end = operation ? operation->input_count : 0;
+    if (!operation || operation->result_width < ALIGNMENT_BITS)
+        return known;
+    if (operation->kind == OPERATION_PAIR) {
+        end = 1;
+    } else if (operation->kind == OPERATION_PRODUCT) {
+        sum = make(0,
+                   trailing_zeros(residue_of_input(alignments, &operation->inputs[0])) +
+                       trailing_zeros(residue_of_input(alignments, &operation->inputs[1])),
+                   0);
+        first = 2;
+    } else if (operation->kind != OPERATION_SUM) {
+        return known;
+    }
+    for (unsigned i = first; i < end; i++)
+        sum = add(sum, residue_of_input(alignments, &operation->inputs[i]));
+    return sum.bits > known.bits ? sum : known;
+}
+
+static Residue either(Residue a, Residue b) {
+    if (a.bits == UNSEEN || b.bits == UNSEEN)
+        return a.bits == UNSEEN ? b : a;
+    unsigned agreeing = (unsigned)__builtin_ctz((a.offset ^ b.offset) | 1U << MIN(a.bits, b.bits));
+    return make(a.root, a.root == b.root ? agreeing : 0, a.offset);
+}
+
+// A phi starts from the inputs that were seen and only ever loses bits, so the rounds come to an end.
+static bool update(Alignments *alignments, ValueId id) {
+    const Value *value = value_of(alignments->analysis, id);
+    const Values *values = &alignments->analysis->values;
+    Residue *residues = alignments->residues, old = residues[id], next = old;
+    if (value->kind == VALUE_RESULT)
+        next = residue_of_result(alignments, id);
+    else if (value->kind == VALUE_MERGE)
+        next = either(residue_of(alignments, id - 1), residue_of(alignments, value->previous));
+    else
+        for (size_t i = 0; old.root != id && i < phi_input_count(values, id); i++)
+            next = phi_input(values, id, i) ? either(next, residues[phi_input(values, id, i)]) : next;
+    residues[id] = next = next.bits && next.bits != UNSEEN ? next : own_root(id);
+    return next.root != old.root || next.bits != old.bits || next.offset != old.offset;
+}
+
+static bool update_block(Alignments *alignments, int32_t number) {
+    const Values *values = &alignments->analysis->values;
+    const Block *block = &values->cfg->blocks.items[number];
+    bool changed = false;
+    for (ValueId id = values->first_phi[number]; id < values->first_phi[number + 1]; id++)
+        changed |= update(alignments, id);
+    for (ValueId id = values->first_result[block->first]; id < values->first_result[block->end]; id++)
+        changed |= update(alignments, id);
+    return changed;
+}
+
+Residue address_residue(const Alignments *alignments, int32_t index, unsigned operand) {
+    const Values *values = &alignments->analysis->values;
+    const Operand *address = &values->kernel->code.items[index].operands[operand];
+    unsigned scale = has_suffix(address, MOD_X4)    ? 2
+                     : has_suffix(address, MOD_X8)  ? 3
+                     : has_suffix(address, MOD_X16) ? 4
+                                                    : 0;
+    Residue residue = make(0, ALIGNMENT_BITS, address->value);
+    if (address->reg != RZ)
+        residue =
+            add(residue, shifted(residue_of(alignments, value_before(values, index, address->reg)), scale));
+    if (address->ureg != URZ)
+        residue = add(residue,
+                      residue_of(alignments, value_before(values, index, LOCATION_UNIFORM + address->ureg)));
+    return residue;
+}
+
+// A witness later in the same block counts too: the kernel would trap before it left the block.
+Residue proven_residue(const Alignments *alignments, int32_t index, Residue residue) {
+    if (!residue.root)
+        return residue;
+    const Cfg *cfg = &alignments->analysis->cfg;
+    Residue best = {0};
+    VEC_EACH (witness, &alignments->witnesses)
+        if (witness->root == residue.root && witness->known.bits > best.bits &&
+            cfg_dominates(cfg, witness->block, cfg->block_of[index]))
+            best = witness->known;
+    return add(best, make(0, residue.bits, residue.offset));
+}
+
+static void find_witnesses(Alignments *alignments, int32_t number) {
+    const Analysis *analysis = alignments->analysis;
+    const Block *block = &analysis->cfg.blocks.items[number];
+    for (int32_t index = block->first; index < block->end && alignments->witnesses.count < MAX_WITNESSES;
+         index++) {
+        const Instruction *instruction = &analysis->kernel->code.items[index];
+        MemoryAccess access;
+        if (is_guarded(instruction) || instruction->marks & INSTRUCTION_RELOCATED ||
+            !describe_access(instruction, &access) || access.space > SPACE_SHARED)
+            continue;
+        Residue address = address_residue(alignments, index, access.address);
+        Residue root =
+            make(0, MIN(address.bits, (unsigned)__builtin_ctz(access.bytes)), -(uint32_t)address.offset);
+        if (address.root && root.bits > proven_residue(alignments, index, own_root(address.root)).bits)
+            VEC_PUSH(analysis->arena, &alignments->witnesses, (Witness){root, address.root, number});
+    }
+}
+
+void alignments_build(const Analysis *analysis, Alignments *alignments) {
+    const Values *values = &analysis->values;
+    *alignments =
+        (Alignments){.analysis = analysis, .residues = NEW_RAW(analysis->arena, Residue, values->all.count)};
+    for (ValueId id = 0; id < values->all.count; id++)
+        alignments->residues[id] = id < values->first_result[0] ? own_root(id) : (Residue){.bits = UNSEEN};
+    bool changed = true;
+    for (int round = 0; changed && round < MAX_ROUNDS; round++) {
+        changed = false;
+        VEC_EACH (block, &analysis->cfg.order)
+            changed |= update_block(alignments, *block);
+    }
+    for (ValueId id = 0; changed && id < values->all.count; id++)
+        alignments->residues[id] = own_root(id);
+    VEC_EACH (block, &analysis->cfg.order)
+        find_witnesses(alignments, *block);
+}
