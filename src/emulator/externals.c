@@ -4,7 +4,7 @@
 
 #include "emulator/spaces.h"
 
-enum { FIRST_ARGUMENT = 4, MAX_STRING_BYTES = 1024, MAX_OUTPUT_BYTES = 1 << 20, MAX_WIDTH_DIGITS = 8 };
+enum { FIRST_ARGUMENT = 4, MAX_STRING_BYTES = 1024, MAX_OUTPUT_BYTES = 1 << 20, MAX_OPTIONS = 6 };
 
 static uint64_t argument(const Machine *m, unsigned lane, unsigned first_word) {
     const WarpRegisters *registers = &m->warp->registers;
@@ -28,7 +28,7 @@ static const char *read_string(Machine *m, unsigned lane, uint64_t address,
 // when they are large.
 static const char *print_conversion(Machine *m, unsigned lane, const char *format, uint64_t *arguments) {
     size_t options = strspn(format, "#0- +.123456789"), lengths = strspn(format + options, "hlzjt");
-    char kind = format[options + lengths], pattern[MAX_WIDTH_DIGITS + 8], text[MAX_STRING_BYTES];
+    char kind = format[options + lengths], pattern[MAX_OPTIONS + 8], text[MAX_STRING_BYTES];
     if (!kind || !strchr("diuoxXcpsfFeEgGaA", kind)) {
         text_puts(&m->output, "%");
         return format + (kind == '%');
@@ -38,8 +38,8 @@ static const char *print_conversion(Machine *m, unsigned lane, const char *forma
     uint64_t value = 0;
     *arguments = align_up(*arguments, size) + size;
     space_read(m, SPACE_GENERIC, lane, *arguments - size, &value, size);
-    bool is_modest = options <= MAX_WIDTH_DIGITS && strspn(format, "#0- +.") + 4 >= options;
-    snprintf(pattern, sizeof pattern, "%%%.*s%s%c", is_modest ? (int)options : 0, format,
+
+    snprintf(pattern, sizeof pattern, "%%%.*s%s%c", options <= MAX_OPTIONS ? (int)options : 0, format,
              is_integer ? "ll" : "", kind == 'p' ? 'x' : kind);
     if (is_float)
         text_printf(&m->output, pattern, as_double(value));

@@ -53,6 +53,9 @@ void memory_set_module_fill(DeviceMemory *memory, MemoryFill *fill, void *contex
 }
 
 void memory_add_buffer(DeviceMemory *memory, uint64_t address, uint64_t size) {
+    for (size_t i = 0; !memory->buffers.count && i < memory->slot_count; i++)
+        if (memory->slots[i].page)
+            memory->slots[i].page->valid = false;
     VEC_PUSH(memory->arena, &memory->buffers, (MemoryRange){address, size});
 }
 
@@ -107,8 +110,8 @@ static Page *add_page(DeviceMemory *memory, uint64_t address) {
         grow_slots(memory);
     Page *page = NEW(memory->arena, Page, 1);
     page->address = address;
-    page->valid = is_in_buffer(memory, address, MEMORY_PAGE_BYTES);
-    memory->loose_pages += !page->valid;
+    page->valid = memory_is_valid(memory, address, MEMORY_PAGE_BYTES);
+    memory->loose_pages += !is_in_buffer(memory, address, MEMORY_PAGE_BYTES);
     const Filler *filler = is_module_address(address) ? &memory->module : &memory->user;
     filler->fill(filler->context, address, page->bytes);
     *find_slot(memory, address) = (Slot){address, page};

@@ -29,6 +29,7 @@ __extension__ typedef __int128 Int128;
 #define FLOAT_NAN UINT32_C(0x7fffffff)
 #define DOUBLE_NAN UINT64_C(0xfff8000000000000)
 #define DOUBLE_QUIET (UINT64_C(1) << 51)
+#define FLOAT_INFINITY UINT32_C(0x7f800000)
 #define FLOAT_ONE UINT32_C(0x3f800000)
 
 static inline bool type_is_float(NumberType type) {

@@ -23,12 +23,10 @@ static Lanes constant_word(Machine *m, const Operand *operand, unsigned word) {
     return lanes;
 }
 
-Lanes operand_word(Machine *m, const Operand *operand, unsigned word) {
-    Lanes lanes;
+Lanes other_operand_word(Machine *m, const Operand *operand, unsigned word) {
+    if (operand->kind == OPERAND_INTEGER && !word)
+        return broadcast(operand->value);
     switch (operand->kind) {
-    case OPERAND_REGISTER:
-        memcpy(&lanes, m->warp->registers.registers[MIN(operand->reg + word, (unsigned)RZ)], sizeof lanes);
-        return lanes;
     case OPERAND_UNIFORM:
         return broadcast(uniform_word(m, operand->reg + word));
     case OPERAND_CONSTANT:
@@ -59,27 +57,14 @@ WideLanes raw_wide_input(Machine *m, unsigned index) {
     return wide;
 }
 
-Lanes integer_input(Machine *m, unsigned index) {
-    if (!input_has(m, index, OPERAND_NEGATED | OPERAND_INVERTED))
-        return raw_input(m, index);
-    Lanes value = raw_input(m, index);
-    uint32_t increment = input_has(m, index, OPERAND_NEGATED);
-    FOR_LANES (lane)
-        value.at[lane] = ~value.at[lane] + increment;
-    return value;
-}
-
-Lanes float_input(Machine *m, unsigned index) {
-    bool flushes = flushes_denormals(m);
-    if (!flushes && !input_has(m, index, OPERAND_ABSOLUTE | OPERAND_NEGATED))
-        return raw_input(m, index);
+Lanes adjusted_float_input(Machine *m, unsigned index) {
     Lanes value = raw_input(m, index);
     uint32_t keep = input_has(m, index, OPERAND_ABSOLUTE) ? ~SIGN_BIT : UINT32_MAX;
     uint32_t flip = input_has(m, index, OPERAND_NEGATED) ? SIGN_BIT : 0;
-    uint32_t of_denormal = flushes ? SIGN_BIT : UINT32_MAX;
+    uint32_t of_denormal = flushes_denormals(m) ? SIGN_BIT : UINT32_MAX;
     FOR_LANES (lane) {
         uint32_t bits = (value.at[lane] & keep) ^ flip;
-        value.at[lane] = bits & 0x7f800000 ? bits : bits & of_denormal;
+        value.at[lane] = bits & (of_denormal | -(uint32_t)((bits & FLOAT_INFINITY) != 0));
     }
     return value;
 }
@@ -180,25 +165,21 @@ uint32_t condition_lanes(Machine *m, Modifier test) {
     return 0;
 }
 
-static void merge_lanes(uint32_t *row, const Lanes *value, uint32_t lanes) {
-    if (lanes == ALL_LANES) {
-        memcpy(row, value, sizeof *value);
-        return;
-    }
-    Lanes merged;
-    memcpy(&merged, row, sizeof merged);
-    merged = select_lanes(lanes, value, &merged);
-    memcpy(row, &merged, sizeof merged);
+static inline void merge_lanes(Lanes *row, const Lanes *value, uint32_t lanes) {
+    if (lanes == ALL_LANES)
+        *row = *value;
+    else
+        *row = select_lanes(lanes, value, row);
 }
 
 void write_word(Machine *m, const Operand *operand, unsigned word, const Lanes *value) {
     unsigned number = operand->reg + word;
     if (operand->kind == OPERAND_REGISTER && number < RZ)
-        merge_lanes(m->warp->registers.registers[number], value, m->lanes);
+        merge_lanes(register_row(m, number), value, m->lanes);
     else if (operand->kind == OPERAND_UNIFORM && number < URZ)
         m->warp->registers.uniforms[number] = value->at[first_lane(m->lanes)];
     else if (operand->kind == OPERAND_BARRIER)
-        merge_lanes(m->warp->convergence[number % CONVERGENCE_BARRIERS].at, value, m->lanes);
+        merge_lanes(&m->warp->convergence[number % CONVERGENCE_BARRIERS], value, m->lanes);
 }
 
 void write_output(Machine *m, const Lanes *value) {

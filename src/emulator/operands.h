@@ -19,7 +19,7 @@ static inline uint32_t lane_bit_if(bool condition, unsigned lane) {
 }
 
 static inline bool has(const Machine *m, Modifier modifier) {
-    return has_modifier(m->step->instruction, modifier);
+    return m->step->modifiers[modifier / 64] >> modifier % 64 & 1;
 }
 
 static inline bool flushes_denormals(const Machine *m) {
@@ -36,15 +36,24 @@ static inline NumberType type_or(const Machine *m, unsigned index, NumberType us
     return step->type_count ? step->types[MIN(index, step->type_count - 1U)] : usual;
 }
 
-static inline Lanes broadcast(uint32_t value) {
-    Lanes lanes;
-    FOR_LANES (lane)
-        lanes.at[lane] = value;
-    return lanes;
+static inline Lanes *register_row(const Machine *m, unsigned number) {
+    return (Lanes *)m->warp->registers.registers[number];
 }
 
+static inline Lanes broadcast(uint32_t value) {
+#define EIGHT value, value, value, value, value, value, value, value
+    return (Lanes){{EIGHT, EIGHT, EIGHT, EIGHT}};
+#undef EIGHT
+}
+
+Lanes other_operand_word(Machine *m, const Operand *operand, unsigned word);
+
 // One word of a register tuple, an immediate or a constant, with no negation or selection applied.
-Lanes operand_word(Machine *m, const Operand *operand, unsigned word);
+static inline Lanes operand_word(Machine *m, const Operand *operand, unsigned word) {
+    if (operand->kind != OPERAND_REGISTER)
+        return other_operand_word(m, operand, word);
+    return *register_row(m, MIN(operand->reg + word, (unsigned)RZ));
+}
 
 static inline Lanes raw_input(Machine *m, unsigned index) {
     return operand_word(m, &m->step->inputs[index], 0);
@@ -55,10 +64,25 @@ static inline bool input_has(const Machine *m, unsigned index, unsigned flag) {
 }
 
 WideLanes raw_wide_input(Machine *m, unsigned index);
+
 // With - and ~ applied.
-Lanes integer_input(Machine *m, unsigned index);
+static inline Lanes integer_input(Machine *m, unsigned index) {
+    Lanes value = raw_input(m, index);
+    uint32_t increment = input_has(m, index, OPERAND_NEGATED);
+    if (input_has(m, index, OPERAND_NEGATED | OPERAND_INVERTED))
+        FOR_LANES (lane)
+            value.at[lane] = ~value.at[lane] + increment;
+    return value;
+}
+
+Lanes adjusted_float_input(Machine *m, unsigned index);
+
 // With - and |x| applied to the sign bit, and denormals flushed under .FTZ.
-Lanes float_input(Machine *m, unsigned index);
+static inline Lanes float_input(Machine *m, unsigned index) {
+    bool is_plain = !flushes_denormals(m) && !input_has(m, index, OPERAND_ABSOLUTE | OPERAND_NEGATED);
+    return is_plain ? raw_input(m, index) : adjusted_float_input(m, index);
+}
+
 // A NaN keeps its sign.
 WideLanes double_input(Machine *m, unsigned index);
 

@@ -7,7 +7,7 @@ typedef struct {
     uint8_t bytes[MEMORY_PAGE_BYTES];
     uint64_t written[MEMORY_PAGE_BYTES / 64]; // a bit for each byte
     uint64_t address;
-    bool valid; // known to lie wholly inside a buffer
+    bool valid; // all of it may be accessed
 } Page;
 
 // The module has 256 areas of 4 GB. Its sections of variables take them from the first up.

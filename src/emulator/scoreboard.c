@@ -129,8 +129,7 @@ void scoreboard_admit(Machine *m) {
     const Step *step = m->step;
     if (step->instruction->control.wait_mask)
         wait_for(m, step->instruction->control.wait_mask, 0);
-    if (!location_sets_meet(&board->writing, &step->reads) &&
-        !location_sets_meet(&board->writing, &step->writes) &&
+    if (!location_sets_meet(&board->writing, &step->uses) &&
         !location_sets_meet(&board->reading, &step->writes))
         return;
     for (unsigned i = 0; i < board->count; i++)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/random.h"
+#include "emulator/driver_bank.h"
 
 enum {
     WINDOW_BYTES = 1 << 24,
@@ -12,73 +13,6 @@ enum {
     GROWING_STACK_BYTES = 8 << 10, // on top of what a kernel with recursion or alloca declares
     RESERVED_SHARED_BYTES = 0x400,
 };
-
-// Where the driver puts the launch's facts in constant bank 0.
-typedef struct {
-    uint32_t block, grid, dynamic_shared, shared_window, local_window, user_bank_window, parameters;
-    uint32_t workspace; // of a cooperative launch, upper word first
-} DriverLayout;
-
-static DriverLayout driver_layout(const Arch *arch) {
-    if (arch->family <= FAMILY_KEPLER)
-        return (DriverLayout){0x28, 0x34, 0x114, 0x20, 0x24, 0xf0, 0x140, 0x50};
-    if (arch->family == FAMILY_MAXWELL)
-        return (DriverLayout){0x8, 0x14, 0xfc, 0x0, 0x4, 0xd0, 0x140, 0x34};
-    if (arch->sm < 90)
-        return (DriverLayout){0x0, 0xc, 0x2c, 0x18, 0x20, 0x50, 0x160, 0x8c};
-    return (DriverLayout){0x0, 0xc, 0x2c, 0x18, 0x20, 0xd0, 0x210, 0x44};
-}
-
-uint32_t emulator_parameter_base(const Arch *arch, const CubinFunction *function) {
-    return function->parameter_base ? function->parameter_base : driver_layout(arch).parameters;
-}
-
-// Each block is a cluster of its own.
-static void describe_clusters(uint8_t *bank, const EmulatedLaunch *launch) {
-    enum { SHAPE = 0x144, SHAPE_RECIPROCAL = 0x150, GRID = 0x15c, BLOCKS = 0x188 };
-    for (unsigned axis = 0; axis < 3; axis++) {
-        store_bytes(bank + SHAPE + 4 * axis, 4, 1);
-        store_bytes(bank + SHAPE_RECIPROCAL + 4 * axis, 4, FLOAT_ONE);
-    }
-    memcpy(bank + GRID, launch->grid, sizeof launch->grid);
-    store_bytes(bank + BLOCKS, 4, 1);
-}
-
-// From sm_70 a kernel can take the generic address of a __grid_constant__ parameter.
-static void map_parameters(Machine *m, uint8_t *bank, size_t base) {
-    enum { BANK_POINTER = 0x40, SM90_PARAMETER_POINTER = 0x198 };
-    if (m->arch->sm >= 90)
-        store_bytes(bank + SM90_PARAMETER_POINTER, 8, DRIVER_BANK_ADDRESS + base);
-    else
-        store_bytes(bank + BANK_POINTER, 8, DRIVER_BANK_ADDRESS);
-    memory_store(m->memory, DRIVER_BANK_ADDRESS + base, bank + base, m->launch->parameters.size);
-}
-
-static Bytes driver_bank(Machine *m, const Code *kernel) {
-    const EmulatedLaunch *launch = m->launch;
-    DriverLayout layout = driver_layout(m->arch);
-    size_t base = emulator_parameter_base(m->arch, kernel->function);
-    size_t size = MAX(MAX(base, layout.parameters) + launch->parameters.size, kernel->banks[0].size);
-    uint8_t *bank = NEW(m->arena, uint8_t, size);
-    if (kernel->banks[0].size)
-        memcpy(bank, kernel->banks[0].data, kernel->banks[0].size);
-    size_t window_bytes = before_volta(m) ? 4 : 8;
-    memcpy(bank + layout.block, launch->block, sizeof launch->block);
-    memcpy(bank + layout.grid, launch->grid, sizeof launch->grid);
-    store_bytes(bank + layout.dynamic_shared, 4, launch->dynamic_shared_bytes);
-    store_bytes(bank + layout.shared_window, window_bytes, m->shared_window);
-    store_bytes(bank + layout.local_window, window_bytes, m->local_window);
-    store_bytes(bank + layout.user_bank_window, 8, kernel->user_bank.address);
-    store_bytes(bank + m->arch->stack_constant, 4, STACK_TOP);
-    if (launch->parameters.size)
-        memcpy(bank + base, launch->parameters.data, launch->parameters.size);
-    store_bytes(bank + layout.workspace, 8, WORKSPACE_ADDRESS >> 32 | WORKSPACE_ADDRESS << 32);
-    if (!before_volta(m))
-        map_parameters(m, bank, base);
-    if (m->arch->sm >= 90)
-        describe_clusters(bank, launch);
-    return (Bytes){bank, size};
-}
 
 static uint32_t stack_size(const Code *kernel) {
     const Resources *resources = &kernel->function->resources;
@@ -216,7 +150,7 @@ static uint8_t *global_bytes(Machine *m, uint64_t address, unsigned size, bool w
     Page *page = m->recent_page;
     if (!page || page->address != address - offset) {
         page = m->recent_page = memory_page(m->memory, address);
-        if (!page->valid && memory_is_exhausted(m->memory))
+        if (memory_is_exhausted(m->memory))
             machine_stop(m, RUN_OUT_OF_BUDGET, FAULT_NONE, "the kernel touched too much memory");
     }
     if (!page->valid && !memory_is_valid(m->memory, address, size)) {
@@ -273,28 +207,16 @@ static unsigned check_alignment(Machine *m, uint64_t address, unsigned size) {
     return machine_is_running(m) ? 1 : 0;
 }
 
-// Sizes that the compiler can see make the copies plain moves.
-static inline void copy_access(void *to, const void *from, unsigned size) {
-    if (size == 4)
-        memcpy(to, from, 4);
-    else if (size == 1)
-        memcpy(to, from, 1);
-    else if (size == 8)
-        memcpy(to, from, 8);
-    else
-        memcpy(to, from, size);
-}
-
 void space_read(Machine *m, Space space, unsigned lane, uint64_t address, void *data, unsigned size) {
     if (space == SPACE_GENERIC)
         space = resolve_generic(m, &address);
     unsigned piece = check_alignment(m, address, size);
     static const uint8_t zeros[MAX_ACCESS_BYTES];
     if (!piece)
-        copy_access(data, zeros, size);
+        memcpy(data, zeros, size);
     for (unsigned done = 0; piece && done < size; done += piece) {
         const uint8_t *bytes = locate(m, space, lane, address + done, piece, false);
-        copy_access((uint8_t *)data + done, bytes ? bytes : zeros, piece);
+        memcpy((uint8_t *)data + done, bytes ? bytes : zeros, piece);
     }
 }
 
@@ -305,31 +227,76 @@ void space_write(Machine *m, Space space, unsigned lane, uint64_t address, const
     for (unsigned done = 0; piece && done < size; done += piece) {
         uint8_t *bytes = locate(m, space, lane, address + done, piece, true);
         if (bytes)
-            copy_access(bytes, (const uint8_t *)data + done, piece);
+            memcpy(bytes, (const uint8_t *)data + done, piece);
     }
 }
 
-void lanes_load(Machine *m, Space space, const WideLanes *addresses, unsigned size, Lanes words[static 4]) {
-    unsigned count = (size + 3) / 4;
-    memset(words, 0, count * sizeof *words);
-    FOR_LANES_IN (lane, m->lanes) {
-        if (count == 1) {
-            space_read(m, space, lane, addresses->at[lane], &words[0].at[lane], size);
-            continue;
-        }
-        uint32_t data[4];
-        space_read(m, space, lane, addresses->at[lane], data, size);
-        for (unsigned word = 0; word < count; word++)
-            words[word].at[lane] = data[word];
+// The bytes of an access that needs no more checks, or NULL to take the careful way.
+static inline uint8_t *locate_quickly(Machine *m, Space space, unsigned lane, uint64_t address, unsigned size,
+                                      bool writes) {
+    if (address & (size - 1))
+        return NULL;
+    if (space == SPACE_SHARED)
+        return address + size <= m->shared_bytes ? m->shared + address : NULL;
+    if (space == SPACE_LOCAL) {
+        uint64_t offset = address - (STACK_TOP - m->stack_bytes);
+        size_t first = (size_t)lane * m->stack_bytes + offset;
+        return size <= 4 && offset < m->stack_bytes && m->warp->stack_defined[first / 4]
+                   ? m->warp->stack + first
+                   : NULL;
     }
+    unsigned offset = address % MEMORY_PAGE_BYTES;
+    Page *page = m->recent_page;
+    if (!page || page->address != address - offset || !page->valid)
+        return NULL;
+    if (writes)
+        page_mark_written(page, offset, size);
+    return page->bytes + offset;
+}
+
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
+static ALWAYS_INLINE void load_sized(Machine *m, Space space, const WideLanes *addresses, unsigned size,
+                                     Lanes *words) {
+    for (unsigned word = 0; word * 4 < size && m->lanes != ALL_LANES; word++)
+        words[word] = broadcast(0);
+    FOR_LANES_IN (lane, m->lanes) {
+        uint32_t data[4];
+        const uint8_t *bytes = locate_quickly(m, space, lane, addresses->at[lane], size, false);
+        if (!bytes) {
+            space_read(m, space, lane, addresses->at[lane], data, size);
+            bytes = (const uint8_t *)data;
+        }
+        for (unsigned word = 0; word * 4 < size; word++)
+            words[word].at[lane] = load_bytes(bytes + word * 4, MIN(size, 4U));
+    }
+}
+
+static ALWAYS_INLINE void store_sized(Machine *m, Space space, const WideLanes *addresses, unsigned size,
+                                      const Lanes *words) {
+    FOR_LANES_IN (lane, m->lanes) {
+        uint32_t data[4];
+        uint8_t *bytes = locate_quickly(m, space, lane, addresses->at[lane], size, true);
+        for (unsigned word = 0; word * 4 < size; word++)
+            store_bytes((bytes ? bytes : (uint8_t *)data) + word * 4, MIN(size, 4U), words[word].at[lane]);
+        if (!bytes)
+            space_write(m, space, lane, addresses->at[lane], data, size);
+    }
+}
+
+// Gives each size a loop of its own, in which the copies are plain moves.
+#define FOR_SIZE(function)                                                                                   \
+    (size == 4   ? function(m, space, addresses, 4, words)                                                   \
+     : size == 1 ? function(m, space, addresses, 1, words)                                                   \
+     : size == 8 ? function(m, space, addresses, 8, words)                                                   \
+     : size == 2 ? function(m, space, addresses, 2, words)                                                   \
+                 : function(m, space, addresses, 16, words))
+
+void lanes_load(Machine *m, Space space, const WideLanes *addresses, unsigned size, Lanes words[static 4]) {
+    FOR_SIZE(load_sized);
 }
 
 void lanes_store(Machine *m, Space space, const WideLanes *addresses, unsigned size,
                  const Lanes words[static 4]) {
-    FOR_LANES_IN (lane, m->lanes) {
-        uint32_t data[4] = {0};
-        for (unsigned word = 0; word * 4 < size; word++)
-            data[word] = words[word].at[lane];
-        space_write(m, space, lane, addresses->at[lane], data, size);
-    }
+    FOR_SIZE(store_sized);
 }

@@ -79,6 +79,7 @@ static void read_types(Modifier modifier, Step *step) {
 }
 
 static void read_modifier(Modifier modifier, Step *step) {
+    step->modifiers[modifier / 64] |= UINT64_C(1) << modifier % 64;
     if (modifier == MOD_RZ || modifier == MOD_TRUNC)
         step->rounding = ROUND_TO_ZERO;
     else if (modifier == MOD_RM || modifier == MOD_FLOOR)
@@ -197,6 +198,8 @@ void step_prepare(const Arch *arch, const Instruction *instruction, const Semant
     instruction_accesses(instruction, &accesses);
     add_locations(accesses.reads, accesses.read_count, &step->reads, step);
     add_locations(accesses.writes, accesses.write_count, &step->writes, step);
+    step->uses = step->reads;
+    location_set_add(&step->uses, &step->writes);
 }
 
 bool step_is_supported(const Step *step) {

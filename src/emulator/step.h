@@ -65,8 +65,9 @@ typedef struct {
     Operand output, inputs[MAX_INPUTS];
     Operand predicate_outputs[2], predicates[3];
     Operand addresses[2];
-    uint64_t relocated;        // the address that a relocation gives it, or 0
-    LocationSet reads, writes; // without convergence barriers, which need no waits
+    uint64_t relocated; // the address that a relocation gives it, or 0
+    uint64_t modifiers[(MOD_COUNT_OF_NAMES + 63) / 64];
+    LocationSet reads, writes, uses; // without convergence barriers, which need no waits
 } Step;
 
 // With no semantics, or with a modifier that they do not list, the step ends the run as unsupported.
@@ -75,12 +76,14 @@ bool step_is_supported(const Step *step);
 
 static inline bool location_sets_meet(const LocationSet *a, const LocationSet *b) {
     uint64_t common = 0;
+#pragma GCC unroll 8
     for (size_t i = 0; i < COUNT_OF(a->words); i++)
         common |= a->words[i] & b->words[i];
     return common;
 }
 
 static inline void location_set_add(LocationSet *set, const LocationSet *more) {
+#pragma GCC unroll 8
     for (size_t i = 0; i < COUNT_OF(set->words); i++)
         set->words[i] |= more->words[i];
 }

@@ -27,7 +27,15 @@ static void compute(const Machine *m, Loop *loop, void *a, const void *b, const 
         set_rounding(ROUND_NEAREST);
 }
 
-static void float_loop(Arithmetic arithmetic, void *first, const void *second, const void *third) {
+// The x86-64 baseline has no fused multiply-add, and would call the library for each lane.
+#ifdef __x86_64__
+#define WITH_FMA_WHERE_PRESENT __attribute__((target_clones("fma", "default")))
+#else
+#define WITH_FMA_WHERE_PRESENT
+#endif
+
+WITH_FMA_WHERE_PRESENT static void float_loop(Arithmetic arithmetic, void *first, const void *second,
+                                              const void *third) {
     float a[WARP_LANES], b[WARP_LANES], c[WARP_LANES];
     memcpy(a, first, sizeof a);
     memcpy(b, second, sizeof b);
@@ -44,7 +52,8 @@ static void float_loop(Arithmetic arithmetic, void *first, const void *second, c
     memcpy(first, a, sizeof a);
 }
 
-static void double_loop(Arithmetic arithmetic, void *first, const void *second, const void *third) {
+WITH_FMA_WHERE_PRESENT static void double_loop(Arithmetic arithmetic, void *first, const void *second,
+                                               const void *third) {
     WideLanes *a = first;
     const WideLanes *b = second, *c = third;
     FOR_LANES (lane) {
@@ -56,7 +65,7 @@ static void double_loop(Arithmetic arithmetic, void *first, const void *second, 
 }
 
 static bool is_nan(uint32_t bits) {
-    return (int32_t)(bits & ~SIGN_BIT) > 0x7f800000;
+    return (int32_t)(bits & ~SIGN_BIT) > (int32_t)FLOAT_INFINITY;
 }
 
 static void write_floats(Machine *m, Lanes *value) {
@@ -64,7 +73,7 @@ static void write_floats(Machine *m, Lanes *value) {
     FOR_LANES (lane) {
         uint32_t bits = value->at[lane];
         value->at[lane] = bit_select(-(uint32_t)is_nan(bits), FLOAT_NAN,
-                                     bits & (bits & 0x7f800000 ? UINT32_MAX : of_denormal));
+                                     bits & (of_denormal | -(uint32_t)((bits & FLOAT_INFINITY) != 0)));
     }
     if (has(m, MOD_SAT))
         FOR_LANES (lane)

@@ -1,0 +1,22 @@
+// Runs SASS text in the emulator.
+#pragma once
+
+#include "emulator/emulator.h"
+
+enum { TEST_BUFFER_WORDS = 128 };
+
+typedef struct {
+    RunResult result;
+    Emulator *emulator;
+    const CubinFunction *function;
+    uint32_t words[TEST_BUFFER_WORDS]; // the buffer afterwards; it starts as 100, 101 and so on
+} Emulation;
+
+// The text starts with the thread's index in R0, and the address of its word of the buffer in R2 and R3.
+// `launch` gives the options, and a block of other than 32 threads.
+Emulation emulate_with(int sm, const char *text, EmulatedLaunch launch);
+Emulation emulate(int sm, const char *text);
+
+void assert_finishes(const Emulation *emulation);
+// `cause` is part of the message.
+void assert_faults(Emulation emulation, Fault fault, const char *cause);
