@@ -58,7 +58,6 @@ def sparse_calls(element: str) -> Iterator[Call]:
             yield f"spmv {layout} {transpose}", partial(cusparse.spmv, matrix, vector, transa=transpose)
             yield f"spmm {layout} {transpose}", partial(cusparse.spmm, matrix, panel, transa=transpose)
     yield "spgemm", partial(cusparse.spgemm, csr, csr)
-    yield "csrgeam2", partial(cusparse.csrgeam2, csr, csr)
     yield "csr2csc", partial(cusparse.csr2cscEx2, csr)
     yield "csr2coo", csr.tocoo
     yield "coo2csr", cusparse.denseToSparse(dense, "coo").tocsr

@@ -60,7 +60,7 @@ def run(label: str, cubin: bytes) -> bytes:
     kernel = module.get_function("busiest_bucket")
     keys = cupy.random.RandomState(1).tomaxint(8 * BLOCKS * BLOCK).view(cupy.uint32)
     busiest = cupy.zeros(BLOCKS * BLOCK, cupy.uint32)
-    timing = benchmark(kernel, ((BLOCKS,), (BLOCK,), (keys, busiest)), n_repeat=50)
+    timing = benchmark(kernel, ((BLOCKS,), (BLOCK,), (keys, busiest)), n_repeat=50, name=label)
     print(f"{label}: {timing.gpu_times.mean() * 1e6:.0f} microseconds")
     return bytes(busiest.get().tobytes())
 
