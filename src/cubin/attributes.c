@@ -6,9 +6,9 @@ enum { FORMAT_FLAG = 1, FORMAT_BYTE = 2, FORMAT_SIZED = 4, HEADER_BYTES = 4, ANN
 static const AttributeShape shapes[256] = {
     [0x1c] = {ROLE_LISTS, 1, 0},    // EXIT_INSTR_OFFSETS
     [0x1d] = {ROLE_LISTS, 1, 0},    // S2RCTAID_INSTR_OFFSETS
+    [0x25] = {ROLE_LISTS, 1, 0},    // LD_CACHEMOD_INSTR_OFFSETS
     [0x44] = {ROLE_HINTS, 2, 0},    // UNUSED_LOAD_BYTE_OFFSET
     [0x55] = {ROLE_HINTS, 2, 1},    // ANNOTATIONS
-    [0x25] = {ROLE_PINS, 1, 0},     // LD_CACHEMOD_INSTR_OFFSETS
     [0x27] = {ROLE_PINS, 1, 0},     // ATOM_SYS_INSTR_OFFSETS
     [0x28] = {ROLE_PINS, 1, 0},     // COOP_GROUP_INSTR_OFFSETS
     [0x2d] = {ROLE_PINS, 1, 0},     // ATOMF16_EMUL_INSTR_OFFSETS
