@@ -120,12 +120,16 @@ static void age_claims(Tracker *tracker, const Timing *timing) {
     }
 }
 
-// Claims that different waits would free stay apart. Returns whether `claims` changed.
-static bool merge_claim(Arena *arena, Claims *claims, const Claim *claim) {
-    VEC_EACH (old, claims) {
+// Claims that different waits would free stay apart. Returns whether `claims` changed. The search starts
+// at `hint`, after the last match, since two lists that meet are in much the same order.
+static bool merge_claim(Arena *arena, Claims *claims, const Claim *claim, size_t *hint) {
+    for (size_t tried = 0, at = *hint; tried < claims->count; tried++) {
+        at = at < claims->count ? at : 0;
+        Claim *old = &claims->items[at++];
         if (old->location != claim->location || old->kind != claim->kind || old->until != claim->until ||
             old->queue != claim->queue || old->guard != claim->guard || old->cover & ~claim->cover)
             continue;
+        *hint = at;
         bool changed = false;
         for (unsigned barrier = 0; barrier < COUNTERS; barrier++)
             if (claim->depth[barrier] < old->depth[barrier]) {
@@ -153,7 +157,7 @@ static void add_claims(Tracker *tracker, int32_t index, EventKind kind, const Us
                        .cover = 0};
         deepen(&claim, timing);
         if (claim.queue == QUEUE_NONE || claim.guard != UNGUARDED)
-            merge_claim(tracker->checker->scratch, &tracker->claims, &claim);
+            merge_claim(tracker->checker->scratch, &tracker->claims, &claim, &(size_t){0});
         else
             VEC_PUSH(tracker->checker->scratch, &tracker->claims, claim);
         tracker->filters[kind] |= location_filter(use->location);
@@ -197,8 +201,9 @@ static void visit_block(Tracker *tracker, int32_t number) {
             tracker->dirty[*successor] = true;
             continue;
         }
+        size_t hint = 0;
         VEC_EACH (claim, &tracker->claims)
-            tracker->dirty[*successor] |= merge_claim(scratch, entry, claim);
+            tracker->dirty[*successor] |= merge_claim(scratch, entry, claim, &hint);
     }
 }
 

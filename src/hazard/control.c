@@ -44,12 +44,41 @@ static void prepare_block(Rebuild *rebuild, const Block *block) {
         const Instruction *instruction = &rebuild->kernel->code.items[index];
         Timing *timing = &rebuild->timings[index];
         timing->waits = timing->listed_waits;
+        // The count was for other loads. It comes down again as far as their readers need.
+        if (release && timing->counted_barrier < SCOREBOARD_BARRIERS &&
+            !(instruction->marks & INSTRUCTION_EDITED) &&
+            !(barrier_bit(timing->counted_barrier) & rebuild->fence_barriers))
+            timing->count_left = MAX_COUNT;
         if (timing->traits.role < ROLE_FENCE && release)
             release_barriers(rebuild, index);
         else if (timing->traits.role >= ROLE_FENCE && instruction->marks & INSTRUCTION_EDITED &&
                  !has_barrier(instruction->control))
             prepare_new_fence(rebuild, index);
     }
+}
+
+static void find_overwrites(Rebuild *rebuild) {
+    const Cfg *cfg = rebuild->cfg;
+    int32_t count = (int32_t)rebuild->kernel->code.count, lowest = count;
+    memset(rebuild->last_write, 0xff, sizeof rebuild->last_write);
+    for (int32_t index = 0; index < count; index++) {
+        const Timing *timing = &rebuild->timings[index];
+        for (unsigned i = 0; i < timing->write_count; i++)
+            rebuild->last_write[timing->writes[i].location] = index;
+        for (unsigned location = 0; timing->traits.role >= ROLE_DRAIN && location < LOCATION_COUNT;
+             location++)
+            rebuild->last_write[location] = index;
+    }
+    // First the lowest target of any jump from each block or a later one, then what that target can reach.
+    int32_t *first = rebuild->first_reachable = NEW_RAW(rebuild->arena, int32_t, cfg->blocks.count);
+    for (size_t number = cfg->blocks.count; number-- > 0;) {
+        lowest = MIN(lowest, cfg->blocks.items[number].first);
+        VEC_EACH (successor, &cfg->blocks.items[number].successors)
+            lowest = MIN(lowest, cfg->blocks.items[*successor].first);
+        first[number] = lowest;
+    }
+    for (size_t number = 0; number < cfg->blocks.count; number++)
+        first[number] = first[cfg->block_of[first[number]]];
 }
 
 static Rebuild begin_rebuild(Arena *arena, Kernel *kernel, const Cfg *cfg) {
@@ -64,6 +93,8 @@ static Rebuild begin_rebuild(Arena *arena, Kernel *kernel, const Cfg *cfg) {
     for (int32_t index = 0; index < count; index++) {
         const Timing *timing = &rebuild.timings[index];
         rebuild.counted_barriers |= barrier_bit(timing->counted_barrier);
+        if (timing->traits.role >= ROLE_FENCE)
+            rebuild.fence_barriers |= barriers_set(timing) | timing->traits.commits_group;
         for (unsigned kind = 0; kind < EVENT_KINDS; kind++)
             rebuild.events[index][kind] = (Event){-1, timing->barriers[kind], false, false};
         rebuild.events[index][EVENT_WRITE].awaited =
@@ -75,6 +106,7 @@ static Rebuild begin_rebuild(Arena *arena, Kernel *kernel, const Cfg *cfg) {
         if (rebuild.changed[number] && kernel->arch->family >= FAMILY_MAXWELL)
             prepare_block(&rebuild, block);
     }
+    find_overwrites(&rebuild);
     return rebuild;
 }
 

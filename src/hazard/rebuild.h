@@ -19,7 +19,11 @@ typedef struct {
     bool *changed; // by block
     Event (*events)[EVENT_KINDS];
     uint8_t counted_barriers; // those whose count some DEPBAR tests
+    uint8_t fence_barriers;   // those that some fence sets
     uint8_t *texture_waits;   // by instruction: one more than the count of a TEXDEPBAR to insert before it
+    // A register that is last written before all that a block can reach is never overwritten from there on.
+    int32_t *first_reachable; // by block
+    int32_t last_write[LOCATION_COUNT];
 } Rebuild;
 
 // Adds the waits that the dependences call for and lowers the counts of DEPBARs. `complete` says that no

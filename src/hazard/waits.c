@@ -3,6 +3,8 @@
 
 // Beyond this the oldest event is waited for, which keeps the analysis linear.
 enum { MAX_IN_FLIGHT = 160 };
+// The flights that may be carried into blocks, for each instruction.
+enum { EFFORT_LIMIT = 500, LEAST_EFFORT_LIMIT = 1000000 };
 
 typedef struct {
     uint64_t filter; // of the registers that it protects
@@ -27,6 +29,8 @@ typedef struct {
     int32_t last_count; // the block's latest DEPBAR.LE or TEXDEPBAR, or -1
     Flights *at_entry;
     bool *dirty;
+    int32_t (*position)[EVENT_KINDS]; // where an event may be in the list that is being joined
+    size_t effort;
     bool complete;
     int32_t stuck; // an instruction that needs a wait that cannot be added, or -1
 } Placer;
@@ -219,7 +223,13 @@ static bool pass_on(const Timing *source, Flight *flight, const Timing *younger)
             flight->passed_on |= 1U << i;
         all &= source->reads[i].until == AT_ISSUE || flight->passed_on >> i & 1;
     }
-    return all && !flight->cover;
+    return all && source->barriers[EVENT_READ] == NO_BARRIER;
+}
+
+static bool may_be_overwritten(const Placer *placer, Location location) {
+    const Rebuild *rebuild = placer->rebuild;
+    return rebuild->last_write[location] >=
+           rebuild->first_reachable[placer->block - rebuild->cfg->blocks.items];
 }
 
 static void add_flight(Placer *placer, int32_t index, EventKind kind, uint8_t guard) {
@@ -229,7 +239,7 @@ static void add_flight(Placer *placer, int32_t index, EventKind kind, uint8_t gu
                      .guard = guard,
                      .due = placer->rebuild->events[index][kind].awaited};
     for (const Use *use = timing->reads; use < timing->writes + timing->write_count; use++)
-        if (use->until == kind) {
+        if (use->until == kind && (use >= timing->writes || may_be_overwritten(placer, use->location))) {
             flight.filter |= location_filter(use->location);
             flight.writes |= use >= timing->writes;
         }
@@ -289,7 +299,7 @@ static void step(Placer *placer, int32_t index) {
     const Timing *timing = &placer->rebuild->timings[index];
     apply_given_waits(placer, index);
     resolve(placer, index);
-    while (placer->flights.count > MAX_IN_FLIGHT)
+    for (; placer->flights.count > MAX_IN_FLIGHT; placer->effort += placer->flights.count)
         wait_for(placer, index, 0);
     if (timing->traits.asynchronous || timing->traits.frees_sources || barriers_set(timing))
         take_off(placer, index);
@@ -299,26 +309,38 @@ static void step(Placer *placer, int32_t index) {
                 flight->guard = UNGUARDED;
 }
 
-// Keeps what holds on both paths. Returns whether `flights` changed.
-static bool join(Arena *arena, Flights *flights, Flight flight) {
-    flight.rank_at_count = 0;
-    VEC_EACH (old, flights) {
-        if (old->instruction != flight.instruction || old->kind != flight.kind)
-            continue;
-        bool changed = old->passed_on & ~flight.passed_on || (flight.due && !old->due) ||
-                       (old->guard != UNGUARDED && old->guard != flight.guard);
-        old->passed_on &= flight.passed_on;
-        old->due |= flight.due;
-        old->guard = old->guard == flight.guard ? old->guard : UNGUARDED;
-        old->cover &= flight.cover;
-        for (unsigned barrier = 0; barrier < COUNTERS; barrier++) {
-            changed |= flight.rank[barrier] < old->rank[barrier];
-            old->rank[barrier] = MIN(old->rank[barrier], flight.rank[barrier]);
-        }
-        return changed;
+// Keeps what holds on both paths. Returns whether `old` changed.
+static bool weaken(Flight *old, const Flight *flight) {
+    bool changed = old->passed_on & ~flight->passed_on || (flight->due && !old->due) ||
+                   (old->guard != UNGUARDED && old->guard != flight->guard);
+    old->passed_on &= flight->passed_on;
+    old->due |= flight->due;
+    old->guard = old->guard == flight->guard ? old->guard : UNGUARDED;
+    old->cover &= flight->cover;
+    for (unsigned barrier = 0; barrier < COUNTERS; barrier++) {
+        changed |= flight->rank[barrier] < old->rank[barrier];
+        old->rank[barrier] = MIN(old->rank[barrier], flight->rank[barrier]);
     }
-    VEC_PUSH(arena, flights, flight);
-    return true;
+    return changed;
+}
+
+static void join(Placer *placer, int32_t block) {
+    Flights *entry = &placer->at_entry[block];
+    placer->effort += entry->count + placer->flights.count;
+    VEC_EACH (old, entry)
+        placer->position[old->instruction][old->kind] = (int32_t)(old - entry->items);
+    VEC_EACH (flight, &placer->flights) {
+        int32_t *position = &placer->position[flight->instruction][flight->kind];
+        Flight *old = (size_t)*position < entry->count ? &entry->items[*position] : NULL;
+        flight->rank_at_count = 0;
+        if (old && old->instruction == flight->instruction && old->kind == flight->kind) {
+            placer->dirty[block] |= weaken(old, flight);
+            continue;
+        }
+        *position = (int32_t)entry->count;
+        VEC_PUSH(placer->rebuild->arena, entry, *flight);
+        placer->dirty[block] = true;
+    }
 }
 
 static void fly_through(Placer *placer, int32_t block) {
@@ -332,19 +354,24 @@ static void fly_through(Placer *placer, int32_t block) {
     for (int32_t index = placer->block->first; index < placer->block->end; index++)
         step(placer, index);
     VEC_EACH (successor, &placer->block->successors)
-        VEC_EACH (flight, &placer->flights)
-            placer->dirty[*successor] |= join(arena, &placer->at_entry[*successor], *flight);
+        join(placer, *successor);
 }
 
 bool place_waits(Rebuild *rebuild, bool *complete, Error *error) {
     ArenaMark mark = arena_mark(rebuild->arena);
-    size_t blocks = rebuild->cfg->blocks.count;
-    Placer placer = {rebuild, .at_entry = NEW(rebuild->arena, Flights, blocks),
-                     .dirty = NEW(rebuild->arena, bool, blocks), .complete = true, .stuck = -1};
-    for (size_t sweep = 0, visits = 1; visits; sweep++) {
+    size_t blocks = rebuild->cfg->blocks.count, count = rebuild->kernel->code.count;
+    size_t limit = LEAST_EFFORT_LIMIT + EFFORT_LIMIT * count;
+    Placer placer = {rebuild,
+                     .at_entry = NEW(rebuild->arena, Flights, blocks),
+                     .dirty = NEW(rebuild->arena, bool, blocks),
+                     .position = arena_alloc(rebuild->arena, count, sizeof *placer.position),
+                     .complete = true,
+                     .stuck = -1};
+    for (size_t sweep = 0, visits = 1; visits && placer.effort <= limit; sweep++) {
         visits = 0;
+        placer.effort += blocks / 16;
         VEC_EACH (block, &rebuild->cfg->order) {
-            if (sweep && !placer.dirty[*block])
+            if ((sweep && !placer.dirty[*block]) || placer.effort > limit)
                 continue;
             placer.dirty[*block] = false;
             fly_through(&placer, *block);
@@ -353,6 +380,8 @@ bool place_waits(Rebuild *rebuild, bool *complete, Error *error) {
     }
     arena_rewind(rebuild->arena, mark);
     *complete = placer.complete;
+    if (placer.effort > limit)
+        return FAIL(error, SASSFIX_TOO_LARGE, "too many operations are in flight round its loops");
     if (placer.stuck >= 0)
         return FAIL(error, SASSFIX_UNSUPPORTED, "%s uses a register of a warpgroup operation in flight",
                     opcode_name(rebuild->kernel->code.items[placer.stuck].opcode));

@@ -154,6 +154,22 @@ static void counts_follow_the_operations_that_remain(void **state) {
         "LDG.E.T R0, [R2]; LDG.E.P R4, [R6]; TEXDEPBAR 0x1; MOV R5, R0; TEXDEPBAR 0x0; MOV R8, R4; EXIT");
 }
 
+static void a_count_rises_when_its_load_has_gone(void **state) {
+    (void)state;
+    assert_rebuilt(edited(50,
+                          "[s=1 wr=5] LDG.E R0, [R2]\n"
+                          "[s=2 wr=5] LDL R4, [R1]\n"
+                          "[s=2 wr=5] LDG.E R5, [R2+0x4]\n"
+                          "[s=3] DEPBAR.LE SB5, 0x0\n"
+                          "[s=1] IADD R6, R0, R4; [s=15] EXIT",
+                          1, "MOV R4, R3"),
+                   "[s=1 wr=5] LDG.E R0, [R2]\n"
+                   "[s=1] MOV R4, R3\n"
+                   "[s=2 wr=5] LDG.E R5, [R2+0x4]\n"
+                   "[s=3] DEPBAR.LE SB5, 0x1\n"
+                   "[s=1] IADD R6, R0, R4; [s=15] EXIT");
+}
+
 static void pairs_and_reuse_flags_end_at_an_edit(void **state) {
     (void)state;
     assert_rebuilt(edited(50,
@@ -253,6 +269,7 @@ int main(void) {
         cmocka_unit_test(a_wait_that_ordered_memory_outlives_its_instruction),
         cmocka_unit_test(a_prefetch_stays_in_flight_across_a_block_barrier),
         cmocka_unit_test(counts_follow_the_operations_that_remain),
+        cmocka_unit_test(a_count_rises_when_its_load_has_gone),
         cmocka_unit_test(pairs_and_reuse_flags_end_at_an_edit),
         cmocka_unit_test(a_kepler_pair_does_not_straddle_two_bundles),
         cmocka_unit_test(a_nop_carries_what_one_stall_cannot),
