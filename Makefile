@@ -34,11 +34,11 @@ $(NAMES): $(BUILD)/generated/isa_tables.c ;
 
 $(BUILD)/obj/isa_tables.o: $(BUILD)/generated/isa_tables.c
 	@mkdir -p $(@D)
-	$(CC) $(PROJECT_CFLAGS) $(CPPFLAGS) -MMD -c $< -o $@
+	$(CC) $(PROJECT_CFLAGS) $(CPPFLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/obj/%.o: %.c | $(NAMES)
 	@mkdir -p $(@D)
-	$(CC) $(PROJECT_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -c $< -o $@
+	$(CC) $(PROJECT_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
 # Each src/cli/command_NAME.c defines command_NAME, and main.c learns the list from here.
 COMMAND_SOURCES := $(sort $(wildcard src/cli/command_*.c))

@@ -14,7 +14,8 @@ static const struct {
     Pass pass;
     void (*run)(Rewriter *rewriter);
 } pipeline[] = {
-    {PASS_REPACK, pass_repack},
+    {PASS_REPACK, pass_repack}, {PASS_LOCAL, pass_local},   {PASS_TABLES, pass_tables},
+    {PASS_SHARED, pass_shared}, {PASS_ARRAYS, pass_arrays},
 };
 
 // Without a contract, a kernel that demands one block shape still tells its size.
@@ -25,7 +26,7 @@ static uint32_t block_threads(const uint32_t shape[3]) {
 static KernelFigures measure(const Kernel *kernel, const LaunchContract *contract) {
     KernelFigures figures = {.instructions = count_instructions(kernel), .resources = kernel->resources};
     VEC_EACH (instruction, &kernel->code)
-        figures.local_accesses += instruction->opcode == OP_LDL || instruction->opcode == OP_STL;
+        figures.local_accesses += uses_local_memory(instruction);
     uint32_t threads =
         block_threads(contract->block[0] ? contract->block : kernel->resources.required_threads);
     figures.resident_warps =

@@ -15,6 +15,7 @@ Analysis *analyse(Rewriter *rewriter) {
 
 void forget_analysis(Rewriter *rewriter) {
     rewriter->analysis = NULL;
+    rewriter->frame = NULL;
     arena_free(rewriter->scratch);
 }
 

@@ -12,7 +12,8 @@ typedef struct {
     Findings *findings;
     Arena *scratch; // holds the analysis, and is emptied whenever the code changes
     Analysis *analysis;
-    uint32_t threads; // in a block, by the contract; 0 without one
+    struct Frame *frame; // analysed on demand, and dropped with the rest
+    uint32_t threads;    // in a block, by the contract; 0 without one
     // The register count may rise to this at no cost in occupancy.
     uint32_t register_budget;
     // Code in other sections shares its registers, so it may use none that the compiler did not.

@@ -44,6 +44,8 @@ const Operation *operation_of(const Analysis *analysis, ValueId id);
 void find_provenance(Analysis *analysis);
 void bits_of(const Analysis *analysis, ValueId id, Bits *bits);
 Known known_of_input(const Analysis *analysis, const Input *input);
+// Of an input that is not negated.
+void input_bits(const Analysis *analysis, const Input *input, Bits *bits);
 // The positions where both have the same origin.
 uint32_t bits_agree(const Bits *a, const Bits *b);
 // The value that `id` is a whole copy of: itself when there is no other.

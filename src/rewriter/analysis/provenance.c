@@ -60,7 +60,7 @@ Known known_of_input(const Analysis *analysis, const Input *input) {
     return input->negated ? low_zeros(trailing_zeros(known)) : known;
 }
 
-static void input_bits(const Analysis *analysis, const Input *input, Bits *bits) {
+void input_bits(const Analysis *analysis, const Input *input, Bits *bits) {
     if (input->is_constant) {
         own_bits(0, known_of_input(analysis, input), bits);
         return;
@@ -192,6 +192,9 @@ static bool evaluate(const Analysis *analysis, const Operation *operation, Value
     case OPERATION_MINIMUM:
     case OPERATION_MAXIMUM:
         *known = extreme_known(analysis, operation);
+        return false;
+    case OPERATION_HIGH_PRODUCT:
+    case OPERATION_HIGH_SUM:
         return false;
     case OPERATION_OTHER:
         *known = (Known){operation->result_signed ? 0 : ~(uint32_t)low_mask(operation->result_width), 0};

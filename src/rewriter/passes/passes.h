@@ -9,3 +9,7 @@
 void simplify(Rewriter *rewriter);
 
 void pass_repack(Rewriter *rewriter);
+void pass_local(Rewriter *rewriter);
+void pass_tables(Rewriter *rewriter);
+void pass_shared(Rewriter *rewriter);
+void pass_arrays(Rewriter *rewriter);

@@ -17,6 +17,8 @@ static Spelling name_of(Source source) {
         snprintf(name.text, sizeof name.text, "c[%#x][%#x]", source.bank, source.value);
     else if (source.kind == SOURCE_IMMEDIATE)
         snprintf(name.text, sizeof name.text, "%#x", source.value);
+    else if (source.kind == SOURCE_UNIFORM)
+        snprintf(name.text, sizeof name.text, "UR%u", source.value);
     else if (source.value == RZ)
         snprintf(name.text, sizeof name.text, "RZ");
     else
@@ -86,6 +88,18 @@ void build_move(Builder *builder, unsigned to, Source source) {
         build_text(builder, "IMAD.MOV.U32 %s, RZ, RZ, %s", REG(to), SOURCE(source));
     else
         build_text(builder, "MOV32I %s, %s", REG(to), SOURCE(source));
+}
+
+void build_move_if(Builder *builder, unsigned predicate, unsigned to, Source source) {
+    Builder guarded = *builder;
+    guarded.guard = (uint8_t)predicate;
+    guarded.guard_negated = false;
+    if (is_volta(builder) && source.kind == SOURCE_REGISTER) // its test keeps the other pipe busy
+        build_text(&guarded, "IMAD.MOV.U32 %s, RZ, RZ, %s", REG(to), SOURCE(source));
+    else
+        build_move(&guarded, to, source);
+    builder->code = guarded.code;
+    builder->failed = guarded.failed;
 }
 
 void build_add(Builder *builder, unsigned to, unsigned a, Source b) {

@@ -6,7 +6,7 @@
 
 // What an instruction can take as its flexible operand.
 typedef struct {
-    enum { SOURCE_REGISTER, SOURCE_IMMEDIATE, SOURCE_BANK } kind;
+    enum { SOURCE_REGISTER, SOURCE_IMMEDIATE, SOURCE_BANK, SOURCE_UNIFORM } kind;
     uint32_t value; // the register, the number, or the offset in the bank
     uint32_t bank;
 } Source;
@@ -44,6 +44,8 @@ void build_text(Builder *builder, const char *format, ...) PRINTF_LIKE(2);
 
 // The following are one instruction each, except where they say otherwise.
 void build_move(Builder *builder, unsigned to, Source source);
+// Under `predicate` in place of the builder's guard.
+void build_move_if(Builder *builder, unsigned predicate, unsigned to, Source source);
 void build_add(Builder *builder, unsigned to, unsigned a, Source b);
 // to = a * factor + c. On Maxwell, unless the factor is a power of two, `a` and the factor must fit 16 bits.
 void build_multiply_add(Builder *builder, unsigned to, unsigned a, Source factor, unsigned c);

@@ -19,3 +19,7 @@ bool describe_access(const Instruction *instruction, MemoryAccess *access);
 
 // Whether it might touch the block's shared memory.
 bool may_use_shared_memory(const Instruction *instruction);
+
+static inline bool uses_local_memory(const Instruction *instruction) {
+    return instruction->opcode == OP_LDL || instruction->opcode == OP_STL;
+}

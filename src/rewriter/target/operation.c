@@ -18,9 +18,15 @@ typedef struct {
     bool understood;
 } Describer;
 
-uint32_t apply_view(const Input *input, uint32_t word) {
-    uint64_t field = word >> input->from & low_mask(input->width);
-    return (uint32_t)(input->is_signed ? (uint64_t)sign_extend(field, input->width) : field) << input->shift;
+static bool is_zero_register(const Operand *operand) {
+    return operand->kind == OPERAND_REGISTER && operand->reg == RZ && operand->flags == OPERAND_READ;
+}
+
+bool gives_upper_product(const Instruction *instruction, const Operation *operation) {
+    return operation->kind == OPERATION_PRODUCT && has_modifier(instruction, MOD_WIDE) &&
+           has_modifier(instruction, MOD_U32) && !operation->inputs[0].negated &&
+           !operation->inputs[1].negated &&
+           is_zero_register(&instruction->operands[instruction->operand_count - 1]);
 }
 
 static bool reads_zero_register(const Instruction *instruction) {
@@ -213,13 +219,15 @@ static void describe_move(Describer *describer) {
 }
 
 static void describe_addition(Describer *describer) {
-    ALLOW(describer, MOD_32);
-    begin(describer, OPERATION_SUM, 0);
+    ALLOW(describer, MOD_32, MOD_RS);
+    bool is_high = has_modifier(describer->instruction, MOD_RS);
+    begin(describer, is_high ? OPERATION_HIGH_SUM : OPERATION_SUM, 0);
     for (unsigned number = 0; number < describer->source_count && number < 3; number++) {
         const Operand *operand = &describer->instruction->operands[describer->sources[number]];
         Input input =
             selected_source(describer, number, operand->suffixes[0] ? 16 : 32, false, OPERAND_NEGATED);
         input.negated ^= describer->instruction->opcode == OP_ISUB && number == 1;
+        describer->understood &= !(is_high && input.negated);
         add_input(describer, input);
     }
 }
@@ -239,6 +247,17 @@ static void describe_scaled_addition(Describer *describer) {
             add_input(describer, shifted(source(describer, 2), count));
     }
     add_input(describer, source_with(describer, 1, OPERAND_NEGATED));
+}
+
+static void describe_high_product(Describer *describer) {
+    ALLOW(describer, MOD_U32, MOD_HI);
+    describer->understood &= has_modifier(describer->instruction, MOD_U32) &&
+                             !has_modifier(describer->instruction, MOD_S32) &&
+                             (describer->source_count == 2 ||
+                              is_zero_register(&describer->instruction->operands[describer->sources[2]]));
+    begin(describer, OPERATION_HIGH_PRODUCT, 0);
+    add_input(describer, source(describer, 0));
+    add_input(describer, source(describer, 1));
 }
 
 static void describe_multiplication(Describer *describer) {
@@ -454,7 +473,7 @@ static Describe *describer_of(const Instruction *instruction) {
     case OP_UIMAD:
     case OP_IMUL:
     case OP_IMUL32I:
-        return describe_multiplication;
+        return has_modifier(instruction, MOD_HI) ? describe_high_product : describe_multiplication;
     case OP_XMAD:
         return describe_xmad;
     case OP_SHL:

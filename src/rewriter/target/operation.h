@@ -22,7 +22,9 @@ typedef enum {
     OPERATION_SELECT,  // inputs[0] where the predicate operand `control` holds, else inputs[1]
     OPERATION_MINIMUM, // of two inputs; `result_signed` tells how they are compared
     OPERATION_MAXIMUM,
-    OPERATION_PAIR, // two results, copies of the two inputs
+    OPERATION_HIGH_PRODUCT, // the upper word of two unsigned inputs' product
+    OPERATION_HIGH_SUM,     // (inputs[0] + inputs[1] >> 16) + inputs[2], with no carry lost
+    OPERATION_PAIR,         // two results, copies of the two inputs
 } OperationKind;
 
 enum { MAX_INPUTS = 4 };
@@ -44,6 +46,12 @@ typedef struct {
 
 // Shift counts, selectors and the like must be constant: immediates, or values that `known` fixes.
 void describe_operation(const Values *values, const Known *known, int32_t index, Operation *operation);
+
+// Whether the instruction's second register gets the upper word of inputs[0] * inputs[1], both unsigned.
+bool gives_upper_product(const Instruction *instruction, const Operation *operation);
+
+// The result for these values of the inputs. Not for OPERATION_OTHER, OPERATION_SELECT or OPERATION_PAIR.
+uint32_t apply_operation(const Operation *operation, const uint32_t inputs[static MAX_INPUTS]);
 
 // The field of `word` that the input takes, extended and shifted, but not negated.
 uint32_t apply_view(const Input *input, uint32_t word);

@@ -1,0 +1,136 @@
+// What each byte of the frame holds (forwards) and whether it will be read (backwards).
+#include "rewriter/analysis/frame.h"
+
+enum { CONTENT_UNVISITED = 0 };
+
+typedef struct {
+    Frame *frame;
+    const Cfg *cfg;
+    size_t size;
+    uint32_t *first_access; // by block
+} Walk;
+
+// Goes by provenance, so that copies of one value agree.
+static Content content_of(const Bits *bits, ValueId id, unsigned byte) {
+    const Bit *at = bits->at + 8 * byte;
+    bool is_number = true, is_copy = at[0] > BIT_ONE && at[0] % 8 == 0;
+    uint32_t number = 0;
+    for (unsigned bit = 0; bit < 8; bit++) {
+        is_number &= at[bit] <= BIT_ONE;
+        is_copy &= at[bit] == at[0] + bit;
+        number |= (at[bit] & 1) << bit;
+    }
+    return is_number ? CONTENT_NUMBER + number : CONTENT_VALUE + (is_copy ? at[0] / 8 : 4 * id + byte);
+}
+
+bool join_contents(const Content *bytes, unsigned count, Contents *contents) {
+    *contents = (Contents){bytes[0] < CONTENT_VALUE, 0, (bytes[0] - CONTENT_VALUE) / 4,
+                           (bytes[0] - CONTENT_VALUE) % 4};
+    for (unsigned i = 0; i < count; i++) {
+        if (contents->is_number ? bytes[i] < CONTENT_NUMBER || bytes[i] >= CONTENT_VALUE
+                                : bytes[i] != bytes[0] + i || contents->byte + i > 3)
+            return false;
+        contents->number |= (bytes[i] - CONTENT_NUMBER) << 8 * i;
+    }
+    return true;
+}
+
+static void apply_store(const Analysis *analysis, const FrameAccess *store, Content *state) {
+    if (is_indexed(store)) {
+        for (uint32_t byte = store->first; byte < store->last + store->memory.bytes; byte++)
+            state[byte] = CONTENT_UNKNOWN;
+        return;
+    }
+    bool is_certain = !is_guarded(&analysis->kernel->code.items[store->index]);
+    Bits bits;
+    ValueId id = 0;
+    for (unsigned byte = 0; byte < store->memory.bytes; byte++) {
+        if (byte % 4 == 0) {
+            id = operand_value(&analysis->values, store->index, store->memory.data, byte / 4);
+            bits_of(analysis, id, &bits);
+        }
+        Content content = content_of(&bits, id, byte % 4), *held = &state[store->first + byte];
+        *held = is_certain || *held == content ? content : CONTENT_UNKNOWN;
+    }
+}
+
+static bool flow_forwards(const Walk *walk, int32_t block, Content *entries, Content *state, bool record) {
+    const Analysis *analysis = walk->frame->analysis;
+    memcpy(state, entries + (size_t)block * walk->size, walk->size * sizeof *state);
+    for (uint32_t at = walk->first_access[block]; at < walk->first_access[block + 1]; at++) {
+        FrameAccess *access = &walk->frame->accesses.items[at];
+        if (access->memory.is_store)
+            apply_store(analysis, access, state);
+        else if (record)
+            access->contents =
+                arena_copy(analysis->arena, state + access->first,
+                           (access->last - access->first + access->memory.bytes) * sizeof *state);
+    }
+    bool changed = false;
+    VEC_EACH (successor, &walk->cfg->blocks.items[block].successors) {
+        Content *entry = entries + (size_t)*successor * walk->size;
+        for (size_t byte = 0; byte < walk->size; byte++) {
+            Content met = entry[byte] == CONTENT_UNVISITED || entry[byte] == state[byte] ? state[byte]
+                                                                                         : CONTENT_UNKNOWN;
+            changed |= met != entry[byte];
+            entry[byte] = met;
+        }
+    }
+    return changed;
+}
+
+static void find_contents(const Walk *walk) {
+    Arena *arena = walk->frame->analysis->arena;
+    Content *entries = NEW(arena, Content, walk->cfg->blocks.count * walk->size),
+            *state = NEW(arena, Content, walk->size);
+    for (size_t byte = 0; byte < walk->size; byte++)
+        entries[byte] = CONTENT_UNKNOWN;
+    for (bool changed = true; changed;) {
+        changed = false;
+        VEC_EACH (block, &walk->cfg->order)
+            changed |= flow_forwards(walk, *block, entries, state, false);
+    }
+    VEC_EACH (block, &walk->cfg->order)
+        flow_forwards(walk, *block, entries, state, true);
+}
+
+static bool flow_backwards(const Walk *walk, int32_t block, bool *entries, bool *live) {
+    memset(live, false, walk->size);
+    VEC_EACH (successor, &walk->cfg->blocks.items[block].successors)
+        for (size_t byte = 0; byte < walk->size; byte++)
+            live[byte] |= entries[(size_t)*successor * walk->size + byte];
+    for (uint32_t at = walk->first_access[block + 1]; at-- > walk->first_access[block];) {
+        FrameAccess *access = &walk->frame->accesses.items[at];
+        size_t length = access->last - access->first + access->memory.bytes;
+        access->is_dead = access->memory.is_store && !memchr(live + access->first, true, length);
+        if (!access->memory.is_store ||
+            (!is_indexed(access) && !is_guarded(&walk->frame->analysis->kernel->code.items[access->index])))
+            memset(live + access->first, !access->memory.is_store, length);
+    }
+    bool *entry = entries + (size_t)block * walk->size, changed = memcmp(entry, live, walk->size) != 0;
+    memcpy(entry, live, walk->size);
+    return changed;
+}
+
+static void find_dead_stores(const Walk *walk) {
+    Arena *arena = walk->frame->analysis->arena;
+    bool *entries = NEW(arena, bool, walk->cfg->blocks.count * walk->size),
+         *live = NEW(arena, bool, walk->size);
+    for (bool changed = true; changed;) {
+        changed = false;
+        for (size_t position = walk->cfg->order.count; position-- > 0;)
+            changed |= flow_backwards(walk, walk->cfg->order.items[position], entries, live);
+    }
+}
+
+void find_frame_contents(Frame *frame) {
+    const Cfg *cfg = &frame->analysis->cfg;
+    Walk walk = {frame, cfg, 4 * (size_t)frame->words,
+                 NEW(frame->analysis->arena, uint32_t, cfg->blocks.count + 1)};
+    VEC_EACH (access, &frame->accesses)
+        walk.first_access[cfg->block_of[access->index] + 1]++;
+    for (size_t block = 0; block < cfg->blocks.count; block++)
+        walk.first_access[block + 1] += walk.first_access[block];
+    find_contents(&walk);
+    find_dead_stores(&walk);
+}

@@ -1,0 +1,170 @@
+#include "rewriter/cost.h"
+
+#include <math.h>
+
+#include "rewriter/target/launch.h"
+
+static const double LOOP_TRIPS = 8, SLOW_PATH_SHARE = 1e-4;
+static const double COST_ISSUE = 0.3, COST_GLOBAL = 4;
+// Local stores are written through to L2, one sector for each distinct word; loads mostly hit in L1.
+static const double LOCAL_LOAD = 1.5, LOCAL_LOAD_SPREAD = 0.3, LOCAL_STORE = 6, LOCAL_STORE_SPREAD = 4.5;
+enum { MAX_COUNTED_DEPTH = 4, WARP = 32, SMALL_TABLE_WORDS = 8 };
+
+// The predicate that decides how the block ends, or 0.
+static ValueId branch_condition(const Analysis *analysis, const Block *block) {
+    return block->successors.count > 1 ? operand_value(&analysis->values, block->end - 1, GUARD_OPERAND, 0)
+                                       : 0;
+}
+
+static bool enters_slow_path(const Analysis *analysis, const Block *block) {
+    if (block->predecessors.count != 1)
+        return false;
+    const Block *before = &analysis->cfg.blocks.items[block->predecessors.items[0]];
+    const Value *condition = value_of(analysis, branch_condition(analysis, before));
+    bool when_huge, is_taken = before->end != block->first;
+    return condition->kind == VALUE_RESULT &&
+           tests_for_huge_argument(analysis->kernel, &analysis->kernel->code.items[condition->site],
+                                   &when_huge) &&
+           when_huge == (is_taken != analysis->kernel->code.items[before->end - 1].guard_negated);
+}
+
+static double *find_frequencies(const Analysis *analysis) {
+    const Cfg *cfg = &analysis->cfg;
+    double *frequency = NEW(analysis->arena, double, cfg->blocks.count);
+    bool *is_cold = NEW(analysis->arena, bool, cfg->blocks.count);
+    VEC_EACH (number, &cfg->order) {
+        const Block *block = &cfg->blocks.items[*number];
+        // Predecessors later in the order close loops, and count as cold until they are seen.
+        is_cold[*number] = *number != 0;
+        VEC_EACH (predecessor, &block->predecessors)
+            is_cold[*number] &= is_cold[*predecessor] || frequency[*predecessor] == 0;
+        is_cold[*number] |= enters_slow_path(analysis, block);
+        frequency[*number] = pow(LOOP_TRIPS, MIN(block->loop_depth, (uint32_t)MAX_COUNTED_DEPTH)) *
+                             (is_cold[*number] ? SLOW_PATH_SHARE : 1);
+    }
+    return frequency;
+}
+
+static bool mark(bool *marked, ValueId id, bool condition) {
+    bool changed = condition && !marked[id];
+    marked[id] |= condition;
+    return changed;
+}
+
+static bool spread_in_block(const Analysis *analysis, int32_t number, bool *marked, bool through_branches) {
+    const Values *values = &analysis->values;
+    const Block *block = &analysis->cfg.blocks.items[number];
+    bool changed = false;
+    bool joins_marked_branch =
+        through_branches && block->dominator >= 0 && block->loop != number &&
+        marked[branch_condition(analysis, &analysis->cfg.blocks.items[block->dominator])];
+    for (ValueId phi = values->first_phi[number]; phi < values->first_phi[number + 1]; phi++)
+        for (size_t i = 0; analysis->demanded[phi] && i < phi_input_count(values, phi); i++)
+            changed |= mark(marked, phi, joins_marked_branch || marked[phi_input(values, phi, i)]);
+    for (int32_t index = block->first; index < block->end; index++) {
+        bool reads_marked = false;
+        for (const Read *read = values->reads.items + values->first_read[index];
+             read < values->reads.items + values->first_read[index + 1]; read++)
+            reads_marked |= marked[read->value] && (through_branches || read->location < LOCATION_PREDICATE);
+        for (ValueId id = values->first_result[index]; id < values->first_result[index + 1]; id++) {
+            const Value *value = value_of(analysis, id);
+            changed |= mark(marked, id,
+                            reads_marked ||
+                                (value->kind == VALUE_MERGE && (marked[id - 1] || marked[value->previous])));
+        }
+    }
+    return changed;
+}
+
+// Marks all that is computed from the marked values, or with `through_branches` also chosen by them.
+static void spread(const Analysis *analysis, bool *marked, bool through_branches) {
+    for (bool changed = true; changed;) {
+        changed = false;
+        VEC_EACH (block, &analysis->cfg.order)
+            changed |= spread_in_block(analysis, *block, marked, through_branches);
+    }
+}
+
+static void mark_results(const Values *values, int32_t index, bool *marked) {
+    memset(marked + values->first_result[index], true,
+           values->first_result[index + 1] - values->first_result[index]);
+}
+
+static bool address_is_marked(const Values *values, int32_t index, const MemoryAccess *access,
+                              const bool *marked) {
+    return marked[operand_value(values, index, access->address, 0)];
+}
+
+double distinct_places(const Costs *costs, const FrameAccess *access) {
+    if (!is_indexed(access) ||
+        !address_is_marked(&costs->frame->analysis->values, access->index, &access->memory, costs->varies))
+        return 1;
+    double places = place_count(access);
+    return places * (1 - pow(1 - 1 / places, WARP));
+}
+
+double local_cost(const Costs *costs, const FrameAccess *access, uint32_t first, uint32_t end) {
+    if (access->first / 4 >= end || end_word(access) <= first)
+        return 0;
+    uint32_t words =
+        is_indexed(access) ? words_of(access) : MIN(end, end_word(access)) - MAX(first, access->first / 4);
+    double others = MIN(distinct_places(costs, access), (double)(end_word(access) - access->first / 4)) - 1;
+    return frequency_of(costs, access) * words *
+           (access->memory.is_store ? LOCAL_STORE + LOCAL_STORE_SPREAD * others
+                                    : LOCAL_LOAD + LOCAL_LOAD_SPREAD * others);
+}
+
+static bool is_global(const Instruction *instruction, MemoryAccess *access) {
+    return describe_access(instruction, access) &&
+           (access->space == SPACE_GLOBAL || access->space == SPACE_GENERIC);
+}
+
+Costs costs_build(const Frame *frame) {
+    const Analysis *analysis = frame->analysis;
+    Costs costs = {frame, find_frequencies(analysis), NEW(analysis->arena, bool, analysis->values.all.count),
+                   0};
+    for (int32_t index = 0; index < (int32_t)analysis->kernel->code.count; index++) {
+        const Instruction *instruction = &analysis->kernel->code.items[index];
+        MemoryAccess access;
+        if (reads_thread_identity(instruction) || uses_local_memory(instruction) ||
+            instruction->form->unit == UNIT_ATOMIC)
+            mark_results(&analysis->values, index, costs.varies);
+        costs.total += costs.frequency[analysis->cfg.block_of[index]] *
+                       (is_global(instruction, &access) ? COST_GLOBAL : COST_ISSUE);
+    }
+    spread(analysis, costs.varies, true);
+    VEC_EACH (access, &frame->accesses)
+        costs.total += local_cost(&costs, access, 0, frame->words);
+    return costs;
+}
+
+static bool steers_global_loads(const Frame *frame, const FrameArray *array) {
+    const Analysis *analysis = frame->analysis;
+    bool *loaded = NEW(analysis->arena, bool, analysis->values.all.count);
+    VEC_EACH (access, &frame->accesses)
+        if (is_indexed(access) && &frame->arrays.items[frame->array_of[access->first / 4]] == array)
+            mark_results(&analysis->values, access->index, loaded);
+    spread(analysis, loaded, false);
+    for (int32_t index = 0; index < (int32_t)analysis->kernel->code.count; index++) {
+        MemoryAccess access;
+        if (is_global(&analysis->kernel->code.items[index], &access) && !access.is_store &&
+            analysis->cfg.blocks.items[analysis->cfg.block_of[index]].loop_depth &&
+            address_is_marked(&analysis->values, index, &access, loaded))
+            return true;
+    }
+    return false;
+}
+
+const char *reason_to_stay(const Costs *costs, const FrameArray *array) {
+    if (!array->has_indexed_store && array->smallest_access < 4 &&
+        array->end_word - array->first_word <= SMALL_TABLE_WORDS)
+        return "a small read-only table of bytes stays in L1 and spreads over few words";
+    if (array->has_indexed_store && steers_global_loads(costs->frame, array))
+        return "it steers global loads in a loop, as a traversal stack does; those set the pace and need the "
+               "cache";
+    return NULL;
+}
+
+double occupancy_penalty(uint32_t warps_before, uint32_t warps_after) {
+    return pow((double)warps_before / warps_after, 0.4);
+}

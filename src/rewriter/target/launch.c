@@ -1,0 +1,89 @@
+#include "rewriter/target/launch.h"
+
+// Offsets in constant bank 0; 0 for a dynamic size that is not known.
+static const struct {
+    uint32_t local_window, block_shape, dynamic_shared;
+} driver_constants[] = {
+    [FAMILY_FERMI] = {0x24, 0x28, 0},
+    [FAMILY_KEPLER] = {0x24, 0x28, 0x114},
+    [FAMILY_MAXWELL] = {0x4, 0x8, 0xfc},
+    [FAMILY_VOLTA] = {0x20, 0x0, 0x2c},
+};
+
+enum { CLUSTER_RANK_SHIFT = 24 };
+static const uint32_t HUGE_ARGUMENT = 0x47000000; // 32768.0f
+
+uint32_t local_window_constant(const Arch *arch) {
+    return driver_constants[arch->family].local_window;
+}
+
+static const char *special_register(const Instruction *instruction) {
+    bool reads_one =
+        instruction->opcode == OP_S2R || instruction->opcode == OP_S2UR || instruction->opcode == OP_CS2R;
+    return reads_one && instruction->operands[1].kind == OPERAND_NAME
+               ? modifier_name(instruction->operands[1].value)
+               : "";
+}
+
+bool reads_thread_identity(const Instruction *instruction) {
+    const char *name = special_register(instruction);
+    return !strcmp(name, "SR_TID.X") || !strcmp(name, "SR_TID") || !strcmp(name, "SR_LANEID") ||
+           strstr(name, "MASK");
+}
+
+bool reads_shared_size(const Instruction *instruction) {
+    return !strcmp(special_register(instruction), "SR_SMEMSZ");
+}
+
+bool is_integer_comparison(const Instruction *instruction) {
+    return instruction->opcode == OP_ISETP && !has_modifier(instruction, MOD_X) &&
+           !has_modifier(instruction, MOD_EX);
+}
+
+bool is_copy_to_uniform(const Instruction *instruction) {
+    return instruction->opcode == OP_R2UR;
+}
+
+bool tests_for_huge_argument(const Kernel *kernel, const Instruction *instruction, bool *when_huge) {
+    const Operand *argument = &instruction->operands[2], *limit = &instruction->operands[3];
+    if (instruction->opcode != OP_FSETP || !(argument->flags & OPERAND_ABSOLUTE))
+        return false;
+    Bytes bank = kernel->function->constant_banks[limit->bank % CONSTANT_BANKS];
+    uint32_t bits = limit->kind == OPERAND_F32 ? limit->value : 0;
+    if (limit->kind == OPERAND_CONSTANT && bytes_hold(bank, limit->value, 4))
+        bits = (uint32_t)load_bytes(bank.data + limit->value, 4);
+    *when_huge = has_modifier(instruction, MOD_GT) || has_modifier(instruction, MOD_GE) ||
+                 has_modifier(instruction, MOD_GTU) || has_modifier(instruction, MOD_GEU);
+    bool when_small = has_modifier(instruction, MOD_LT) || has_modifier(instruction, MOD_LE) ||
+                      has_modifier(instruction, MOD_LTU) || has_modifier(instruction, MOD_LEU);
+    return (*when_huge || when_small) && (int32_t)bits >= (int32_t)HUGE_ARGUMENT;
+}
+
+void build_thread_index(Builder *builder, unsigned to, const uint32_t shape[3], unsigned scratch) {
+    int axis = !shape[1] || shape[2] > 1 ? 2 : shape[1] > 1;
+    build_text(builder, "S2R R%u, SR_TID.%c", to, 'X' + axis);
+    while (axis-- > 0) {
+        Source extent = shape[1] ? from_immediate(shape[axis]) : from_register(scratch + 1);
+        build_text(builder, "S2R R%u, SR_TID.%c", scratch, 'X' + axis);
+        if (!shape[1])
+            build_move(
+                builder, scratch + 1,
+                from_bank(0, driver_constants[builder->arch->family].block_shape + 4 * (uint32_t)axis));
+        build_multiply_add(builder, to, to, extent, scratch);
+    }
+}
+
+void build_add_shared_window(Builder *builder, unsigned to, unsigned scratch) {
+    if (builder->arch->sm < 90)
+        return;
+    build_text(builder, "S2R R%u, SR_CgaCtaId", scratch);
+    build_multiply_add(builder, to, scratch, from_immediate(1U << CLUSTER_RANK_SHIFT), to);
+}
+
+void build_add_dynamic_shared(Builder *builder, unsigned to, unsigned scratch) {
+    uint32_t offset = driver_constants[builder->arch->family].dynamic_shared;
+    builder->failed |= !offset;
+    build_move(builder, scratch, from_bank(0, offset));
+    build_and(builder, scratch, scratch, ~3U);
+    build_add(builder, to, to, from_register(scratch));
+}
