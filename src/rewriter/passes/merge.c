@@ -11,7 +11,7 @@ enum { TUPLE = WIDEST_ACCESS / 4, MAX_TUPLES = 32, MAX_DOUBLED_INSTRUCTIONS = 20
 // A second copy must also save this share of the accesses that go through the cache.
 #define LEAST_ACCESS_SHARE_TO_DOUBLE 0.4
 // An access takes about as long as this many other instructions.
-#define ACCESS_COST 2.0
+enum { ACCESS_COST = 2 };
 
 static void build_piece(Builder *builder, const Kernel *kernel, const Group *group, unsigned member,
                         unsigned tuple) {
@@ -144,30 +144,42 @@ static const char *obstacle_to_doubling(const Kernel *kernel, const MergePlan *p
     return NULL;
 }
 
-// Later loads and narrower accesses need fewer registers at once. Returns the number of accesses saved.
-static size_t apply_merges(Rewriter *rewriter, bool may_assume, bool *doubled) {
-    Kernel old = snapshot(rewriter);
+// Later loads and narrower accesses need fewer registers at once.
+static void apply_merges(Rewriter *rewriter, bool may_assume, Finding *finding) {
     static const struct {
         unsigned widest;
         bool loads_late;
     } attempts[] = {{16, false}, {16, true}, {8, true}, {4, true}};
+    Kernel old = snapshot(rewriter);
+    finding->outcome = "wide accesses would need more registers than the occupancy allows";
     for (size_t attempt = 0; attempt < COUNT_OF(attempts) && analyse(rewriter); attempt++) {
         AccessList list;
         access_list_build(rewriter->analysis, &list);
         MergePlan plan = plan_merges(&list, attempts[attempt].widest, may_assume);
         size_t count = plan.assumptions.count;
         if (!plan.groups.count || count > MAX_ASSUMPTIONS)
-            break;
+            return;
         const Assumption *assumptions =
             arena_copy(rewriter->arena, plan.assumptions.items, count * sizeof *assumptions);
-        *doubled = count != 0;
-        if (emit_groups(rewriter, &plan, attempts[attempt].loads_late) &&
-            settle(rewriter, rewriter->register_budget) &&
-            (!count || add_fallback(rewriter, &old, assumptions, count)))
-            return plan.saved;
+        bool fits = emit_groups(rewriter, &plan, attempts[attempt].loads_late) &&
+                    settle(rewriter, rewriter->register_budget);
+        finding->declined =
+            fits && !is_forced(rewriter, PASS_MERGE) &&
+            count_instructions(rewriter->kernel) >= count_instructions(&old) + (ACCESS_COST - 1) * plan.saved;
+        finding->fixed =
+            fits && !finding->declined && (!count || add_fallback(rewriter, &old, assumptions, count));
+        if (finding->fixed) {
+            finding->outcome = arena_printf(rewriter->arena, "merged them, %zu fewer, %s", plan.saved,
+                                            count ? "behind a test of the pointers' alignment"
+                                                  : "as their alignment is proved");
+            return;
+        }
         restore(rewriter, &old);
+        if (finding->declined) {
+            finding->outcome = "packing the pieces would cost as much as merging saves";
+            return;
+        }
     }
-    return 0;
 }
 
 static bool doubling_pays(const AccessList *list, const MergePlan *proven, const MergePlan *assumed) {
@@ -202,10 +214,5 @@ void pass_merge(Rewriter *rewriter) {
         finding->outcome = obstacle ? obstacle : "merging them would save too little";
         return;
     }
-    size_t saved = apply_merges(rewriter, doubles, &doubles);
-    finding->fixed = saved != 0;
-    finding->outcome = !saved ? "wide accesses would need more registers than the occupancy allows"
-                              : arena_printf(rewriter->arena, "merged them, %zu fewer, %s", saved,
-                                             doubles ? "behind a test of the pointers' alignment"
-                                                     : "as their alignment is proved");
+    apply_merges(rewriter, doubles, finding);
 }
