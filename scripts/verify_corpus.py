@@ -13,7 +13,8 @@ from typing import Any
 from samples import run
 
 LEAST_CONCLUSIVE = 0.9
-COLUMNS = ['same', 'undecided', 'different', 'count', 'exercised', 'on_forced_paths', 'as_regions']
+COLUMNS = {'same': 'Same', 'undecided': 'Undecided', 'different': 'Different', 'count': 'Edits',
+           'exercised': 'Exercised', 'on_forced_paths': 'On forced paths', 'as_regions': 'As regions'}
 
 
 def verify(options: argparse.Namespace, cubin: Path) -> list[dict[str, Any]]:
@@ -36,13 +37,15 @@ def main() -> int:
     options = parser.parse_args()
     tallies: dict[int, Counter[str]] = defaultdict(Counter)
     with ThreadPoolExecutor(options.jobs) as pool:
-        for cubin, results in zip(options.cubins, pool.map(lambda path: verify(options, path), options.cubins)):
+        reports = pool.map(lambda path: verify(options, path), options.cubins)
+        for cubin, results in zip(options.cubins, reports):
             for result in results:
                 tallies[result['sm']].update({result['verdict']: 1, **result.get('edits', {})})
                 if result['verdict'] != 'same':
-                    print(f'{result["verdict"]}: {cubin}: {result["function"]}: {result["detail"]}', flush=True)
+                    print(result['verdict'], cubin, result['function'], result['detail'], sep=': ',
+                          flush=True)
     total: Counter[str] = sum(tallies.values(), Counter())
-    print('| Architecture | Same | Undecided | Different | Edits | Exercised | On forced paths | As regions |')
+    print('| Architecture | ' + ' | '.join(COLUMNS.values()) + ' |')
     print('|---' + '|--:' * len(COLUMNS) + '|')
     for name, tally in [*((f'sm_{sm}', tallies[sm]) for sm in sorted(tallies)), ('All', total)]:
         print(f'| {name} | ' + ' | '.join(f'{tally[column]:,}' for column in COLUMNS) + ' |')

@@ -76,7 +76,7 @@ static bool agrees_once(Arena *arena, const Testbed *testbed, const MadeUpLaunch
     if (a->run.result.outcome != RUN_FINISHED || runs_compare(&a->run, &b->run, &address) != RUNS_AGREE ||
         a->region.shared_hash != b->region.shared_hash || a->region.local_hash != b->region.local_hash)
         return false;
-    for (Location location = 0; location <= LOCATION_CONDITION_CODE; location++)
+    for (int location = 0; location <= LOCATION_CONDITION_CODE; location++)
         if (!bytes_equal(location_bytes(&a->registers, location), location_bytes(&b->registers, location)) &&
             is_live_from(arena, &testbed->edits.code[B].kernel, &testbed->edits.code[B].cfg, spans[B].stop,
                          location))

@@ -9,6 +9,7 @@
 #include "encoder/layout.h"
 #include "flow/lift.h"
 #include "hazard/check.h"
+#include "rewriter/analysis/analysis.h"
 #include "validator/made_up.h"
 #include "validator/runs.h"
 #include "validator/validate.h"
@@ -29,11 +30,11 @@ typedef struct {
     const char *path;
     Cubin cubin;
     Kernel kernel;
-    Cfg cfg;
+    Analysis analysis;
     Indices executed;
 } Victim;
 
-// Instructions that a launch executed on its way to writing something.
+// Live instructions that a launch executed on its way to writing something.
 static void find_executed(Arena *arena, Victim *victim) {
     const CubinFunction *function = victim->kernel.function;
     ValidationOptions options = {.seed = 1};
@@ -50,26 +51,14 @@ static void find_executed(Arena *arena, Victim *victim) {
         if (run.result.outcome != RUN_FINISHED || !run_written_bytes(arena, &run))
             continue;
         for (size_t i = 0; i < victim->kernel.code.count; i++)
-            if (!listed[i] &&
+            if (victim->analysis.needed[i] && !listed[i] &&
                 (listed[i] =
                      emulator_count(emulator, function, victim->kernel.code.items[i].origin).executed))
                 VEC_PUSH(arena, &victim->executed, i);
     }
 }
 
-static bool is_live(Arena *arena, const Victim *victim, int32_t index) {
-    const Instruction *instruction = &victim->kernel.code.items[index];
-    Accesses accesses;
-    instruction_accesses(instruction, &accesses);
-    for (unsigned i = 0; i < accesses.write_count; i++)
-        for (unsigned part = 0; part < accesses.writes[i].count; part++)
-            if (is_live_from(arena, &victim->kernel, &victim->cfg, index + 1,
-                             accesses.writes[i].first + part))
-                return true;
-    return !is_pure(instruction);
-}
-
-static bool change_selector(Instruction *instruction, Operand *operand, Random *random) {
+static bool change_selector(Instruction *instruction, Operand *operand, uint32_t live_bits, Random *random) {
     static const Modifier parts[][2] = {{MOD_H0, MOD_H1}, {MOD_H1, MOD_H0}, {MOD_B0, MOD_B1},
                                         {MOD_B1, MOD_B2}, {MOD_B2, MOD_B3}, {MOD_B3, MOD_B0}};
     Opcode opcode = instruction->opcode;
@@ -80,10 +69,11 @@ static bool change_selector(Instruction *instruction, Operand *operand, Random *
         }
     if (operand->kind != OPERAND_INTEGER)
         return false;
-    if (opcode == OP_PRMT) { // another byte of the same register, unless all of its bytes are zero
+    if (opcode == OP_PRMT) { // for a live byte, another byte of the same register
         unsigned shift = 4 * random_below(random, 4);
         operand->value ^= 1U << (shift + random_below(random, 2));
-        return instruction->operands[operand->value >> shift & 4 ? 3 : 1].reg != RZ;
+        return instruction->operands[operand->value >> shift & 4 ? 3 : 1].reg != RZ &&
+               live_bits >> 2 * shift & 0xff;
     }
     operand->value ^= 8;
     bool selects_bytes = (opcode == OP_SHF || opcode == OP_SHR) && operand->value % 8 == 0;
@@ -99,8 +89,9 @@ static bool plant(const Victim *victim, FaultKind kind, Instruction *instruction
         return false;
     Operand *operand = &instruction->operands[random_below(random, instruction->operand_count)],
             old = *operand;
+    ValueId result = register_result(&victim->analysis.values, instruction - victim->kernel.code.items);
     if (kind == WRONG_SELECTOR)
-        return change_selector(instruction, operand, random);
+        return change_selector(instruction, operand, result ? victim->analysis.demanded[result] : 0, random);
     if (kind == WRONG_OFFSET) {
         operand->value += 1U << random_below(random, 6);
         return operand->kind == OPERAND_MEMORY;
@@ -113,7 +104,7 @@ static bool plant(const Victim *victim, FaultKind kind, Instruction *instruction
 }
 
 static bool needs_missing_wait(Arena *arena, const Victim *victim) {
-    Hazards hazards = hazard_check(arena, &victim->kernel, &victim->cfg);
+    Hazards hazards = hazard_check(arena, &victim->kernel, &victim->analysis.cfg);
     VEC_EACH (hazard, &hazards)
         if (hazard->kind == HAZARD_WAIT)
             return true;
@@ -155,11 +146,8 @@ static bool try_fault(Arena *arena, Campaign *campaign, Victim *victim, FaultKin
                    reselect_form(victim->kernel.arch, instruction) &&
                    (kind == DROPPED_WAIT ? needs_missing_wait(arena, victim)
                                          : memcmp(&instruction->word, &original.word, sizeof(Word)) != 0);
-    Instruction faulty = *instruction;
-    *instruction = original;
-    planted = planted && is_live(arena, victim, index);
-    *instruction = faulty;
     planted = planted && judge(arena, victim, &comparison, &ignored);
+    Instruction faulty = *instruction;
     *instruction = original;
     if (!planted)
         return false;
@@ -182,7 +170,7 @@ static bool try_cubin(Arena *arena, Campaign *campaign, const char *path, Error 
     const CubinFunction *function =
         &victim.cubin.functions.items[random_below(&campaign->random, victim.cubin.functions.count)];
     if (!function->is_kernel || !kernel_lift(arena, arch, function, &victim.kernel, &ignored) ||
-        !cfg_build(arena, &victim.kernel, &victim.cfg, &ignored))
+        !analysis_build(arena, &victim.kernel, &victim.analysis, &ignored))
         return true;
     find_executed(arena, &victim);
     for (FaultKind kind = 0; kind < FAULT_KINDS && victim.executed.count; kind++)

@@ -10,10 +10,12 @@
 #define OLD_INDEX(mask) "LOP32I.AND R6, %r, " mask "; IADD R6, {R6, R1|R1, R6}; "
 #define NEW_INDEX(mask)                                                                                      \
     "LOP3.LUT R6, %r, " mask ", RZ, 0xc0, !PT; {IADD3 R6, R6, R1, RZ|IMAD.IADD R6, R1, 0x1, R6}; "
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are joined as string literals.
 #define INDEXED(mask, access)                                                                                \
     {TOPIC_INDEXED, OLD, OLD_INDEX(mask) access}, {                                                          \
         TOPIC_INDEXED, VOLTA, NEW_INDEX(mask) access                                                         \
     }
+// NOLINTEND(bugprone-macro-parentheses)
 
 const Phrase kernel_phrases[] = {
     {TOPIC_PACK, ALL, "%g MOV %r, {%r|%r|%r|RZ|c[0x0][%c]}"},

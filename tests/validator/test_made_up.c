@@ -13,6 +13,8 @@
     "\ndone: STG.E [R2], R5; EXIT\n"
 
 #define RARELY "MOV32I R8, 0x12345678; ISETP.NE.AND P0, PT, R4, R8, PT\n"
+#define WITHIN_BOUNDS                                                                                        \
+    "ISETP.LT.AND P0, PT, R0, c[0x0][0x150], PT; ISETP.LT.AND P0, PT, RZ, c[0x0][0x154], P0; @!P0 EXIT\n"
 #define LOW_BYTE "LOP32I.AND R5, R4, 0xff"
 #define LOW_BYTE_AGAIN "BFE.U32 R5, R4, 0x800"
 #define LOW_SEVEN_BITS "BFE.U32 R5, R4, 0x700"
@@ -60,6 +62,25 @@ static void facts_from_earlier_blocks_raise_no_alarm(void **state) {
     expect(VERDICT_SAME, NULL,
            KERNEL("SHR.U32 R9, R4, 0x18\n" RARELY "@P0 BRA done; LOP32I.AND R5, R9, 0xff"),
            KERNEL("SHR.U32 R9, R4, 0x18\n" RARELY "@P0 BRA done; MOV R5, R9"));
+}
+
+static void edited_comparisons_are_forced_in_both_or_neither(void **state) {
+    (void)state;
+    const char *a = KERNEL("MOV R9, R4; ISETP.LT.AND P0, PT, R9, R0, PT; SEL R5, R4, R0, P0");
+    expect(VERDICT_SAME, NULL, a, KERNEL("ISETP.LT.AND P0, PT, R4, R0, PT; SEL R5, R4, R0, P0"));
+    expect(VERDICT_SAME, NULL, a, KERNEL("ISETP.GE.AND P0, PT, R4, R0, PT; SEL R5, R0, R4, P0"));
+    expect(VERDICT_SAME, NULL, a, KERNEL("IMNMX R5, R4, R0, PT"));
+}
+
+static void a_pair_of_ints_is_no_size_t(void **state) {
+    (void)state;
+    Cubin *versions[] = {sass_cubin(50, KERNEL(WITHIN_BOUNDS LOW_BYTE)),
+                         sass_cubin(50, KERNEL(WITHIN_BOUNDS LOW_BYTE_AGAIN))};
+    for (Side side = A; side < VERSIONS; side++) {
+        versions[side]->functions.items->parameters.items[2].size = 8;
+        versions[side]->functions.items->parameters.count = 3;
+    }
+    assert_int_equal(compare_cubins(versions[A], versions[B]).edits.launched, 1);
 }
 
 // No path through the edit can finish.
@@ -135,6 +156,8 @@ int main(void) {
         cmocka_unit_test(forced_branches_reach_rare_edits),
         cmocka_unit_test(forced_predicates_reach_guarded_edits),
         cmocka_unit_test(facts_from_earlier_blocks_raise_no_alarm),
+        cmocka_unit_test(edited_comparisons_are_forced_in_both_or_neither),
+        cmocka_unit_test(a_pair_of_ints_is_no_size_t),
         cmocka_unit_test(regions_cover_what_no_path_can),
         cmocka_unit_test(endless_loops_are_cut_short),
         cmocka_unit_test(assumed_alignment_is_caught),
