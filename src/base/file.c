@@ -64,8 +64,8 @@ static bool write_and_close(int descriptor, Bytes contents) {
 static bool write_and_rename(char *temporary, const char *target, Bytes contents, const struct stat *like) {
     int descriptor = -1;
     char *serial = temporary + strlen(temporary) - 2;
-    for (int attempt = 0; attempt < 100 && descriptor < 0; attempt++) {
-        snprintf(serial, 3, "%02d", attempt);
+    for (unsigned attempt = 0; attempt < 100 && descriptor < 0; attempt++) {
+        snprintf(serial, 3, "%02u", attempt % 100);
         descriptor = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, like ? 0600 : 0666);
         if (descriptor < 0 && errno != EEXIST)
             break;

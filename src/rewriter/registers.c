@@ -5,6 +5,7 @@
 #include "encoder/encode.h"
 #include "encoder/layout.h"
 #include "rewriter/analysis/liveness.h"
+#include "rewriter/target/occupancy.h"
 
 // Renaming a register with more accesses than this may upset the banks of a carefully tuned loop.
 enum { MAX_TUNED_ACCESSES = 16 };
@@ -16,7 +17,7 @@ typedef struct {
     uint32_t accesses, start;
     int16_t distance;
     uint8_t lowest, highest, alignment;
-    bool frozen;
+    bool frozen, spans_blocks;
 } Web;
 
 typedef struct {
@@ -28,6 +29,7 @@ typedef struct {
     uint64_t *busy; // by register, a bit for each point
     size_t words;
     unsigned register_count;
+    unsigned compiler_registers; // those below this were in use before the pass added its temporaries
 } Webs;
 
 static Web *web_of(Webs *webs, ValueId id) {
@@ -135,6 +137,8 @@ static bool build_webs(Rewriter *rewriter, uint32_t limit, Webs *webs) {
     Arena *arena = rewriter->scratch;
     *webs = (Webs){rewriter, analysis, .words = kernel->code.count / 32 + 1};
     webs->register_count = MAX(limit, kernel_register_count(kernel)) - kernel->arch->reserved_registers;
+    webs->compiler_registers =
+        kernel->resources.registers - MIN(kernel->resources.registers, kernel->arch->reserved_registers);
     liveness_build(analysis, &webs->liveness);
     webs->webs = NEW_RAW(arena, Web, analysis->values.all.count);
     find_webs(webs);
@@ -145,6 +149,8 @@ static bool build_webs(Rewriter *rewriter, uint32_t limit, Webs *webs) {
         Web *web = web_of(webs, lifetime->value);
         webs->next_lifetime[at] = web->first_lifetime;
         web->first_lifetime = at;
+        web->spans_blocks |= analysis->cfg.block_of[lifetime->start / 2] !=
+                             analysis->cfg.block_of[MIN(web->start, (uint32_t)kernel->code.count - 1)];
         visit_points(webs->busy + value_of(analysis, lifetime->value)->location * webs->words, lifetime,
                      OCCUPY);
     }
@@ -199,9 +205,8 @@ static bool apply_renaming(Webs *webs, Edit *edit) {
     return commit(rewriter, edit);
 }
 
-static bool try_move(Webs *webs, Web *web, int distance, unsigned compiler_registers) {
-    if (web->frozen || (web->accesses > MAX_TUNED_ACCESSES && web->lowest < compiler_registers) ||
-        (web->highest < compiler_registers && web->highest + distance >= (int)compiler_registers))
+static bool try_move(Webs *webs, Web *web, int distance) {
+    if (web->frozen || (web->accesses > MAX_TUNED_ACCESSES && web->lowest < webs->compiler_registers))
         return false;
     visit_web(webs, web, 0, VACATE);
     if (try_place(webs, web, distance, webs->register_count))
@@ -214,18 +219,15 @@ bool coalesce_copies(Rewriter *rewriter, const Copies *copies) {
     Webs webs;
     if (!copies->count || !build_webs(rewriter, 0, &webs))
         return false;
-    const Kernel *kernel = rewriter->kernel;
-    unsigned compiler_registers =
-        kernel->resources.registers - MIN(kernel->resources.registers, kernel->arch->reserved_registers);
     Edit edit = edit_begin(rewriter->scratch, rewriter->kernel);
     VEC_EACH (copy, copies) {
         ValueId result = register_result(&webs.analysis->values, copy->index);
         Web *to = web_of(&webs, result), *from = web_of(&webs, copy->source);
         int distance = value_of(webs.analysis, result)->location + to->distance -
                        value_of(webs.analysis, copy->source)->location - from->distance;
-        if (distance &&
-            (to == from || (!try_move(&webs, from, distance + from->distance, compiler_registers) &&
-                            !try_move(&webs, to, to->distance - distance, compiler_registers))))
+        bool is_temporary = to->lowest >= webs.compiler_registers; // those give way first
+        if (distance && (to == from || !((is_temporary && try_move(&webs, to, -distance)) ||
+                                         try_move(&webs, from, distance) || try_move(&webs, to, -distance))))
             continue;
         to->frozen = from->frozen = true;
         edit_delete(&edit, copy->index);
@@ -233,12 +235,21 @@ bool coalesce_copies(Rewriter *rewriter, const Copies *copies) {
     return edit.changes && apply_renaming(&webs, &edit);
 }
 
-// Wide tuples first, since they have the fewest places to go; then in code order, as a linear scan would.
+// Tuples and long lives first, since they have the fewest places to go; then in code order.
 static int compare_webs(const void *first, const void *second) {
     const Web *a = *(Web *const *)first, *b = *(Web *const *)second;
     if (a->alignment != b->alignment)
         return b->alignment - a->alignment;
+    if (a->spans_blocks != b->spans_blocks)
+        return b->spans_blocks - a->spans_blocks;
     return a->start != b->start ? (a->start < b->start ? -1 : 1) : (a < b ? -1 : 1);
+}
+
+static bool place_from(Webs *webs, Web *web, unsigned first, unsigned register_count) {
+    for (unsigned tried = 0; tried < register_count; tried++)
+        if (try_place(webs, web, (int)((first + tried) % register_count) - web->lowest, register_count))
+            return true;
+    return false;
 }
 
 // Places anew the webs that reach register `from` or beyond. Taking registers in turn keeps neighbouring
@@ -257,14 +268,13 @@ static bool place_webs(Webs *webs, unsigned from, unsigned register_count, bool 
     }
     if (homeless.count)
         qsort(homeless.items, homeless.count, sizeof *homeless.items, compare_webs);
-    unsigned next = 0;
+    // The hardware hands registers out in steps, so the rest of the compiler's last step costs nothing.
+    unsigned reserved = webs->analysis->kernel->arch->reserved_registers, next = 0;
+    unsigned preferred =
+        MIN((unsigned)align_up(webs->compiler_registers + reserved + 1, REGISTER_STEP) - reserved,
+            register_count);
     VEC_EACH (web, &homeless) {
-        unsigned tried = 0;
-        while (
-            tried < register_count &&
-            !try_place(webs, *web, (int)((next + tried) % register_count) - (*web)->lowest, register_count))
-            tried++;
-        if (tried == register_count)
+        if (!place_from(webs, *web, next, preferred) && !place_from(webs, *web, next, register_count))
             return false;
         next = in_turn ? (unsigned)((*web)->highest + (*web)->distance + 1) : 0;
     }
@@ -273,7 +283,7 @@ static bool place_webs(Webs *webs, unsigned from, unsigned register_count, bool 
 
 bool fit_registers(Rewriter *rewriter, uint32_t limit) {
     const Kernel *kernel = rewriter->kernel;
-    if (rewriter->failed || kernel_register_count(kernel) <= limit)
+    if (rewriter->failed || kernel_register_count(kernel) <= MIN(limit, kernel->resources.registers))
         return !rewriter->failed;
     unsigned register_count = limit - MIN(limit, kernel->arch->reserved_registers);
     // Disturb as little as will do: first the temporaries alone, then everything.
@@ -281,10 +291,12 @@ bool fit_registers(Rewriter *rewriter, uint32_t limit) {
         Webs webs;
         if (!build_webs(rewriter, limit, &webs))
             return false;
-        if (place_webs(&webs, attempt < 2 ? register_count : 0, register_count, attempt == 0)) {
+        if (place_webs(&webs, attempt < 2 ? MIN(webs.compiler_registers, register_count) : 0, register_count,
+                       attempt == 0)) {
             Edit edit = edit_begin(rewriter->scratch, rewriter->kernel);
-            return apply_renaming(&webs, &edit);
+            apply_renaming(&webs, &edit);
+            return !rewriter->failed;
         }
     }
-    return false;
+    return kernel_register_count(kernel) <= limit;
 }

@@ -5,17 +5,19 @@
 #include "hazard/check.h"
 #include "hazard/control.h"
 #include "hazard/schedule.h"
+#include "rewriter/passes/merge.h"
 #include "rewriter/passes/passes.h"
 #include "rewriter/target/memory.h"
 #include "rewriter/target/occupancy.h"
 
+// Lanes are packed while their masks are still there, and merging comes last because it may copy the code.
 // The cheapest home for stack data is tried first, and each later pass sees what is left.
 static const struct {
     Pass pass;
     void (*run)(Rewriter *rewriter);
 } pipeline[] = {
     {PASS_REPACK, pass_repack}, {PASS_LOCAL, pass_local},   {PASS_TABLES, pass_tables},
-    {PASS_SHARED, pass_shared}, {PASS_ARRAYS, pass_arrays},
+    {PASS_SHARED, pass_shared}, {PASS_ARRAYS, pass_arrays}, {PASS_MERGE, pass_merge},
 };
 
 // Without a contract, a kernel that demands one block shape still tells its size.

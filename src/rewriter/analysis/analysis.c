@@ -4,8 +4,10 @@ static bool has_stack_pointer(const Analysis *analysis) {
     const Kernel *kernel = analysis->kernel;
     const Values *values = &analysis->values;
     int slot = values->slot_of[STACK_POINTER];
-    if (!kernel->function->is_kernel || kernel->resources.stack_bytes || slot < 0)
+    if (!kernel->function->is_kernel || kernel->resources.stack_bytes)
         return true;
+    if (slot < 0)
+        return false;
     for (uint32_t at = values->first_write[slot]; at < values->first_write[slot + 1]; at++) {
         const Operation *operation = operation_of(analysis, values->writes[at]);
         if (operation && operation->input_count &&

@@ -1,10 +1,18 @@
 #include "rewriter/passes/relocate.h"
 
+// The shared address last worked out from a register, which a later access in the block may use again.
+typedef struct {
+    ValueId address;
+    int32_t block;
+    unsigned reg;
+} Row;
+
 typedef struct {
     FrameEdit *change;
     const FrameAccess *access;
     const Home *homes;
     const SharedLayout *layout;
+    Row *rows; // by the access's address register
     Builder builder;
 } Move;
 
@@ -87,6 +95,22 @@ static void move_fixed(Move *move) {
     }
 }
 
+static unsigned scale_once(Move *move, unsigned index) {
+    const Analysis *analysis = move->change->frame->analysis;
+    const FrameAccess *access = move->access;
+    Row wanted = {operand_value(&analysis->values, access->index, access->memory.address, 0),
+                  analysis->cfg.block_of[access->index], 0};
+    Row *row = &move->rows[value_of(analysis, wanted.address)->location];
+    if (row->address == wanted.address && row->block == wanted.block)
+        return row->reg;
+    wanted.reg = row->reg ? row->reg : take_temporary(move->change);
+    wanted.address = move->builder.guard == PT && !move->builder.guard_negated ? wanted.address : 0;
+    *row = wanted;
+    build_multiply_add(&move->builder, row->reg, index, from_immediate(move->layout->columns),
+                       move->layout->base);
+    return row->reg;
+}
+
 static void move_indexed_to_shared(Move *move) {
     const FrameAccess *access = move->access;
     const SharedLayout *layout = move->layout;
@@ -109,7 +133,10 @@ static void move_indexed_to_shared(Move *move) {
         index.reg = row;
         base = rest;
     }
-    build_multiply_add(builder, row, index.reg, from_immediate(layout->columns), base);
+    if (index.reg == row || index.reg == RZ)
+        build_multiply_add(builder, row, index.reg, from_immediate(layout->columns), base);
+    else
+        row = scale_once(move, index.reg);
     uint32_t word = access->first / 4;
     int32_t offset = shared_offset(move, 4 * word) +
                      (index.addend - (int32_t)(4 * word + within)) * (int32_t)layout->columns +
@@ -154,13 +181,14 @@ static void store_to_registers(Move *move) {
 }
 
 void relocate_accesses(FrameEdit *change, const Home *homes, const SharedLayout *layout) {
+    Row rows[LOCATION_UNIFORM] = {0};
     VEC_EACH (access, &change->frame->accesses) {
         bool stays = true;
         for (uint32_t word = access->first / 4; word < end_word(access); word++)
             stays &= homes[word].kind == HOME_STACK;
         if (stays || change->failed)
             continue;
-        Move move = {change, access, homes, layout, builder_for_access(change, access)};
+        Move move = {change, access, homes, layout, rows, builder_for_access(change, access)};
         if (!is_indexed(access))
             move_fixed(&move);
         else if (homes[access->first / 4].kind == HOME_SHARED)

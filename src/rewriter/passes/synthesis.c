@@ -56,7 +56,7 @@ bool recipe_from_one(const Goal *goal, const Holder *holder, Recipe *recipe) {
         return !(missing & ~(zeros & low_mask(recipe->number)));
     }
     if (!distance && !(missing & ~zeros)) {
-        *recipe = (Recipe){RECIPE_MASK, holder, NULL, supplied & goal->demanded, 0, false};
+        *recipe = (Recipe){RECIPE_MASK, holder, NULL, goal->demanded & ~zeros, 0, false};
         return true;
     }
     *recipe = (Recipe){RECIPE_EXTRACT, holder, NULL, (uint32_t)distance, 0, false};

@@ -97,7 +97,7 @@ static void keep_cheaper(Lookup *best, Lookup other) {
 // The cost is negative when there is no way.
 static Lookup plan_lookup(const Table *table, const FrameAccess *load) {
     Lookup best = {load, .cost = -1}, line = best;
-    uint32_t places = place_count(load), literals = 0, run_time = 0;
+    uint32_t places = place_count(load), literals = 0, run_time = 0, words = places * words_of(load);
     for (uint32_t place = 0; place < places; place++) {
         for (unsigned part = 0; part < words_of(load); part++) {
             Contents held;
@@ -111,15 +111,15 @@ static Lookup plan_lookup(const Table *table, const FrameAccess *load) {
     for (uint32_t place = 0; place + 1 < places && place <= 2 * MAX_EXCEPTIONS; place++)
         if (plan_from_bank(table, place, &line))
             keep_cheaper(&best, line);
-    if (literals == places * words_of(load))
+    if (literals == words)
         keep_cheaper(&best,
                      (Lookup){load, FROM_NEW_TABLE,
                               distinct_places(table->costs, load) * COST_CONSTANT * words_of(load), 0, 0, 0});
     if (register_access_length(load) > 0 && run_time <= MAX_EXCEPTIONS && 2 * run_time < places)
-        keep_cheaper(
-            &best, (Lookup){load, BY_SELECTING,
-                            (register_access_length(load) + 0.5 * places * words_of(load)) * COST_ARITHMETIC,
-                            0, 0, 0});
+        keep_cheaper(&best, (Lookup){load, BY_SELECTING,
+                                     (register_access_length(load) + 0.5 * literals) * COST_ARITHMETIC +
+                                         (words - literals - run_time) * COST_CONSTANT / 2,
+                                     0, 0, 0});
     return best;
 }
 

@@ -1,6 +1,6 @@
 #include "rewriter/target/occupancy.h"
 
-enum { WARP = 32, SCHEDULERS = 4, REGISTER_STEP = 8, MAX_BLOCK_THREADS = 1024, KIB = 1024 };
+enum { WARP = 32, SCHEDULERS = 4, MAX_BLOCK_THREADS = 1024, KIB = 1024 };
 
 static const Multiprocessor multiprocessors[] = {
     {30, 64, 16, 64 * KIB, 48 * KIB, 48 * KIB, 256, 0},

@@ -4,6 +4,8 @@
 #include "cubin/cubin.h"
 #include "isa/arch.h"
 
+enum { REGISTER_STEP = 8 };
+
 typedef struct {
     int first_sm;
     uint32_t warps, blocks;
