@@ -86,7 +86,8 @@ static void check_reuse(Checker *checker, const Block *block, int32_t index) {
 
 static void check_registers(Checker *checker, int32_t index) {
     const Instruction *instruction = &checker->kernel->code.items[index];
-    uint32_t count = checker->kernel->resources.registers;
+    // A return names a pair for its address, of which the compiler counts only the first.
+    uint32_t count = instruction->opcode == OP_RET ? 0 : checker->register_count;
     for (unsigned i = 0; i < instruction->operand_count; i++) {
         const Operand *operand = &instruction->operands[i];
         bool uniform = operand->kind == OPERAND_UNIFORM;
@@ -113,13 +114,31 @@ static int compare_hazards(const void *left, const void *right) {
     return a->index != b->index ? a->index - b->index : (int)a->kind - (int)b->kind;
 }
 
+// A kernel may ask for more registers while it runs.
+static uint32_t largest_register_count(const Kernel *kernel) {
+    uint32_t count = kernel->resources.registers;
+    VEC_EACH (instruction, &kernel->code)
+        if (instruction->opcode == OP_USETMAXREG)
+            count = MAX(count, instruction->operands[instruction->operand_count - 1].value);
+    return count;
+}
+
+// How long the special stalls of sm_50 to sm_62 last is not known, so they get the benefit of the doubt.
+static const Timing *lenient_timings(Arena *arena, const Kernel *kernel) {
+    Timing *timings = timings_build(arena, kernel, 0, (int32_t)kernel->code.count);
+    for (size_t index = 0; kernel->arch->family == FAMILY_MAXWELL && index < kernel->code.count; index++)
+        timings[index].stall = MAX(timings[index].stall, kernel->code.items[index].control.stall);
+    return timings;
+}
+
 Hazards hazard_check(Arena *arena, const Kernel *kernel, const Cfg *cfg) {
     Arena *scratch = arena_child(arena);
     Checker checker = {arena,
                        scratch,
                        kernel,
                        cfg,
-                       timings_build(scratch, kernel, 0, (int32_t)kernel->code.count),
+                       lenient_timings(scratch, kernel),
+                       largest_register_count(kernel),
                        .reported = NEW(scratch, uint8_t, kernel->code.count)};
     PathWalk walk = {kernel, cfg, checker.timings, report_shortfall, &checker, NULL};
     path_walk_begin(scratch, &walk);

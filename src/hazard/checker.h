@@ -10,6 +10,7 @@ typedef struct {
     const Kernel *kernel;
     const Cfg *cfg;
     const Timing *timings;
+    uint32_t register_count;
     uint8_t *reported; // by instruction, a mask of HazardKinds
     Hazards hazards;
 } Checker;

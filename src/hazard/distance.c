@@ -26,7 +26,8 @@ static void require_after_write(const Arch *arch, const Timing *earlier, const T
                 require(distance, read_after_write(arch, &earlier->traits, *write, later->reads[i]),
                         NEED_RESULT, write->location);
         for (unsigned i = 0; later->write_filter & filter && i < later->write_count; i++)
-            if (may_collide(*write, later->writes[i], mode)) {
+            if (may_collide(*write, later->writes[i], mode) &&
+                (mode == DISTANCE_SAFE || write->location < LOCATION_PREDICATE)) {
                 unsigned cycles = write_after_write(arch, &earlier->traits, *write, later->writes[i]);
                 require(distance, cycles - MIN(cycles, overwrite_slack(earlier, later, mode)),
                         NEED_WRITE_ORDER, write->location);

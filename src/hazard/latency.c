@@ -184,7 +184,9 @@ unsigned write_after_read(const Arch *arch, Use read, Use write) {
     if (arch->family != FAMILY_VOLTA)
         return 0;
     if (is_uniform(read))
-        return read.pipe == PIPE_UNIFORM && write.pipe > PIPE_UNIFORM && write.pipe < PIPE_TO_UNIFORM ? 3 : 1;
+        return read.pipe == PIPE_UNIFORM && write.pipe > PIPE_UNIFORM && write.pipe < PIPE_TO_UNIFORM
+                   ? 2 + (read.location < LOCATION_PREDICATE)
+                   : 1;
     return is_general(read) && read.pipe < PIPE_DOUBLE && !is_fixed(write.pipe) ? 2 : 1;
 }
 

@@ -131,7 +131,8 @@ static void classify_flow(const Arch *arch, const Instruction *instruction, Trai
         traits->usual_stall = 6;
     if (arch->family == FAMILY_MAXWELL
             ? transfer_of(instruction) != TRANSFER_NONE
-            : arch->family == FAMILY_VOLTA && (opcode == OP_BRA || opcode == OP_BRX))
+            : arch->family == FAMILY_VOLTA &&
+                  ((opcode == OP_BRA && !has_modifier(instruction, MOD_U)) || opcode == OP_BRX))
         traits->least_stall = 5;
     traits->drains_pipes = is_call(instruction) || opcode == OP_BSYNC || opcode == OP_BREAK;
     if (opcode == OP_WARPSYNC && has_modifier(instruction, MOD_COLLECTIVE))
@@ -287,8 +288,10 @@ static void classify_unit(const Arch *arch, const Instruction *instruction, Trai
     case UNIT_TEXTURE:
         *traits = texture;
         make_fence(traits, 1);
-        if (arch->family == FAMILY_MAXWELL)
+        if (arch->family == FAMILY_MAXWELL) { // global loads take the texture path there
+            traits->queues[EVENT_READ] = QUEUE_MEMORY;
             traits->queues[EVENT_WRITE] = QUEUE_GLOBAL;
+        }
         break;
     case UNIT_TENSOR:
         classify_tensor(arch, instruction, traits);

@@ -43,6 +43,13 @@ static Event *event_of(const Placer *placer, const Flight *flight) {
     return &placer->rebuild->events[flight->instruction][flight->kind];
 }
 
+// The order of a queue is relied on across kinds of memory only for plain loads and stores.
+static bool surely_in_order(const Timing *older, const Timing *younger, EventKind kind) {
+    return in_order(older, younger, kind) && !older->traits.answers_early &&
+           (older->traits.role < ROLE_FENCE ||
+            older->traits.queues[EVENT_WRITE] == younger->traits.queues[EVENT_WRITE]);
+}
+
 static void note_need(Placer *placer, const Flight *flight, int32_t index) {
     Event *event = event_of(placer, flight);
     // As unsigned distances, places further on come before those that a loop leads back to.
@@ -84,7 +91,7 @@ static void land_alone(Placer *placer, int32_t index, size_t position) {
         const Flight *flight = &placer->flights.items[i];
         bool older = flight->instruction == landed.instruction ||
                      (local && i < position &&
-                      in_order(timing_of(placer, flight), timing_of(placer, &landed), flight->kind));
+                      surely_in_order(timing_of(placer, flight), timing_of(placer, &landed), flight->kind));
         // An older result keeps its place, so that its own reader need not wait for this one.
         if (i == position || (older && flight->kind == EVENT_READ))
             note_need(placer, flight, index);
@@ -140,9 +147,9 @@ static void wait_for(Placer *placer, int32_t index, size_t position) {
 
 static bool collides(const Timing *source, const Flight *flight, const Timing *user) {
     // The compiler always has a barrier where a global load overwrites the source of a shared access.
-    bool ordered = in_order(source, user, flight->kind) && !source->traits.answers_early &&
-                   (source->traits.queues[EVENT_WRITE] != QUEUE_SHARED ||
-                    user->traits.queues[EVENT_WRITE] == QUEUE_SHARED);
+    bool ordered =
+        surely_in_order(source, user, flight->kind) && (source->traits.queues[EVENT_WRITE] != QUEUE_SHARED ||
+                                                        user->traits.queues[EVENT_WRITE] == QUEUE_SHARED);
     bool accumulates = ordered && source->traits.queues[EVENT_WRITE] == QUEUE_WARPGROUP;
     for (unsigned i = 0; i < (unsigned)source->read_count + source->write_count; i++) {
         Location location = source->reads[i].location;
@@ -261,10 +268,10 @@ static void take_off(Placer *placer, int32_t index) {
             if (!flight->due)
                 continue;
         } else if (timing->traits.frees_sources && source->traits.queues[flight->kind] == QUEUE_MEMORY &&
-                   !source->traits.answers_early) {
+                   source->traits.role < ROLE_FENCE) {
             note_need(placer, flight, index);
             continue;
-        } else if (in_order(source, timing, flight->kind) && !source->traits.answers_early) {
+        } else if (surely_in_order(source, timing, flight->kind)) {
             if (pass_on(source, flight, timing))
                 continue;
             rank_behind(flight, source, timing);

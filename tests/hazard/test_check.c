@@ -161,6 +161,9 @@ static void registers_must_be_counted_and_aligned(void **state) {
     kernel->resources.registers = 16;
     assert_string_equal(hazards_of(kernel).items[0].message,
                         "0x0000: MOV uses R14, which needs a register count of 17, but the count is 16");
+    kernel = sass_kernel(90, "USETMAXREG.TRY_ALLOC.CTAPOOL UP0, 0x18; MOV R14, RZ; EXIT");
+    kernel->resources.registers = 16;
+    assert_int_equal(hazards_of(kernel).count, 0);
     assert_hazard(50, "LDS.128 R2, [R0]; EXIT",
                   "0x0008: LDS uses 4 registers from R2, which is not a multiple of 4");
 }
