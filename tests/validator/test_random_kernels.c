@@ -23,6 +23,7 @@ static const struct {
 
 typedef struct {
     unsigned refused, changed, undecided;
+    unsigned fixes[PASS_COUNT];
 } Tally;
 
 static Comparison validate(Arena *arena, const Cubin *before, const Cubin *after,
@@ -52,6 +53,8 @@ static void rewrite_and_validate(Arena *arena, int sm, uint64_t seed, Tally *tal
         Comparison comparison =
             validate(arena, before, sass_cubin_of(&report.kernel), &modes[mode].plan.contract, seed);
         tally->changed++;
+        VEC_EACH (finding, &report.findings)
+            tally->fixes[finding->pass] += finding->fixed;
         if (comparison.verdict == VERDICT_UNDECIDED && !tally->undecided++)
             printf("sm_%d, seed %lu, %s: undecided: %s\n", sm, seed, modes[mode].name, comparison.detail);
         if (comparison.verdict != VERDICT_DIFFERENT)
@@ -71,8 +74,10 @@ static void rewrites_keep_results(void **state) {
         rewrite_and_validate(test_arena(), sm, seed, &tally);
         arena_rewind(test_arena(), mark);
     }
-    printf("sm_%d: %lu kernels, %u rewrites, %u undecided, %u refusals\n", sm, kernels_per_architecture,
+    printf("sm_%d: %lu kernels, %u rewrites, %u undecided, %u refusals; fixes:", sm, kernels_per_architecture,
            tally.changed, tally.undecided, tally.refused);
+    for (Pass pass = 0; pass < PASS_COUNT; pass++)
+        printf(" %s %u%s", pass_name(pass), tally.fixes[pass], pass + 1 < PASS_COUNT ? "," : "\n");
     assert_true(tally.changed >= kernels_per_architecture * 3 / 4);
     assert_true(tally.undecided <= (tally.changed + 4) / 5);
 }
