@@ -45,7 +45,9 @@ check_installation() {
   grep -Fq '\-\-block' "$1/share/man/man1/sassfix.1" || fail "the man page lacks the options"
   # shellcheck disable=SC1091
   source "$1/share/bash-completion/completions/sassfix"
-  COMP_WORDS=(sassfix cc --str) COMP_CWORD=2 _sassfix "$SASSFIX"
+  # shellcheck disable=SC2034
+  local COMP_WORDS=(sassfix cc --str) COMP_CWORD=2
+  _sassfix "$SASSFIX"
   [[ ${COMPREPLY[*]} == --strict ]] || fail "completion gave ${COMPREPLY[*]}"
 }
 
