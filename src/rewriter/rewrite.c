@@ -6,6 +6,7 @@
 #include "hazard/control.h"
 #include "hazard/schedule.h"
 #include "rewriter/passes/merge.h"
+#include "rewriter/passes/packed.h"
 #include "rewriter/passes/passes.h"
 #include "rewriter/target/memory.h"
 #include "rewriter/target/occupancy.h"
@@ -16,8 +17,9 @@ static const struct {
     Pass pass;
     void (*run)(Rewriter *rewriter);
 } pipeline[] = {
-    {PASS_REPACK, pass_repack}, {PASS_LOCAL, pass_local},   {PASS_TABLES, pass_tables},
-    {PASS_SHARED, pass_shared}, {PASS_ARRAYS, pass_arrays}, {PASS_MERGE, pass_merge},
+    {PASS_PACKED, pack_lanes},  {PASS_REPACK, pass_repack}, {PASS_LOCAL, pass_local},
+    {PASS_TABLES, pass_tables}, {PASS_SHARED, pass_shared}, {PASS_ARRAYS, pass_arrays},
+    {PASS_PACKED, pass_packed}, {PASS_MERGE, pass_merge},
 };
 
 // Without a contract, a kernel that demands one block shape still tells its size.
