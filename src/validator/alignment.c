@@ -107,7 +107,71 @@ static void match_stretch(Arena *arena, Alignment *alignment, uint64_t *const ke
     find_counterparts(alignment, first, end);
 }
 
+// Whether B has A's branches, from its `skipped`-th on.
+static bool branches_agree(const Alignment *alignment, const Indices branches[VERSIONS], size_t skipped) {
+    for (size_t i = 0; i < branches[A].count; i++) {
+        const Instruction *a = &alignment->code[A].kernel.code.items[branches[A].items[i]];
+        const Instruction *b = &alignment->code[B].kernel.code.items[branches[B].items[skipped + i]];
+        // On Kepler any instruction can end a block, with .S, and a NOP.S may have taken its place.
+        bool carriers =
+            a->form->unit != UNIT_FLOW && b->form->unit != UNIT_FLOW && !is_guarded(a) && !is_guarded(b);
+        if (!carriers && instruction_key(a) != instruction_key(b))
+            return false;
+    }
+    return true;
+}
+
+static void find_copies(Alignment *alignment, const Indices branches[VERSIONS]) {
+    const Instructions *code = &alignment->code[B].kernel.code;
+    size_t count = branches[A].count;
+    alignment->copies[0] = (Copy){.end = code->count};
+    alignment->copy_count = 1;
+    if (!count || !alignment->code[A].cfg.blocks.count || !alignment->code[B].cfg.blocks.count)
+        return;
+    if (branches[B].count == count)
+        alignment->same_branches = branches_agree(alignment, branches, 0);
+    if (branches[B].count != 2 * count + 1)
+        return;
+    int32_t test = branches[B].items[0], second = code->items[test].target;
+    if (second <= branches[B].items[count] || second > branches[B].items[count + 1] ||
+        !branches_agree(alignment, branches, 1) || !branches_agree(alignment, branches, count + 1))
+        return;
+    alignment->copies[0] = (Copy){.first = test + 1, .end = second};
+    alignment->copies[1] = (Copy){.first = second, .end = code->count};
+    alignment->copy_count = 2;
+    alignment->same_branches = true;
+}
+
 // Where the branches agree, the stretches between them are matched apart, so that none is taken for another.
+static void match_copy(Arena *arena, Alignment *alignment, uint64_t *const keys[VERSIONS],
+                       const Indices branches[VERSIONS], size_t number) {
+    Copy *copy = &alignment->copies[number];
+    size_t count = alignment->code[A].kernel.code.count,
+           skipped = alignment->copy_count - 1 + number * branches[A].count;
+    alignment->code[A].partner = copy->partner = new_unmatched(arena, count);
+    int32_t first[VERSIONS] = {0, copy->first};
+    for (size_t i = 0; alignment->same_branches && i < branches[A].count; i++) {
+        int32_t end[VERSIONS] = {branches[A].items[i] + 1, branches[B].items[skipped + i] + 1};
+        match_stretch(arena, alignment, keys, first, end);
+        memcpy(first, end, sizeof end);
+    }
+    match_stretch(arena, alignment, keys, first, (int32_t[]){count, copy->end});
+}
+
+// A decision can be forced only if every copy makes it.
+static void drop_partial_counterparts(Arena *arena, Alignment *alignment) {
+    AlignedCode *a = &alignment->code[A], *b = &alignment->code[B];
+    uint8_t *copies = NEW(arena, uint8_t, a->kernel.code.count);
+    for (size_t i = 0; i < b->kernel.code.count; i++)
+        if (b->counterpart[i] != UNMATCHED)
+            copies[b->counterpart[i]]++;
+    for (size_t i = 0; i < b->kernel.code.count; i++)
+        if (b->counterpart[i] != UNMATCHED && copies[b->counterpart[i]] < alignment->copy_count) {
+            a->counterpart[b->counterpart[i]] = UNMATCHED;
+            b->counterpart[i] = UNMATCHED;
+        }
+}
+
 static void match_instructions(Arena *arena, Alignment *alignment) {
     uint64_t *keys[VERSIONS];
     Indices branches[VERSIONS];
@@ -118,25 +182,10 @@ static void match_instructions(Arena *arena, Alignment *alignment) {
             keys[side][i] = instruction_key(&kernel->code.items[i]);
         branches[side] = find_branches(arena, kernel);
     }
-    bool same = branches[A].count == branches[B].count && alignment->code[A].cfg.blocks.count &&
-                alignment->code[B].cfg.blocks.count;
-    for (size_t i = 0; same && i < branches[A].count; i++) {
-        const Instruction *a = &alignment->code[A].kernel.code.items[branches[A].items[i]];
-        const Instruction *b = &alignment->code[B].kernel.code.items[branches[B].items[i]];
-        // On Kepler any instruction can end a block, with .S, and a NOP.S may have taken its place.
-        bool carriers =
-            a->form->unit != UNIT_FLOW && b->form->unit != UNIT_FLOW && !is_guarded(a) && !is_guarded(b);
-        same = carriers || keys[A][branches[A].items[i]] == keys[B][branches[B].items[i]];
-    }
-    alignment->same_branches = same;
-    int32_t first[VERSIONS] = {0, 0};
-    for (size_t i = 0; same && i < branches[A].count; i++) {
-        int32_t end[VERSIONS] = {branches[A].items[i] + 1, branches[B].items[i] + 1};
-        match_stretch(arena, alignment, keys, first, end);
-        memcpy(first, end, sizeof end);
-    }
-    match_stretch(arena, alignment, keys, first,
-                  (int32_t[]){alignment->code[A].kernel.code.count, alignment->code[B].kernel.code.count});
+    find_copies(alignment, branches);
+    for (size_t number = alignment->copy_count; number-- > 0;)
+        match_copy(arena, alignment, keys, branches, number);
+    drop_partial_counterparts(arena, alignment);
 }
 
 bool align_versions(Arena *arena, const Cubin *const cubins[VERSIONS], const char *function,

@@ -15,9 +15,20 @@ typedef struct {
     int32_t *counterpart;
 } AlignedCode;
 
+// A stretch of B that does all of A's work.
 typedef struct {
-    AlignedCode code[VERSIONS];
-    bool same_branches; // both have the same transfers of control, so a path in one is a path in the other
+    int32_t first, end;
+    int32_t *partner; // by instruction of A
+} Copy;
+
+enum { MAX_COPIES = 2 };
+
+typedef struct {
+    AlignedCode code[VERSIONS]; // A's partners are those in the first copy
+    // Two when a test at B's entry chooses between a fast copy and a general one. The test comes before both.
+    Copy copies[MAX_COPIES];
+    size_t copy_count;
+    bool same_branches; // each copy has A's transfers of control, so a path in A is a path in B
 } Alignment;
 
 // False when an architecture is not supported.

@@ -3,9 +3,9 @@
 #include "base/random.h"
 #include "decoder/print.h"
 
-// The first instruction at or after `index` that both versions have, or the end of the code.
-static int32_t next_matched(const AlignedCode *code, int32_t index) {
-    while (index < (int32_t)code->kernel.code.count && code->partner[index] == UNMATCHED)
+// The first instruction from `index` on that has a partner, or `end`.
+static int32_t next_matched(const int32_t *partner, int32_t index, int32_t end) {
+    while (index < end && partner[index] == UNMATCHED)
         index++;
     return index;
 }
@@ -16,7 +16,7 @@ static int32_t place_in_a(const Edits *edits, int32_t index) {
     for (int32_t i = index; i >= first; i--)
         if (code->partner[i] != UNMATCHED)
             return code->partner[i];
-    int32_t next = next_matched(code, index);
+    int32_t next = next_matched(code->partner, index, code->kernel.code.count);
     return next < (int32_t)code->kernel.code.count ? code->partner[next] : 0;
 }
 
@@ -50,13 +50,12 @@ static bool reads_changed_constant(const Edits *edits, const Instruction *instru
     return false;
 }
 
-static bool same_target(const Edits *edits, const Instruction *a, const Instruction *b) {
+static bool same_target(const Edits *edits, const Copy *copy, const Instruction *a, const Instruction *b) {
     if (a->target == NO_TARGET || b->target == NO_TARGET)
         return a->target == b->target;
-    const AlignedCode *code = edits->code;
-    int32_t in_a = next_matched(&code[A], a->target), in_b = next_matched(&code[B], b->target);
-    return in_a < (int32_t)code[A].kernel.code.count ? code[A].partner[in_a] == in_b
-                                                     : in_b == (int32_t)code[B].kernel.code.count;
+    int32_t count = edits->code[A].kernel.code.count, in_a = next_matched(copy->partner, a->target, count);
+    return (in_a < count ? copy->partner[in_a] : copy->end) ==
+           next_matched(edits->code[B].partner, b->target, copy->end);
 }
 
 // Stalls are left to the static checker: the emulator keeps no time.
@@ -65,21 +64,26 @@ static bool same_waits(Control a, Control b) {
            a.write_barrier == b.write_barrier;
 }
 
-static void list_changes(Arena *arena, Edits *edits) {
-    const AlignedCode *code = edits->code;
-    int32_t at[VERSIONS] = {0, 0};
-    for (uint32_t edit = 0;; at[A]++, at[B]++) {
+// An edit is known by where it begins in B. B's changes are listed from `first` on.
+static void list_changes(Arena *arena, Edits *edits, const Copy *copy, int32_t first, bool doubled) {
+    const int32_t *partners[VERSIONS] = {copy->partner, edits->code[B].partner};
+    int32_t at[VERSIONS] = {0, first}, ends[VERSIONS] = {edits->code[A].kernel.code.count, copy->end};
+    for (uint32_t edit = first;; at[A]++, at[B]++) {
+        size_t listed = edits->changes.count;
         for (Side side = A; side < VERSIONS; side++)
-            for (int32_t end = next_matched(&code[side], at[side]); at[side] < end; at[side]++)
+            for (int32_t end = next_matched(partners[side], at[side], ends[side]); at[side] < end; at[side]++)
                 add_change(arena, edits, side, at[side], edit, true);
-        if (at[A] == (int32_t)code[A].kernel.code.count)
+        if (at[A] == ends[A])
             return;
-        const Instruction *a = &code[A].kernel.code.items[at[A]], *b = &code[B].kernel.code.items[at[B]];
-        bool acts_differently = !same_target(edits, a, b) || reads_changed_constant(edits, a);
-        if (acts_differently || !same_waits(a->control, b->control))
+        const Instruction *a = &edits->code[A].kernel.code.items[at[A]],
+                          *b = &edits->code[B].kernel.code.items[at[B]];
+        bool acts_differently = !same_target(edits, copy, a, b) || reads_changed_constant(edits, a);
+        // That A ran a deleted instruction does not show which copy ran in B.
+        if (acts_differently || !same_waits(a->control, b->control) ||
+            (doubled && edits->changes.count > listed))
             add_change(arena, edits, B, at[B], edit, acts_differently);
         else
-            edit++;
+            edit = at[B] + 1;
     }
 }
 
@@ -99,7 +103,9 @@ bool edits_find(Arena *arena, const Cubin *const cubins[VERSIONS], const char *f
     *edits =
         (Edits){.code = {alignment.code[A], alignment.code[B]}, .same_branches = alignment.same_branches};
     const AlignedCode *a = &edits->code[A], *b = &edits->code[B];
-    list_changes(arena, edits);
+    for (size_t i = 0; i < alignment.copy_count; i++)
+        list_changes(arena, edits, &alignment.copies[i], i ? alignment.copies[i].first : 0,
+                     alignment.copy_count > 1);
     edits->same_global_accesses = hash_accesses(&a->kernel, accesses_global_memory) ==
                                   hash_accesses(&b->kernel, accesses_global_memory);
     edits->same_accesses =

@@ -112,6 +112,20 @@ static void assumed_alignment_is_caught(void **state) {
            KERNEL("LDG.E.64 R8, [R6]; IADD R5, R8, R9"));
 }
 
+static void both_copies_of_doubled_code_are_followed(void **state) {
+    (void)state;
+#define BODY(edit)                                                                                           \
+    "S2R R0, SR_TID.X; ISCADD R2.CC, R0, c[0x0][0x140], 0x3; IADD.X R3, RZ, c[0x0][0x144]; LDG.E R4, "       \
+    "[R2]\n" RARELY "@P0 EXIT; " edit "; STG.E [R2], R5; EXIT\n"
+#define DOUBLED(fast, general)                                                                               \
+    ".parameters 8\nMOV R0, c[0x0][0x140]; LOP.AND.NZ P0, RZ, R0, 0x7; @P0 BRA general\n" BODY(              \
+        fast) "general: " BODY(general)
+    const char *a = ".parameters 8\n" BODY(LOW_BYTE);
+    expect(VERDICT_SAME, NULL, a, DOUBLED(LOW_BYTE_AGAIN, LOW_BYTE_AGAIN));
+    expect(VERDICT_DIFFERENT, "forced path", a, DOUBLED(LOW_SEVEN_BITS, LOW_BYTE));
+    expect(VERDICT_DIFFERENT, "misaligned pointers", a, DOUBLED(LOW_BYTE, LOW_SEVEN_BITS));
+}
+
 static void ignored_aliasing_is_caught(void **state) {
     (void)state;
     expect(VERDICT_DIFFERENT, "aliased", KERNEL("STG.E [R2+0x4], R0; LDG.E R5, [R6+0x4]"),
@@ -161,6 +175,7 @@ int main(void) {
         cmocka_unit_test(regions_cover_what_no_path_can),
         cmocka_unit_test(endless_loops_are_cut_short),
         cmocka_unit_test(assumed_alignment_is_caught),
+        cmocka_unit_test(both_copies_of_doubled_code_are_followed),
         cmocka_unit_test(ignored_aliasing_is_caught),
         cmocka_unit_test(a_dropped_wait_is_caught),
         cmocka_unit_test(undefined_values_prove_nothing),
