@@ -2,6 +2,7 @@
 
 #include "emulator/spaces.h"
 
+enum { MAX_PENDING_COPIES = 1 << 16 };
 enum { MEMORY_PATHS = 1 << PATH_CONSTANT | 1 << PATH_SHARED | 1 << PATH_GLOBAL | 1 << PATH_TEXTURE };
 
 void scoreboard_land_copies(Machine *m, size_t count) {
@@ -10,6 +11,17 @@ void scoreboard_land_copies(Machine *m, size_t count) {
         const AsyncCopy *copy = &board->copies.items[board->copies_landed];
         space_write(m, SPACE_SHARED, 0, copy->address, copy->bytes, copy->size);
     }
+}
+
+static void forget_landed_copies(Scoreboard *board) {
+    size_t landed = board->copies_landed;
+    if (landed <= board->copies.count / 2)
+        return;
+    board->copies.count -= landed;
+    board->copies_landed = 0;
+    memmove(board->copies.items, board->copies.items + landed, board->copies.count * sizeof(AsyncCopy));
+    for (unsigned i = 0; i < board->count; i++)
+        board->operations[i].copies -= MIN(board->operations[i].copies, landed);
 }
 
 static void remove_finished(Machine *m) {
@@ -28,6 +40,7 @@ static void remove_finished(Machine *m) {
             board->operations[kept++] = *operation;
     }
     board->count = kept;
+    forget_landed_copies(board);
 }
 
 // Operations of one path finish in order. All that go through the memory unit read their sources in order.
@@ -143,6 +156,9 @@ void scoreboard_issue(Machine *m) {
     bool has_barriers = m->arch->family >= FAMILY_MAXWELL;
     if (!has_barriers && step->path != PATH_TEXTURE && step->instruction->opcode != OP_LDG)
         return;
+    // Hardware queues are finite too, so what is never waited for does complete.
+    if (board->copies.count > MAX_PENDING_COPIES)
+        scoreboard_drain(m);
     if (board->count == MAX_IN_FLIGHT)
         finish_oldest(m, MAX_IN_FLIGHT / 4);
     bool commits_copies = step->instruction->opcode == OP_LDGDEPBAR;

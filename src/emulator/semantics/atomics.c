@@ -93,9 +93,14 @@ static void run_atomic(Machine *m) {
     write_predicate(m, 0, ALL_LANES);
 }
 
+#define ATOMICS                                                                                              \
+    "ADD MIN MAX INC DEC AND OR XOR EXCH CAS CAST SPIN POPC 32 64 128 U32 S32 U64 S64 F16x2 F16x4 F16x8 "    \
+    "BF16x2 BF16x4 BF16x8 F32 F32x2 F32x4 F64 FTZ RN E X4 X8 X16 STRONG PRIVATE CTA SM GPU SYS EF EL LU EU " \
+    "NA"
+
 const Semantics atomic_semantics[] = {
-    {"ATOM RED", run_atomic, NULL, PATH_GLOBAL, SPACE_GENERIC},
-    {"ATOMG REDG", run_atomic, NULL, PATH_GLOBAL, SPACE_GLOBAL},
-    {"ATOMS", run_atomic, NULL, PATH_SHARED, SPACE_SHARED},
+    {"ATOM RED", run_atomic, ATOMICS, PATH_GLOBAL, SPACE_GENERIC},
+    {"ATOMG REDG", run_atomic, ATOMICS, PATH_GLOBAL, SPACE_GLOBAL},
+    {"ATOMS", run_atomic, ATOMICS, PATH_SHARED, SPACE_SHARED},
     {0},
 };

@@ -137,7 +137,7 @@ const Semantics system_semantics[] = {
     {"TEXDEPBAR", run_wait_for_textures, "", PATH_FIXED, 0},
     // The scoreboard gives LDGDEPBAR the copies that precede it.
     {"LDGDEPBAR", run_nothing, "", PATH_GLOBAL, 0},
-    {"NOP YIELD ENDCOLLECTIVE FENCE ERRBAR CGAERRBAR CCTL CCTLL CCTLT PMTRIG", run_nothing, NULL,
-     PATH_VARIABLE, 0},
+    {"NOP YIELD ENDCOLLECTIVE FENCE ERRBAR CGAERRBAR CCTL CCTLL CCTLT PMTRIG PREEXIT ACQBULK", run_nothing,
+     NULL, PATH_VARIABLE, 0},
     {0},
 };
