@@ -6,6 +6,7 @@
 #include "emulator/pages.h"
 
 #define ALL_LANES UINT32_MAX
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `lane` is a declarator.
 #define FOR_LANES(lane) for (unsigned lane = 0; (lane) < WARP_LANES; (lane)++)
 #define FOR_LANES_IN(lane, mask)                                                                             \
     for (uint32_t rest_ = (mask), lane; rest_ && ((lane) = __builtin_ctz(rest_), true); rest_ &= rest_ - 1)

@@ -186,7 +186,7 @@ void write_output(Machine *m, const Lanes *value) {
     write_word(m, &m->step->output, 0, value);
     if (!m->step->sets_flags)
         return;
-    write_flag(m, FLAG_ZERO, zero_lanes(value) & (has(m, MOD_X) ? flag(m, FLAG_ZERO) : ALL_LANES));
+    write_flag(m, FLAG_ZERO, zero_lanes(value) & (m->step->chains_zero ? flag(m, FLAG_ZERO) : ALL_LANES));
     write_flag(m, FLAG_SIGN, negative_lanes(value));
     write_flag(m, FLAG_CARRY, 0);
     write_flag(m, FLAG_OVERFLOW, 0);

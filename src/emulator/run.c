@@ -12,7 +12,7 @@ static uint32_t chosen_lanes(Machine *m) {
     const Step *step = m->step;
     uint32_t active = m->warp->active, chosen = active & guard_lanes(m);
     if (step->path == PATH_CONTROL)
-        chosen &= predicate_input(m, 0) & condition_lanes(m, step->name);
+        chosen &= predicate_input(m, 0) & predicate_input(m, 1) & condition_lanes(m, step->name);
     if (!m->launch->steer)
         return chosen;
     Decision decision = {

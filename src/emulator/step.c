@@ -126,6 +126,7 @@ static void sort_operands(const Instruction *instruction, Step *step) {
             break;
         case OPERAND_CONDITION_CODE:
             step->sets_flags |= written && operand->width;
+            step->chains_zero |= !written && operand->width && has_modifier(instruction, MOD_X);
             break;
         case OPERAND_NAME:
             step->name = operand->value;
@@ -177,6 +178,18 @@ static Path path_of(const Arch *arch, const Instruction *instruction, const Sema
                                                                                    : semantics->path;
 }
 
+static bool is_true(const Operand *predicate) {
+    return predicate->reg == PT && !(predicate->flags & OPERAND_INVERTED);
+}
+
+// The flags of a 64-bit result and the predicates of video instructions have no known meaning.
+static bool has_unknown_result(const Step *step) {
+    Opcode opcode = step->instruction->opcode;
+    bool writes_predicate = step->predicate_outputs[0].reg != PT || step->predicate_outputs[1].reg != PT;
+    return (step->sets_flags && step->output.width > 1) ||
+           (writes_predicate && (opcode == OP_VABSDIFF || opcode == OP_VABSDIFF4 || opcode == OP_VIMNMX));
+}
+
 void step_prepare(const Arch *arch, const Instruction *instruction, const Semantics *semantics, Step *step) {
     *step = (Step){.run = run_unsupported, .instruction = instruction, .combination = MOD_AND};
     fill_absent_operands(step);
@@ -190,9 +203,10 @@ void step_prepare(const Arch *arch, const Instruction *instruction, const Semant
     for (unsigned i = 0; i < instruction->modifier_count; i++)
         read_modifier(instruction->modifiers[i], step);
     sort_operands(instruction, step);
+    if (has_unknown_result(step))
+        step->run = run_unsupported;
     if (step->path == PATH_CONTROL)
-        step->is_conditional |= step->predicates[0].reg != PT ||
-                                step->predicates[0].flags & OPERAND_INVERTED ||
+        step->is_conditional |= !is_true(&step->predicates[0]) || !is_true(&step->predicates[1]) ||
                                 (step->name != MOD_NONE && step->name != MOD_CC_T);
     Accesses accesses;
     instruction_accesses(instruction, &accesses);

@@ -11,7 +11,7 @@ typedef void Handler(Machine *m);
 // Where an instruction executes. Those after PATH_CONTROL take a variable time.
 typedef enum {
     PATH_FIXED,
-    PATH_CONTROL,  // its predicate operand and its test of the condition code select lanes, like its guard
+    PATH_CONTROL,  // its predicate operands and its test of the condition code select lanes, like its guard
     PATH_VARIABLE, // variable only where its control code names a barrier
     PATH_SFU,
     PATH_SPECIAL,
@@ -53,6 +53,7 @@ typedef struct {
     int variant;
     bool joins;               // Kepler's .S
     bool sets_flags;          // .CC
+    bool chains_zero;         // .X with the condition code: a result is zero only if the words below were
     bool is_conditional;      // a guard or a condition may leave lanes out
     uint8_t comparison;       // IF_ flags
     uint16_t combination;     // the last of MOD_AND, MOD_OR and MOD_XOR

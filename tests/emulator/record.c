@@ -29,8 +29,8 @@ static Contents *run_on_gpu(Arena *arena, Gpu *gpu, const Cubin *cubin, const La
     GpuModule *module;
     const CubinFunction *kernel;
     void *function;
-    require(gpu_load(arena, gpu, cubin, &module, &error) &&
-            launch_find_kernel(launch, cubin, &kernel, &error));
+    require(gpu_load(arena, gpu, cubin, &module, &error));
+    require(launch_find_kernel(launch, cubin, &kernel, &error));
     CALL(cuModuleGetFunction, &function, module->handle, kernel->name);
     Contents *contents = NEW(arena, Contents, launch->buffers.count);
     uint64_t *addresses = NEW(arena, uint64_t, launch->buffers.count);

@@ -19,7 +19,7 @@ static void write_logic(Machine *m, const Lanes *result) {
     if (m->step->predicate_outputs[0].reg != PT) {
         uint32_t zero = zero_lanes(result), truth;
         if (before_volta(m)) {
-            zero &= has(m, MOD_X) ? flag(m, FLAG_ZERO) : ALL_LANES;
+            zero &= m->step->chains_zero ? flag(m, FLAG_ZERO) : ALL_LANES;
             truth = has(m, MOD_NZ) ? ~zero : has(m, MOD_Z) ? zero : has(m, MOD_T) ? ALL_LANES : 0;
         } else {
             truth = combine(has(m, MOD_PAND) ? MOD_AND : MOD_OR, ~zero, predicate_input(m, 0));

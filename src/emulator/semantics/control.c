@@ -88,11 +88,12 @@ static void run_jump(Machine *m) {
     }
 }
 
-// .DIV and .CONV ask whether the lanes of a mask, or else of the whole warp, are all here.
+// Under .U the warp goes as one. .DIV and .CONV ask whether the lanes of a mask, or else of the whole warp,
+// are all here.
 static bool branch_is_taken(Machine *m) {
     const Warp *warp = m->warp;
     if (has(m, MOD_U))
-        return m->lanes == warp->active;
+        return m->lanes == warp->active || has(m, MOD_ANY);
     if (!has(m, MOD_DIV) && !has(m, MOD_CONV))
         return true;
     uint32_t mask = m->step->input_count > 1 ? integer_input(m, 0).at[0] : ALL_LANES;
@@ -101,7 +102,7 @@ static bool branch_is_taken(Machine *m) {
 
 static void run_branch(Machine *m) {
     if (branch_is_taken(m) && direct_target(m))
-        lanes_jump(m, m->lanes, direct_target(m));
+        lanes_jump(m, has(m, MOD_U) ? m->warp->active : m->lanes, direct_target(m));
 }
 
 static void run_call(Machine *m) {
@@ -186,7 +187,7 @@ static void run_trap(Machine *m) {
 enum { ABSOLUTE, RELATIVE };
 
 const Semantics control_semantics[] = {
-    {"BRA", run_branch, "U LMT DIV CONV INC DEC", PATH_CONTROL, 0},
+    {"BRA", run_branch, "U ANY LMT DIV CONV INC DEC", PATH_CONTROL, 0},
     {"BRX BRXU", run_jump, "LMT", PATH_CONTROL, RELATIVE},
     {"JMP JMX JMXU", run_jump, "LMT", PATH_CONTROL, ABSOLUTE},
     {"CAL JCAL CALL", run_call, "ABS REL NOINC", PATH_CONTROL, ABSOLUTE},
