@@ -63,7 +63,7 @@ static const char *violation(const Timing *timing, const Claim *claim) {
         return "reads";
     if (!ordered && uses_location(timing->writes, timing->write_count, claim->location))
         return "writes";
-    if (timing->traits.role == ROLE_EXPORT && claim->kind == EVENT_WRITE && claim->cover)
+    if (timing->traits.role == ROLE_EXPORT && claim->cover)
         return "hands over";
     return NULL;
 }

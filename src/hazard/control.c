@@ -5,6 +5,7 @@
 #include "encoder/encode.h"
 #include "encoder/parse.h"
 #include "flow/edit.h"
+#include "flow/transfer.h"
 #include "hazard/rebuild.h"
 #include "hazard/reuse.h"
 
@@ -233,11 +234,26 @@ static bool try_rebuild(Arena *arena, Kernel *kernel, Cfg *cfg, bool *done, Erro
     return ok && (!grew || cfg_build(arena, kernel, cfg, error));
 }
 
+static bool can_be_timed(const Arch *arch, const Instruction *instruction, Error *error) {
+    if (!instruction->form)
+        return FAIL(error, SASSFIX_UNSUPPORTED,
+                    "control codes cannot be built around an unknown instruction");
+    // Some sm_75 code runs FP16 on a unit that it shares with tensor operations, under rules that we lack.
+    if (arch->family == FAMILY_VOLTA && instruction->form->unit == UNIT_HALF &&
+        has_barrier(instruction->control) && !(instruction->marks & INSTRUCTION_EDITED))
+        return refuse_instruction(instruction, "has a barrier that it should not need", error);
+    if (!(instruction->marks & INSTRUCTION_EDITED) || is_pure(instruction) || instruction->control.stall)
+        return true;
+    Traits traits;
+    classify(arch, instruction, &traits);
+    return !traits.uses_proxy ||
+           refuse_instruction(instruction, "needs a control code, as its waits order memory", error);
+}
+
 bool control_rebuild(Arena *arena, Kernel *kernel, Cfg *cfg, Error *error) {
     VEC_EACH (instruction, &kernel->code)
-        if (!instruction->form)
-            return FAIL(error, SASSFIX_UNSUPPORTED,
-                        "control codes cannot be built around an unknown instruction");
+        if (!can_be_timed(kernel->arch, instruction, error))
+            return false;
     bool done = false;
     for (unsigned round = 0; round < MAX_ROUNDS && !done; round++)
         if (!try_rebuild(arena, kernel, cfg, &done, error))

@@ -120,7 +120,7 @@ static unsigned uniform_result(Use write, Use read) {
     case PIPE_DISPATCH:
         return computed ? 11 : 5;
     case PIPE_BRANCH:
-        return computed ? 9 : 2;
+        return (computed ? 9 : 2) + (write.location < LOCATION_PREDICATE);
     case PIPE_ASYNC:
     case PIPE_MEMORY:
     case PIPE_DOUBLE:

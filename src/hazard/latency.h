@@ -65,10 +65,12 @@ typedef struct {
     uint16_t typical_cycles; // until an asynchronous result arrives; an estimate
     bool asynchronous;       // needs barriers; it may have fixed latencies as well
     bool answers_early;      // ATOM: its predicate comes as soon as it has read its address
-    bool commits_group;      // LDGDEPBAR: its barrier is for a DEPBAR to count
-    bool drains_pipes;       // other code may run next, so every fixed latency must be over
-    bool frees_sources;      // BAR: earlier memory accesses have read their registers once it is past
-    bool latency_is_guess;   // its distances are upper bounds or a matter of speed; the checker skips them
+    bool uses_proxy;    // TMA and its like: read uniform registers late, and order memory in ways we cannot
+                        // derive
+    bool commits_group; // LDGDEPBAR: its barrier is for a DEPBAR to count
+    bool drains_pipes;  // other code may run next, so every fixed latency must be over
+    bool frees_sources; // BAR: earlier memory accesses have read their registers once it is past
+    bool latency_is_guess; // its distances are upper bounds or a matter of speed; the checker skips them
 } Traits;
 
 // One register that an instruction reads or writes.

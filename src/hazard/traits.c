@@ -119,6 +119,7 @@ static void classify_memory(const Arch *arch, const Instruction *instruction, Tr
         break;
     default:
         classify_unusual(arch, instruction, traits);
+        traits->uses_proxy = arch->family == FAMILY_VOLTA;
     }
 }
 
@@ -179,6 +180,11 @@ static void classify_system(const Arch *arch, const Instruction *instruction, Tr
         break;
     case OP_MEMBAR:
         traits->least_stall = arch->family >= FAMILY_MAXWELL ? 5 : 0;
+        break;
+    case OP_FENCE:
+    case OP_UTMACMDFLUSH:
+    case OP_UTMACCTL:
+        traits->uses_proxy = true;
         break;
     case OP_NANOSLEEP:
         traits->asynchronous = false;
@@ -272,7 +278,7 @@ static void classify_arithmetic(const Arch *arch, const Instruction *instruction
     }
     // Where the compiler gave a barrier to an instruction that seems to need none, it knows better.
     if (has_barrier(instruction->control) && !(instruction->marks & INSTRUCTION_EDITED) &&
-        !traits->asynchronous) {
+        !traits->asynchronous && instruction->form->unit != UNIT_HALF) {
         make_fence(traits, 1);
         traits->asynchronous = true;
     }
@@ -337,6 +343,14 @@ static Pipe wide_pipe(const Instruction *instruction, LocationRange range, bool 
     return range.count == 1 ? PIPE_WIDE : PIPE_WIDE_LOW;
 }
 
+static bool is_read_late(const Arch *arch, const Instruction *instruction, const Traits *traits,
+                         Location location) {
+    if (location < LOCATION_UNIFORM)
+        return arch->family >= FAMILY_MAXWELL;
+    return location < LOCATION_PREDICATE && traits->uses_proxy && instruction->opcode != OP_SYNCS &&
+           instruction->control.read_barrier != NO_BARRIER;
+}
+
 Use describe_use(const Arch *arch, const Instruction *instruction, const Traits *traits, LocationRange range,
                  bool write) {
     Use use = {range.first, traits->pipe, AT_ISSUE};
@@ -345,7 +359,7 @@ Use describe_use(const Arch *arch, const Instruction *instruction, const Traits 
     else if (traits->asynchronous && write)
         use.until = traits->answers_early && use.location >= LOCATION_PREDICATE ? EVENT_READ : EVENT_WRITE;
     else if (traits->asynchronous)
-        use.until = arch->family >= FAMILY_MAXWELL && use.location < LOCATION_UNIFORM ? EVENT_READ : AT_ISSUE;
+        use.until = is_read_late(arch, instruction, traits, use.location) ? EVENT_READ : AT_ISSUE;
     else if (traits->pipe == PIPE_WIDE)
         use.pipe = wide_pipe(instruction, range, write);
     else if (use.location == LOCATION_CONDITION_CODE ? instruction->opcode == OP_IMNMX

@@ -175,10 +175,9 @@ static bool must_land(const Placer *placer, const Flight *flight, int32_t index)
     if (user->traits.role >= ROLE_DRAIN && source->traits.queues[EVENT_WRITE] != QUEUE_WARPGROUP &&
         !source->traits.commits_group)
         return true;
-    // A wait for a tensor operation stays where it is, as it may be for an earlier one that has no barrier.
-    if (flight->due && (user->traits.role >= ROLE_FENCE || precedes_loop(placer, index) ||
-                        source->traits.pipe == PIPE_TENSOR ||
-                        (source->traits.role >= ROLE_FENCE && user->traits.role != ROLE_ARITHMETIC)))
+    // A wait for a fence stays where it is. What else it was for cannot be known.
+    if (flight->due && (user->traits.role >= ROLE_FENCE || source->traits.role >= ROLE_FENCE ||
+                        precedes_loop(placer, index)))
         return true;
     return flight->filter & (user->write_filter | (flight->writes ? user->read_filter : 0)) &&
            collides(source, flight, user);

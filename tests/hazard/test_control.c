@@ -133,6 +133,21 @@ static void a_prefetch_stays_in_flight_across_a_block_barrier(void **state) {
                    "[s=1 wait=2] STS [R5], R0; [s=5] EXIT");
 }
 
+static void asynchronous_proxies_keep_their_waits_and_need_a_code(void **state) {
+    (void)state;
+    const char *text =
+        "[s=2 rd=1] UTMALDG.2D [UR8], [UR4]; [s=1] MOV R0, RZ; [s=1 wait=1] UMOV UR8, URZ; [s=5] EXIT";
+    assert_rebuilt(edited(90, text, 1, NULL),
+                   "[s=2 rd=1] UTMALDG.2D [UR8], [UR4]; [s=1 wait=1] UMOV UR8, URZ; [s=5] EXIT");
+    Kernel *kernel = sass_kernel(90, text);
+    Cfg cfg;
+    Error error;
+    strip_controls(kernel);
+    assert_true(cfg_build(test_arena(), kernel, &cfg, &error));
+    assert_false(control_rebuild(test_arena(), kernel, &cfg, &error));
+    assert_string_equal(error.message, "UTMALDG at 0x0 needs a control code, as its waits order memory");
+}
+
 static void counts_follow_the_operations_that_remain(void **state) {
     (void)state;
     assert_rebuilt(edited(50,
@@ -268,6 +283,7 @@ int main(void) {
         cmocka_unit_test(a_load_that_became_a_move_loses_its_barrier_and_gains_a_stall),
         cmocka_unit_test(a_wait_that_ordered_memory_outlives_its_instruction),
         cmocka_unit_test(a_prefetch_stays_in_flight_across_a_block_barrier),
+        cmocka_unit_test(asynchronous_proxies_keep_their_waits_and_need_a_code),
         cmocka_unit_test(counts_follow_the_operations_that_remain),
         cmocka_unit_test(a_count_rises_when_its_load_has_gone),
         cmocka_unit_test(pairs_and_reuse_flags_end_at_an_edit),

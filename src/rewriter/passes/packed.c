@@ -78,7 +78,7 @@ void replace_built(Packing *packing, const Builder *builder, int32_t index) {
     packing->failed |= !builder_replace(builder, &packing->edit, index);
 }
 
-double frequency_of(const Cfg *cfg, int32_t block) {
+double runs_of_block(const Cfg *cfg, int32_t block) {
     return pow(8, MIN(cfg->blocks.items[block].loop_depth, 6U));
 }
 

@@ -38,7 +38,7 @@ void insert_built(Packing *packing, const Builder *builder, int32_t index, bool 
 void replace_built(Packing *packing, const Builder *builder, int32_t index);
 
 // How often an instruction runs, by the usual guess that each loop goes round eight times.
-double frequency_of(const Cfg *cfg, int32_t block);
+double runs_of_block(const Cfg *cfg, int32_t block);
 
 // A finding of something that was fixed, at an offset in the original code.
 Finding *add_packed_finding(Rewriter *rewriter, uint32_t offset, const char *fault, const char *source_fix);

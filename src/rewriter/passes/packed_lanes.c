@@ -220,7 +220,7 @@ static bool grow_step(Tree *tree, Node *node) {
     double lanes_cost = node->kind == NODE_SELECT   ? tree->lane_count - 1.0
                         : node->detail == LANES_SUM ? tree->lane_count - 6.0
                                                     : 2.0 * tree->lane_count - 4;
-    tree->saving += lanes_cost * frequency_of(&analysis->cfg, analysis->cfg.block_of[node->place]);
+    tree->saving += lanes_cost * runs_of_block(&analysis->cfg, analysis->cfg.block_of[node->place]);
     return (node->inputs[0] = grow(tree, &inputs[0])) != NO_NODE &&
            (node->inputs[1] = grow(tree, &inputs[1])) != NO_NODE;
 }
@@ -353,7 +353,7 @@ static bool grow_tree(Tree *tree, const Bits *bits, unsigned width) {
 static double instructions_run(const Analysis *analysis) {
     double count = 0;
     for (int32_t block = 0; block < (int32_t)analysis->cfg.blocks.count; block++)
-        count += frequency_of(&analysis->cfg, block) *
+        count += runs_of_block(&analysis->cfg, block) *
                  (analysis->cfg.blocks.items[block].end - analysis->cfg.blocks.items[block].first);
     return count;
 }
