@@ -30,7 +30,7 @@ PTX_KERNEL = """.visible .entry kernel{name}(.param .u64 data) {{
 {body}  ret;
 }}
 """
-# About 20 instructions that give the passes work: a branch, a repacking and a trip through the stack.
+# About 35 instructions that give the passes work: a branch, a repacking and a trip through the stack.
 PTX_STEP = """  ld.global.u32 %r1, [%a1+{offset}]; setp.eq.u32 %p, %r1, %r0; @%p bra skip{offset};
   mov.b32 {{%h0, %h1}}, %r1; mov.b32 %r2, {{%h0, %h1}}; st.local.u32 [frame], %r2;
   ld.local.u16 %h0, [frame+2]; st.global.u16 [%a1+{offset}], %h0; add.u32 %r0, %r0, %r2;
@@ -109,7 +109,7 @@ def synthetic_cubin(run: Run, sm: int, kernels: int, steps: int) -> Path:
 def growth(run: Run, folder: Path) -> None:
     print_header("Input", "Instructions", "Sections", "Rewrite", "Peak memory")
     for sm in (50, 90):
-        for title, shapes in (("one kernel", ((1, 500), (1, 5000))), ("many kernels", ((300, 2), (3000, 2)))):
+        for title, shapes in (("one kernel", ((1, 300), (1, 3000))), ("many kernels", ((300, 2), (3000, 2)))):
             cubins = [synthetic_cubin(run, sm, kernels, steps) for kernels, steps in shapes]
             small, large = costs = [time_rewrite(run, cubin, folder / "output") for cubin in cubins]
             for cubin, cost in zip(cubins, costs):

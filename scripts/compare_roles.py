@@ -17,11 +17,12 @@ from sass_tables import UNKNOWN, Findings, add_word_options, chosen_words, decod
 EMPTY_KERNEL = ".version 7.8\n.target sm_{}\n.address_size 64\n.visible .entry carrier() {{ ret; }}\n"
 # Where the chart is known to be at fault: the instructions, and the differences that are excused there.
 CHART_FAULTS = (
-    (r"\bU?PR\b", r"add \w+ U?P\d"),  # it omits the predicates behind PR,
+    (r"\bU?PR\b", r".* U?P\d"),  # it ignores the mask of PR,
+    (r"^IMNMX.*\.XLO", r"add read CC"),  # and omits the flags that the upper half left,
     (r"^H.*\.MRG_H[01]", r"add read R\d+"),  # the half of a register that a merged result keeps,
     (r"^(TEX|TLD|TXD|TXQ|TMML|SU|UTMA|UBLK)", r"add read UR\d+"),  # uniform handles and cache policies,
     (r"^HGMMA.*\.F16 ", r"add \w+ R\d+"),  # and some half-precision sums
-    (r"^(LD|LDG|LDGSTS)\b.*, !?P\d$", r"miss write P\d"),  # it takes this input for an output too
+    (r"^(LD|LDG|LDGSTS|SU..GA)\b.*, !?P\d$", r"(miss write|add read) P\d"),  # and takes this for an output
 )
 
 
