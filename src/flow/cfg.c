@@ -5,13 +5,14 @@
 #include "flow/transfer.h"
 
 // Compiled code reaches a block with one stack, or a few. A loop that leaks entries would have no end.
-enum { MAX_STACKS_PER_BLOCK = 32, MAX_RETURN_EDGES = 1 << 22 };
+enum { MAX_STACKS_PER_BLOCK = 32, MAX_STACK_DEPTH = 1024, MAX_RETURN_EDGES = 1 << 22 };
 
 // Stacks share their tails. The bottom entry of each stands for the function that is running.
 typedef struct StackEntry {
     const struct StackEntry *below;
     Transfer taken_by;
     int32_t block; // where that transfer goes; at the bottom, the function's entry
+    uint32_t depth;
 } StackEntry;
 
 typedef struct Visit {
@@ -70,7 +71,8 @@ static bool same_stack(const StackEntry *a, const StackEntry *b) {
 }
 
 static const StackEntry *push(Walk *walk, const StackEntry *below, Transfer taken_by, int32_t block) {
-    return arena_copy(walk->arena, &(StackEntry){below, taken_by, block}, sizeof(StackEntry));
+    return arena_copy(walk->arena, &(StackEntry){below, taken_by, block, below ? below->depth + 1 : 0},
+                      sizeof(StackEntry));
 }
 
 static const StackEntry *find_entry(const StackEntry *stack, Transfer taken_by) {
@@ -145,6 +147,8 @@ static bool visit_block(Walk *walk, int32_t from, const StackEntry *stack) {
         Transfer prepared = transfer_prepared_by(instruction);
         if (prepared && (is_guarded(instruction) || instruction->target == NO_TARGET))
             return refuse(walk, instruction, "is conditional or has no fixed target");
+        if (prepared && stack->depth == MAX_STACK_DEPTH)
+            return refuse(walk, instruction, "is nested too deeply");
         if (prepared)
             stack = push(walk, stack, prepared, walk->cfg->block_of[instruction->target]);
     }

@@ -5,7 +5,7 @@
 #include "flow/addresses.h"
 #include "flow/transfer.h"
 
-enum { SEARCH_DISTANCE = 4096 };
+enum { SEARCH_DISTANCE = 1024 };
 
 static bool loads_offset(const Lifting *lifting, int32_t index, uint32_t offset) {
     const Instruction *instruction = &lifting->kernel->code.items[index];

@@ -25,9 +25,10 @@ static size_t count_tasks(void *context, size_t job, unsigned stage) {
 static bool run(void *context, Worker *worker, size_t job, unsigned stage, size_t task, Error *error) {
     (void)task;
     Record *record = context;
-    if (job >= record->first_failing_job)
-        return job == record->first_failing_job ? arena_alloc(&worker->scratch, SIZE_MAX, 2) != NULL
-                                                : FAIL(error, SASSFIX_BAD_INPUT, "later");
+    if (job == record->first_failing_job)
+        arena_alloc(&worker->scratch, SIZE_MAX, 2);
+    if (job > record->first_failing_job)
+        return FAIL(error, SASSFIX_BAD_INPUT, "later");
     int earlier = record->done[job]++;
     if (stage == 0 && (earlier != 0 || ++record->under_way > LIMIT / WEIGHT))
         record->broken = true;

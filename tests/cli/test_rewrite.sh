@@ -52,6 +52,8 @@ done
 
 expect 0 samples/cubins/func_pointer.sm_90.cubin -o "$out"
 shows 'func_pointer: .* makes an indirect call'
+expect 0 samples/cubins/hist16.sm_90.cubin -o "$out"
+shows 'hint: with --block'
 
 # The byte at offset 48 is the architecture in this ELF flavour.
 cp $cubin "$scratch/fermi"

@@ -69,6 +69,11 @@ static void broken_stacks_are_refused(void **state) {
     assert_refused(50, "SSY end; BRK; end: EXIT", "no matching");
     assert_refused(50, "top: SSY end; @P0 BRA top; end: EXIT", "too many convergence stacks");
     assert_refused(50, "RET", "without a call");
+    Text nest = {.arena = test_arena()};
+    for (int i = 0; i <= 1024; i++)
+        text_puts(&nest, "SSY end;");
+    text_puts(&nest, "end: EXIT");
+    assert_refused(50, nest.data, "too deeply");
 }
 
 static void returns_go_to_their_own_callers(void **state) {

@@ -1,0 +1,250 @@
+// `test_merge COUNT` tries more random kernels.
+#include <stdlib.h>
+
+#include "base/random.h"
+#include "base/text.h"
+#include "rewriter/rewrite.h"
+#include "support/sass.h"
+#include "support/testing.h"
+#include "validator/validate.h"
+
+// R2 and R4 point at the thread's 16-byte records in the two buffers. R0 is the thread's number.
+#define MAXWELL_START                                                                                        \
+    ".parameters 8 8; S2R R0, SR_TID.X; ISCADD R2.CC, R0, c[0x0][0x140], 0x4; IADD.X R3, RZ, c[0x0][0x144];" \
+    "ISCADD R4.CC, R0, c[0x0][0x148], 0x4; IADD.X R5, RZ, c[0x0][0x14c];"
+// Wide accesses that prove the alignment of both.
+#define PROVEN MAXWELL_START "LDG.E.128 R12, [R2+0x100]; STG.E.128 [R4+0x100], R12;"
+
+static unsigned long random_kernels = 20;
+
+static RewriteReport merged(const Cubin *cubin) {
+    FunctionUpdate update;
+    RewriteReport report;
+    RewritePlan plan = {.passes = 1 << PASS_MERGE, .forced = 1 << PASS_MERGE};
+    rewrite_function(test_arena(), cubin, cubin->functions.items, &plan, &update, &report);
+    if (report.refusal)
+        fail_msg("%s", report.refusal);
+    return report;
+}
+
+static void assert_same_results(const Cubin *before, const Kernel *after, uint64_t seed) {
+    Validator *validator = validator_open(test_arena(), &(ValidationOptions){.seed = seed});
+    Comparison comparison;
+    Error error;
+    assert_true(validate_function(cubin_pair_open(test_arena(), validator, before, sass_cubin_of(after)),
+                                  "kernel", &comparison, &error));
+    if (comparison.verdict != VERDICT_SAME)
+        fail_msg("seed %lu: %s\n%s", seed, comparison.detail, sass_text(after));
+}
+
+static const char *without_register_numbers(const Kernel *kernel) {
+    Text text = {.arena = test_arena()};
+    for (const char *at = sass_text(kernel); *at; at += 1 + (*at == 'R' ? strspn(at + 1, "0123456789") : 0))
+        text_append(&text, at, 1);
+    return text_string(&text);
+}
+
+// Which registers it uses is the allocator's choice, so the emulator judges those.
+static RewriteReport assert_merges(int sm, const char *before, const char *after) {
+    const Cubin *cubin = sass_cubin(sm, before);
+    RewriteReport report = merged(cubin);
+    assert_string_equal(without_register_numbers(&report.kernel),
+                        without_register_numbers(sass_kernel(sm, after)));
+    assert_same_results(cubin, &report.kernel, 0);
+    return report;
+}
+
+static void assert_left_alone(int sm, const char *text) {
+    RewriteReport report = merged(sass_cubin(sm, text));
+    if (report.changed)
+        fail_msg("%s\nbecame\n%s", text, sass_text(&report.kernel));
+}
+
+static void three_fields_of_a_float4_are_one_load(void **state) {
+    (void)state;
+    assert_merges(
+        50,
+        PROVEN
+        "LDG.E R6, [R2+0x8]; LDG.E R7, [R2]; LDG.E R8, [R2+0x4]; FFMA R6, R6, R7, R8; STG.E [R4], R6; EXIT",
+        PROVEN "LDG.E.128 R16, [R2]; FFMA R6, R18, R16, R17; STG.E [R4], R6; EXIT");
+}
+
+static void a_copy_by_halves_is_a_copy_of_words(void **state) {
+    (void)state;
+    assert_merges(
+        50,
+        PROVEN "LDG.E.U16 R6, [R2]; STG.E.U16 [R4], R6; LDG.E.S16 R6, [R2+0x2]; STG.E.U16 [R4+0x2], R6; EXIT",
+        PROVEN "LDG.E R16, [R2]; STG.E [R4], R16; EXIT");
+}
+
+static void known_bits_align_shared_accesses(void **state) {
+    (void)state;
+#define SHARED_START ".shared 8192;" MAXWELL_START "SHL R8, R0, 0x3; STS.64 [R8], R2; BAR.SYNC 0x0;"
+    assert_merges(50, SHARED_START "LDS R6, [R8]; LDS R7, [R8+0x4]; IADD R6, R6, -R7; STG.E [R4], R6; EXIT",
+                  SHARED_START "LDS.64 R6, [R8]; IADD R6, R6, -R7; STG.E [R4], R6; EXIT");
+}
+
+static void keplers_texture_loads_merge_through_their_carries(void **state) {
+    (void)state;
+#define KEPLER_START MAXWELL_START "LD.E.64 R10, [R2+0x100]; ST.E.64 [R4+0x100], R10;"
+    assert_merges(35,
+                  KEPLER_START
+                  "IADD32I R6.CC, R2, 0x4; IADD.X R7, RZ, R3; LDG.E.T R8, [R2]; LDG.E.P R9, [R6];"
+                  "TEXDEPBAR 0x0; FADD R8, R8, R9; ST.E [R4], R8; EXIT",
+                  KEPLER_START "LDG.E.64.P R12, [R2]; TEXDEPBAR 0x0; FADD R8, R12, R13; ST.E [R4], R8; EXIT");
+    assert_merges(35,
+                  KEPLER_START
+                  "IADD32I R6.CC, R2, 0x4; IADD.X R7, RZ, R3; LDG.E.T R9, [R6]; LDG.E.P R8, [R2];"
+                  "TEXDEPBAR 0x0; FADD R8, R8, R9; ST.E [R4], R8; EXIT",
+                  KEPLER_START "IADD32I R6.CC, R2, 0x4; IADD.X R7, RZ, R3; LOP32I.AND R6, R6, 0xfffffff8;"
+                               "LDG.E.64.P R12, [R6]; TEXDEPBAR 0x0; FADD R8, R12, R13; ST.E [R4], R8; EXIT");
+}
+
+static void unproven_pointers_are_tested_on_entry(void **state) {
+    (void)state;
+#define COPY MAXWELL_START "LDG.E R6, [R2]; STG.E [R4], R6; LDG.E R6, [R2+0x4]; STG.E [R4+0x4], R6; EXIT;"
+    RewriteReport report = assert_merges(
+        50, COPY,
+        "MOV R0, c[0x0][0x148]; LOP32I.AND R0, R0, 0x7; MOV R2, c[0x0][0x140]; LOP32I.AND R2, R2, 0x7;"
+        "IADD R0, R0, R2; LOP.AND.NZ P0, RZ, R0, 0x7f; @P0 BRA old;" MAXWELL_START
+        "LDG.E.64 R8, [R2]; STG.E.64 [R4], R8; EXIT; old:" COPY);
+    assert_false(merged(sass_cubin_of(&report.kernel)).changed);
+}
+
+static void a_small_gain_gets_no_second_copy(void **state) {
+    (void)state;
+    const Cubin *cubin = sass_cubin(
+        50, MAXWELL_START
+        "LDG.E R6, [R2]; LDG.E R7, [R2+0x4];"
+        "top: FFMA R6, R6, R7, R6; FSETP.LT.AND P0, PT, R6, R7, PT; @P0 BRA top; STG.E [R4], R6; EXIT");
+    FunctionUpdate update;
+    RewriteReport report;
+    rewrite_function(test_arena(), cubin, cubin->functions.items, &(RewritePlan){.passes = 1 << PASS_MERGE},
+                     &update, &report);
+    assert_true(!report.changed && report.findings.count == 1 && report.findings.items->declined);
+    assert_true(merged(cubin).changed);
+}
+
+static void what_must_not_merge(void **state) {
+    (void)state;
+    const char *const bodies[] = {
+        "LDG.E R6, [R2+0x4]; LDG.E R7, [R2+0x8];",   // they straddle an aligned pair
+        "LDG.E R6, [R2]; LDG.E R7, [R4+0x4];",       // other bases
+        "LDG.E.CV R6, [R2]; LDG.E.CV R7, [R2+0x4];", // volatile
+        "LDG.E R6, [R2]; LDG.E.CI R7, [R2+0x4];",    // other caches
+        "LDG.E R6, [R2]; @P0 LDG.E R7, [R2+0x4];",   // other guards
+        "@P0 LDG.E R6, [R2]; ISETP.EQ.AND P0, PT, R0, RZ, PT; @P0 LDG.E R7, [R2+0x4];",
+        "LDG.E R6, [R2]; MEMBAR.GL; LDG.E R7, [R2+0x4];",
+        "LDG.E R6, [R2]; RED.E.ADD [R4], R0; LDG.E R7, [R2+0x4];",
+        "LDG.E R6, [R2]; STG.E [R4+0x4], R0; LDG.E R7, [R2+0x4];",  // the pointers may be equal
+        "LDG.E R6, [R2]; STG.E [R2+0x14], R0; LDG.E R7, [R2+0x4];", // the next lane's word
+        "STG.E [R4], R0; LDG.E R6, [R2]; STG.E [R4+0x4], R0;",
+        "STG.E [R4+0x20], R0; STG.E [R4+0x28], R0;",                       // a hole
+        "LDG.E R6, [R2]; IADD32I R2, R2, 0x10; LDG.E R7, [R2+0x4];",       // the base changes
+        "SHL R8, R0, 0x3; LDS R6, [R8]; LDS R9, [RZ]; LDS R7, [R8+0x4];",  // perhaps a volatile flag
+        "IADD R2, R2, c[0x0][0x150]; LDG.E R6, [R2]; LDG.E R7, [R2+0x4];", // a pitch
+        "top: LDG.E R6, [R2]; LDG.E R7, [R2+0x4]; IADD32I R2, R2, 0x4; @P0 BRA top;",
+    };
+    for (size_t i = 0; i < COUNT_OF(bodies); i++)
+        assert_left_alone(
+            50, arena_printf(test_arena(), PROVEN "%s BAR.SYNC 0x0; STG.E.64 [R4], R6; EXIT", bodies[i]));
+}
+
+static void a_store_does_not_sink_past_a_hoisted_load(void **state) {
+    (void)state;
+    assert_merges(
+        50,
+        PROVEN
+        "STG.E [R4], R0; LDG.E R6, [R2+0x4]; STG.E [R4+0x4], R0; LDG.E R7, [R2]; IADD R6, R6, R7; STG.E "
+        "[R4+0xc], R6; EXIT",
+        PROVEN "STG.E [R4], R0; LDG.E.64 R16, [R2]; STG.E [R4+0x4], R0; IADD R6, R17, R16; STG.E [R4+0xc], "
+               "R6; EXIT");
+}
+
+static void a_witness_must_always_run(void **state) {
+    (void)state;
+    const char *const witnesses[] = {"@P0 LDG.E.64 R8, [R2+0x8];", "@P0 BRA on; LDG.E.64 R8, [R2+0x8]; on:"};
+    for (size_t i = 0; i < COUNT_OF(witnesses); i++) // the subroutine rules out a test on entry
+        assert_left_alone(50, arena_printf(test_arena(),
+                                           MAXWELL_START
+                                           "CAL f; %s LDG.E R6, [R2]; LDG.E R7, [R2+0x4]; EXIT; f: RET",
+                                           witnesses[i]));
+}
+
+// Runs of accesses to two records, interleaved at random.
+static const char *random_accesses(Random *random, int sm) {
+    static const char *const sizes[] = {".U8", ".U16", "", ".64"}, *const signed_sizes[] = {".S8", ".S16"};
+    static const char *const guards[] = {"", "", "", "@P0 ", "@!P0 "};
+    const char *space = sm < 50 ? "" : "G";
+    struct {
+        unsigned size, base, next, step;
+        const char *guard;
+    } runs[4];
+    Text text = {.arena = test_arena()};
+    text_puts(&text,
+              sm < 70 ? MAXWELL_START
+                      : ".parameters 8 8; S2R R0, SR_TID.X; MOV R6, 0x10;"
+                        "IMAD.WIDE.U32 R2, R0, R6, c[0x0][0x160]; IMAD.WIDE.U32 R4, R0, R6, c[0x0][0x168];");
+    text_puts(&text, "ISETP.LT.AND P0, PT, R0, 0x9, PT; MOV R8, R0; MOV R9, RZ; MOV R10, R2; MOV R11, R0;");
+    for (size_t i = 0; i < COUNT_OF(runs); i++) {
+        runs[i].size = random_below(random, 4);
+        runs[i].base = 2 + 2 * random_below(random, 2);
+        runs[i].next = 4 * random_below(random, 4);
+        runs[i].step = random_below(random, 4) ? 1 : 15;
+        runs[i].guard = guards[random_below(random, COUNT_OF(guards))];
+    }
+    for (unsigned count = 0, run = 0; count < 14; count++) {
+        run = random_below(random, 3) ? run : random_below(random, COUNT_OF(runs));
+        unsigned size = runs[run].size, offset = (runs[run].next << size) % 16;
+        unsigned data = 8 + (random_below(random, 4) & (size == 3 ? 2 : 3));
+        const char *ordering = sm < 70 ? "" : ".SYS";
+        runs[run].next += runs[run].step;
+        if (run % 2)
+            text_printf(&text, "%sST%s.E%s%s [R%u+%u], R%u;", runs[run].guard, space, sizes[size], ordering,
+                        runs[run].base, offset, data);
+        else
+            text_printf(&text, "%sLD%s.E%s%s R%u, [R%u+%u];", runs[run].guard, space,
+                        size < 2 && random_below(random, 2) ? signed_sizes[size] : sizes[size], ordering,
+                        data, runs[run].base, offset);
+        if (random_below(random, 2))
+            text_printf(&text, "PRMT R%u, R%u, 0x5243, R%u;", 8 + random_below(random, 4), data,
+                        8 + random_below(random, 4));
+    }
+    text_printf(&text, "BAR.SYNC 0x0; ST%s.E.128%s [R4+0x4000], R8; EXIT", space, sm < 70 ? "" : ".SYS");
+    return text_string(&text);
+}
+
+static void random_accesses_keep_their_results(void **state) {
+    (void)state;
+    const int architectures[] = {30, 35, 50, 75};
+    unsigned long changed = 0;
+    for (uint64_t seed = 0; seed < random_kernels; seed++) {
+        ArenaMark mark = arena_mark(test_arena());
+        int sm = architectures[seed % COUNT_OF(architectures)];
+        const char *text = random_accesses(&(Random){seed}, sm);
+        const Cubin *before = sass_cubin(sm, text);
+        RewriteReport report = merged(before);
+        if (report.changed)
+            assert_same_results(before, &report.kernel, seed);
+        changed += report.changed;
+        arena_rewind(test_arena(), mark);
+    }
+    assert_true(changed >= random_kernels / 2);
+}
+
+int main(int argc, char **argv) {
+    random_kernels = argc > 1 ? strtoul(argv[1], NULL, 0) : random_kernels;
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(three_fields_of_a_float4_are_one_load),
+        cmocka_unit_test(a_copy_by_halves_is_a_copy_of_words),
+        cmocka_unit_test(known_bits_align_shared_accesses),
+        cmocka_unit_test(keplers_texture_loads_merge_through_their_carries),
+        cmocka_unit_test(unproven_pointers_are_tested_on_entry),
+        cmocka_unit_test(a_small_gain_gets_no_second_copy),
+        cmocka_unit_test(what_must_not_merge),
+        cmocka_unit_test(a_store_does_not_sink_past_a_hoisted_load),
+        cmocka_unit_test(a_witness_must_always_run),
+        cmocka_unit_test(random_accesses_keep_their_results),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
