@@ -111,6 +111,25 @@ static void unproven_pointers_are_tested_on_entry(void **state) {
     assert_false(merged(sass_cubin_of(&report.kernel)).changed);
 }
 
+static void read_only_loads_of_a_loop_go_out_together(void **state) {
+    (void)state;
+#define LOOP_START                                                                                           \
+    ".parameters 8 8; S2R R0, SR_TID.X; MOV R2, c[0x0][0x160]; MOV R3, c[0x0][0x164]; MOV R1, 0x3; MOV "     \
+    "R11, RZ;"                                                                                               \
+    "LDG.E.64.SYS R4, [R2]; MOV R6, c[0x0][0x168]; MOV R7, c[0x0][0x16c]; top:"
+#define LOOP_END                                                                                             \
+    "IADD3 R1, R1, -0x1, RZ; ISETP.NE.AND P0, PT, R1, RZ, PT; @P0 BRA top; STG.E.SYS [R6], R11; EXIT"
+    assert_merges(
+        75,
+        LOOP_START
+        "LDG.E.CONSTANT.SYS R8, [R6+0x100]; LDG.E.CONSTANT.SYS R4, [R2+0x8]; LDG.E.CONSTANT.SYS R5, [R2+0xc];"
+        "IMAD R11, R8, R4, R11; IMAD.WIDE R8, R0, 0x4, R2; LDG.E.CONSTANT.SYS R8, [R8]; IMAD R11, R8, R5, "
+        "R11;" LOOP_END,
+        LOOP_START
+        "IMAD.WIDE R8, R0, 0x4, R2; LDG.E.CONSTANT.SYS R8, [R8]; LDG.E.CONSTANT.SYS R9, [R6+0x100];"
+        "LDG.E.64.CONSTANT.SYS R4, [R2+0x8]; IMAD R11, R9, R4, R11; IMAD R11, R8, R5, R11;" LOOP_END);
+}
+
 static void a_small_gain_gets_no_second_copy(void **state) {
     (void)state;
     const Cubin *cubin = sass_cubin(
@@ -241,6 +260,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(keplers_texture_loads_merge_through_their_carries),
         cmocka_unit_test(unproven_pointers_are_tested_on_entry),
         cmocka_unit_test(a_small_gain_gets_no_second_copy),
+        cmocka_unit_test(read_only_loads_of_a_loop_go_out_together),
         cmocka_unit_test(what_must_not_merge),
         cmocka_unit_test(a_store_does_not_sink_past_a_hoisted_load),
         cmocka_unit_test(a_witness_must_always_run),

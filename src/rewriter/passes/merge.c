@@ -1,6 +1,7 @@
 #include "rewriter/passes/merge.h"
 
 #include "flow/transfer.h"
+#include "rewriter/passes/merge_gather.h"
 #include "rewriter/passes/merge_groups.h"
 
 enum { TUPLE = WIDEST_ACCESS / 4, MAX_TUPLES = 32, MAX_DOUBLED_INSTRUCTIONS = 2048, MAX_ASSUMPTIONS = 8 };
@@ -166,6 +167,8 @@ static void apply_merges(Rewriter *rewriter, bool may_assume, Finding *finding) 
         finding->declined =
             fits && !is_forced(rewriter, PASS_MERGE) &&
             count_instructions(rewriter->kernel) >= count_instructions(&old) + (ACCESS_COST - 1) * plan.saved;
+        if (fits && !finding->declined)
+            gather_loads(rewriter);
         finding->fixed =
             fits && !finding->declined && (!count || add_fallback(rewriter, &old, assumptions, count));
         if (finding->fixed) {
