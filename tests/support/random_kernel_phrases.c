@@ -4,7 +4,27 @@
 #define SHIFT "{0x8|0x10|0x18|0x1|0x4|0x1f}"
 #define FIELD "{0x800|0x808|0x810|0x818|0x1000|0x1010|0x1008|0x404|0xc14|0x1018}"
 #define SELECTOR "{0x3210|0x7610|0x5410|0x7632|0x7770|0x7771|0x7710|0x9910|0x8880|0x3340|%x|%x}"
+#define NARROWED "PRMT R6, %r, {0x7771|0x7732|0x9991|0xbb32}, RZ; %g "
 #define COMPARE "ISETP.{LT|GE|EQ|NE|GT}{|.U32}.AND"
+
+// Lanes of R30 and R31 are unpacked to R6 and R7, combined, and packed again from R32 to R35.
+#define LANE(selector, to, operation)                                                                        \
+    "PRMT R6, R30, " selector ", RZ; PRMT R7, R31, " selector ", RZ; " operation(to) "; "
+#define HALVES(operation)                                                                                    \
+    "MOV R30, %d; MOV R31, %r; " LANE("0x7710", "R32", operation)                                            \
+        LANE("0x7732", "R33", operation) "PRMT {%D|%r}, R32, {0x5410|0x5410|0x1054}, R33"
+#define BYTES(operation)                                                                                     \
+    "MOV R30, %d; MOV R31, %r; " LANE("0x7770", "R32", operation) LANE("0x7771", "R33", operation)           \
+        LANE("0x7772", "R34", operation) LANE(                                                               \
+            "0x7773", "R35",                                                                                 \
+            operation) "PRMT R32, R32, 0x40, R33; PRMT R34, R34, 0x40, R35; PRMT {%D|%r}, R32, 0x5410, R34"
+#define LANES(operation) "{" HALVES(operation) "|" BYTES(operation) "}"
+#define SELECT(to) "{SEL " to ", R6, R7, {P0|P0|P0|P0|P0|!P0}|MOV " to ", R7; @P0 MOV " to ", R6}"
+#define OLD_SUM(to) "IADD " to ", {R6, R7|R7, R6}"
+#define NEW_SUM(to) "IADD3 " to ", {R6, R7|R7, R6}, RZ"
+#define OLD_MEAN(to) OLD_SUM(to) "; SHR.U32 " to ", " to ", 0x1"
+#define NEW_MEAN(to) NEW_SUM(to) "; SHF.R.U32.HI " to ", RZ, 0x1, " to
+#define NEW_ROUNDED_MEAN(to) "IADD3 " to ", R6, {0x1|0x1|0x1|0x1|0x2}, R7; SHF.R.U32.HI " to ", RZ, 0x1, " to
 
 // R6 = R1 plus a run-time offset within `mask`.
 #define OLD_INDEX(mask) "LOP32I.AND R6, %r, " mask "; IADD R6, {R6, R1|R1, R6}; "
@@ -59,6 +79,16 @@ const Phrase kernel_phrases[] = {
     {TOPIC_COMPUTE, VOLTA, "%g IMAD.WIDE{|.U32} %w, %r, {%r|0x100}, {%w|RZ}"},
     {TOPIC_COMPUTE, VOLTA, "%g I2F.{S8|U8} %r, %r{|.B1|.B3}"},
 
+    {TOPIC_COMPUTE, ALL, LANES(SELECT)},
+    {TOPIC_COMPUTE, OLD, "{" LANES(OLD_SUM) "|" LANES(OLD_MEAN) "}"},
+    {TOPIC_COMPUTE, VOLTA, "{" LANES(NEW_SUM) "|" LANES(NEW_MEAN) "|" LANES(NEW_ROUNDED_MEAN) "}"},
+    {TOPIC_COMPUTE, OLD, NARROWED "I2F.F32.{S8|U8|S16|U16} %r, R6"},
+    {TOPIC_COMPUTE, VOLTA, NARROWED "I2F.{S8|U8|S16|U16} %r, R6"},
+
+    {TOPIC_SLOTS, OLD,
+     "IADD32I R6, R1, %8; {|IADD32I R7, R1, %8; SEL R6, R6, R7, %p; }%g {LDL %r, [R6+%8]|STL [R6+%8], %r}"},
+    {TOPIC_SLOTS, VOLTA,
+     "IADD3 R6, R1, %8, RZ; {|@%p IADD3 R6, R1, %8, RZ; }%g {LDL %r, [R6+%8]|STL [R6+%8], %r}"},
     {TOPIC_SLOTS, ALL, "%g {STL.U8 [R1+%1]|STL.U16 [R1+%2]|STL [R1+%3]|STL [R1+%3]}, {%r|%r|RZ}"},
     {TOPIC_SLOTS, ALL, "%g {STL.64 [R1+%4], %w|STL.128 [R1+%5], %q}"},
     {TOPIC_SLOTS, ALL, "%g {LDL.{U8|S8} %r, [R1+%1]|LDL.{U16|S16} %r, [R1+%2]|LDL %r, [R1+%3]}"},

@@ -1,7 +1,7 @@
 // The phrases that random kernels are made of.
 //
 // Registers: R0 the thread's number, R1 the stack, R2 and R4 its 128 bytes of input and output, R6 and R7
-// scratch, R8 to R23 data, R24 to R26 loop counters, R28 a return address.
+// scratch, R8 to R23 data, R24 to R26 loop counters, R28 a return address, R30 to R35 lanes.
 //
 //     {a|b}          one of these, which may nest
 //     %r %w %q       a data register, pair or quad          %d     a data register, which %D repeats
