@@ -20,6 +20,16 @@ static int32_t place_in_a(const Edits *edits, int32_t index) {
     return next < (int32_t)code->kernel.code.count ? code->partner[next] : 0;
 }
 
+// A move under a predicate that the rewrite itself brought in is a select, and exercised whichever way it
+// goes.
+static bool is_arm_of_new_select(const Edits *edits, Side side, int32_t index) {
+    const AlignedCode *code = &edits->code[side];
+    if (side != B || !is_pure(&code->kernel.code.items[index]))
+        return false;
+    int32_t source = find_guard_source(&code->kernel, index);
+    return source >= 0 && code->partner[source] == UNMATCHED && code->counterpart[source] == UNMATCHED;
+}
+
 static void add_change(Arena *arena, Edits *edits, Side side, int32_t index, uint32_t edit,
                        bool must_execute) {
     const AlignedCode *code = &edits->code[side];
@@ -32,7 +42,8 @@ static void add_change(Arena *arena, Edits *edits, Side side, int32_t index, uin
                           .index = index,
                           .place = side == A ? index : place_in_a(edits, index),
                           .edit = edit,
-                          .must_execute = must_execute && instruction->guard != PT});
+                          .must_execute = must_execute && instruction->guard != PT &&
+                                          !is_arm_of_new_select(edits, side, index)});
 }
 
 static bool reads_changed_constant(const Edits *edits, const Instruction *instruction) {

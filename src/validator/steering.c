@@ -162,11 +162,7 @@ static void force_guard(Plan *plan, const Change *change) {
     const Edits *edits = plan->roadmap->edits;
     const AlignedCode *code = &edits->code[change->side];
     const Instruction *guarded = changed_instruction(edits, change);
-    Location guard =
-        (guarded->form->uniform_guard ? LOCATION_UNIFORM_PREDICATE : LOCATION_PREDICATE) + guarded->guard;
-    int32_t index = change->index - 1;
-    while (index >= 0 && !writes_location(&code->kernel.code.items[index], guard))
-        index--;
+    int32_t index = find_guard_source(&code->kernel, change->index);
     if (index >= 0 && change->side == B)
         index = code->counterpart[index];
     if (index < 0 || plan->forced[index].count)

@@ -13,10 +13,20 @@ static bool reads_location(const Instruction *instruction, Location location) {
     return ranges_hold(accesses.reads, accesses.read_count, location);
 }
 
-bool writes_location(const Instruction *instruction, Location location) {
+static bool writes_location(const Instruction *instruction, Location location) {
     Accesses accesses;
     instruction_accesses(instruction, &accesses);
     return ranges_hold(accesses.writes, accesses.write_count, location);
+}
+
+int32_t find_guard_source(const Kernel *kernel, int32_t index) {
+    const Instruction *guarded = &kernel->code.items[index];
+    Location guard =
+        (guarded->form->uniform_guard ? LOCATION_UNIFORM_PREDICATE : LOCATION_PREDICATE) + guarded->guard;
+    do
+        index--;
+    while (index >= 0 && !writes_location(&kernel->code.items[index], guard));
+    return index;
 }
 
 bool accesses_memory(const Instruction *instruction) {
