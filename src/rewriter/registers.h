@@ -17,3 +17,7 @@ bool coalesce_copies(Rewriter *rewriter, const Copies *copies);
 
 // Makes the register count at most `limit`, or returns false.
 bool fit_registers(Rewriter *rewriter, uint32_t limit);
+
+// Gives the short-lived values of rebuilt blocks registers that are idle around them, so that the scheduler
+// can start loads early and overlap what is independent (spread.c).
+void spread_registers(Rewriter *rewriter);

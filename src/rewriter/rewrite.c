@@ -8,6 +8,7 @@
 #include "rewriter/passes/merge.h"
 #include "rewriter/passes/packed.h"
 #include "rewriter/passes/passes.h"
+#include "rewriter/registers.h"
 #include "rewriter/target/memory.h"
 #include "rewriter/target/occupancy.h"
 
@@ -112,7 +113,9 @@ static bool run_pipeline(Rewriter *rewriter, FunctionUpdate *update, RewriteRepo
     bool substantial = fixed_more_than_copies(&report->findings);
     if (rewriter->failed || (!substantial && count_instructions(kernel) == report->before.instructions))
         return !rewriter->failed;
-    if (!finish_code(rewriter, unused_registers))
+    if (substantial && is_enabled(rewriter, PASS_SCHEDULE))
+        spread_registers(rewriter);
+    if (rewriter->failed || !finish_code(rewriter, unused_registers))
         return false;
     KernelFigures after = measure(kernel, &rewriter->plan->contract);
     if (!substantial && after.instructions >= report->before.instructions)

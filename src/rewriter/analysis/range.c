@@ -81,7 +81,7 @@ static int add_step(Formula *formula, ValueId id, unsigned depth) {
     if (is_bank_word(id) || depth > MAX_DEPTH)
         return -1;
     const Operation *described = operation_of(formula->analysis, id);
-    Operation operation = described ? *described : (Operation){OPERATION_OTHER};
+    Operation operation = described ? *described : (Operation){.kind = OPERATION_OTHER};
     bool is_root = !upper_product_of(formula->analysis, id, &operation) &&
                    (operation.kind == OPERATION_OTHER || operation.kind == OPERATION_SELECT ||
                     operation.kind == OPERATION_PAIR || operation.result_width < 32);

@@ -1,18 +1,17 @@
 #include "rewriter/passes/relocate.h"
 
-// The shared address last worked out from a register, which a later access in the block may use again.
+// Shared addresses that are worked out beside the stack addresses that they stand for.
 typedef struct {
-    ValueId address;
-    int32_t block;
-    unsigned reg;
-} Row;
+    uint8_t registers[LOCATION_UNIFORM]; // by the stack address's register
+    bool *is_scaled;                     // by value
+} Rows;
 
 typedef struct {
     FrameEdit *change;
     const FrameAccess *access;
     const Home *homes;
     const SharedLayout *layout;
-    Row *rows; // by the access's address register
+    Rows *rows;
     Builder builder;
 } Move;
 
@@ -95,20 +94,48 @@ static void move_fixed(Move *move) {
     }
 }
 
-static unsigned scale_once(Move *move, unsigned index) {
-    const Analysis *analysis = move->change->frame->analysis;
-    const FrameAccess *access = move->access;
-    Row wanted = {operand_value(&analysis->values, access->index, access->memory.address, 0),
-                  analysis->cfg.block_of[access->index], 0};
-    Row *row = &move->rows[value_of(analysis, wanted.address)->location];
-    if (row->address == wanted.address && row->block == wanted.block)
-        return row->reg;
-    wanted.reg = row->reg ? row->reg : take_temporary(move->change);
-    wanted.address = move->builder.guard == PT && !move->builder.guard_negated ? wanted.address : 0;
-    *row = wanted;
-    build_multiply_add(&move->builder, row->reg, index, from_immediate(move->layout->columns),
-                       move->layout->base);
-    return row->reg;
+// For an address that is a fixed place plus a scaled number: that number, and the place in the frame.
+static const Input *find_number(const Frame *frame, ValueId address, int32_t *place) {
+    const Operation *operation = operation_of(frame->analysis, address);
+    for (unsigned i = 0;
+         operation && operation->kind == OPERATION_SUM && operation->input_count == 2 && i < 2; i++) {
+        const Input *number = &operation->inputs[i];
+        ValueId other = operation->inputs[1 - i].value;
+        if (is_bank_word(number->value) || is_bank_word(other) || !number->value || number->width != 32 ||
+            number->negated)
+            continue;
+        const Pointer *pointer = &frame->pointers.of_value[other];
+        *place = (int32_t)(4 * frame->words + pointer->offset.low);
+        if (pointer->is_pointer && !pointer->is_generic && is_exact_range(pointer->offset) &&
+            is_register(value_of(frame->analysis, number->value)->location))
+            return number;
+    }
+    return NULL;
+}
+
+// Scales the number where the address is made from it, which takes the place of that instruction for all of
+// the address's users. Returns the register with the thread's base plus the index's row, or 0.
+static unsigned scale_at_source(Move *move, Index *index) {
+    FrameEdit *change = move->change;
+    const Analysis *analysis = change->frame->analysis;
+    ValueId address = operand_value(&analysis->values, move->access->index, move->access->memory.address, 0);
+    int32_t place;
+    const Input *number = find_number(change->frame, address, &place);
+    if (!number || !multiplies_in_full(analysis->kernel->arch, move->layout->columns))
+        return 0;
+    const Value *value = value_of(analysis, address);
+    uint8_t *row = &move->rows->registers[value->location];
+    *row = *row ? *row : (uint8_t)take_temporary(change);
+    if (!move->rows->is_scaled[address]) {
+        Builder builder = builder_begin(change->rewriter->scratch, analysis->kernel->arch,
+                                        &analysis->kernel->code.items[value->site]);
+        build_multiply_add(&builder, *row, value_of(analysis, number->value)->location,
+                           from_immediate(move->layout->columns << number->shift), move->layout->base);
+        change->failed |= !builder_insert_before(&builder, &change->edit, value->site);
+    }
+    move->rows->is_scaled[address] = true;
+    index->addend += (int32_t)change->bias + place;
+    return *row;
 }
 
 static void move_indexed_to_shared(Move *move) {
@@ -118,8 +145,8 @@ static void move_indexed_to_shared(Move *move) {
     Index index = index_of(move->change, access, builder);
     unsigned row = move->change->scratch, rest = row + 1;
     uint32_t element = layout->element, base = layout->base;
-    // Maxwell multiplies only 16 bits quickly, so there the index must not be negative.
-    bool needs_sum = index.addend > (int32_t)access->first && layout->columns & (layout->columns - 1);
+    bool needs_sum =
+        index.addend > (int32_t)access->first && !multiplies_in_full(builder->arch, layout->columns);
     bool crosses_elements = access->stride % element;
     if (index.addend && (needs_sum || crosses_elements)) {
         build_add(builder, row, index.reg, from_immediate((uint32_t)index.addend));
@@ -133,10 +160,11 @@ static void move_indexed_to_shared(Move *move) {
         index.reg = row;
         base = rest;
     }
-    if (index.reg == row || index.reg == RZ)
-        build_multiply_add(builder, row, index.reg, from_immediate(layout->columns), base);
+    unsigned scaled = index.reg == row ? 0 : scale_at_source(move, &index);
+    if (scaled)
+        row = scaled;
     else
-        row = scale_once(move, index.reg);
+        build_multiply_add(builder, row, index.reg, from_immediate(layout->columns), base);
     uint32_t word = access->first / 4;
     int32_t offset = shared_offset(move, 4 * word) +
                      (index.addend - (int32_t)(4 * word + within)) * (int32_t)layout->columns +
@@ -181,14 +209,15 @@ static void store_to_registers(Move *move) {
 }
 
 void relocate_accesses(FrameEdit *change, const Home *homes, const SharedLayout *layout) {
-    Row rows[LOCATION_UNIFORM] = {0};
+    Rows rows = {.is_scaled =
+                     NEW(change->rewriter->scratch, bool, change->frame->analysis->values.all.count)};
     VEC_EACH (access, &change->frame->accesses) {
         bool stays = true;
         for (uint32_t word = access->first / 4; word < end_word(access); word++)
             stays &= homes[word].kind == HOME_STACK;
         if (stays || change->failed)
             continue;
-        Move move = {change, access, homes, layout, rows, builder_for_access(change, access)};
+        Move move = {change, access, homes, layout, &rows, builder_for_access(change, access)};
         if (!is_indexed(access))
             move_fixed(&move);
         else if (homes[access->first / 4].kind == HOME_SHARED)

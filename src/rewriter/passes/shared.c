@@ -58,13 +58,6 @@ static void list_pieces(const Rewriter *rewriter, const Costs *costs, const char
         qsort(placement->pieces.items, placement->pieces.count, sizeof(Piece), best_first);
 }
 
-static bool may_use_dynamic_shared(const Kernel *kernel) {
-    VEC_EACH (instruction, &kernel->code)
-        if (may_use_shared_memory(instruction))
-            return true;
-    return false;
-}
-
 // Takes as many pieces as pay for the occupancy that they cost.
 static Placement choose(const Rewriter *rewriter, const Costs *costs, const char *const *doubts,
                         uint32_t threads, uint32_t element) {
@@ -182,6 +175,8 @@ static const char *find_obstacle(const Rewriter *rewriter, const Placement *plac
     VEC_EACH (instruction, &rewriter->kernel->code)
         if (reads_shared_size(instruction))
             return "the kernel reads the size of its shared memory";
+    if (placement->is_after_dynamic && rewriter->kernel->arch->family == FAMILY_FERMI)
+        return "the kernel has shared memory, and on sm_30 the end of its dynamic part cannot be found";
     if (placement->chosen)
         return NULL;
     return rewriter->plan->contract.cooperative

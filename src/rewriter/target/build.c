@@ -119,6 +119,10 @@ void build_multiply_add(Builder *builder, unsigned to, unsigned a, Source factor
                    REG(to), REG(a), SOURCE(factor), REG(c));
 }
 
+bool multiplies_in_full(const Arch *arch, uint32_t factor) {
+    return arch->family != FAMILY_MAXWELL || !(factor & (factor - 1));
+}
+
 void build_and(Builder *builder, unsigned to, unsigned a, uint32_t mask) {
     if (is_volta(builder))
         build_text(builder, "LOP3.LUT %s, %s, %#x, RZ, 0xc0, !PT", REG(to), REG(a), mask);

@@ -47,8 +47,9 @@ void build_move(Builder *builder, unsigned to, Source source);
 // Under `predicate` in place of the builder's guard.
 void build_move_if(Builder *builder, unsigned predicate, unsigned to, Source source);
 void build_add(Builder *builder, unsigned to, unsigned a, Source b);
-// to = a * factor + c. On Maxwell, unless the factor is a power of two, `a` and the factor must fit 16 bits.
+// to = a * factor + c. Unless multiplies_in_full says otherwise, `a` and the factor must fit 16 bits.
 void build_multiply_add(Builder *builder, unsigned to, unsigned a, Source factor, unsigned c);
+bool multiplies_in_full(const Arch *arch, uint32_t factor);
 void build_and(Builder *builder, unsigned to, unsigned a, uint32_t mask);
 void build_shift_left(Builder *builder, unsigned to, unsigned a, unsigned count);
 // Fails from sm_70 for a field that is neither whole bytes nor at an end of the word.

@@ -10,7 +10,7 @@ static const struct {
     [FAMILY_VOLTA] = {0x20, 0x0, 0x2c},
 };
 
-enum { CLUSTER_RANK_SHIFT = 24 };
+enum { CLUSTER_RANK_SHIFT = 24, FERMI_SHARED_WINDOW = 0x20 };
 static const uint32_t HUGE_ARGUMENT = 0x47000000; // 32768.0f
 
 uint32_t local_window_constant(const Arch *arch) {
@@ -57,6 +57,27 @@ bool tests_for_huge_argument(const Kernel *kernel, const Instruction *instructio
     bool when_small = has_modifier(instruction, MOD_LT) || has_modifier(instruction, MOD_LE) ||
                       has_modifier(instruction, MOD_LTU) || has_modifier(instruction, MOD_LEU);
     return (*when_huge || when_small) && (int32_t)bits >= (int32_t)HUGE_ARGUMENT;
+}
+
+// On sm_30 all global accesses are generic, but one reaches shared memory only by way of this constant.
+static bool reads_shared_window(const Instruction *instruction) {
+    for (const Operand *operand = instruction->operands;
+         operand < instruction->operands + instruction->operand_count; operand++)
+        if (operand->kind == OPERAND_CONSTANT && !operand->bank && operand->value == FERMI_SHARED_WINDOW)
+            return true;
+    return !strcmp(special_register(instruction), "SR_SWINLO");
+}
+
+bool may_use_dynamic_shared(const Kernel *kernel) {
+    bool is_fermi = kernel->arch->family == FAMILY_FERMI;
+    VEC_EACH (instruction, &kernel->code) {
+        MemoryAccess access;
+        bool is_generic = describe_access(instruction, &access) && access.space == SPACE_GENERIC;
+        if ((is_fermi && reads_shared_window(instruction)) ||
+            (may_use_shared_memory(instruction) && !(is_fermi && is_generic)))
+            return true;
+    }
+    return false;
 }
 
 void build_thread_index(Builder *builder, unsigned to, const uint32_t shape[3], unsigned scratch) {

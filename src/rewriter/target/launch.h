@@ -16,6 +16,9 @@ bool is_copy_to_uniform(const Instruction *instruction);
 // is then its result for such an x.
 bool tests_for_huge_argument(const Kernel *kernel, const Instruction *instruction, bool *when_huge);
 
+// Whether the kernel might touch the block's dynamic shared memory.
+bool may_use_dynamic_shared(const Kernel *kernel);
+
 // Each of these may use the registers `scratch` and `scratch + 1`.
 
 // The thread's linear index in its block. `shape` is the block's when that is fixed, or else has zeros.

@@ -1,0 +1,102 @@
+// The compiler reuses a register as soon as its order of instructions allows, which ties that order down.
+#include "rewriter/registers.h"
+#include "rewriter/target/memory.h"
+#include "rewriter/webs.h"
+
+// In points, two to an instruction: how early a load may want to start, and the slack worth seeking for
+// others.
+enum { LOAD_LEAD = 256, SLACK = 12, MAX_ADDRESS_DEPTH = 4 };
+
+typedef struct {
+    Webs webs;
+    const Block *block;
+    unsigned register_count;
+} Spreader;
+
+static bool has_room(Webs *webs, const Web *web, int distance, const Lifetime *span) {
+    for (int reg = web->lowest + distance; reg <= web->highest + distance; reg++)
+        if (!visit_points(webs->busy + (size_t)reg * webs->words, span, TEST))
+            return false;
+    return true;
+}
+
+// Finds the web registers that are also free for `lead` points before it, and keeps them so if `reserve`.
+static bool give_room(Spreader *spreader, Web *web, uint32_t lead, uint32_t trail, bool reserve) {
+    Webs *webs = &spreader->webs;
+    if (web->frozen || web->spans_blocks || !web->first_lifetime)
+        return true;
+    Lifetime span = {0, UINT32_MAX, 0};
+    for (uint32_t at = web->first_lifetime; at; at = webs->next_lifetime[at]) {
+        span.start = MIN(span.start, webs->liveness.lifetimes.items[at - 1].start);
+        span.end = MAX(span.end, webs->liveness.lifetimes.items[at - 1].end);
+    }
+    span.start -= MIN(lead, span.start - 2 * (uint32_t)spreader->block->first);
+    span.end = MIN(span.end + trail, 2 * (uint32_t)spreader->block->end - 1);
+    visit_web(webs, web, 0, VACATE);
+    // Its own place first, then those of the same bank.
+    for (int step = MAX(web->alignment, 2); step >= web->alignment; step /= 2) {
+        for (int tried = 0; tried <= (int)spreader->register_count / step + 1; tried++) {
+            int distance = tried ? web->lowest % step + (tried - 1) * step - web->lowest : 0;
+            if (web->highest + distance >= (int)spreader->register_count ||
+                !has_room(webs, web, distance, &span) ||
+                !try_place(webs, web, distance, spreader->register_count))
+                continue;
+            for (int reg = web->lowest + distance; reserve && reg <= web->highest + distance; reg++)
+                visit_points(webs->busy + (size_t)reg * webs->words, &span, OCCUPY);
+            return web->frozen = true;
+        }
+    }
+    visit_web(webs, web, 0, OCCUPY);
+    return false;
+}
+
+// The instruction's result, and what in the block computes its operands.
+static void free_to_start_early(Spreader *spreader, int32_t index, unsigned depth) {
+    const Analysis *analysis = spreader->webs.analysis;
+    const Values *values = &analysis->values;
+    ValueId result = register_result(values, index);
+    if (!result || !is_register(value_of(analysis, result)->location) ||
+        !give_room(spreader, web_of(&spreader->webs, result), LOAD_LEAD, 0, true) ||
+        depth == MAX_ADDRESS_DEPTH)
+        return;
+    for (uint32_t at = values->first_read[index]; at < values->first_read[index + 1]; at++) {
+        const Value *input = value_of(analysis, values->reads.items[at].value);
+        if (input->kind == VALUE_RESULT && input->site >= spreader->block->first && input->site < index &&
+            is_pure(&analysis->kernel->code.items[input->site]))
+            free_to_start_early(spreader, input->site, depth + 1);
+    }
+}
+
+static void spread_block(Spreader *spreader) {
+    const Analysis *analysis = spreader->webs.analysis;
+    const Instruction *code = analysis->kernel->code.items;
+    const Block *block = spreader->block;
+    bool is_rebuilt = false;
+    for (int32_t index = block->first; index < block->end; index++)
+        is_rebuilt |= code[index].origin == NO_ORIGIN;
+    for (int32_t index = block->first; is_rebuilt && index < block->end; index++) {
+        MemoryAccess access;
+        if (describe_access(&code[index], &access) && !access.is_store && access.space <= SPACE_GLOBAL)
+            free_to_start_early(spreader, index, 0);
+    }
+    for (ValueId id = analysis->values.first_result[block->first];
+         is_rebuilt && id < analysis->values.first_result[block->end]; id++)
+        if (is_register(value_of(analysis, id)->location))
+            give_room(spreader, web_of(&spreader->webs, id), SLACK, SLACK / 2, false);
+}
+
+void spread_registers(Rewriter *rewriter) {
+    Spreader spreader;
+    const Kernel *kernel = rewriter->kernel;
+    // A few more registers do nearly all that can be done.
+    uint32_t limit = MIN((uint32_t)align_up(kernel->resources.registers + 1, 16), rewriter->register_budget);
+    if (limit <= kernel->arch->reserved_registers || !build_webs(rewriter, limit, &spreader.webs))
+        return;
+    spreader.register_count = spreader.webs.register_count;
+    VEC_EACH (number, &spreader.webs.analysis->cfg.order) {
+        spreader.block = &spreader.webs.analysis->cfg.blocks.items[*number];
+        spread_block(&spreader);
+    }
+    Edit edit = edit_begin(rewriter->scratch, rewriter->kernel);
+    apply_renaming(&spreader.webs, &edit);
+}
