@@ -1,6 +1,6 @@
 # The emulator's benchmark and its evidence. docs/emulator.md describes each.
 HARDWARE := tests/emulator/hardware
-PROBE_CUBINS := $(foreach sm,35 61 75 90,probe-cubin/sm_$(sm))
+PROBE_CUBINS := $(foreach sm,35 61 70 75 80 90,probe-cubin/sm_$(sm))
 
 .PHONY: bench-emulator probe-cubins record-hardware survey-emulator
 bench-emulator: $(BUILD)/tests/emulator/benchmark

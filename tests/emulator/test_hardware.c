@@ -157,7 +157,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         ON(ptx_operations_agree, 35),
         ON(ptx_operations_agree, 61),
+        ON(ptx_operations_agree, 70),
         ON(ptx_operations_agree, 75),
+        ON(ptx_operations_agree, 80),
         ON(ptx_operations_agree, 90),
         cmocka_unit_test(sass_forms_agree),
         ON(samples_agree, 35),
