@@ -67,6 +67,7 @@ def run(label: str, cubin: bytes) -> bytes:
 
 def main() -> int:
     cubin, _ = cupy.cuda.compiler.compile_using_nvrtc(SOURCE)
+    cubin += b"\0"  # CuPy drops the last byte, as it does for the NUL that ends PTX
     same = run("original", cubin) == run("rewritten", rewrite(cubin, f"--block={BLOCK}"))
     print("same results" if same else "DIFFERENT results")
     return 0 if same else 1
