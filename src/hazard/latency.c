@@ -93,13 +93,16 @@ static unsigned general_result(const Arch *arch, const Traits *writer, Use write
 static unsigned predicate_result(const Arch *arch, Use write, Use read) {
     bool late_reader = read.pipe <= PIPE_WIDE_LOW, early = arch->sm < 80;
     if (write.pipe == PIPE_DOUBLE)
-        return late_reader || read.pipe == PIPE_DOUBLE ? (early ? 8 + late_reader : 6) : 14;
+        return late_reader || read.pipe == PIPE_DOUBLE ? (early ? 8 + late_reader : 6)
+                                                       : 14 + (arch->sm == 75);
     if (write.pipe == PIPE_HALF && early)
         return late_reader || read.pipe == PIPE_HALF ? 8 : 14;
     if (write.pipe == PIPE_HALF && read.pipe == PIPE_HALF)
         return 5;
     if (!late_reader)
         return PREDICATE_CYCLES - early;
+    if (write.pipe == PIPE_PAIR)
+        return 6 - early + (read.pipe != PIPE_ALU);
     return write.pipe != PIPE_HALF && (write.pipe == PIPE_ALU) == (read.pipe == PIPE_ALU) ? 4 : 5;
 }
 
@@ -196,7 +199,8 @@ unsigned longest_distance(const Arch *arch, const Traits *traits, Use result) {
     if (!is_fixed(result.pipe))
         return 1;
     if (!is_general(result))
-        return PREDICATE_CYCLES + (result.pipe == PIPE_DOUBLE || result.pipe == PIPE_HALF);
+        return PREDICATE_CYCLES +
+               (result.pipe == PIPE_DOUBLE || result.pipe == PIPE_HALF) * (1 + (arch->sm == 75));
     if (arch->family == FAMILY_MAXWELL)
         return MAXWELL_CYCLES;
     if (result.pipe == PIPE_TENSOR)

@@ -12,7 +12,7 @@ typedef enum {
     PIPE_WIDE_LOW,  // the low half of its addend
     PIPE_HALF,
     PIPE_DOUBLE, // also HFMA2.MMA
-    PIPE_PAIR,   // CS2R and LEPC, which write two registers at dispatch
+    PIPE_PAIR,   // CS2R and LEPC, which write two registers, and R2P, which writes several predicates
     PIPE_TENSOR,
     PIPE_ASYNC,  // finishes when it does: conversions, constants, textures
     PIPE_MEMORY, // likewise, through the address unit

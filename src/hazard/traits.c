@@ -207,8 +207,7 @@ static void classify_warp(const Arch *arch, const Instruction *instruction, Trai
         break;
     case OP_R2UR:
         *traits = arch->sm >= 90 ? uniform : unordered;
-        if (arch->sm >= 90)
-            traits->pipe = PIPE_TO_UNIFORM;
+        traits->pipe = arch->sm >= 90 ? PIPE_TO_UNIFORM : arch->sm == 75 ? PIPE_MEMORY : PIPE_ASYNC;
         break;
     case OP_SHFL:
     case OP_MOVM:
@@ -360,6 +359,8 @@ Use describe_use(const Arch *arch, const Instruction *instruction, const Traits 
         use.until = traits->answers_early && use.location >= LOCATION_PREDICATE ? EVENT_READ : EVENT_WRITE;
     else if (traits->asynchronous)
         use.until = is_read_late(arch, instruction, traits, use.location) ? EVENT_READ : AT_ISSUE;
+    else if (write && instruction->opcode == OP_R2P && arch->family == FAMILY_VOLTA)
+        use.pipe = PIPE_PAIR;
     else if (traits->pipe == PIPE_WIDE)
         use.pipe = wide_pipe(instruction, range, write);
     else if (use.location == LOCATION_CONDITION_CODE ? instruction->opcode == OP_IMNMX

@@ -43,6 +43,7 @@ static void each_distance_is_enough_and_one_less_is_not(void **state) {
         {90, 4, "VIADD R0, R2, 0x1", "FADD R4, R0, R2"},
         {90, 3, "IMAD.WIDE R4, R2, R3, R6", "MOV R0, R4"},
         {90, 5, "IMAD.WIDE R4, R2, R3, R6", "MOV R0, R5"},
+        {90, 6, "R2P PR, R2, 0x3", "SEL R4, R2, R3, P0"},
         {90, 8, "DADD R4, R2, R6", "DMUL R6, R4, R4"},
         {90, 4, "ISETP.LT.AND P0, PT, R2, R3, PT", "SEL R4, R2, R3, P0"},
         {90, 13, "ISETP.LT.AND P0, PT, R2, R3, PT", "VOTE.ANY R4, PT, P0"},
