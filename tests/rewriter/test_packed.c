@@ -132,11 +132,43 @@ static void only_a_loop_that_is_bound_by_conversions_moves_some_of_them(void **s
     assert_int_equal(occurrences(text, "-12582912"), 3);
 }
 
+// Reads one of R10 to R13, or leaves R5, by bits 9 and up of R4.
+static const char *lookup(int sm, unsigned mask, unsigned moves, const char *after) {
+    const char *body =
+        arena_printf(test_arena(),
+                     sm >= 70 ? "SHF.R.U32.HI R7, RZ, 0x7, R4; LOP3.LUT R7, R7, %#x, RZ, 0xc0, !PT"
+                              : "SHR.U32 R7, R4, 0x7; LOP32I.AND R7, R7, %#x",
+                     mask);
+    body = arena_printf(
+        test_arena(),
+        "%s\nFADD R10, R4, R5; FMUL R11, R4, R5; FMUL R12, R4, R4; FADD R13, R5, R5; MOV R6, R5", body);
+    for (unsigned place = 0; place < moves; place++)
+        body = arena_printf(test_arena(), "%s\nISETP.EQ.AND P%u, PT, R7, %#x, PT; @P%u MOV R6, R1%u", body,
+                            1 + place % 5, 4 * place, 1 + place % 5, place % 4);
+    return arena_printf(test_arena(), "%s\n%s", body, after);
+}
+
+static void a_chain_of_tests_becomes_a_tree(void **state) {
+    (void)state;
+    static const int architectures[] = {30, 35, 75};
+    for (size_t i = 0; i < COUNT_OF(architectures); i++) {
+        int sm = architectures[i];
+        assert_int_equal(occurrences(rewritten(sm, lookup(sm, 0xc, 4, "")), "ISETP"), 0);
+        assert_int_equal(occurrences(rewritten(sm, lookup(sm, 0x1c, 7, "")), "ISETP"), 0);
+        // P0 and P2 live across the tree, which must leave them alone.
+        assert_int_equal(
+            occurrences(rewritten(sm, lookup(sm, 0x1c, 8, "@P0 MOV R6, RZ; @P2 FADD R6, R6, R6")), "R2P"), 1);
+        assert_null(rewritten(sm, lookup(sm, 0x1c, 4, "")));
+        assert_null(rewritten(sm, lookup(sm, 0xfc, 8, "")));
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(bytes_are_averaged_and_added_in_their_word),
         cmocka_unit_test(lanes_that_differ_or_may_carry_are_left_alone),
         cmocka_unit_test(halves_that_were_chosen_in_two_ways_become_one_select),
+        cmocka_unit_test(a_chain_of_tests_becomes_a_tree),
         cmocka_unit_test(a_conversion_picks_its_own_field),
         cmocka_unit_test(only_a_loop_that_is_bound_by_conversions_moves_some_of_them),
     };

@@ -1,4 +1,4 @@
-// Needs provenance; keeps the graph and every result. The two transformations are in packed_*.c.
+// Needs provenance; keeps the graph and every result. The transformations are in packed_*.c.
 #include "rewriter/passes/packed.h"
 
 #include <math.h>
@@ -22,7 +22,7 @@ void packing_save(Packing *packing) {
 
 bool packing_finish(Packing *packing) {
     Rewriter *rewriter = packing->rewriter;
-    if (!packing->has_saved || !packing->edit.changes)
+    if (!packing->has_saved)
         return false;
     if (!packing->failed && commit(rewriter, &packing->edit) && settle(rewriter, rewriter->register_budget))
         return true;
@@ -82,6 +82,30 @@ double runs_of_block(const Cfg *cfg, int32_t block) {
     return pow(8, MIN(cfg->blocks.items[block].loop_depth, 6U));
 }
 
+double instructions_run(const Analysis *analysis) {
+    double count = 0;
+    for (int32_t block = 0; block < (int32_t)analysis->cfg.blocks.count; block++)
+        count += runs_of_block(&analysis->cfg, block) *
+                 (analysis->cfg.blocks.items[block].end - analysis->cfg.blocks.items[block].first);
+    return count;
+}
+
+double finish_if_shorter(Packing *packing, double before) {
+    if (!packing_finish(packing) || !analyse(packing->rewriter))
+        return 0;
+    double after = instructions_run(packing->rewriter->analysis);
+    if (after >= before)
+        restore(packing->rewriter, &packing->saved);
+    return (before - after) / before;
+}
+
+uint32_t *count_readers(const Packing *packing) {
+    uint32_t *readers = NEW(packing->rewriter->scratch, uint32_t, packing->analysis->values.all.count);
+    VEC_EACH (read, &packing->analysis->values.reads)
+        readers[read->value]++;
+    return readers;
+}
+
 Finding *add_packed_finding(Rewriter *rewriter, uint32_t offset, const char *fault, const char *source_fix) {
     Finding *finding = add_finding(rewriter, PASS_PACKED, 0, fault, source_fix);
     finding->offset = offset == NO_ORIGIN ? 0 : offset;
@@ -91,5 +115,6 @@ Finding *add_packed_finding(Rewriter *rewriter, uint32_t offset, const char *fau
 
 void pass_packed(Rewriter *rewriter) {
     pack_lanes(rewriter);
+    shorten_lookups(rewriter);
     speed_up_conversions(rewriter);
 }

@@ -1,4 +1,4 @@
-// Arithmetic on packed words, and cheap conversions of their fields.
+// Arithmetic on packed words, cheap conversions of their fields, and lookups by their bits.
 #pragma once
 
 #include "rewriter/rewriter.h"
@@ -25,6 +25,12 @@ void packing_save(Packing *packing);
 // Commits and settles the edits. False when there were none or they did not fit, and the code is as it was.
 bool packing_finish(Packing *packing);
 
+// The same, but the edits also go unless fewer instructions run than `before`. Returns the share saved.
+double finish_if_shorter(Packing *packing, double before);
+
+// By value.
+uint32_t *count_readers(const Packing *packing);
+
 unsigned new_temporary(Packing *packing);
 unsigned temporaries_left(const Packing *packing);
 
@@ -40,8 +46,11 @@ void replace_built(Packing *packing, const Builder *builder, int32_t index);
 // How often an instruction runs, by the usual guess that each loop goes round eight times.
 double runs_of_block(const Cfg *cfg, int32_t block);
 
+double instructions_run(const Analysis *analysis);
+
 // A finding of something that was fixed, at an offset in the original code.
 Finding *add_packed_finding(Rewriter *rewriter, uint32_t offset, const char *fault, const char *source_fix);
 
 void pack_lanes(Rewriter *rewriter);
+void shorten_lookups(Rewriter *rewriter);
 void speed_up_conversions(Rewriter *rewriter);

@@ -64,16 +64,15 @@ static bool study(const Analysis *analysis, const uint32_t *readers, int32_t ind
     return true;
 }
 
-static Conversions find_conversions(Rewriter *rewriter, const Analysis *analysis) {
+static Conversions find_conversions(const Packing *packing) {
+    const Analysis *analysis = packing->analysis;
     Conversions conversions = {0};
-    uint32_t *readers = NEW(rewriter->scratch, uint32_t, analysis->values.all.count);
-    VEC_EACH (read, &analysis->values.reads)
-        readers[read->value]++;
+    const uint32_t *readers = count_readers(packing);
     for (int32_t index = 0; index < (int32_t)analysis->kernel->code.count; index++) {
         Conversion conversion;
         if (is_plain_conversion(&analysis->kernel->code.items[index]) &&
             is_reachable(&analysis->cfg, index) && study(analysis, readers, index, &conversion))
-            VEC_PUSH(rewriter->scratch, &conversions, conversion);
+            VEC_PUSH(packing->rewriter->scratch, &conversions, conversion);
     }
     return conversions;
 }
@@ -160,7 +159,7 @@ void speed_up_conversions(Rewriter *rewriter) {
     Packing packing;
     if (!has_conversion(rewriter->kernel) || !packing_begin(rewriter, &packing))
         return;
-    Conversions conversions = find_conversions(rewriter, packing.analysis);
+    Conversions conversions = find_conversions(&packing);
     double gain = choose_fast_ones(rewriter, packing.analysis, &conversions);
     uint32_t before = count_instructions(rewriter->kernel), offset = NO_ORIGIN;
     unsigned folded = 0, moved = 0;

@@ -350,14 +350,6 @@ static bool grow_tree(Tree *tree, const Bits *bits, unsigned width) {
     return grow(tree, &pack) == 0 && tree->nodes[0].kind > NODE_SHUFFLE && tree->saving > 0;
 }
 
-static double instructions_run(const Analysis *analysis) {
-    double count = 0;
-    for (int32_t block = 0; block < (int32_t)analysis->cfg.blocks.count; block++)
-        count += runs_of_block(&analysis->cfg, block) *
-                 (analysis->cfg.blocks.items[block].end - analysis->cfg.blocks.items[block].first);
-    return count;
-}
-
 void pack_lanes(Rewriter *rewriter) {
     Packing packing;
     if (!packing_begin(rewriter, &packing))
@@ -378,18 +370,13 @@ void pack_lanes(Rewriter *rewriter) {
         build_tree(tree, index);
         words++;
     }
-    double before = words ? instructions_run(packing.analysis) : 0;
-    if (!packing_finish(&packing) || !analyse(rewriter))
+    double saved = words ? finish_if_shorter(&packing, instructions_run(packing.analysis)) : 0;
+    if (saved <= 0)
         return;
-    double after = instructions_run(rewriter->analysis);
-    if (after >= before) {
-        restore(rewriter, &packing.saved);
-        return;
-    }
     Finding *finding =
         add_packed_finding(rewriter, offset, "the bytes or halves of a word are computed one by one",
                            "select whole words, and use __vadd4, __vhaddu4 or __vavgu4 on them");
     finding->outcome =
         arena_printf(rewriter->arena, "computed %u word%s whole", words, words == 1 ? "" : "s");
-    finding->gain = 0.5 * (before - after) / before;
+    finding->gain = saved / 2;
 }

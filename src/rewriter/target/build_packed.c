@@ -1,5 +1,7 @@
 #include "rewriter/target/build_packed.h"
 
+static const char *const byte_selectors[] = {"", ".B1", ".B2", ".B3"};
+
 bool is_plain_conversion(const Instruction *instruction) {
     if (instruction->opcode != OP_I2F)
         return false;
@@ -20,9 +22,10 @@ unsigned slow_unit_cycles(const Arch *arch) {
 }
 
 void build_slow_conversion(Builder *builder, unsigned to, unsigned word, Lane lane) {
-    static const char *const selectors[2][4] = {{"", ".B1", ".B2", ".B3"}, {"", "", ".H1", ""}};
+
     build_text(builder, "I2F%s.%c%u R%u, R%u%s", builder->arch->family == FAMILY_VOLTA ? "" : ".F32",
-               lane.is_signed ? 'S' : 'U', lane.width, to, word, selectors[lane.width == 16][lane.from / 8]);
+               lane.is_signed ? 'S' : 'U', lane.width, to, word,
+               lane.width == 16 && lane.from ? ".H1" : byte_selectors[lane.from / 8]);
 }
 
 void build_fast_conversion(Builder *builder, unsigned to, unsigned word) {
@@ -90,4 +93,29 @@ void build_lane_arithmetic(Builder *builder, LaneArithmetic arithmetic, unsigned
         build_lane_sum(builder, low_bits << (width - 1), to, a, b, scratch);
     else
         build_lane_average(builder, arithmetic == LANES_AVERAGE_UP, low_bits, to, a, b, scratch);
+}
+
+bool tests_equality(const Instruction *instruction, unsigned *operand, uint32_t *number) {
+    if (instruction->opcode != OP_ISETP || is_guarded(instruction) ||
+        instruction->marks & INSTRUCTION_RELOCATED || !has_modifier(instruction, MOD_EQ) ||
+        !has_modifier(instruction, MOD_AND) || has_modifier(instruction, MOD_X) ||
+        has_modifier(instruction, MOD_EX))
+        return false;
+    const Operand *a = &instruction->operands[2], *b = a + 1, *also = a + 2;
+    *operand = 2;
+    *number = b->kind == OPERAND_INTEGER ? b->value : 0;
+    return a->flags == OPERAND_READ && b->flags == OPERAND_READ && also->reg == PT &&
+           also->flags == OPERAND_READ &&
+           (b->kind == OPERAND_INTEGER || (b->kind == OPERAND_REGISTER && b->reg == RZ));
+}
+
+void build_unpack_predicates(Builder *builder, unsigned word, unsigned byte, unsigned mask) {
+    build_text(builder, "R2P PR, R%u%s, %#x", word, byte_selectors[byte], mask);
+}
+
+void build_overwrite_if(Builder *builder, unsigned to, unsigned predicate, unsigned from) {
+    if (builder->arch->family == FAMILY_VOLTA)
+        build_text(builder, "@P%u IMAD.MOV.U32 R%u, RZ, RZ, R%u", predicate, to, from);
+    else
+        build_select(builder, to, predicate, from_register(from), from_register(to));
 }
