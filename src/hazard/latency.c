@@ -96,7 +96,7 @@ static unsigned predicate_result(const Arch *arch, Use write, Use read) {
         return late_reader || read.pipe == PIPE_DOUBLE ? (early ? 8 + late_reader : 6)
                                                        : 14 + (arch->sm == 75);
     if (write.pipe == PIPE_HALF && early)
-        return late_reader || read.pipe == PIPE_HALF ? 8 : 14;
+        return late_reader ? 8 : read.pipe == PIPE_HALF ? 6 : 14;
     if (write.pipe == PIPE_HALF && read.pipe == PIPE_HALF)
         return 5;
     if (!late_reader)
