@@ -51,9 +51,13 @@ static bool is_ill_defined(Arena *arena, const Pair *pair, const MadeUpLaunch *m
     return run.strayed || !again || memory_find_difference(run.memory, again, &address);
 }
 
+static bool is_double_nan(uint64_t bits) {
+    return (bits & INT64_MAX) > UINT64_C(0x7ff) << 52;
+}
+
 static Result compare_launch(Arena *arena, const Pair *pair, const MadeUpLaunch *made_up) {
     Run runs[VERSIONS] = {run_build(arena, pair, made_up, A, 0), run_build(arena, pair, made_up, B, 0)};
-    uint32_t words[VERSIONS];
+    uint64_t words[VERSIONS];
     uint64_t address;
     if (!runs[A].memory || !runs[B].memory)
         return RESULT_UNDECIDED;
@@ -64,7 +68,10 @@ static Result compare_launch(Arena *arena, const Pair *pair, const MadeUpLaunch 
     address -= address % sizeof *words;
     for (Side side = A; side < VERSIONS; side++)
         memory_load(runs[side].memory, address, &words[side], sizeof *words);
-    printf("%s differs: %s, %s: 0x%08" PRIx32 " and 0x%08" PRIx32 "\n", made_up->recipe->kernels[A]->name,
+    // Which NaN's payload survives depends on the order of the operands, which is the compiler's choice.
+    if (is_double_nan(words[A]) && is_double_nan(words[B]))
+        return RESULT_UNDECIDED;
+    printf("%s differs: %s, %s: 0x%016" PRIx64 " and 0x%016" PRIx64 "\n", made_up->recipe->kernels[A]->name,
            made_up_text(arena, made_up), made_up_address_text(arena, made_up, address), words[A], words[B]);
     return RESULT_DIFFERENT;
 }
