@@ -89,7 +89,9 @@ bool recipe_by_permuting(const Goal *goal, const Holder *first, const Holder *se
             return false;
         recipe->number |= (uint32_t)pick << 4 * byte;
     }
-    return true;
+    // A value that gives nothing must not be read, or it would be kept alive.
+    uint32_t from_second = recipe->number & 0x4444;
+    return from_second != 0x4444 && (from_second || !second);
 }
 
 void build_recipe(Builder *builder, unsigned to, const Recipe *recipe) {

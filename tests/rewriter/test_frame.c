@@ -1,0 +1,241 @@
+// The passes that empty the stack frame: local, tables, shared and arrays.
+#include "support/passes.h"
+#include "support/sass.h"
+#include "support/testing.h"
+
+// R2 points at the thread's own 16 bytes, and R4 to R7 hold them.
+#define LOAD                                                                                                 \
+    "S2R R0, SR_TID.X; ISCADD R2.CC, R0, c[0x0][0x140], 0x4; IADD.X R3, RZ, c[0x0][0x144]; LDG.E.128 R4, "   \
+    "[R2];"
+#define START ".parameters 8 32; MOV R1, c[0x0][0x20];"
+#define FRAME(bytes) ".frame " #bytes ";" START "IADD32I R1, R1, -" #bytes ";" LOAD
+// R8 points at one of the first four words of the frame.
+#define INDEX "LOP32I.AND R8, R4, 0xc; IADD R8, R1, R8;"
+#define UNIFORM_INDEX "MOV R8, c[0x0][0x148]; LOP32I.AND R8, R8, 0x1c;"
+#define PARAMETER_COPY                                                                                       \
+    "LDC.64 R8, c[0x0][0x148]; LDC.64 R10, c[0x0][0x150]; STL.128 [R1], R8; LDC.64 R8, c[0x0][0x158]; "      \
+    "LDC.64 R10, c[0x0][0x160]; STL.128 [R1+0x10], R8;"
+#define HISTOGRAM                                                                                            \
+    "STL.128 [R1], R4;" INDEX                                                                                \
+    "LDL R9, [R8]; IADD R9, R9, R5; STL [R8], R9; LDL.128 R4, [R1]; STG.E.128 [R2], R4; EXIT;"
+
+static RewritePlan only(Pass pass) {
+    return (RewritePlan){.passes = 1 << pass, .forced = 1 << pass};
+}
+
+static RewritePlan for_blocks_of(uint32_t x, uint32_t y) {
+    RewritePlan plan = only(PASS_SHARED);
+    plan.contract = (LaunchContract){.block = {x, y, y ? 1 : 0}};
+    return plan;
+}
+
+static RewriteReport assert_frame_goes(const char *before, RewritePlan plan) {
+    RewriteReport report = rewritten(50, before, plan);
+    assert_int_equal(report.after.local_accesses, 0);
+    assert_int_equal(report.after.resources.stack_bytes, 0);
+    return report;
+}
+
+static void assert_becomes(const char *before, Pass pass, const char *after) {
+    RewriteReport report = assert_frame_goes(before, only(pass));
+    assert_shape(&report.kernel, after);
+}
+
+static void assert_stays(const char *text, RewritePlan plan, const char *reason) {
+    RewriteReport report = rewritten(50, text, plan);
+    assert_false(report.changed);
+    if (reason)
+        assert_outcome(&report, reason);
+}
+
+static void word_read_back_in_halves(void **state) {
+    (void)state;
+    assert_becomes(FRAME(8) "STL [R1], R4; LDL.U16 R8, [R1]; LDL.S16 R9, [R1+0x2]; STG.E.64 [R2], R8; EXIT;",
+                   PASS_LOCAL,
+                   START LOAD "LOP32I.AND R8, R4, 0xffff; SHR R9, R4, 0x10; STG.E.64 [R2], R8; EXIT;");
+}
+
+static void stores_on_two_paths_meet_in_a_register(void **state) {
+    (void)state;
+    assert_becomes(
+        FRAME(8) "STL [R1], R4; ISETP.LT.AND P0, PT, R5, RZ, PT; @P0 BRA join; IADD R6, R6, R7; STL [R1], R6;"
+                 "join: LDL R8, [R1]; STG.E [R2], R8; EXIT;",
+        PASS_LOCAL,
+        START LOAD
+        "ISETP.LT.AND P0, PT, R5, RZ, PT; @P0 BRA join; IADD R4, R6, R7; join: STG.E [R2], R4; EXIT;");
+}
+
+static void out_parameter_of_a_subroutine(void **state) {
+    (void)state;
+    assert_becomes(
+        FRAME(8) "STL [R1], R4; LOP.OR R8, R1, c[0x0][0x4]; CAL twice; LDL R4, [R1]; STG.E [R2], R4; EXIT;"
+                 "twice: LOP32I.AND R8, R8, 0xffffff; LDL R9, [R8]; IADD R9, R9, R9; STL [R8], R9; RET;",
+        PASS_LOCAL, START LOAD "CAL twice; STG.E [R2], R4; EXIT; twice: IADD R4, R4, R4; RET;");
+}
+
+static void frame_shrinks_round_an_array(void **state) {
+    (void)state;
+    RewriteReport report =
+        rewritten(50,
+                  FRAME(48) "STL [R1+0x4], R5; STL.128 [R1+0x20], R4;" INDEX
+                            "LDL R8, [R8+0x20]; LDL R9, [R1+0x4]; STG.E.64 [R2], R8; EXIT;",
+                  only(PASS_LOCAL));
+    assert_int_equal(report.after.resources.stack_bytes, 16);
+    assert_int_equal(report.after.local_accesses, 2);
+}
+
+static void indexed_store_stops_forwarding(void **state) {
+    (void)state;
+    assert_stays(FRAME(16) "STL [R1], R6;" INDEX "STL [R8], R5; LDL R9, [R1]; STG.E [R2], R9; EXIT;",
+                 only(PASS_LOCAL), NULL);
+}
+
+static void escaped_address_stops_everything(void **state) {
+    (void)state;
+    assert_stays(FRAME(8) "STL [R1], R4; LOP.OR R8, R1, c[0x0][0x4]; MOV R9, RZ; ST.E [R8], R5; LDL R4, "
+                          "[R1]; STG.E [R2], R4; EXIT;",
+                 only(PASS_LOCAL), "escapes");
+}
+
+static void parameter_is_indexed_where_it_lies(void **state) {
+    (void)state;
+    assert_becomes(FRAME(32) PARAMETER_COPY UNIFORM_INDEX
+                   " IADD R8, R1, R8; LDL R4, [R8]; STG.E [R2], R4; EXIT;",
+                   PASS_TABLES, START LOAD UNIFORM_INDEX " LDC R4, c[0x0][R8+0x148]; STG.E [R2], R4; EXIT;");
+}
+
+static void overwritten_field_is_respected(void **state) {
+    (void)state;
+    assert_becomes(
+        FRAME(32) PARAMETER_COPY "STL [R1+0x8], R5; " UNIFORM_INDEX
+                                 " IADD R8, R1, R8; LDL R4, [R8]; STG.E [R2], R4; EXIT;",
+        PASS_TABLES,
+        START LOAD UNIFORM_INDEX
+        " LDC R4, c[0x0][R8+0x148]; ISETP.EQ.AND P6, PT, R8, 0x8, PT; @P6 MOV R4, R5; STG.E [R2], R4; EXIT;");
+}
+
+static void remainder_of_the_thread_index_has_bounds(void **state) {
+    (void)state;
+    // Past its three entries the frame holds run-time values, so a wider range would stop the pass.
+    RewriteReport report =
+        rewritten(50,
+                  FRAME(32) "STL.128 [R1+0x10], R4; MOV R8, c[0x0][0x148]; MOV R9, c[0x0][0x150]; MOV R10, "
+                            "c[0x0][0x158]; MOV R11, R4; STL.128 [R1], R8;"
+                            "IMUL32I.U32.U32.HI R8, R0, -0x55555555; SHR.U32 R8, R8, 0x1; IMAD R8, R8, -0x3, "
+                            "R0; ISCADD R8, R8, R1, 0x2;"
+                            "LDL R4, [R8]; STG.E [R2], R4; EXIT;",
+                  only(PASS_TABLES));
+    assert_int_equal(report.after.local_accesses, 0);
+}
+
+static void literals_become_selects(void **state) {
+    (void)state;
+    assert_becomes(FRAME(8) "MOV32I R8, 0x11; MOV32I R9, 0x22; STL.64 [R1], R8; LOP32I.AND R8, R0, 0x4; IADD "
+                            "R8, R1, R8; LDL R4, [R8]; STG.E [R2], R4; EXIT;",
+                   PASS_TABLES,
+                   START LOAD "LOP32I.AND R8, R0, 0x4; LOP.AND.NZ P6, RZ, R8, 0x4; MOV32I R8, 0x22; SEL R4, "
+                              "R8, 0x11, P6; STG.E [R2], R4; EXIT;");
+}
+
+static void table_that_is_written_by_index_is_no_copy(void **state) {
+    (void)state;
+    assert_stays(FRAME(32) PARAMETER_COPY INDEX "STL [R8], R5; LDL R4, [R8+0x4]; STG.E [R2], R4; EXIT;",
+                 only(PASS_TABLES), NULL);
+}
+
+static void array_gets_a_column_of_shared_memory(void **state) {
+    (void)state;
+    RewriteReport report = assert_frame_goes(FRAME(16) HISTOGRAM, for_blocks_of(64, 1));
+    assert_shape(
+        &report.kernel,
+        "S2R R8, SR_TID.X; SHL R8, R8, 0x2;" START LOAD
+        "STS [R8], R4; STS [R8+0x100], R5; STS [R8+0x200], R6; STS [R8+0x300], R7;"
+        "LOP32I.AND R4, R4, 0xc; ISCADD R4, R4, R8, 0x6; LDS R9, [R4]; IADD R9, R9, R5; STS [R4], R9;"
+        "LDS R4, [R8]; LDS R5, [R8+0x100]; LDS R6, [R8+0x200]; LDS R7, [R8+0x300]; STG.E.128 [R2], R4; "
+        "EXIT;");
+    assert_int_equal(report.after.resources.shared_bytes, 16 * 64);
+    assert_int_equal(report.after.resources.required_threads[0], 64);
+}
+
+static void bytes_and_halves_cross_words_in_any_block(void **state) {
+    (void)state;
+    static const uint32_t blocks[][2] = {{96, 0}, {128, 0}, {8, 5}, {1024, 0}};
+    for (size_t i = 0; i < COUNT_OF(blocks); i++) {
+        assert_frame_goes(FRAME(16) "STL.128 [R1], R4; LOP32I.AND R8, R5, 0x7; IADD R8, R1, R8; IADD32I R8, "
+                                    "R8, 0x1; LDL.S8 R9, [R8+-0x1]; STL.U8 [R8+0x3], R9;"
+                                    "LOP32I.AND R8, R6, 0xe; IADD R8, R1, R8; LDL.S16 R8, [R8]; STG.E "
+                                    "[R2+0x4000], R8; LDL.128 R4, [R1]; STG.E.128 [R2], R4; EXIT;",
+                          for_blocks_of(blocks[i][0], blocks[i][1]));
+    }
+}
+
+static void new_area_goes_after_dynamic_shared_memory(void **state) {
+    (void)state;
+    RewriteReport report =
+        assert_frame_goes(FRAME(16) "SHL R9, R0, 0x2; STS [R9], R7;" HISTOGRAM, for_blocks_of(64, 0));
+    assert_non_null(strstr(sass_text(&report.kernel), "c[0x0][0xfc]"));
+    assert_int_equal(report.after.resources.max_threads[0], 64);
+}
+
+static void shared_memory_needs_a_contract(void **state) {
+    (void)state;
+    assert_stays(FRAME(16) HISTOGRAM, only(PASS_SHARED), "--block");
+}
+
+static void cooperative_launch_keeps_its_occupancy(void **state) {
+    (void)state;
+    RewritePlan plan = for_blocks_of(256, 0);
+    plan.contract.cooperative = true;
+    assert_stays(FRAME(64) "IADD R8, R1, R4; STL [R8], R5; LDL R4, [R1]; STG.E [R2], R4; EXIT;", plan,
+                 "cooperative");
+}
+
+static void traversal_stack_stays_unless_forced(void **state) {
+    (void)state;
+    const char *text =
+        FRAME(16) "STL.128 [R1], R4; top:" INDEX "STL [R8], R5; LDL R9, [R8]; LOP32I.AND R9, R9, 0xfc;"
+                  "IADD R10.CC, R2, R9; IADD.X R11, RZ, R3; LDG.E R4, [R10]; ISETP.LT.AND P0, PT, R4, RZ, "
+                  "PT; @P0 BRA top; STG.E [R2], R4; EXIT;";
+    assert_stays(text, (RewritePlan){.passes = 1 << PASS_SHARED | 1 << PASS_ARRAYS, .contract.block = {128}},
+                 "traversal stack");
+}
+
+static void small_array_becomes_selects_and_guarded_moves(void **state) {
+    (void)state;
+    RewriteReport report = assert_frame_goes(FRAME(16) HISTOGRAM, only(PASS_ARRAYS));
+    assert_int_equal(count_opcode(&report.kernel, OP_SEL), 3);
+    assert_int_equal(count_opcode(&report.kernel, OP_ISETP), 4);
+    assert_int_equal(report.after.resident_warps, report.before.resident_warps);
+}
+
+static void array_that_would_lower_occupancy_stays(void **state) {
+    (void)state;
+    assert_stays(FRAME(128) "LOP32I.AND R8, R4, 0x7c; IADD R8, R1, R8; STL [R8], R5; LOP32I.AND R8, R6, "
+                            "0x7c; IADD R8, R1, R8; LDL R4, [R8]; STG.E [R2], R4; EXIT;",
+                 only(PASS_ARRAYS), "too few are free");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(word_read_back_in_halves),
+        cmocka_unit_test(stores_on_two_paths_meet_in_a_register),
+        cmocka_unit_test(out_parameter_of_a_subroutine),
+        cmocka_unit_test(frame_shrinks_round_an_array),
+        cmocka_unit_test(indexed_store_stops_forwarding),
+        cmocka_unit_test(escaped_address_stops_everything),
+        cmocka_unit_test(parameter_is_indexed_where_it_lies),
+        cmocka_unit_test(overwritten_field_is_respected),
+        cmocka_unit_test(remainder_of_the_thread_index_has_bounds),
+        cmocka_unit_test(literals_become_selects),
+        cmocka_unit_test(table_that_is_written_by_index_is_no_copy),
+        cmocka_unit_test(array_gets_a_column_of_shared_memory),
+        cmocka_unit_test(bytes_and_halves_cross_words_in_any_block),
+        cmocka_unit_test(new_area_goes_after_dynamic_shared_memory),
+        cmocka_unit_test(shared_memory_needs_a_contract),
+        cmocka_unit_test(cooperative_launch_keeps_its_occupancy),
+        cmocka_unit_test(traversal_stack_stays_unless_forced),
+        cmocka_unit_test(small_array_becomes_selects_and_guarded_moves),
+        cmocka_unit_test(array_that_would_lower_occupancy_stays),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

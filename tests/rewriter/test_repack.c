@@ -1,0 +1,174 @@
+#include "support/passes.h"
+#include "support/sass.h"
+#include "support/testing.h"
+
+// R2 points at the thread's own 16 bytes.
+#define KEPLER                                                                                               \
+    ".parameters 8; S2R R0, SR_TID.X; ISCADD R2.CC, R0, c[0x0][0x140], 0x4; IADD.X R3, RZ, c[0x0][0x144];"
+#define HOPPER                                                                                               \
+    ".parameters 8; ULDC.64 UR4, c[0x0][0x208]; S2R R0, SR_TID.X; LDC.64 R2, c[0x0][0x210]; IMAD.WIDE R2, "  \
+    "R0, 0x10, R2;"
+
+static const RewritePlan repack = {.passes = 1 << PASS_REPACK};
+
+static void assert_becomes(int sm, const char *before, const char *after) {
+    RewriteReport report = rewritten(sm, before, repack);
+    assert_true(report.changed);
+    assert_sass(&report.kernel, after);
+}
+
+static void assert_stays(int sm, const char *text) {
+    assert_false(rewritten(sm, text, repack).changed);
+}
+
+static void short4_unpacked_and_repacked_is_a_plain_copy(void **state) {
+    (void)state;
+    static const int architectures[] = {30, 35, 50};
+    for (size_t i = 0; i < COUNT_OF(architectures); i++)
+        assert_becomes(architectures[i],
+                       KEPLER "LD.E.64 R6, [R2];"
+                              "I2I.U32.U16 R4, R6;"
+                              "I2I.U32.U16 R8, R6.H1;"
+                              "I2I.U16.U16 R6, R7;"
+                              "I2I.U32.U16 R5, R7.H1;"
+                              "BFI R4, R8, 0x1010, R4;"
+                              "BFI R5, R5, 0x1010, R6;"
+                              "ST.E.64 [R2+0x8], R4; EXIT;",
+                       KEPLER "LD.E.64 R6, [R2];"
+                              "ST.E.64 [R2+0x8], R6; EXIT;");
+}
+
+static void chain_that_overwrites_its_source_vanishes(void **state) {
+    (void)state;
+    assert_becomes(50,
+                   KEPLER "LDG.E R4, [R2];"
+                          "SHR.U32 R5, R4, 0x10;"
+                          "LOP32I.AND R4, R4, 0xffff;"
+                          "XMAD.PSL.CLO R4, R5, 0x1, R4;"
+                          "STG.E [R2+0x4], R4; EXIT;",
+                   KEPLER "LDG.E R4, [R2];"
+                          "STG.E [R2+0x4], R4; EXIT;");
+}
+
+static void swapped_halves_become_one_permute(void **state) {
+    (void)state;
+    assert_becomes(35,
+                   KEPLER "LD.E R4, [R2];"
+                          "BFE.U32 R5, R4, 0x1010;"
+                          "SHL R6, R4, 0x10;"
+                          "LOP.OR R7, R5, R6;"
+                          "ST.E [R2], R7; EXIT;",
+                   KEPLER "LD.E R4, [R2];"
+                          "PRMT R7, R4, 0x1032, RZ;"
+                          "ST.E [R2], R7; EXIT;");
+}
+
+static void shift_and_mask_become_one_extraction(void **state) {
+    (void)state;
+    assert_becomes(50,
+                   KEPLER "LDG.E R4, [R2];"
+                          "SHR.U32 R5, R4, 0x3;"
+                          "LOP32I.AND R6, R5, 0x1f;"
+                          "STG.E [R2], R6; EXIT;",
+                   KEPLER "LDG.E R4, [R2];"
+                          "BFE.U32 R6, R4, 0x503;"
+                          "STG.E [R2], R6; EXIT;");
+}
+
+static void extension_before_a_narrow_store_goes(void **state) {
+    (void)state;
+    assert_becomes(90,
+                   HOPPER "LDG.E R4, desc[UR4][R2.64];"
+                          "IADD3 R4, R4, 0x7, RZ;"
+                          "PRMT R5, R4, 0x9910, RZ;"
+                          "STG.E.U16 desc[UR4][R2.64], R5; EXIT;",
+                   HOPPER "LDG.E R4, desc[UR4][R2.64];"
+                          "IADD3 R4, R4, 0x7, RZ;"
+                          "STG.E.U16 desc[UR4][R2.64], R4; EXIT;");
+}
+
+static void only_one_of_two_equal_masks_goes(void **state) {
+    (void)state;
+    RewriteReport report = rewritten(90,
+                                     HOPPER "LDG.E R4, desc[UR4][R2.64];"
+                                            "LOP3.LUT R5, R4, 0xff, RZ, 0xc0, !PT;"
+                                            "LOP3.LUT R6, R5, 0xff, RZ, 0xc0, !PT;"
+                                            "STG.E desc[UR4][R2.64], R6; EXIT;",
+                                     repack);
+    assert_int_equal(count_opcode(&report.kernel, OP_LOP3), 1);
+}
+
+static void known_zeros_cross_blocks(void **state) {
+    (void)state;
+    assert_becomes(50,
+                   KEPLER "LDG.E.U8 R4, [R2]; ISETP.LT.AND P0, PT, R4, 0x80, PT; @P0 BRA join;"
+                          "LDG.E.U16 R4, [R2+0x2];"
+                          "join: I2I.U32.U16 R4, R4;"
+                          "STG.E [R2], R4; EXIT;",
+                   KEPLER "LDG.E.U8 R4, [R2]; ISETP.LT.AND P0, PT, R4, 0x80, PT; @P0 BRA join;"
+                          "LDG.E.U16 R4, [R2+0x2];"
+                          "join: STG.E [R2], R4; EXIT;");
+}
+
+static void copy_into_a_tuple_is_coalesced(void **state) {
+    (void)state;
+    assert_becomes(35, KEPLER "LD.E R4, [R2]; IADD R7, R4, R0; MOV R5, R7; ST.E.64 [R2], R4; EXIT;",
+                   KEPLER "LD.E R4, [R2]; IADD R5, R4, R0; ST.E.64 [R2], R4; EXIT;");
+}
+
+static void extension_stays_when_its_upper_bits_are_used(void **state) {
+    (void)state;
+    assert_stays(50, KEPLER "LDG.E.U16 R4, [R2]; I2I.S32.S16 R5, R4; STG.E [R2], R5; EXIT;");
+}
+
+static void saturation_is_no_extension(void **state) {
+    (void)state;
+    assert_stays(50, KEPLER "LDG.E R4, [R2]; I2I.U8.S32.SAT R5, R4; STG.E.U8 [R2], R5; EXIT;");
+}
+
+static void mask_stays_when_a_carry_depends_on_it(void **state) {
+    (void)state;
+    assert_stays(50,
+                 KEPLER "LDG.E R4, [R2]; LOP32I.AND R5, R4, 0xffff; IADD R6.CC, R5, R4; IADD.X R7, RZ, RZ;"
+                        "STG.E.U16 [R2], R6; STG.E [R2+0x4], R7; EXIT;");
+}
+
+static void shuffle_demands_every_bit(void **state) {
+    (void)state;
+    assert_stays(
+        50, KEPLER
+        "LDG.E R4, [R2]; LOP32I.AND R5, R4, 0xff; SHFL.BFLY PT, R6, R5, 0x1, 0x1f; STG.E.U8 [R2], R6; EXIT;");
+}
+
+static void guarded_write_is_a_select(void **state) {
+    (void)state;
+    assert_stays(50, KEPLER "LDG.E.64 R4, [R2]; ISETP.LT.AND P0, PT, R4, RZ, PT; @P0 LOP32I.AND R5, R5, 0xff;"
+                            "I2I.U32.U16 R6, R5; STG.E [R2], R6; STG.E [R2+0x4], R5; EXIT;");
+}
+
+static void value_from_an_earlier_iteration_is_not_this_one(void **state) {
+    (void)state;
+    assert_stays(50, KEPLER "LDG.E R4, [R2]; MOV32I R7, 0x3;"
+                            "top: MOV R5, R4; IADD R4, R4, R0; STG.E [R2], R5; STG.E [R2+0x4], R4;"
+                            "IADD32I R7, R7, -0x1; ISETP.NE.AND P0, PT, R7, RZ, PT; @P0 BRA top; EXIT;");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(short4_unpacked_and_repacked_is_a_plain_copy),
+        cmocka_unit_test(chain_that_overwrites_its_source_vanishes),
+        cmocka_unit_test(swapped_halves_become_one_permute),
+        cmocka_unit_test(shift_and_mask_become_one_extraction),
+        cmocka_unit_test(extension_before_a_narrow_store_goes),
+        cmocka_unit_test(only_one_of_two_equal_masks_goes),
+        cmocka_unit_test(known_zeros_cross_blocks),
+        cmocka_unit_test(copy_into_a_tuple_is_coalesced),
+        cmocka_unit_test(extension_stays_when_its_upper_bits_are_used),
+        cmocka_unit_test(saturation_is_no_extension),
+        cmocka_unit_test(mask_stays_when_a_carry_depends_on_it),
+        cmocka_unit_test(shuffle_demands_every_bit),
+        cmocka_unit_test(guarded_write_is_a_select),
+        cmocka_unit_test(value_from_an_earlier_iteration_is_not_this_one),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
