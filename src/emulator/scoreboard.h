@@ -13,7 +13,7 @@ void scoreboard_issue(Machine *m);
 void scoreboard_wait(Machine *m, unsigned barrier, unsigned remaining);
 // Kepler has no barriers: its hardware tracks all but texture results, which TEXDEPBAR counts.
 void scoreboard_wait_for_textures(Machine *m, unsigned remaining);
-// Barriers and fences pass through the memory unit, behind the accesses before them.
+// MEMBAR, and a BAR that blocks at once, wait until the accesses before them have read their registers.
 void scoreboard_fence(Machine *m);
 // Completes everything.
 void scoreboard_drain(Machine *m);

@@ -45,6 +45,15 @@ static void a_load_without_a_barrier_leans_on_a_later_one_of_its_space(void **st
         "R4");
 }
 
+static void fences_and_barriers_that_block_release_sources(void **state) {
+    (void)state;
+    assert_waits_enough(50, ".shared 128\n[s=2] STS [R2], R0; [s=5] MEMBAR.CTA; [s=6] MOV R2, RZ; EXIT");
+    assert_waits_enough(86, ".shared 128\n[s=2] STS [R2], R0; [s=6] BAR.SYNC 0x0; [s=6] MOV R2, RZ; EXIT");
+    assert_misses_wait(
+        90, ".shared 128\n[s=2 rd=2] STS [R2], R0; [s=6] BAR.SYNC.DEFER_BLOCKING 0x0; [s=6] MOV R2, RZ; EXIT",
+        "R2 is still being read by the STS");
+}
+
 static void other_lanes_are_free_to_use_the_register(void **state) {
     (void)state;
 #define HALF_LOADS "ISETP.LT.AND P0, PT, R0, 0x4, PT; [s=2 wr=2] @P0 LDG.E R4, [R2];"
@@ -90,6 +99,7 @@ int main(void) {
         cmocka_unit_test(a_result_needs_its_barrier),
         cmocka_unit_test(a_source_needs_its_barrier_or_the_results),
         cmocka_unit_test(a_load_without_a_barrier_leans_on_a_later_one_of_its_space),
+        cmocka_unit_test(fences_and_barriers_that_block_release_sources),
         cmocka_unit_test(other_lanes_are_free_to_use_the_register),
         cmocka_unit_test(depbar_leaves_the_newest_in_flight),
         cmocka_unit_test(kepler_waits_for_textures_alone),

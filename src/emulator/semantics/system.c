@@ -99,7 +99,8 @@ static void run_block_barrier(Machine *m) {
         threads >>= 4;
     Arrival arrival = {m->step, number % BLOCK_BARRIERS, threads & 0xfff, m->lanes,
                        predicate_input(m, 0) & m->lanes};
-    scoreboard_fence(m);
+    if (!has(m, MOD_DEFER_BLOCKING) && !has(m, MOD_ARV))
+        scoreboard_fence(m);
     block_barrier_arrive(m, arrival, !has(m, MOD_ARV));
 }
 
