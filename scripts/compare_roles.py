@@ -15,6 +15,7 @@ from sass_oracle import Roles, add_oracle_options, life_ranges
 from sass_tables import UNKNOWN, Findings, add_word_options, chosen_words, decode
 
 EMPTY_KERNEL = ".version 7.8\n.target sm_{}\n.address_size 64\n.visible .entry carrier() {{ ret; }}\n"
+JOINS = re.compile(r"^(@\S+ )?\S+\.S\b")  # Kepler's .S is flow too
 # Where the chart is known to be at fault: the instructions, and the differences that are excused there.
 CHART_FAULTS = (
     (r"\bU?PR\b", r".* U?P\d"),  # it ignores the mask of PR,
@@ -36,7 +37,7 @@ def compile_carrier(ptxas: str, sm: int) -> bytes:
 def difference(sm: int, text: str, ours: Roles, theirs: Roles) -> str:
     unguarded = re.sub(r"^@\S+ ", "", text)
     excused = [excuse for instructions, excuse in CHART_FAULTS if re.search(instructions, unguarded)]
-    excused += [r".* B\d+", r".* CC" if sm >= 50 else ""]  # only Kepler's charts have the condition code
+    excused += [r".* B\d+", r".* CC" if sm >= 50 else r"add \w+ R63"]  # the family's charts never show these
     parts = (("miss read", theirs.reads - ours.reads), ("add read", ours.reads - theirs.reads),
              ("miss write", theirs.writes - ours.writes), ("add write", ours.writes - theirs.writes))
     found = (f"{what} {name}" for what, names in parts for name in sorted(names))
@@ -45,7 +46,8 @@ def difference(sm: int, text: str, ours: Roles, theirs: Roles) -> str:
 
 def compare(options: argparse.Namespace, sm: int, words: list[int]) -> bool:
     decoded = zip(words, decode(options.tool, sm, ((word, 0) for word in words)))
-    ours = {word: each for word, each in decoded if each.text != UNKNOWN and each.unit != "flow"}
+    ours = {word: each for word, each in decoded
+            if each.text != UNKNOWN and each.unit != "flow" and not JOINS.search(each.text)}
     theirs = life_ranges(options.nvdisasm, compile_carrier(options.ptxas, sm), list(ours))
     findings = Findings()
     for word, roles in theirs.items():

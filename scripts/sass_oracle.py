@@ -1,5 +1,6 @@
 """What NVIDIA's disassembler says about words: their text, and the registers that they access."""
 import argparse
+import functools
 import os
 import re
 import struct
@@ -15,6 +16,9 @@ FAULT_ADDRESS = re.compile(r"at address 0x([0-9a-f]+)")
 FILE_PREFIXES = {"GPR": "R", "PRED": "P", "UGPR": "UR", "UPRED": "UP"}
 KERNEL_SYMBOL = rb"\x12\x10.."  # st_info, st_other and st_shndx, which precede the value and the size
 BATCH = 20000
+# Kepler's charts omit reads of what was never written, so a MOV or an ISETP first writes each register.
+KEPLER_DEFINITIONS = [*(0xe4c03c007f9c0002 | number << 2 for number in range(255)),
+                      *(0x5b1900002f9ca01e | number << 5 for number in range(7))]
 
 
 @dataclass(frozen=True)
@@ -67,10 +71,21 @@ def is_stand_in(layout: Layout, word: int, text: str) -> bool:
     return text == "NOP" and (word ^ layout.nop) & (1 << layout.bits) - 1 != 0
 
 
+@functools.cache
+def raw_command(nvdisasm: str, sm: int) -> list[str]:
+    """Prefers the variant with every instruction, such as SM90a, where this release knows it."""
+    layout = layout_of(sm)
+    for name in (f"SM{sm}a", f"SM{sm}"):
+        command = [nvdisasm, "--no-dataflow", "--binary", name]
+        if run_on_bytes(command, layout.pack([layout.nop])).returncode == 0:
+            return command
+    raise SystemExit(f"{nvdisasm} does not read sm_{sm}")
+
+
 def disassemble(nvdisasm: str, sm: int, words: Sequence[int]) -> dict[int, tuple[int, str]]:
     """The offset that each word was given, and its text there. The text of an illegal word is empty."""
     layout = layout_of(sm)
-    command = [nvdisasm, "--no-dataflow", "--binary", "SM90a" if sm == 90 else f"SM{sm}"]
+    command = raw_command(nvdisasm, sm)
     texts = {word: (0, "") for word in words}
     for start in range(0, len(words), BATCH):
         batch = words[start:start + BATCH]
@@ -147,13 +162,13 @@ def life_ranges(nvdisasm: str, carrier: bytes, words: Sequence[int]) -> dict[int
     def run(batch: list[int]) -> subprocess.CompletedProcess[str]:
         return run_on_bytes(command, implant(carrier, layout.pack([*batch, layout.exit])))
 
-    roles = {}
+    roles, wanted = {}, set(words)
     for start in range(0, len(words), BATCH // 10):
-        batch = words[start:start + BATCH // 10]
+        batch = [*(KEPLER_DEFINITIONS if cubin_sm(carrier) < 50 else []), *words[start:start + BATCH // 10]]
         for first, listing in run_surviving(layout, batch, run):
             listed = {offset: (text, found) for offset, text, found in parse_life_ranges(listing)}
             for index, word in enumerate(batch[first:]):
                 text, found = listed.get(layout.offset(index), ("EXIT", None))
-                if found and text not in ("NOP", "EXIT"):
+                if found and text not in ("NOP", "EXIT") and word in wanted:
                     roles[word] = found
     return roles
