@@ -21,15 +21,15 @@ typedef struct {
 } Layout;
 
 uint32_t kernel_register_count(const Kernel *kernel) {
+    const unsigned names_register = 1 << OPERAND_REGISTER | 1 << OPERAND_MEMORY | 1 << OPERAND_CONSTANT;
     uint32_t count = 0;
-    VEC_EACH (instruction, &kernel->code)
-        for (const Operand *operand = instruction->operands;
-             operand < instruction->operands + instruction->operand_count; operand++) {
-            bool names_register = operand->kind == OPERAND_REGISTER || operand->kind == OPERAND_MEMORY ||
-                                  operand->kind == OPERAND_CONSTANT;
-            if (names_register && operand->reg != RZ && operand->width)
-                count = MAX(count, (uint32_t)operand->reg + operand->width);
-        }
+    VEC_EACH (instruction, &kernel->code) {
+        const Operand *end = instruction->operands + instruction->operand_count;
+        for (const Operand *operand = instruction->operands; operand < end; operand++)
+            if ((uint32_t)operand->reg + operand->width > count && operand->reg != RZ && operand->width &&
+                names_register >> operand->kind & 1)
+                count = operand->reg + operand->width;
+    }
     return count ? count + kernel->arch->reserved_registers : 0;
 }
 

@@ -43,18 +43,20 @@ static void split_blocks(Arena *arena, const Kernel *kernel, Cfg *cfg) {
     int32_t *starts = cfg->block_of = NEW(arena, int32_t, count + 1);
     for (int32_t i = 0; i < count; i++) {
         const Instruction *instruction = &kernel->code.items[i];
-        starts[i + 1] |= ends_block(instruction);
+        if (may_transfer(kernel->arch, instruction) && ends_block(instruction))
+            starts[i + 1] = 1;
         if (instruction->target != NO_TARGET)
             starts[instruction->target] = 1;
     }
     VEC_EACH (table, &kernel->jump_tables)
         VEC_EACH (target, &table->targets)
             starts[*target] = 1;
-    for (int32_t i = 0; i < count; i++) {
-        if (starts[i] || !i)
-            VEC_PUSH(arena, &cfg->blocks, (Block){.first = i, .dominator = -1, .loop = -1});
-        cfg->blocks.items[cfg->blocks.count - 1].end = i + 1;
-        cfg->block_of[i] = (int32_t)cfg->blocks.count - 1;
+    for (int32_t first = 0, end = 0; first < count; first = end) {
+        int32_t number = (int32_t)cfg->blocks.count;
+        do
+            cfg->block_of[end++] = number;
+        while (end < count && !starts[end]);
+        VEC_PUSH(arena, &cfg->blocks, (Block){.first = first, .end = end, .dominator = -1, .loop = -1});
     }
     cfg->block_of[count] = -1; // the padding
 }
@@ -144,6 +146,8 @@ static bool visit_block(Walk *walk, int32_t from, const StackEntry *stack) {
     const Block *block = &walk->cfg->blocks.items[from];
     const Instruction *code = walk->kernel->code.items, *last = &code[block->end - 1];
     for (const Instruction *instruction = &code[block->first]; instruction <= last; instruction++) {
+        if (instruction->form && instruction->form->unit != UNIT_FLOW)
+            continue;
         Transfer prepared = transfer_prepared_by(instruction);
         if (prepared && (is_guarded(instruction) || instruction->target == NO_TARGET))
             return refuse(walk, instruction, "is conditional or has no fixed target");

@@ -222,7 +222,8 @@ static bool lift(Lifting *lifting, const Arch *arch, const CubinFunction *functi
     VEC_EACH (instruction, &kernel->code) {
         if (!lifting->for_reading && has_unknown_effects(instruction))
             return refuse_instruction(instruction, "has effects that are not known", lifting->error);
-        if (!lift_target(lifting, instruction))
+        if ((may_transfer(arch, instruction) || instruction->opcode == OP_LEPC) &&
+            !lift_target(lifting, instruction))
             return false;
     }
     pin_collective_regions(&kernel->code);

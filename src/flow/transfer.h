@@ -20,6 +20,11 @@ typedef enum {
 
 Transfer transfer_of(const Instruction *instruction);
 
+// A quick test that most instructions fail, for loops over all of them.
+static inline bool may_transfer(const Arch *arch, const Instruction *instruction) {
+    return !instruction->form || instruction->form->unit == UNIT_FLOW || arch->family < FAMILY_MAXWELL;
+}
+
 // For SSY, PBK and PCNT, the transfer that goes to their target. Otherwise TRANSFER_NONE.
 Transfer transfer_prepared_by(const Instruction *instruction);
 

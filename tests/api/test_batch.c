@@ -21,9 +21,10 @@ void rewrite_function(Arena *arena, const Cubin *cubin, const CubinFunction *fun
         !parse_instruction(kernel->arch, "NOP", 0, &nop, NULL, &error))
         return;
     bool is_victim = !strcmp(function->name, "plain");
-    for (size_t i = 0; is_victim && sabotage == DROP_STORES && i < kernel->code.count; i++)
-        kernel->code.items[i].guard_negated ^= kernel->code.items[i].opcode == OP_STG;
     Edit edit = edit_begin(arena, kernel);
+    for (int32_t i = 0; is_victim && sabotage == DROP_STORES && i < (int32_t)kernel->code.count; i++)
+        if (kernel->code.items[i].opcode == OP_STG)
+            edit_replace(&edit, i, &nop);
     edit_insert_before(&edit, 0, &nop);
     edit_commit(&edit);
     kernel->code.items[0].control.stall = 1;

@@ -2,7 +2,9 @@
 
 #include "rewriter/target/memory.h"
 
-enum { UNSEEN = 0xff, MAX_ROUNDS = 12, MAX_WITNESSES = 64 };
+// Values of `bits`: one that is still to be worked out, and one that no address depends on.
+enum { UNSEEN = 0xff, UNWANTED = 0xfe };
+enum { MAX_ROUNDS = 12, MAX_WITNESSES = 64 };
 
 static Residue make(ValueId root, unsigned bits, uint32_t offset) {
     bits = MIN(bits, (unsigned)ALIGNMENT_BITS);
@@ -31,8 +33,8 @@ static Residue shifted(Residue residue, unsigned count) {
 static Residue residue_of(const Alignments *alignments, ValueId id) {
     if (!id)
         return make(0, ALIGNMENT_BITS, 0);
-    return is_bank_word(id) || alignments->residues[id].bits == UNSEEN ? own_root(id)
-                                                                       : alignments->residues[id];
+    return is_bank_word(id) || alignments->residues[id].bits > ALIGNMENT_BITS ? own_root(id)
+                                                                              : alignments->residues[id];
 }
 
 static Residue residue_of_input(const Alignments *alignments, const Input *input) {
@@ -93,15 +95,53 @@ static bool update(Alignments *alignments, ValueId id) {
     return next.root != old.root || next.bits != old.bits || next.offset != old.offset;
 }
 
+static bool update_range(Alignments *alignments, ValueId first, ValueId end) {
+    bool changed = false;
+    for (ValueId id = first; id < end; id++)
+        if (alignments->residues[id].bits != UNWANTED)
+            changed |= update(alignments, id);
+    return changed;
+}
+
 static bool update_block(Alignments *alignments, int32_t number) {
     const Values *values = &alignments->analysis->values;
     const Block *block = &values->cfg->blocks.items[number];
-    bool changed = false;
-    for (ValueId id = values->first_phi[number]; id < values->first_phi[number + 1]; id++)
-        changed |= update(alignments, id);
-    for (ValueId id = values->first_result[block->first]; id < values->first_result[block->end]; id++)
-        changed |= update(alignments, id);
-    return changed;
+    bool changed = update_range(alignments, values->first_phi[number], values->first_phi[number + 1]);
+    return update_range(alignments, values->first_result[block->first], values->first_result[block->end]) ||
+           changed;
+}
+
+typedef VEC(ValueId) ValueList;
+
+static void want(Alignments *alignments, ValueList *pending, ValueId id) {
+    if (is_bank_word(id) || alignments->residues[id].bits != UNWANTED)
+        return;
+    alignments->residues[id].bits = UNSEEN;
+    VEC_PUSH(alignments->analysis->arena, pending, id);
+}
+
+// Marks the values that the low words of addresses are summed from.
+static void want_address_sources(Alignments *alignments) {
+    const Analysis *analysis = alignments->analysis;
+    const Values *values = &analysis->values;
+    ValueList pending = {0};
+    VEC_EACH (read, &values->reads)
+        if (!read->part && read->operand < MAX_OPERANDS &&
+            values->kernel->code.items[read->instruction].operands[read->operand].kind == OPERAND_MEMORY)
+            want(alignments, &pending, read->value);
+    while (pending.count) {
+        ValueId id = pending.items[--pending.count];
+        const Value *value = value_of(analysis, id);
+        const Operation *operation = operation_of(analysis, id);
+        for (size_t i = 0; value->kind == VALUE_PHI && i < phi_input_count(values, id); i++)
+            want(alignments, &pending, phi_input(values, id, i));
+        for (unsigned i = 0; operation && i < operation->input_count; i++)
+            want(alignments, &pending, operation->inputs[i].value);
+        if (value->kind == VALUE_MERGE) {
+            want(alignments, &pending, id - 1);
+            want(alignments, &pending, value->previous);
+        }
+    }
 }
 
 Residue address_residue(const Alignments *alignments, int32_t index, unsigned operand) {
@@ -157,7 +197,8 @@ void alignments_build(const Analysis *analysis, Alignments *alignments) {
     *alignments =
         (Alignments){.analysis = analysis, .residues = NEW_RAW(analysis->arena, Residue, values->all.count)};
     for (ValueId id = 0; id < values->all.count; id++)
-        alignments->residues[id] = id < values->first_result[0] ? own_root(id) : (Residue){.bits = UNSEEN};
+        alignments->residues[id] = id < values->first_result[0] ? own_root(id) : (Residue){.bits = UNWANTED};
+    want_address_sources(alignments);
     bool changed = true;
     for (int round = 0; changed && round < MAX_ROUNDS; round++) {
         changed = false;

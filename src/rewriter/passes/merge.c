@@ -196,10 +196,10 @@ void pass_merge(Rewriter *rewriter) {
         return;
     AccessList list;
     access_list_build(rewriter->analysis, &list);
-    MergePlan proven = plan_merges(&list, WIDEST_ACCESS, false),
-              assumed = plan_merges(&list, WIDEST_ACCESS, true);
+    MergePlan assumed = plan_merges(&list, WIDEST_ACCESS, true);
     if (!assumed.saved)
         return;
+    MergePlan proven = plan_merges(&list, WIDEST_ACCESS, false);
     Finding *finding =
         add_finding(rewriter, PASS_MERGE, assumed.groups.items->members[0].narrow->index,
                     "neighbouring bytes are loaded or stored one piece at a time",

@@ -76,33 +76,39 @@ typedef struct {
     MergePlan plan;
 } Planner;
 
-// The words of bank 0 that the code masks. It then has a path of its own for misaligned pointers.
-static bool *find_tested_words(const Analysis *analysis) {
-    bool *tested = NEW(analysis->arena, bool, BANK_WORDS);
+// A bit for each word of bank 0 that the code masks. It then has a path of its own for misaligned pointers.
+static uint8_t *find_tested_words(const Analysis *analysis) {
+    uint8_t *tested = NEW(analysis->arena, uint8_t, BANK_WORDS / 8);
     for (size_t index = 0; index < analysis->kernel->code.count; index++) {
         const Operation *operation = &analysis->operations[index];
         for (unsigned i = 0; operation->kind == OPERATION_LOGIC && i < operation->input_count; i++) {
             ValueId word = copied_value(analysis, operation->inputs[i].value);
             if (is_bank_word(word) && bank_of(word) == 0)
-                tested[bank_offset_of(word) / 4] = true;
+                tested[word % BANK_WORDS / 8] |= 1 << word % 8;
         }
     }
     return tested;
 }
 
+static bool is_untested_pointer(const Analysis *analysis, ValueId word, const uint8_t **tested) {
+    uint32_t offset = bank_offset_of(word);
+    if (!is_bank_word(word) || bank_of(word) != 0 || offset < analysis->kernel->function->parameter_base ||
+        offset % 8)
+        return false;
+    *tested = *tested ? *tested : find_tested_words(analysis);
+    return !((*tested)[word % BANK_WORDS / 8] >> word % 8 & 1);
+}
+
 static AccessState *prepare_states(const AccessList *list, bool may_assume) {
     const Analysis *analysis = list->analysis;
-    const bool *tested = may_assume ? find_tested_words(analysis) : NULL;
+    const uint8_t *tested = NULL;
     AccessState *states = NEW(analysis->arena, AccessState, list->accesses.count);
     for (size_t i = 0; i < list->accesses.count; i++) {
         const NarrowAccess *narrow = &list->accesses.items[i];
         Residue residue = address_residue(&list->alignments, narrow->index, narrow->access.address);
         Residue proven = proven_residue(&list->alignments, narrow->index, residue);
-        uint32_t offset = bank_offset_of(residue.root);
-        bool is_pointer = tested && narrow->access.space <= SPACE_GLOBAL && is_bank_word(residue.root) &&
-                          bank_of(residue.root) == 0 &&
-                          offset >= analysis->kernel->function->parameter_base && offset % 8 == 0 &&
-                          !tested[offset / 4];
+        bool is_pointer = may_assume && narrow->access.space <= SPACE_GLOBAL &&
+                          is_untested_pointer(analysis, residue.root, &tested);
         bool agrees = (residue.offset & low_mask(proven.bits)) == proven.offset;
         states[i] =
             (AccessState){proven, is_pointer && agrees ? (Residue){0, residue.bits, residue.offset} : proven,
