@@ -6,6 +6,7 @@
 #include "decoder/print.h"
 #include "emulator/emulator.h"
 #include "encoder/encode.h"
+#include "isa/effects.h"
 #include "rewriter/analysis/analysis.h"
 #include "support/round_trip.h"
 #include "support/sass.h"
@@ -48,7 +49,8 @@ static bool make_instruction(Trial *trial, const Form *form, Instruction *instru
         writes_register |=
             operand->kind == OPERAND_REGISTER && operand->flags & OPERAND_WRITTEN && operand->reg != RZ;
     }
-    return writes_register && reselect_form(trial->arch, instruction) && !has_modifier(instruction, MOD_S);
+    return writes_register && !has_unknown_effects(instruction) && reselect_form(trial->arch, instruction) &&
+           !has_modifier(instruction, MOD_S);
 }
 
 // Some inputs are constants or have zero bits, and only some bits of the result are stored.

@@ -1,15 +1,19 @@
 // Provenance: each bit of a value is 0, 1, or a copy of a bit of an earlier definition.
 #include "rewriter/analysis/analysis.h"
 
+// With a table in place of shifts, the compiler turns the loops over 32 bits into vector code.
+#define FOUR_MASKS(at) 1U << (at), 2U << (at), 4U << (at), 8U << (at)
+static const uint32_t position_masks[32] = {FOUR_MASKS(0),  FOUR_MASKS(4),  FOUR_MASKS(8),  FOUR_MASKS(12),
+                                            FOUR_MASKS(16), FOUR_MASKS(20), FOUR_MASKS(24), FOUR_MASKS(28)};
+
 static uint32_t is_known(Known known) {
     return known.zeros | known.ones;
 }
 
 static void own_bits(ValueId id, Known known, Bits *bits) {
     for (unsigned at = 0; at < 32; at++)
-        bits->at[at] = 32 * id + at;
-    for (uint32_t rest = is_known(known); rest; rest &= rest - 1)
-        bits->at[__builtin_ctz(rest)] = known.ones >> __builtin_ctz(rest) & 1;
+        bits->at[at] = (-(uint32_t) !(is_known(known) & position_masks[at]) & (32 * id + at)) |
+                       !!(known.ones & position_masks[at]);
 }
 
 void bits_of(const Analysis *analysis, ValueId id, Bits *bits) {
@@ -26,7 +30,7 @@ void bits_of(const Analysis *analysis, ValueId id, Bits *bits) {
 uint32_t bits_agree(const Bits *a, const Bits *b) {
     uint32_t same = 0;
     for (unsigned at = 0; at < 32; at++)
-        same |= (uint32_t)(a->at[at] == b->at[at]) << at;
+        same |= -(uint32_t)(a->at[at] == b->at[at]) & position_masks[at];
     return same;
 }
 
@@ -71,19 +75,20 @@ void input_bits(const Analysis *analysis, const Input *input, Bits *bits) {
     Bits whole = *bits;
     Bit fill = input->is_signed ? whole.at[input->from + input->width - 1] : BIT_ZERO;
     for (unsigned at = 0; at < 32; at++)
-        bits->at[at] = at < input->shift                  ? BIT_ZERO
-                       : at - input->shift < input->width ? whole.at[at - input->shift + input->from]
-                                                          : fill;
+        bits->at[at] = at < input->shift ? BIT_ZERO : fill;
+    memcpy(bits->at + input->shift, whole.at + input->from,
+           MIN(input->width, 32U - input->shift) * sizeof(Bit));
 }
 
 static void record(Analysis *analysis, ValueId id, const Bits *bits) {
     Known known = {0};
-    bool copies = false;
+    uint32_t own = 0;
     for (unsigned at = 0; at < 32; at++) {
-        known.zeros |= (uint32_t)(bits->at[at] == BIT_ZERO) << at;
-        known.ones |= (uint32_t)(bits->at[at] == BIT_ONE) << at;
-        copies |= bits->at[at] > BIT_ONE && bits->at[at] != 32 * id + at;
+        known.zeros |= -(uint32_t)(bits->at[at] == BIT_ZERO) & position_masks[at];
+        known.ones |= -(uint32_t)(bits->at[at] == BIT_ONE) & position_masks[at];
+        own |= -(uint32_t)(bits->at[at] == 32 * id + at) & position_masks[at];
     }
+    bool copies = ~(is_known(known) | own);
     analysis->known[id] = known;
     analysis->provenance[id] = copies ? arena_copy(analysis->arena, bits, sizeof *bits) : NULL;
 }
@@ -154,7 +159,29 @@ static Bit logic_bit(uint32_t table, const Bit inputs[3], Bit own) {
     return own;
 }
 
+// With one input that is not constant, each bit is that input's, its complement or a constant.
+static bool mask_input(const Analysis *analysis, const Operation *operation, ValueId id, Bits *bits) {
+    const Input *in = operation->inputs;
+    if (in[0].is_constant + in[1].is_constant + in[2].is_constant != 2)
+        return false;
+    unsigned variable = !in[0].is_constant ? 0 : !in[1].is_constant ? 1 : 2;
+    uint32_t numbers[MAX_INPUTS] = {in[0].constant, in[1].constant, in[2].constant};
+    Known known = known_of_input(analysis, in + variable);
+    numbers[variable] = known.ones;
+    uint32_t when_clear = apply_operation(operation, numbers);
+    numbers[variable] = ~known.zeros;
+    uint32_t when_set = apply_operation(operation, numbers);
+    Bits source;
+    input_bits(analysis, in + variable, &source);
+    own_bits(id, (Known){~when_clear & ~when_set, when_clear & when_set}, bits);
+    for (unsigned at = 0; at < 32; at++)
+        bits->at[at] = ~when_clear & when_set & position_masks[at] ? source.at[at] : bits->at[at];
+    return true;
+}
+
 static void combine_inputs(const Analysis *analysis, const Operation *operation, ValueId id, Bits *bits) {
+    if (operation->kind == OPERATION_LOGIC && mask_input(analysis, operation, id, bits))
+        return;
     Bits in[3];
     for (unsigned i = 0; i < operation->input_count; i++)
         input_bits(analysis, &operation->inputs[i], &in[i]);
@@ -243,6 +270,8 @@ static void trace_instruction(Analysis *analysis, int32_t index) {
     ValueId result = register_result(values, index);
     for (ValueId id = result; id && id < values->first_result[index + 1]; id++) {
         const Value *value = value_of(analysis, id);
+        if (value->kind == VALUE_MERGE && !value->is_read)
+            continue;
         if (value->kind == VALUE_MERGE)
             meet(analysis, id, id - 1, value->previous);
         else if (operation->kind == OPERATION_PAIR)
@@ -283,7 +312,7 @@ static void trace_blocks(Analysis *analysis, const bool *in_cycle) {
     VEC_EACH (number, &analysis->cfg.order) {
         const Block *block = &analysis->cfg.blocks.items[*number];
         for (ValueId phi = values->first_phi[*number]; phi < values->first_phi[*number + 1]; phi++)
-            if (value_of(analysis, phi)->location < LOCATION_PREDICATE)
+            if (value_of(analysis, phi)->is_read && value_of(analysis, phi)->location < LOCATION_PREDICATE)
                 trace_phi(analysis, phi, in_cycle[*number]);
         for (int32_t index = block->first; index < block->end; index++)
             trace_instruction(analysis, index);
@@ -306,7 +335,7 @@ void find_provenance(Analysis *analysis) {
     // That assumed nothing of what loops carry. If their ends turn out to clear high bits, go once more.
     bool learned = false;
     for (ValueId phi = values->first_phi[0]; phi < values->all.count && !learned; phi++) {
-        if (in_cycle[value_of(analysis, phi)->site]) {
+        if (value_of(analysis, phi)->is_read && in_cycle[value_of(analysis, phi)->site]) {
             trace_phi(analysis, phi, true);
             learned = analysis->known[phi].zeros >> 31;
         }

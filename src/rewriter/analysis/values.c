@@ -28,6 +28,9 @@ static void add_read(Arena *arena, Values *values, int32_t index, Location locat
 }
 
 static void add_result(Arena *arena, Values *values, Value result, bool may_not_happen) {
+    if (result.location < LOCATION_PREDICATE && result.operand != IMPLICIT_OPERAND &&
+        !values->register_results[result.site])
+        values->register_results[result.site] = (ValueId)values->all.count;
     VEC_PUSH(arena, &values->all, result);
     result.kind = VALUE_MERGE;
     if (may_not_happen)
@@ -44,9 +47,10 @@ static void list_instruction(Arena *arena, Values *values, int32_t index) {
     for (const LocationRange *range = accesses.writes; range < accesses.writes + accesses.write_count;
          range++)
         for (unsigned part = 0; part < range->count; part++)
-            add_result(arena, values,
-                       (Value){VALUE_RESULT, range->operand, part, false, range->first + part, index, 0},
-                       is_guarded(instruction));
+            add_result(
+                arena, values,
+                (Value){VALUE_RESULT, range->operand, part, false, false, range->first + part, index, 0},
+                is_guarded(instruction));
 }
 
 static void list_accesses(Arena *arena, Values *values, bool with_calls) {
@@ -56,14 +60,15 @@ static void list_accesses(Arena *arena, Values *values, bool with_calls) {
     for (int32_t index = 0; index < (int32_t)count; index++) {
         values->first_read[index] = (uint32_t)values->reads.count;
         values->first_result[index] = (ValueId)values->all.count;
+        values->register_results[index] = 0;
         list_instruction(arena, values, index);
         if (!with_calls || !leaves_section(values->kernel, index))
             continue;
         for (unsigned slot = 0; slot < values->slot_count; slot++) {
             Location location = values->location_of[slot];
             add_read(arena, values, index, location, IMPLICIT_OPERAND, 0);
-            add_result(arena, values, (Value){VALUE_RESULT, IMPLICIT_OPERAND, 0, false, location, index, 0},
-                       false);
+            add_result(arena, values,
+                       (Value){VALUE_RESULT, IMPLICIT_OPERAND, 0, false, false, location, index, 0}, false);
         }
     }
     values->first_read[count] = (uint32_t)values->reads.count;
@@ -193,6 +198,24 @@ static void name_block(Values *values, int32_t number) {
         name_instruction(values, index, state);
 }
 
+// Most phis are of registers that are dead there, and the analyses need not look at those.
+static void mark_read_phis(Arena *arena, Values *values) {
+    VEC(ValueId) pending = {0};
+    VEC_EACH (read, &values->reads) {
+        for (ValueId id = read->value;; id = pending.items[--pending.count]) {
+            Value *value = &values->all.items[id];
+            if (value->kind == VALUE_MERGE && !value->is_read)
+                VEC_PUSH(arena, &pending, value->previous);
+            for (size_t i = 0; value->kind == VALUE_PHI && !value->is_read && i < phi_input_count(values, id);
+                 i++)
+                VEC_PUSH(arena, &pending, phi_input(values, id, i));
+            value->is_read = true;
+            if (!pending.count)
+                break;
+        }
+    }
+}
+
 void values_build(Arena *arena, const Kernel *kernel, const Cfg *cfg, Values *values) {
     size_t count = kernel->code.count;
     *values = (Values){.kernel = kernel, .cfg = cfg};
@@ -203,6 +226,7 @@ void values_build(Arena *arena, const Kernel *kernel, const Cfg *cfg, Values *va
     values->reads.items = NEW_RAW(arena, Read, values->reads.capacity);
     values->first_read = NEW_RAW(arena, uint32_t, count + 1);
     values->first_result = NEW_RAW(arena, ValueId, count + 1);
+    values->register_results = NEW_RAW(arena, ValueId, count);
     values->first_phi = NEW_RAW(arena, ValueId, cfg->blocks.count + 1);
     list_accesses(arena, values, false);
     number_slots(values);
@@ -222,6 +246,7 @@ void values_build(Arena *arena, const Kernel *kernel, const Cfg *cfg, Values *va
     for (int32_t block = 0; block < (int32_t)cfg->blocks.count; block++)
         if (!cfg->blocks.items[block].reachable)
             name_block(values, block);
+    mark_read_phis(arena, values);
 }
 
 ValueId value_on_entry(const Values *values, int32_t block, Location location) {
@@ -267,14 +292,6 @@ ValueId operand_value(const Values *values, int32_t index, unsigned operand, uns
         if (read->operand == operand && read->part == part)
             return read->value;
     }
-    return 0;
-}
-
-ValueId register_result(const Values *values, int32_t index) {
-    for (ValueId id = values->first_result[index]; id < values->first_result[index + 1]; id++)
-        if (values->all.items[id].location < LOCATION_PREDICATE &&
-            values->all.items[id].operand != IMPLICIT_OPERAND)
-            return id;
     return 0;
 }
 

@@ -21,6 +21,7 @@ typedef struct {
     uint8_t kind;
     uint8_t operand, part; // of a result: which operand, and which register of its tuple
     bool gone;             // its instruction was deleted since the analysis
+    bool is_read;          // of a phi or a merge: some instruction reads it, perhaps by way of others
     Location location;
     int32_t site;
     ValueId previous; // what the location held before
@@ -45,6 +46,7 @@ typedef struct {
     // with their merges. Block b has the phis [first_phi[b], first_phi[b + 1]).
     uint32_t *first_read;
     ValueId *first_result, *first_phi;
+    ValueId *register_results;
     // The locations that the code names, numbered densely as slots.
     unsigned slot_count;
     int16_t slot_of[LOCATION_COUNT];
@@ -63,7 +65,9 @@ ValueId value_on_entry(const Values *values, int32_t block, Location location);
 // The value in register `part` of an operand, or in an address's base. 0 for RZ and for other operands.
 ValueId operand_value(const Values *values, int32_t index, unsigned operand, unsigned part);
 // The first register that the instruction writes, or 0.
-ValueId register_result(const Values *values, int32_t index);
+static inline ValueId register_result(const Values *values, int32_t index) {
+    return values->register_results[index];
+}
 
 // A phi has one input for each predecessor of its block, or 0 where that one is unreachable. A phi of the
 // entry block also takes the function's entry value, as its last input.

@@ -92,7 +92,7 @@ static bool remove_identity(Site *site, Copies *copies) {
             return true;
         copied = i < site->direct_count ? holder->value : copied;
     }
-    if (copied)
+    if (copied && !is_read_later(site->sweep, copied, site->index))
         VEC_PUSH(site->sweep->edit.arena, copies, (Copy){site->index, copied});
     return false;
 }

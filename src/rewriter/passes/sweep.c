@@ -87,6 +87,16 @@ bool make_holder(const Sweep *sweep, ValueId id, Holder *holder) {
     return true;
 }
 
+bool is_read_later(const Sweep *sweep, ValueId id, int32_t index) {
+    const int32_t *block_of = sweep->values->cfg->block_of;
+    unsigned budget = MAX_CHAIN; // the list starts with the last reads, and a miss only costs time
+    for (uint32_t use = sweep->first_use[id]; use && budget--; use = sweep->next_use[use])
+        if (read_at(sweep, use)->instruction > index &&
+            block_of[read_at(sweep, use)->instruction] == block_of[index])
+            return true;
+    return false;
+}
+
 static bool in_chain(const Chain *chain, int32_t index) {
     for (unsigned i = 0; i < chain->count; i++)
         if (chain->members[i] == index)

@@ -26,6 +26,9 @@ void sweep_enter(Sweep *sweep, int32_t index);
 // False for a value that is not in a general register, or that the walk has yet to reach.
 bool make_holder(const Sweep *sweep, ValueId id, Holder *holder);
 
+// Whether the value is read after instruction `index` in the same block.
+bool is_read_later(const Sweep *sweep, ValueId id, int32_t index);
+
 enum { MAX_CHAIN = 16 };
 
 // Instructions that are there only to feed the first one.
