@@ -3,7 +3,7 @@ NVCC ?= nvcc
 NVLINK ?= nvlink
 NVCC_KEPLER ?= nvcc-11.8
 
-SAMPLE_SOURCES := $(wildcard samples/workloads/*.cu samples/awkward/*.cu samples/faults/*.cu)
+SAMPLE_SOURCES := $(wildcard $(patsubst %,samples/%/*.cu,workloads further awkward faults))
 SAMPLE_NAMES := $(basename $(notdir $(SAMPLE_SOURCES)))
 OLD_SAMPLE_NAMES := $(filter-out %.twin alloca_stack async_copy,$(SAMPLE_NAMES))
 SAMPLE_TARGETS := $(SAMPLE_NAMES:%=sample/%.sm_90) $(OLD_SAMPLE_NAMES:%=sample/%.sm_35) \

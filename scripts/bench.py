@@ -9,6 +9,7 @@ from bench_chart import draw_chart
 from samples import Sample, argument_parser, find_samples, run
 
 MODES = {'plain': 'Plain run', 'block': '`--block`', 'tuned': 'Tuned', 'twin': 'Twin'}
+GROUPS = {'workloads': 'Workload', 'further': 'Further kernel'}
 SpeedUps = dict[str, dict[str, float]]  # by workload, then by mode
 
 
@@ -42,8 +43,8 @@ def mean(speed_ups: SpeedUps, mode: str) -> float:
     return geometric_mean(max(floor, row.get(mode, 1.0)) for row in speed_ups.values())
 
 
-def table(modes: list[str], original_ms: dict[str, float], speed_ups: SpeedUps) -> list[str]:
-    rows = [['Workload', 'Original, ms', *(MODES[mode] for mode in modes)],
+def table(heading: str, modes: list[str], original_ms: dict[str, float], speed_ups: SpeedUps) -> list[str]:
+    rows = [[heading, 'Original, ms', *(MODES[mode] for mode in modes)],
             ['---', *['--:'] * (len(modes) + 1)]]
     for name, row in speed_ups.items():
         rows.append([name, f'{original_ms[name]:.3f}', *(f'{row[m]:.2f}' if m in row else '' for m in modes)])
@@ -60,7 +61,7 @@ def main() -> int:
                         help='for bench.md and bench.svg')
     parser.add_argument('--modes', nargs='+', choices=MODES, default=list(MODES))
     options = parser.parse_args()
-    samples = find_samples('workloads', options.names)
+    samples = find_samples(list(GROUPS), options.names)
     with tempfile.TemporaryDirectory() as folder:
         versions = {sample: build_versions(options, sample, Path(folder)) for sample in samples}
         groups = [part for sample in samples
@@ -75,10 +76,14 @@ def main() -> int:
     wrong = [f'**{path.name} differs:** {verdict}' for path, (_, _, verdict) in measured.items()
              if verdict != 'same']
     spread = max(spread for _, spread, _ in measured.values())
-    text = '\n'.join([f'Speed-ups on an {device}: medians of interleaved runs, '
-                      f'whose spread is at most {spread:.1%}.',
-                      *(wrong or ['All results are bit-identical.']), '',
-                      *table(options.modes, original_ms, speed_ups), ''])
+    lines = [f'Speed-ups on an {device}: medians of interleaved runs, whose spread is at most {spread:.1%}.',
+             *(wrong or ['All results are bit-identical.']), '']
+    for group, heading in GROUPS.items():
+        rows = {sample.name: speed_ups[sample.name] for sample in samples
+                if sample.launch.parent.name == group}
+        modes = [mode for mode in options.modes if any(mode in row for row in rows.values())]
+        lines += [*table(heading, modes, original_ms, rows), ''] if rows else []
+    text = '\n'.join(lines)
     print(text, end='')
     options.output.mkdir(parents=True, exist_ok=True)
     (options.output / 'bench.md').write_text(text)

@@ -4,6 +4,7 @@ import json
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 SAMPLES = Path(__file__).resolve().parent.parent / 'samples'
 
@@ -19,10 +20,13 @@ class Sample:
     def cubin(self, sm: int = 90, variant: str = '') -> Path:
         return SAMPLES / 'cubins' / f'{self.name}{variant}.sm_{sm}.cubin'
 
+    def first_launch(self) -> dict[str, Any]:
+        document = json.loads(self.launch.read_text())
+        return dict(document.get('launches', [document])[0])
+
     def contract(self) -> list[str]:
         """The rewriter's options for the launch contract that this sample's launches keep."""
-        document = json.loads(self.launch.read_text())
-        first = document.get('launches', [document])[0]
+        first = self.first_launch()
         options = ['--block', 'x'.join(str(size) for size in first['block'])]
         if first.get('shared_bytes'):
             options += ['--dynamic-shared', str(first['shared_bytes'])]
@@ -36,8 +40,9 @@ def argument_parser(description: str | None) -> argparse.ArgumentParser:
     return parser
 
 
-def find_samples(folder: str, names: list[str]) -> list[Sample]:
-    found = {path.stem: Sample(path) for path in sorted(SAMPLES.glob(f'{folder}/*.json'))}
+def find_samples(folders: list[str], names: list[str]) -> list[Sample]:
+    found = {path.stem: Sample(path) for folder in folders
+             for path in sorted(SAMPLES.glob(f'{folder}/*.json'))}
     unknown = [name for name in names if name not in found]
     if unknown:
         raise SystemExit(f'no such sample: {", ".join(unknown)}')

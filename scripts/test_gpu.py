@@ -1,5 +1,7 @@
 """Rewrites every sample in each mode, and checks that the results are bit-identical to the original's."""
+import json
 import os
+import re
 import sys
 import tempfile
 import textwrap
@@ -9,6 +11,7 @@ from pathlib import Path
 
 from samples import Sample, argument_parser, find_samples, run
 
+FOLDERS = ['awkward', 'faults', 'workloads', 'further']
 MODES = ['plain', 'block', 'nops']
 NOPS_GRID_BLOCKS = 64
 
@@ -18,6 +21,24 @@ def rewrite(options: Namespace, sample: Sample, mode: str, output: Path) -> tupl
     if mode == 'nops':
         return run(options.build / 'stress-layout', original, output)
     return run(options.build / 'sassfix', original, '-o', output, *(sample.contract() * (mode == 'block')))
+
+
+def verify(options: Namespace, sample: Sample, output: Path, launch: Path, *more: str) -> tuple[int, str]:
+    return run(options.build / 'sassfix', 'verify', sample.cubin(options.sm), output, '--launch', launch,
+               '--on', options.on, *more, timeout=30)
+
+
+def break_contract(options: Namespace, sample: Sample, output: Path) -> tuple[int, str]:
+    """One block of twice the promised size must be refused, or else give the original's results."""
+    launch, path = sample.first_launch(), output.with_suffix('.json')
+    launch['block'][0] *= 2
+    path.write_text(json.dumps(launch))
+    status, text = verify(options, sample, output, path, '--blocks', '1')
+    if status == 1 and re.search('B (fails: .* from cuLaunch|cannot be launched)', text):
+        return 0, 'a larger block is refused'
+    if status == 3 and re.search('A (fails|faults|cannot be launched)', text):
+        return 0, 'the original cannot run a larger block'
+    return status, text if status else 'also with a larger block'
 
 
 def check(options: Namespace, sample: Sample, folder: Path) -> tuple[bool, str]:
@@ -32,9 +53,11 @@ def check(options: Namespace, sample: Sample, folder: Path) -> tuple[bool, str]:
         elif status == 0:
             seen[output.read_bytes()] = mode
             size = ['--blocks', str(NOPS_GRID_BLOCKS)] * (mode == 'nops')
-            status, verdict = run(options.build / 'sassfix', 'verify', sample.cubin(options.sm), output,
-                                  '--launch', sample.launch, '--on', options.on, *size, timeout=30)
+            status, verdict = verify(options, sample, output, sample.launch, *size)
             outcome = 'same results'
+            if status == 0 and mode == 'block':
+                status, verdict = break_contract(options, sample, output)
+                outcome += f', {verdict}'
             text = verdict if status else text
         passed &= status == 0
         outcomes.append(f'{mode}: {"FAILED" if status else outcome}')
@@ -52,7 +75,7 @@ def main() -> int:
     parser.add_argument('--sm', type=int, default=90)
     parser.add_argument('--quiet', action='store_true', help="leave out the rewriter's summaries")
     options = parser.parse_args()
-    samples = [sample for sample in find_samples('*', options.names) if sample.cubin(options.sm).exists()]
+    samples = [sample for sample in find_samples(FOLDERS, options.names) if sample.cubin(options.sm).exists()]
     failures = 0
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
         for passed, text in pool.map(lambda sample: check(options, sample, Path(folder)), samples):

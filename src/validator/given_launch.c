@@ -109,6 +109,15 @@ static const char *leader_failure_text(Arena *arena, const RunResult *result) {
 
 static bool compare_sample(Arena *arena, Sample *sample, Comparison *comparison, Error *error) {
     Run runs[VERSIONS];
+    for (Side side = A; side < VERSIONS; side++)
+        if (!block_is_allowed(sample->launch->block, &sample->testbed.edits.code[side].function->resources)) {
+            *comparison = (Comparison){.verdict = side == A ? VERDICT_UNDECIDED : VERDICT_DIFFERENT,
+                                       .backend = BACKEND_EMULATOR,
+                                       .grid_blocks = volume(sample->launch->grid)};
+            comparison->detail =
+                arena_printf(arena, "%s cannot be launched: it declares other block limits", side_name(side));
+            return true;
+        }
     if (!run_leader(sample, &runs[A], error))
         return false;
     const RunResult *result = &runs[A].result;

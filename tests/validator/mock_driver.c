@@ -159,6 +159,8 @@ int cuLaunchCooperativeKernel(LAUNCH_PARAMETERS) {
                              .dynamic_shared_bytes = shared_bytes,
                              .parameters = {parameters, parameter_bytes(kernel)},
                              .undefined_word = (uint32_t)hash_mix(clock_steps)};
+    if (!block_is_allowed(launch.block, &kernel->resources))
+        return INVALID_VALUE;
     RunResult result;
     emulator_run(callee->module->emulator, &launch, memory, &result);
     clock_steps += result.steps;

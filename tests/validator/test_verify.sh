@@ -44,6 +44,13 @@ shows 'cannot load this sm_50 code'
 CUDA_VISIBLE_DEVICES='' expect 3 verify "$a" "$twin" --launch "$scratch/launch.json" --time
 shows 'no usable GPU'
 
+# A rewrite for smaller blocks cannot be launched, on either back end.
+expect 0 samples/cubins/hist8.sm_90.cubin -o "$scratch/small.cubin" --block 16
+for on in gpu cpu; do
+  expect 1 verify "$a" "$scratch/small.cubin" --launch "$scratch/launch.json" --on $on
+  shows 'B (fails.*cuLaunchKernel|cannot be launched)'
+done
+
 # A large launch is sampled, within the budget.
 expect 0 verify "$a" "$twin" --launch samples/workloads/hist8.json --on cpu --steps 10000
 shows 'ran [2-9] of 8192 blocks'
