@@ -9,7 +9,7 @@
 #include "hazard/rebuild.h"
 #include "hazard/reuse.h"
 
-enum { MAX_ROUNDS = 16, KEPLER_DELAY = 0x20, KEPLER_TEXTURE_WAIT = 0xc2 };
+enum { MAX_ROUNDS = 16, YIELD_INTERVAL = 12, KEPLER_DELAY = 0x20, KEPLER_TEXTURE_WAIT = 0xc2 };
 
 // Whether asynchronous instructions came, went or moved, so that the compiler's barriers may no longer suit.
 static bool needs_new_barriers(const Rebuild *rebuild, const Block *block) {
@@ -171,15 +171,30 @@ static bool write_control(Rebuild *rebuild, int32_t index, Error *error) {
     return timing->counted_barrier == NO_BARRIER || write_count(arch, instruction, timing->count_left, error);
 }
 
+// Warps that never yield advance in step, and then all wait for memory at once.
+static void add_yields(Rebuild *rebuild, const Block *block) {
+    unsigned since_yield = 0;
+    for (int32_t index = block->first; index < block->end; index++) {
+        Control *control = &rebuild->kernel->code.items[index].control;
+        since_yield += control->stall;
+        if (since_yield >= YIELD_INTERVAL && rebuild->timings[index].traits.role == ROLE_ARITHMETIC)
+            control->no_yield = false;
+        since_yield = control->no_yield ? since_yield : 0;
+    }
+}
+
 static bool write_controls(Rebuild *rebuild, Error *error) {
     Kernel *kernel = rebuild->kernel;
     for (int32_t index = 0; index < (int32_t)kernel->code.count; index++)
         if (!write_control(rebuild, index, error))
             return false;
-    for (size_t number = 0; kernel->arch->family >= FAMILY_MAXWELL && number < rebuild->cfg->blocks.count;
-         number++)
-        if (rebuild->changed[number])
-            rebuild_reuse(kernel, rebuild->timings, &rebuild->cfg->blocks.items[number]);
+    VEC_EACH (block, &rebuild->cfg->blocks) {
+        if (kernel->arch->family < FAMILY_MAXWELL || !rebuild->changed[block - rebuild->cfg->blocks.items])
+            continue;
+        if (kernel->arch->family == FAMILY_VOLTA)
+            add_yields(rebuild, block);
+        rebuild_reuse(kernel, rebuild->timings, block);
+    }
     return true;
 }
 

@@ -4,8 +4,8 @@
 
 #include "hazard/dependences.h"
 
-// A new order must save this share of the estimate, and this many cycles.
-enum { LEAST_GAIN_PERCENT = 4, LEAST_GAIN_CYCLES = 4 };
+// A new order must save this share of the estimate, and this many cycles: other warps fill shorter gaps.
+enum { LEAST_GAIN_PERCENT = 4, LEAST_GAIN_CYCLES = 40 };
 
 typedef struct {
     Arena *arena;

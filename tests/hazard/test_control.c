@@ -197,6 +197,12 @@ static void pairs_and_reuse_flags_end_at_an_edit(void **state) {
                    "[s=1] FMUL R4, R2, R3; [s=15] EXIT");
 }
 
+static void a_long_run_of_arithmetic_yields_now_and_then(void **state) {
+    (void)state;
+    assert_built_from_nothing(90, "[s=2] MOV R0, RZ; [s=2] MOV R1, RZ; [s=2] MOV R2, RZ; [s=2] MOV R3, RZ\n"
+                                  "[s=2] MOV R4, RZ; [s=2 y] MOV R5, RZ; [s=1] MOV R6, RZ; [s=6] EXIT");
+}
+
 static void a_kepler_pair_does_not_straddle_two_bundles(void **state) {
     (void)state;
     Kernel *kernel =
@@ -287,6 +293,7 @@ int main(void) {
         cmocka_unit_test(counts_follow_the_operations_that_remain),
         cmocka_unit_test(a_count_rises_when_its_load_has_gone),
         cmocka_unit_test(pairs_and_reuse_flags_end_at_an_edit),
+        cmocka_unit_test(a_long_run_of_arithmetic_yields_now_and_then),
         cmocka_unit_test(a_kepler_pair_does_not_straddle_two_bundles),
         cmocka_unit_test(a_nop_carries_what_one_stall_cannot),
         cmocka_unit_test(loads_move_up_to_overlap_but_not_past_a_store_to_their_space),
