@@ -69,7 +69,7 @@ typedef struct {
                         // derive
     bool commits_group; // LDGDEPBAR: its barrier is for a DEPBAR to count
     bool drains_pipes;  // other code may run next, so every fixed latency must be over
-    bool frees_sources; // BAR: earlier memory accesses have read their registers once it is past
+    bool frees_sources; // a BAR that blocks at once: earlier accesses have read their registers
     bool latency_is_guess; // its distances are upper bounds or a matter of speed; the checker skips them
 } Traits;
 

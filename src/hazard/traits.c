@@ -175,7 +175,8 @@ static void classify_system(const Arch *arch, const Instruction *instruction, Tr
         traits->commits_group = true;
         break;
     case OP_BAR:
-        traits->frees_sources = !is_guarded(instruction) && !has_modifier(instruction, MOD_ARV);
+        traits->frees_sources = !is_guarded(instruction) && !has_modifier(instruction, MOD_ARV) &&
+                                !has_modifier(instruction, MOD_DEFER_BLOCKING);
         traits->settling = arch->sm >= 80 ? 6 : arch->sm >= 50 ? 5 : 0;
         break;
     case OP_MEMBAR:

@@ -13,6 +13,7 @@ typedef struct {
     uint8_t kind, guard;
     bool writes;            // some of those registers
     bool due;               // the compiler had waited for it by now, perhaps to order memory accesses
+    bool awaited;           // a copy of its Event's
     uint8_t cover;          // the barriers whose `rank` is not 0
     uint8_t rank[COUNTERS]; // it is over once the barrier's count is below this
     uint8_t rank_at_count;  // its rank when it passed Placer.last_count
@@ -43,11 +44,15 @@ static Event *event_of(const Placer *placer, const Flight *flight) {
     return &placer->rebuild->events[flight->instruction][flight->kind];
 }
 
-// The order of a queue is relied on across kinds of memory only for plain loads and stores.
-static bool surely_in_order(const Timing *older, const Timing *younger, EventKind kind) {
-    return in_order(older, younger, kind) && !older->traits.answers_early &&
-           (older->traits.role < ROLE_FENCE ||
-            older->traits.queues[EVENT_WRITE] == younger->traits.queues[EVENT_WRITE]);
+// The order of a queue is relied on only within one kind of memory.
+static bool surely_follows(const Placer *placer, const Flight *flight, const Timing *younger) {
+    const Timing *older = timing_of(placer, flight);
+    return in_order(older, younger, flight->kind) && !older->traits.answers_early &&
+           older->traits.queues[EVENT_WRITE] == younger->traits.queues[EVENT_WRITE];
+}
+
+static bool had_barrier(const Placer *placer, const Flight *flight) {
+    return event_of(placer, flight)->old_barrier != NO_BARRIER;
 }
 
 static void note_need(Placer *placer, const Flight *flight, int32_t index) {
@@ -60,7 +65,7 @@ static void note_need(Placer *placer, const Flight *flight, int32_t index) {
 
 static void add_to_filters(Placer *placer, const Flight *flight) {
     *(flight->writes ? &placer->write_filter : &placer->read_filter) |= flight->filter;
-    placer->any_due |= flight->due;
+    placer->any_due |= flight->due || flight->awaited;
 }
 
 static void refresh_filters(Placer *placer) {
@@ -90,8 +95,8 @@ static void land_alone(Placer *placer, int32_t index, size_t position) {
     for (size_t i = 0; i < placer->flights.count; i++) {
         const Flight *flight = &placer->flights.items[i];
         bool older = flight->instruction == landed.instruction ||
-                     (local && i < position &&
-                      surely_in_order(timing_of(placer, flight), timing_of(placer, &landed), flight->kind));
+                     (local && i < position && !had_barrier(placer, flight) &&
+                      surely_follows(placer, flight, timing_of(placer, &landed)));
         // An older result keeps its place, so that its own reader need not wait for this one.
         if (i == position || (older && flight->kind == EVENT_READ))
             note_need(placer, flight, index);
@@ -145,16 +150,15 @@ static void wait_for(Placer *placer, int32_t index, size_t position) {
     }
 }
 
-static bool collides(const Timing *source, const Flight *flight, const Timing *user) {
-    // The compiler always has a barrier where a global load overwrites the source of a shared access.
-    bool ordered =
-        surely_in_order(source, user, flight->kind) && (source->traits.queues[EVENT_WRITE] != QUEUE_SHARED ||
-                                                        user->traits.queues[EVENT_WRITE] == QUEUE_SHARED);
+// Where the compiler had waited, neither order nor guards are taken as an excuse.
+static bool collides(const Placer *placer, const Flight *flight, const Timing *user) {
+    const Timing *source = timing_of(placer, flight);
+    bool ordered = !flight->due && surely_follows(placer, flight, user);
     bool accumulates = ordered && source->traits.queues[EVENT_WRITE] == QUEUE_WARPGROUP;
     for (unsigned i = 0; i < (unsigned)source->read_count + source->write_count; i++) {
         Location location = source->reads[i].location;
         if (source->reads[i].until != flight->kind || (i < 32 && flight->passed_on >> i & 1) ||
-            (!belongs_to_warp(location) && guards_exclude(flight->guard, user->guard)))
+            (!flight->due && !belongs_to_warp(location) && guards_exclude(flight->guard, user->guard)))
             continue;
         if ((i >= source->read_count && !accumulates &&
              uses_location(user->reads, user->read_count, location)) ||
@@ -175,12 +179,17 @@ static bool must_land(const Placer *placer, const Flight *flight, int32_t index)
     if (user->traits.role >= ROLE_DRAIN && source->traits.queues[EVENT_WRITE] != QUEUE_WARPGROUP &&
         !source->traits.commits_group)
         return true;
-    // A wait for a fence stays where it is. What else it was for cannot be known.
-    if (flight->due && (user->traits.role >= ROLE_FENCE || source->traits.role >= ROLE_FENCE ||
-                        precedes_loop(placer, index)))
+    // A wait of the compiler's stays where it is, whatever it was for, unless an edit has touched either end.
+    // Even then it is over by the next fence.
+    const Instruction *code = placer->rebuild->kernel->code.items;
+    if (flight->due && !((code[index].marks | code[flight->instruction].marks) & INSTRUCTION_EDITED))
+        return true;
+    if ((flight->due || flight->awaited) &&
+        (user->traits.role >= ROLE_FENCE || source->traits.role >= ROLE_FENCE ||
+         precedes_loop(placer, index)))
         return true;
     return flight->filter & (user->write_filter | (flight->writes ? user->read_filter : 0)) &&
-           collides(source, flight, user);
+           collides(placer, flight, user);
 }
 
 static bool may_have_to_wait(const Placer *placer, const Timing *timing) {
@@ -202,24 +211,20 @@ static void resolve(Placer *placer, int32_t index) {
     }
 }
 
-// A result that has a barrier of its own is waited for there, as the compiler does, and not through the order
-// of its queue.
-static void rank_behind(Flight *flight, const Timing *source, const Timing *younger) {
-    unsigned own = source->barriers[EVENT_WRITE];
-    if (flight->kind == EVENT_WRITE && own != NO_BARRIER && own != younger->barriers[EVENT_WRITE])
-        return;
-    for (unsigned kind = flight->kind; kind < EVENT_KINDS; kind++) {
-        unsigned barrier = younger->barriers[kind];
-        flight->cover |= barrier_bit(barrier);
-        if (barrier != NO_BARRIER)
-            flight->rank[barrier] = MIN(flight->rank[barrier] + 1, MAX_COUNT + 1);
-    }
+static void raise_rank(Flight *flight, unsigned barrier) {
+    flight->cover |= barrier_bit(barrier);
+    if (barrier != NO_BARRIER)
+        flight->rank[barrier] = MIN(flight->rank[barrier] + 1, MAX_COUNT + 1);
+}
+
+static void rank_behind(Flight *flight, const Timing *younger) {
+    for (unsigned kind = flight->kind; kind < EVENT_KINDS; kind++)
+        raise_rank(flight, younger->barriers[kind]);
 }
 
 // Returns whether the younger instruction now stands for all of the event's registers.
 static bool pass_on(const Timing *source, Flight *flight, const Timing *younger) {
     if (flight->kind == EVENT_WRITE || source->traits.role >= ROLE_FENCE || source->read_count > 32 ||
-        source->traits.queues[EVENT_WRITE] != younger->traits.queues[EVENT_WRITE] ||
         !(source->read_filter & younger->read_filter) ||
         (younger->guard != UNGUARDED && younger->guard != flight->guard))
         return false;
@@ -243,15 +248,15 @@ static void add_flight(Placer *placer, int32_t index, EventKind kind, uint8_t gu
     Flight flight = {.instruction = index,
                      .kind = kind,
                      .guard = guard,
-                     .due = placer->rebuild->events[index][kind].awaited};
+                     .awaited = placer->rebuild->events[index][kind].awaited};
     for (const Use *use = timing->reads; use < timing->writes + timing->write_count; use++)
         if (use->until == kind && (use >= timing->writes || may_be_overwritten(placer, use->location))) {
             flight.filter |= location_filter(use->location);
             flight.writes |= use >= timing->writes;
         }
-    if (!flight.filter && timing->barriers[kind] == NO_BARRIER && !flight.due)
+    if (!flight.filter && timing->barriers[kind] == NO_BARRIER && !flight.awaited)
         return;
-    rank_behind(&flight, timing, timing);
+    rank_behind(&flight, timing);
     VEC_PUSH(placer->rebuild->arena, &placer->flights, flight);
     add_to_filters(placer, &flight);
 }
@@ -266,14 +271,15 @@ static void take_off(Placer *placer, int32_t index) {
             guard = flight->guard == guard ? guard : UNGUARDED;
             if (!flight->due)
                 continue;
-        } else if (timing->traits.frees_sources && source->traits.queues[flight->kind] == QUEUE_MEMORY &&
-                   source->traits.role < ROLE_FENCE) {
-            note_need(placer, flight, index);
-            continue;
-        } else if (surely_in_order(source, timing, flight->kind)) {
-            if (pass_on(source, flight, timing))
+        } else if (surely_follows(placer, flight, timing)) {
+            bool has_own = had_barrier(placer, flight) || source->barriers[flight->kind] != NO_BARRIER;
+            if (!had_barrier(placer, flight) && pass_on(source, flight, timing))
                 continue;
-            rank_behind(flight, source, timing);
+            // An event with a barrier of its own is waited for there, and not through the order of its queue.
+            if (!has_own)
+                rank_behind(flight, timing);
+            else if (source->barriers[flight->kind] == timing->barriers[flight->kind])
+                raise_rank(flight, timing->barriers[flight->kind]);
         }
         placer->flights.items[kept++] = *flight;
     }
@@ -307,7 +313,7 @@ static void step(Placer *placer, int32_t index) {
     resolve(placer, index);
     for (; placer->flights.count > MAX_IN_FLIGHT; placer->effort += placer->flights.count)
         wait_for(placer, index, 0);
-    if (timing->traits.asynchronous || timing->traits.frees_sources || barriers_set(timing))
+    if (timing->traits.asynchronous || barriers_set(timing))
         take_off(placer, index);
     if (timing->write_filter >= location_filter(LOCATION_PREDICATE))
         VEC_EACH (flight, &placer->flights)

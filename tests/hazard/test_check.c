@@ -104,9 +104,12 @@ static void only_an_ordered_queue_covers_earlier_results(void **state) {
     assert_int_equal(hazards_of(sass_kernel(90, global)).count, 1);
 }
 
-static void a_block_barrier_frees_the_sources_of_stores(void **state) {
+static void only_a_blocking_barrier_frees_the_sources_of_stores(void **state) {
     (void)state;
     assert_clean(75, "[s=2] STS [R2], R0; [s=5] BAR.SYNC 0x0; [s=5] MOV R0, RZ; EXIT");
+    assert_hazard(
+        90, "[s=2 rd=0] STS [R2], R0; [s=5] BAR.SYNC.DEFER_BLOCKING 0x0; [s=5] MOV R0, RZ; EXIT",
+        "0x0020: MOV writes R0, which STS at 0x0000 may still read, and nothing waits for barrier 0");
     assert_int_equal(
         hazards_of(sass_kernel(75, "[s=2] STS [R2], R0; [s=5] BAR.ARV 0x0, 0x40; [s=5] MOV R0, RZ; EXIT"))
             .count,
@@ -176,7 +179,7 @@ int main(void) {
         cmocka_unit_test(a_barrier_takes_two_cycles_to_set),
         cmocka_unit_test(results_and_sources_need_a_wait_on_every_path),
         cmocka_unit_test(only_an_ordered_queue_covers_earlier_results),
-        cmocka_unit_test(a_block_barrier_frees_the_sources_of_stores),
+        cmocka_unit_test(only_a_blocking_barrier_frees_the_sources_of_stores),
         cmocka_unit_test(opposite_guards_exclude_each_other_until_the_predicate_changes),
         cmocka_unit_test(counts_free_only_the_older_operations),
         cmocka_unit_test(pascal_halves_need_barriers),

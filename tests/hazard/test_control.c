@@ -120,6 +120,22 @@ static void a_wait_that_ordered_memory_outlives_its_instruction(void **state) {
                    "[s=2 wr=2] LDG.E.STRONG.GPU R0, [R2]; [s=5 wait=2] CCTL.IVALL; [s=5] EXIT");
 }
 
+static void a_block_barrier_is_no_substitute_for_a_wait(void **state) {
+    (void)state;
+    const char *expected = "[s=1 rd=0] @!P6 STS [R6], R7; [s=1] BAR.SYNC.DEFER_BLOCKING 0x0\n"
+                           "[s=5 y wait=0] MOV R6, RZ; [s=5] EXIT";
+    Kernel *kernel = edited(90,
+                            "[s=1 rd=0] @!P6 STS [R6], R7; [s=1] BAR.SYNC.DEFER_BLOCKING 0x0\n"
+                            "[s=1] MOV R2, RZ; [s=1 wait=0] MOV R6, RZ; [s=5] EXIT",
+                            2, NULL);
+    assert_rebuilt(kernel, expected);
+    kernel = sass_kernel(75, "STS [R6], R7; BAR.SYNC 0x0; MOV R6, RZ; EXIT");
+    strip_controls(kernel);
+    rebuild(kernel, false);
+    assert_int_equal(kernel->code.items[2].control.wait_mask,
+                     1 << kernel->code.items[0].control.read_barrier);
+}
+
 static void a_prefetch_stays_in_flight_across_a_block_barrier(void **state) {
     (void)state;
     assert_rebuilt(edited(90,
@@ -288,6 +304,7 @@ int main(void) {
         cmocka_unit_test(a_load_gets_a_barrier_when_the_one_that_covered_it_goes),
         cmocka_unit_test(a_load_that_became_a_move_loses_its_barrier_and_gains_a_stall),
         cmocka_unit_test(a_wait_that_ordered_memory_outlives_its_instruction),
+        cmocka_unit_test(a_block_barrier_is_no_substitute_for_a_wait),
         cmocka_unit_test(a_prefetch_stays_in_flight_across_a_block_barrier),
         cmocka_unit_test(asynchronous_proxies_keep_their_waits_and_need_a_code),
         cmocka_unit_test(counts_follow_the_operations_that_remain),
