@@ -76,7 +76,7 @@ static Placement choose(const Rewriter *rewriter, const Costs *costs, const char
     resources.shared_bytes = placement.start;
     uint32_t before =
         resident_warps(kernel->arch, &kernel->resources, threads, contract->dynamic_shared_bytes);
-    uint64_t room = multiprocessor_of(kernel->arch)->block_shared_bytes + kernel->function->shared_start;
+    uint64_t room = (uint64_t)MAX_STATIC_SHARED_BYTES + kernel->function->shared_start;
     double cost = costs->total + PROLOGUE_INSTRUCTIONS * COST_ARITHMETIC;
     size_t taken = 0;
     VEC_EACH (piece, &placement.pieces) {

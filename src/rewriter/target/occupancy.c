@@ -1,22 +1,16 @@
 #include "rewriter/target/occupancy.h"
 
-enum { WARP = 32, SCHEDULERS = 4, MAX_BLOCK_THREADS = 1024, KIB = 1024 };
+enum { WARP = 32, MAX_BLOCK_THREADS = 1024, KIB = 1024 };
 
 static const Multiprocessor multiprocessors[] = {
-    {30, 64, 16, 64 * KIB, 48 * KIB, 48 * KIB, 256, 0},
-    {37, 64, 16, 128 * KIB, 112 * KIB, 48 * KIB, 256, 0},
-    {50, 64, 32, 64 * KIB, 64 * KIB, 48 * KIB, 256, 0},
-    {52, 64, 32, 64 * KIB, 96 * KIB, 48 * KIB, 256, 0},
-    {53, 64, 32, 64 * KIB, 64 * KIB, 48 * KIB, 256, 0},
-    {61, 64, 32, 64 * KIB, 96 * KIB, 48 * KIB, 256, 0},
-    {62, 64, 32, 64 * KIB, 64 * KIB, 48 * KIB, 256, 0},
-    {70, 64, 32, 64 * KIB, 96 * KIB, 48 * KIB, 256, 0},
-    {75, 32, 16, 64 * KIB, 64 * KIB, 48 * KIB, 256, 0},
-    {80, 64, 32, 64 * KIB, 164 * KIB, 48 * KIB, 128, KIB},
-    {86, 48, 16, 64 * KIB, 100 * KIB, 48 * KIB, 128, KIB},
-    {87, 48, 16, 64 * KIB, 164 * KIB, 48 * KIB, 128, KIB},
-    {89, 48, 24, 64 * KIB, 100 * KIB, 48 * KIB, 128, KIB},
-    {90, 64, 32, 64 * KIB, 228 * KIB, 48 * KIB, 128, KIB},
+    {30, 64, 16, 64 * KIB, 4, 48 * KIB, 256, 0},    {37, 64, 16, 128 * KIB, 4, 112 * KIB, 256, 0},
+    {50, 64, 32, 64 * KIB, 4, 64 * KIB, 256, 0},    {52, 64, 32, 64 * KIB, 4, 96 * KIB, 256, 0},
+    {53, 64, 32, 64 * KIB, 4, 64 * KIB, 256, 0},    {60, 64, 32, 64 * KIB, 2, 64 * KIB, 256, 0},
+    {61, 64, 32, 64 * KIB, 4, 96 * KIB, 256, 0},    {62, 64, 32, 64 * KIB, 4, 64 * KIB, 256, 0},
+    {70, 64, 32, 64 * KIB, 4, 96 * KIB, 256, 0},    {75, 32, 16, 64 * KIB, 4, 64 * KIB, 256, 0},
+    {80, 64, 32, 64 * KIB, 4, 164 * KIB, 128, KIB}, {86, 48, 16, 64 * KIB, 4, 100 * KIB, 128, KIB},
+    {87, 48, 16, 64 * KIB, 4, 164 * KIB, 128, KIB}, {89, 48, 24, 64 * KIB, 4, 100 * KIB, 128, KIB},
+    {90, 64, 32, 64 * KIB, 4, 228 * KIB, 128, KIB},
 };
 
 const Multiprocessor *multiprocessor_of(const Arch *arch) {
@@ -28,7 +22,8 @@ const Multiprocessor *multiprocessor_of(const Arch *arch) {
 
 static uint32_t warps_by_registers(const Multiprocessor *multiprocessor, uint32_t registers) {
     uint64_t per_warp = align_up(MAX(registers, 1U), REGISTER_STEP) * WARP;
-    return MIN((uint32_t)(multiprocessor->registers / SCHEDULERS / per_warp) * SCHEDULERS,
+    return MIN((uint32_t)(multiprocessor->registers / multiprocessor->partitions / per_warp) *
+                   multiprocessor->partitions,
                multiprocessor->warps);
 }
 

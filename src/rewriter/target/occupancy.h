@@ -4,13 +4,13 @@
 #include "cubin/cubin.h"
 #include "isa/arch.h"
 
-enum { REGISTER_STEP = 8 };
+enum { REGISTER_STEP = 8, MAX_STATIC_SHARED_BYTES = 48 << 10 };
 
 typedef struct {
     int first_sm;
     uint32_t warps, blocks;
-    uint32_t registers;
-    uint32_t shared_bytes, block_shared_bytes; // in all, and the most for one block
+    uint32_t registers, partitions; // a warp's registers lie in one partition
+    uint32_t shared_bytes;
     uint32_t shared_step, shared_reserve; // a block's share is rounded up, after the system's part is added
 } Multiprocessor;
 
