@@ -16,12 +16,13 @@ from typing import Any
 import torch  # type: ignore
 import cupy  # type: ignore
 import numpy  # type: ignore
+import scipy  # type: ignore
 from cupy_backends.cuda.libs import curand  # type: ignore
 from cupyx import cusparse  # type: ignore
 from cupyx.scipy import sparse  # type: ignore
 
 Call = tuple[str, Callable[[], Any]]
-COUNT, SIDE, REPEATS = 1 << 22, 4096, 5
+COUNT, SIDE, REPEATS = 1 << 22, 2048, 5
 
 GENERATORS = {"xorwow": 101, "mrg32k3a": 121, "mtgp32": 141, "mt19937": 142, "philox": 161, "sobol32": 201,
               "scrambled_sobol32": 202, "sobol64": 203, "scrambled_sobol64": 204}
@@ -49,26 +50,29 @@ def sparse_calls(element: str) -> Iterator[Call]:
     host = (random.integers(1, 4, (SIDE, SIDE)) * (random.random((SIDE, SIDE)) < 0.01)).astype(element)
     dense, vector = cupy.asarray(numpy.asfortranarray(host)), cupy.asarray(host[0])
     panel = cupy.asarray(numpy.asfortranarray(host[:, :64]))
-    csr = cusparse.denseToSparse(dense, "csr")
+    csr = sparse.csr_matrix(scipy.sparse.csr_matrix(host))
     for layout in "csr", "csc", "coo":
-        matrix = cusparse.denseToSparse(dense, layout)
+        matrix = csr.asformat(layout)
+        matrix.sum_duplicates()
         yield f"to {layout}", partial(cusparse.denseToSparse, dense, layout)
         yield f"from {layout}", partial(cusparse.sparseToDense, matrix)
         for transpose in False, True:
             yield f"spmv {layout} {transpose}", partial(cusparse.spmv, matrix, vector, transa=transpose)
             yield f"spmm {layout} {transpose}", partial(cusparse.spmm, matrix, panel, transa=transpose)
     yield "spgemm", partial(cusparse.spgemm, csr, csr)
+    yield "csrgeam2", partial(cusparse.csrgeam2, csr, csr)
     yield "csr2csc", partial(cusparse.csr2cscEx2, csr)
     yield "csr2coo", csr.tocoo
-    yield "coo2csr", cusparse.denseToSparse(dense, "coo").tocsr
+    yield "coo2csr", csr.tocoo().tocsr
     yield "compress", partial(cusparse.csr2csr_compress, csr, 1)
 
 
 def digest(result: Any) -> str:
-    parts = ("data", "indices", "indptr", "row", "col")
-    arrays = [getattr(result, part, None) for part in parts] if sparse.issparse(result) else [result]
-    contents = b"".join(array.get().tobytes() for array in arrays if array is not None)
-    return hashlib.sha256(contents).hexdigest()
+    arrays = [result.get()]
+    if sparse.issparse(result):  # cuSPARSE may leave a row's entries in any order
+        matrix = arrays[0].tocsr().sorted_indices()
+        arrays = [matrix.data, matrix.indices, matrix.indptr]
+    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
 
 
 def main() -> None:
