@@ -23,7 +23,7 @@ def compare_listing(run: Run, sm: int, cubin: Path) -> Counter[str]:
     counts = Counter(instructions=ours.count(b"\n/*"), unknown=ours.count(b"*/" + UNKNOWN.encode()))
     if sm < OLDEST_WITH_TOOLS:
         return counts
-    theirs = vendor_listing(run.vendor_tool("cuobjdump-11.8"), cubin, run.vendor / "cache" / "listings")
+    theirs = vendor_listing(run.reference_tool("cuobjdump", sm), cubin, run.vendor / "cache" / "listings")
     if ours != theirs:
         run.expect(ours.count(b"\n") == theirs.count(b"\n"), f"{cubin}: the listings differ in length")
         wrong = [(our, their) for our, their in zip(ours.splitlines(), theirs.splitlines())
@@ -55,7 +55,7 @@ def compare_words(run: Run, sm: int, counts: dict[int, int]) -> Counter[str]:
     if sm < OLDEST_WITH_TOOLS:
         theirs = {word: (0, "") for word in counts}
     else:
-        theirs = disassemble(str(run.vendor_tool("nvdisasm-11.8")), sm, list(counts))
+        theirs = disassemble(str(run.reference_tool("nvdisasm", sm)), sm, list(counts))
     placed = ((word, offset) for word, (offset, _) in theirs.items())
     decoded = decode(str(run.test_tool("decode_words")), sm, placed)
     total = Counter(instructions=sum(counts.values()))
@@ -80,11 +80,11 @@ def words(run: Run) -> None:
         report_text(run, group, total, len(counts), total["round trips"])
 
 
-def run_comparison(run: Run, script: str, *options: str) -> None:
-    """Runs a table author's script on each architecture, with the newest nvdisasm that reads it."""
+def run_comparison(run: Run, script: str, newest: str, *options: str) -> None:
+    """Runs a table author's script on each architecture, with the newest nvdisasm that can serve."""
     for sm in sorted({group.sm for group in run.groups if group.sm >= OLDEST_WITH_TOOLS}):
         cubins = [str(cubin) for group in run.groups if group.sm == sm for cubin in group.cubins]
-        nvdisasm = run.vendor_tool("nvdisasm-" + ("13" if sm >= 75 else "12.9" if sm >= 50 else "11.8"))
+        nvdisasm = run.vendor_tool("nvdisasm-" + (newest if sm >= 75 else "12.9" if sm >= 50 else "11.8"))
         command = [sys.executable, str(Path(__file__).with_name(script)), *options, *cubins, "--examples=1",
                    f"--tool={run.test_tool('decode_words')}", f"--nvdisasm={nvdisasm}"]
         result = subprocess.run(command, stdout=subprocess.PIPE, text=True)
@@ -94,8 +94,10 @@ def run_comparison(run: Run, script: str, *options: str) -> None:
 
 
 def mutants(run: Run) -> None:
-    run_comparison(run, "compare_text.py", "--per-shape=1", "--mutate=400", "--hide-unknown")
+    run_comparison(run, "compare_text.py", "13", "--per-shape=1", "--mutate=400", "--hide-unknown")
 
 
 def roles(run: Run) -> None:
-    run_comparison(run, "compare_roles.py", "--per-shape=2", f"--ptxas={run.vendor_tool('ptxas-11.8')}")
+    """nvdisasm 13 charts no cubin of CUDA 11."""
+    ptxas = run.vendor_tool("ptxas-11.8")
+    run_comparison(run, "compare_roles.py", "12.9", "--per-shape=2", f"--ptxas={ptxas}")

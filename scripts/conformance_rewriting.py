@@ -80,8 +80,8 @@ def removed(run: Run) -> None:
     def rewrite_and_list(sm: int, cubin: Path) -> list[Kernel]:
         def list_output(output: Path) -> None:
             if sm >= OLDEST_WITH_TOOLS and output.read_bytes() != cubin.read_bytes():
-                result = subprocess.run([run.vendor_tool("nvdisasm-11.8"), output], stdout=subprocess.DEVNULL,
-                                        stderr=subprocess.PIPE, text=True)
+                result = subprocess.run([run.reference_tool("nvdisasm", sm), output],
+                                        stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
                 run.expect(result.returncode == 0, f"{cubin}: unreadable output: {result.stderr[:200]}")
         return rewrite(run, cubin, inspect=list_output)
 

@@ -33,6 +33,10 @@ class Run:
     def vendor_tool(self, name: str) -> Path:
         return self.vendor / "bin" / name
 
+    def reference_tool(self, name: str, sm: int) -> Path:
+        """CUDA 11.8's disassembler is incomplete for sm_90: it skips VIMNMX, and hides descriptors."""
+        return self.vendor_tool(f"{name}-{'12.9' if sm >= 90 else '11.8'}")
+
     def test_tool(self, name: str) -> Path:
         return self.build / "tests" / "conformance" / name
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # fetch_vendor_code.sh DIR [PART...]: puts NVIDIA's tools and code under DIR, and installs nothing.
 # Needs Debian 12 and micromamba. What DIR already has is kept. The parts, all by default:
-#   tools      bin/{ptxas,nvdisasm,cuobjdump}-11.8 and bin/nvdisasm-{12.9,13}
+#   tools      bin/{ptxas,nvdisasm,cuobjdump}-11.8 and bin/{nvdisasm,cuobjdump}-{12.9,13}
 #   corpus     corpus/{9.2,11.8}/*.cubin: all of five NPP libraries
 #   libraries  libraries/{9.2,11.8}/*.cubin: every tenth cubin of the maths libraries, for each architecture
 set -euo pipefail
@@ -13,7 +13,7 @@ scratch=$(mktemp -d "$top/fetch.XXXXXX")
 trap 'rm -rf "$scratch"' EXIT
 
 # CUDA 11.8 is in Debian's non-free component, which gets package lists of its own here.
-from_debian() {
+from_debian() { # PACKAGE FOLDER
   local options=(-qq -o "Dir::Etc::SourceParts=$scratch/sources" -o "Dir::State::Lists=$scratch/lists"
     -o APT::Sandbox::User=root)
   if mkdir "$scratch/sources" 2>/dev/null; then
@@ -26,8 +26,8 @@ from_debian() {
   rm "$scratch/$1"_*.deb
 }
 
-from_conda_forge() {
-  [[ -d $2/conda-meta ]] || micromamba create --yes --quiet --no-deps -c conda-forge -p "$2" "$1" >/dev/null
+from_conda_forge() { # FOLDER PACKAGE...
+  [[ -d $1/conda-meta ]] || micromamba create --yes --quiet --no-deps -c conda-forge -p "$@" >/dev/null
 }
 
 # cuobjdump finds nvdisasm through PATH.
@@ -43,9 +43,9 @@ fetch_tools() {
     for tool in ptxas nvdisasm cuobjdump; do add_command $tool-11.8 "$top/cuda-11.8/usr/bin"; done
   fi
   for release in 12.9 13; do
-    [[ -x $top/bin/nvdisasm-$release ]] && continue
-    from_conda_forge cuda-nvdisasm=$release "$top/cuda-$release"
-    add_command nvdisasm-$release "$top/cuda-$release/bin"
+    [[ -x $top/bin/cuobjdump-$release ]] && continue
+    from_conda_forge "$top/cuda-$release" cuda-{nvdisasm,cuobjdump}=$release
+    for tool in nvdisasm cuobjdump; do add_command $tool-$release "$top/cuda-$release/bin"; done
   done
 }
 
@@ -60,7 +60,7 @@ extract_every() { # STEP LIBRARY FOLDER
 fetch_cubins() { # PART STEP PACKAGE...
   [[ -d $top/$1 ]] && return
   fetch_tools
-  from_conda_forge cudatoolkit=9.2.148 "$top/cuda-9.2"
+  from_conda_forge "$top/cuda-9.2" cudatoolkit=9.2.148
   for package in "${@:3}"; do
     local name=${package%%[0-9]*} abi=${package##*[a-z]}
     extract_every "$2" "$top/cuda-9.2/lib/$name.so" "$scratch/$1/9.2"

@@ -162,6 +162,8 @@ def life_ranges(nvdisasm: str, carrier: bytes, words: Sequence[int]) -> dict[int
     def run(batch: list[int]) -> subprocess.CompletedProcess[str]:
         return run_on_bytes(command, implant(carrier, layout.pack([*batch, layout.exit])))
 
+    if (trial := run([])).returncode:
+        raise SystemExit(f"{nvdisasm} cannot chart this cubin: {trial.stderr}")
     roles, wanted = {}, set(words)
     for start in range(0, len(words), BATCH // 10):
         batch = [*(KEPLER_DEFINITIONS if cubin_sm(carrier) < 50 else []), *words[start:start + BATCH // 10]]
