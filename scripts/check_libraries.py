@@ -52,14 +52,13 @@ def check(sassfix: str, folder: Path) -> bool:
     search = [str(path.parent) for path in originals] + [os.environ.get("LD_LIBRARY_PATH", "")]
     after = run_calls(folder / "after.json", LD_PRELOAD=":".join(copies), LD_LIBRARY_PATH=":".join(search))
     if after["libraries"] != copies:
-        print(f"the second run loaded {after['libraries']}")
-        return False
+        print(f"the second run loaded {after['libraries']}, so it may have called the originals")
     ran = [report_times(library, names, before["microseconds"], after["microseconds"])
            for library, names in changed.items()]
     different = [name for name, digest in before["digests"].items() if after["digests"][name] != digest]
     print(f"{len(different)} of {len(before['digests'])} calls differ on {before['gpu']}")
     print(*different, sep="\n")
-    return len(ran) == 2 and all(ran) and not different
+    return after["libraries"] == copies and len(ran) == 2 and all(ran) and not different
 
 
 if __name__ == "__main__":

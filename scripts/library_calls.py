@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import prefer_preloaded  # noqa: F401
 import torch  # type: ignore
 import cupy  # type: ignore
 import numpy  # type: ignore
