@@ -112,6 +112,13 @@ static void later_forms_are_unknown_on_sm_50(void **state) {
     }
 }
 
+static void video_multiplies_print_whole_types_only_on_pascal(void **state) {
+    (void)state;
+    Word word = {.low = 0x5f67006060870402};
+    assert_word(53, word, "VMAD.PO R2, R4, R8, R0", "R2 <- R0 R4 R8");
+    assert_word(60, word, "VMAD.S32.S32.PO R2, R4, R8, R0", "R2 <- R0 R4 R8");
+}
+
 static void words_without_a_known_meaning_are_unknown(void **state) {
     (void)state;
     static const uint64_t words[] = {
@@ -175,6 +182,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(common_forms_round_trip),
         cmocka_unit_test(later_forms_are_unknown_on_sm_50),
+        cmocka_unit_test(video_multiplies_print_whole_types_only_on_pascal),
         cmocka_unit_test(words_without_a_known_meaning_are_unknown),
         cmocka_unit_test(reuse_flags_show_where_the_instruction_has_them),
         cmocka_unit_test(immediates_hold_their_real_value),
