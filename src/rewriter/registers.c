@@ -24,19 +24,23 @@ bool coalesce_copies(Rewriter *rewriter, const Copies *copies) {
     if (!copies->count || !build_webs(rewriter, 0, &webs))
         return false;
     Edit edit = edit_begin(rewriter->scratch, rewriter->kernel);
+    bool postponed = false;
     VEC_EACH (copy, copies) {
         ValueId result = register_result(&webs.analysis->values, copy->index);
         Web *to = web_of(&webs, result), *from = web_of(&webs, copy->source);
         int distance = value_of(webs.analysis, result)->location + to->distance -
                        value_of(webs.analysis, copy->source)->location - from->distance;
+        postponed |= to->is_merged || from->is_merged;
         bool is_temporary = to->lowest >= webs.compiler_registers; // those give way first
         if (distance && (to == from || !((is_temporary && try_move(&webs, to, -distance)) ||
                                          try_move(&webs, from, distance) || try_move(&webs, to, -distance))))
             continue;
-        to->frozen = from->frozen = true;
+        to->frozen = from->frozen = to->is_merged = from->is_merged = true;
         edit_delete(&edit, copy->index);
     }
-    return edit.changes && apply_renaming(&webs, &edit);
+    // Passes leave chains of copies through their temporaries; the compiler leaves single ones.
+    bool has_temporaries = webs.register_count > webs.compiler_registers;
+    return edit.changes && apply_renaming(&webs, &edit) && (postponed || has_temporaries);
 }
 
 // Tuples and long lives first, since they have the fewest places to go; then in code order.

@@ -12,7 +12,7 @@ typedef struct {
 
 typedef VEC(Copy) Copies;
 
-// Deletes the copies whose two sides can share a register. Returns whether there were any.
+// Deletes the copies whose two sides can share a register. Returns whether another round might find more.
 bool coalesce_copies(Rewriter *rewriter, const Copies *copies);
 
 // Makes the register count at most `limit`, or returns false.

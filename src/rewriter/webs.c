@@ -1,7 +1,6 @@
 #include "rewriter/webs.h"
 
 #include "encoder/encode.h"
-#include "encoder/layout.h"
 
 Web *web_of(Webs *webs, ValueId id) {
     while (webs->webs[id].parent != id)
@@ -104,7 +103,10 @@ bool build_webs(Rewriter *rewriter, uint32_t limit, Webs *webs) {
     const Kernel *kernel = rewriter->kernel;
     Arena *arena = rewriter->scratch;
     *webs = (Webs){rewriter, analysis, .words = kernel->code.count / 32 + 1};
-    webs->register_count = MAX(limit, kernel_register_count(kernel)) - kernel->arch->reserved_registers;
+    webs->register_count = limit - MIN(limit, kernel->arch->reserved_registers);
+    for (unsigned slot = 0;
+         slot < analysis->values.slot_count && is_register(analysis->values.location_of[slot]); slot++)
+        webs->register_count = MAX(webs->register_count, analysis->values.location_of[slot] + 1U);
     webs->compiler_registers =
         kernel->resources.registers - MIN(kernel->resources.registers, kernel->arch->reserved_registers);
     liveness_build(analysis, &webs->liveness);

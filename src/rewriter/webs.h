@@ -11,7 +11,7 @@ typedef struct {
     uint32_t accesses, start;
     int16_t distance;
     uint8_t lowest, highest, alignment;
-    bool frozen, spans_blocks;
+    bool frozen, spans_blocks, is_merged;
 } Web;
 
 typedef struct {

@@ -141,23 +141,37 @@ static void demand_phi(Demand *state, ValueId phi) {
 }
 
 // The compiler makes an instruction wait for an ordered access by giving the access a reader.
-static bool awaits_ordered_access(const Analysis *analysis, int32_t index) {
+static bool awaits_ordered_access(const Analysis *analysis, int32_t index, const bool *ordered) {
     const Values *values = &analysis->values;
     for (uint32_t at = values->first_read[index]; at < values->first_read[index + 1]; at++) {
         ValueId id = values->reads.items[at].value;
         const Value *value = value_of(analysis, id);
         if (value->kind != VALUE_RESULT && value->kind != VALUE_MERGE)
             continue;
-        const Instruction *producer = &analysis->kernel->code.items[value->site];
-        MemoryAccess access;
-        if (producer->form->unit == UNIT_ATOMIC ||
-            (producer->form->unit == UNIT_LOAD && describe_access(producer, &access) && !access.is_weak))
+
+        if (ordered[value->site])
             return true;
     }
     return false;
 }
 
-static bool is_fixed(const Analysis *analysis, int32_t index) {
+// Marks the atomics and the ordered loads. NULL when there are none.
+static const bool *find_ordered_accesses(const Analysis *analysis) {
+    const Instructions *code = &analysis->kernel->code;
+    bool *ordered = NULL;
+    for (size_t index = 0; index < code->count; index++) {
+        Unit unit = code->items[index].form->unit;
+        MemoryAccess access;
+        if (unit != UNIT_ATOMIC &&
+            !(unit == UNIT_LOAD && describe_access(&code->items[index], &access) && !access.is_weak))
+            continue;
+        ordered = ordered ? ordered : NEW(analysis->arena, bool, code->count);
+        ordered[index] = true;
+    }
+    return ordered;
+}
+
+static bool is_fixed(const Analysis *analysis, int32_t index, const bool *ordered) {
     const Instruction *instruction = &analysis->kernel->code.items[index];
     const Values *values = &analysis->values;
     // With no result at all it is there for its timing, or to work round the hardware.
@@ -166,7 +180,7 @@ static bool is_fixed(const Analysis *analysis, int32_t index) {
         return true;
     return (analysis->has_stack_pointer &&
             value_of(analysis, register_result(values, index))->location == STACK_POINTER) ||
-           awaits_ordered_access(analysis, index);
+           (ordered && awaits_ordered_access(analysis, index, ordered));
 }
 
 void find_demand(Analysis *analysis) {
@@ -177,8 +191,9 @@ void find_demand(Analysis *analysis) {
     analysis->flows_on = NEW(analysis->arena, bool, values->all.count);
     analysis->needed = NEW(analysis->arena, bool, count);
     analysis->fixed = NEW(analysis->arena, bool, count);
+    const bool *ordered = find_ordered_accesses(analysis);
     for (int32_t index = 0; index < (int32_t)count; index++)
-        analysis->fixed[index] = is_fixed(analysis, index);
+        analysis->fixed[index] = is_fixed(analysis, index, ordered);
     Demand state = {analysis, NEW(analysis->arena, bool, values->all.count), true};
     ValueId first = values->first_result[0];
     while (state.again) {

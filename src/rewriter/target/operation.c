@@ -37,8 +37,7 @@ bool has_no_effect(const Instruction *instruction) {
     MemoryAccess access;
     if (is_pure(instruction) || reads_zero_register(instruction))
         return true;
-    return describe_access(instruction, &access) && !access.is_store && access.space == SPACE_LOCAL &&
-           access.is_weak;
+    return instruction->opcode == OP_LDL && describe_access(instruction, &access) && access.is_weak;
 }
 
 // `allowed` ends with MOD_NONE. Any other modifier changes the meaning, so the instruction stays opaque.
