@@ -18,7 +18,8 @@ from_debian() { # PACKAGE FOLDER
     -o APT::Sandbox::User=root)
   if mkdir "$scratch/sources" 2>/dev/null; then
     mkdir -p "$scratch/lists/partial"
-    sed '/^Components:/c Components: non-free' /etc/apt/sources.list.d/debian.sources >"$scratch/sources/cuda.sources"
+    sed '/^Components:/c Components: non-free' /etc/apt/sources.list.d/debian.sources \
+      >"$scratch/sources/cuda.sources"
     apt-get "${options[@]}" update
   fi
   env -C "$scratch" apt-get "${options[@]}" download "$1"
@@ -51,8 +52,8 @@ fetch_tools() {
 
 extract_every() { # STEP LIBRARY FOLDER
   local names
-  names=$("$top/bin/cuobjdump-11.8" --list-elf "$2" | awk -F'[ .]' -v step="$1" 'seen[$(NF - 1)]++ % step == 0' |
-    sed 's/.* //' | paste -sd,)
+  names=$("$top/bin/cuobjdump-11.8" --list-elf "$2" |
+    awk -F'[ .]' -v step="$1" 'seen[$(NF - 1)]++ % step == 0' | sed 's/.* //' | paste -sd,)
   mkdir -p "$3"
   env -C "$3" "$top/bin/cuobjdump-11.8" --extract-elf "$names" "$2" >/dev/null
 }

@@ -70,8 +70,9 @@ def select(options: argparse.Namespace, sm: int, words: list[int], generator: ra
 def mutant(word: int, layout: Layout, generator: random.Random) -> int:
     """Flips a few bits, or clears or fills a run of them, which is how RZ, PT and zero offsets arise."""
     bits = layout.bits
-    if layout.bundle and layout.control_start:  # barriers would be illegal on some other opcodes
-        word = layout.with_control(word & (1 << bits) - 1) | generator.randrange(8) << bits + REUSE_FLAGS
+    word = layout.with_control(word & (1 << bits) - 1)  # barriers would be illegal on some other opcodes
+    if layout.bundle and layout.control_start:
+        word |= generator.randrange(8) << bits + REUSE_FLAGS
     if generator.random() < 0.25:
         run = (1 << generator.choice((3, 6, 8, 16, 24))) - 1 << generator.randrange(bits) & (1 << bits) - 1
         return generator.choice((word | run, word & ~run))
