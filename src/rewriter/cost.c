@@ -108,7 +108,8 @@ double local_cost(const Costs *costs, const FrameAccess *access, uint32_t first,
         return 0;
     uint32_t words =
         is_indexed(access) ? words_of(access) : MIN(end, end_word(access)) - MAX(first, access->first / 4);
-    double others = MIN(distinct_places(costs, access), (double)(end_word(access) - access->first / 4)) - 1;
+    uint32_t reach = end_word(access) - access->first / 4;
+    double others = MIN(distinct_places(costs, access), reach) - 1;
     return frequency_of(costs, access) * words *
            (access->memory.is_store ? LOCAL_STORE + LOCAL_STORE_SPREAD * others
                                     : LOCAL_LOAD + LOCAL_LOAD_SPREAD * others);

@@ -34,7 +34,7 @@ static bool give_room(Spreader *spreader, Web *web, uint32_t lead, uint32_t trai
     span.end = MIN(span.end + trail, 2 * (uint32_t)spreader->block->end - 1);
     visit_web(webs, web, 0, VACATE);
     // Its own place first, then those of the same bank.
-    for (int step = MAX(web->alignment, 2); step >= web->alignment; step /= 2) {
+    for (int step = MAX(web->alignment, 2); step && step >= web->alignment; step /= 2) {
         for (int tried = 0; tried <= (int)spreader->register_count / step + 1; tried++) {
             int distance = tried ? web->lowest % step + (tried - 1) * step - web->lowest : 0;
             if (web->highest + distance >= (int)spreader->register_count ||

@@ -70,8 +70,8 @@ bool visit_points(uint64_t *points, const Lifetime *lifetime, Action action) {
 bool visit_web(Webs *webs, const Web *web, int distance, Action action) {
     for (uint32_t at = web->first_lifetime; at; at = webs->next_lifetime[at]) {
         const Lifetime *lifetime = &webs->liveness.lifetimes.items[at - 1];
-        size_t reg = (size_t)(value_of(webs->analysis, lifetime->value)->location + distance);
-        if (!visit_points(webs->busy + reg * webs->words, lifetime, action))
+        int reg = value_of(webs->analysis, lifetime->value)->location + distance;
+        if (!visit_points(webs->busy + (size_t)reg * webs->words, lifetime, action))
             return false;
     }
     return true;

@@ -183,7 +183,7 @@ static void combine_inputs(const Analysis *analysis, const Operation *operation,
     if (operation->kind == OPERATION_LOGIC && mask_input(analysis, operation, id, bits))
         return;
     Bits in[3];
-    for (unsigned i = 0; i < operation->input_count; i++)
+    for (unsigned i = 0; i < (operation->kind == OPERATION_LOGIC ? 3U : 2U); i++)
         input_bits(analysis, &operation->inputs[i], &in[i]);
     for (unsigned at = 0; at < 32; at++) {
         Bit own = 32 * id + at;
