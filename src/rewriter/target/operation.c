@@ -1,22 +1,9 @@
 #include "rewriter/target/operation.h"
 
+#include "rewriter/target/describer.h"
 #include "rewriter/target/memory.h"
 
-// The compiler keeps a kernel's literals here. Unlike the user's bank, nothing writes it at run time.
-enum { LITERAL_BANK = 2 };
 enum { TABLE_A = 0xf0, TABLE_B = 0xcc, TABLE_C = 0xaa };
-
-typedef struct {
-    const Values *values;
-    const Known *known;
-    int32_t index;
-    const Instruction *instruction;
-    Operation *operation;
-    unsigned source_count;
-    uint8_t sources[MAX_OPERANDS]; // the operands that are data, in printed order
-    int predicate;                 // the last predicate operand that is read, or -1
-    bool understood;
-} Describer;
 
 static bool is_zero_register(const Operand *operand) {
     return operand->kind == OPERAND_REGISTER && operand->reg == RZ && operand->flags == OPERAND_READ;
@@ -40,125 +27,6 @@ bool has_no_effect(const Instruction *instruction) {
     return instruction->opcode == OP_LDL && describe_access(instruction, &access) && access.is_weak;
 }
 
-// `allowed` ends with MOD_NONE. Any other modifier changes the meaning, so the instruction stays opaque.
-static void allow_only(Describer *describer, const Modifier *allowed) {
-    for (unsigned i = 0; i < describer->instruction->modifier_count; i++) {
-        Modifier modifier = describer->instruction->modifiers[i];
-        const Modifier *match = allowed;
-        while (*match != modifier && *match != MOD_NONE)
-            match++;
-        describer->understood &= *match == modifier || modifier == MOD_S;
-    }
-}
-#define ALLOW(describer, ...) allow_only(describer, (const Modifier[]){__VA_ARGS__, MOD_NONE})
-
-static void read_bank_word(Describer *describer, const Operand *operand, unsigned part, Input *input) {
-    const Kernel *kernel = describer->values->kernel;
-    uint32_t offset = operand->value + 4 * part;
-    if (operand->reg != RZ) {
-        Known base = describer->known[operand_value(describer->values, describer->index, input->operand, 0)];
-        describer->understood &= (base.zeros | base.ones) == UINT32_MAX;
-        offset += base.ones;
-    }
-    describer->understood &= operand->ureg == URZ && operand->descriptor == URZ && offset % 4 == 0 &&
-                             offset < 4 * BANK_WORDS && operand->bank < CONSTANT_BANKS;
-    input->value = bank_word(operand->bank, offset);
-    Bytes literals = kernel->function->constant_banks[LITERAL_BANK];
-    if (operand->bank == LITERAL_BANK && !kernel->jump_tables.count && bytes_hold(literals, offset, 4)) {
-        input->is_constant = true;
-        input->constant = (uint32_t)load_bytes(literals.data + offset, 4);
-    }
-}
-
-// The whole of a source. Its flags and suffixes are the caller's to read; `flags` are those that it will.
-static Input source_part(Describer *describer, unsigned number, unsigned part, unsigned flags) {
-    Input input = {.operand = IMPLICIT_OPERAND, .width = 32, .is_constant = true};
-    if (number >= describer->source_count) {
-        describer->understood = false;
-        return input;
-    }
-    input.operand = describer->sources[number];
-    const Operand *operand = &describer->instruction->operands[input.operand];
-    describer->understood &= !(operand->flags & ~(flags | OPERAND_READ));
-    input.negated = operand->flags & OPERAND_NEGATED;
-    if (operand->kind == OPERAND_CONSTANT) {
-        input.is_constant = false;
-        read_bank_word(describer, operand, part, &input);
-    } else if (operand->kind == OPERAND_REGISTER || operand->kind == OPERAND_UNIFORM) {
-        input.value = operand_value(describer->values, describer->index, input.operand, part);
-        Known known = input.value ? describer->known[input.value] : (Known){UINT32_MAX, 0};
-        input.is_constant = (known.zeros | known.ones) == UINT32_MAX;
-        input.constant = known.ones;
-    } else {
-        input.constant = operand->value;
-    }
-    return input;
-}
-
-static const Operand *operand_of(const Describer *describer, const Input *input) {
-    return &describer->instruction->operands[input->operand < MAX_OPERANDS ? input->operand : 0];
-}
-
-static Input source_with(Describer *describer, unsigned number, unsigned flags) {
-    Input input = source_part(describer, number, 0, flags);
-    describer->understood &=
-        !operand_of(describer, &input)->suffixes[0] && !operand_of(describer, &input)->suffixes[1];
-    return input;
-}
-
-static Input source(Describer *describer, unsigned number) {
-    return source_with(describer, number, 0);
-}
-
-static uint32_t constant_source(Describer *describer, unsigned number, uint32_t limit) {
-    Input input = source(describer, number);
-    describer->understood &= input.is_constant && input.constant <= limit;
-    return MIN(input.constant, limit);
-}
-
-static Input field(Input input, unsigned from, unsigned width, bool is_signed) {
-    input.from = (uint8_t)from;
-    input.width = (uint8_t)width;
-    input.is_signed = is_signed && width < 32;
-    return input;
-}
-
-static Input shifted(Input input, unsigned count) {
-    input.shift = (uint8_t)count;
-    return input;
-}
-
-// A source of 8, 16 or 32 bits, whose suffix says which byte or half.
-static Input selected_source(Describer *describer, unsigned number, unsigned width, bool is_signed,
-                             unsigned flags) {
-    Input input = source_part(describer, number, 0, flags);
-    Modifier suffix = operand_of(describer, &input)->suffixes[0];
-    unsigned from = suffix == MOD_B1                       ? 8
-                    : suffix == MOD_B2 || suffix == MOD_H1 ? 16
-                    : suffix == MOD_B3                     ? 24
-                                                           : 0;
-    describer->understood &= (from || suffix == MOD_NONE || suffix == MOD_B0 || suffix == MOD_H0) &&
-                             from % width == 0 && !operand_of(describer, &input)->suffixes[1];
-    return field(input, from, width, is_signed);
-}
-
-static void add_input(Describer *describer, Input input) {
-    if (input.is_constant && describer->understood)
-        input.constant =
-            input.negated ? -apply_view(&input, input.constant) : apply_view(&input, input.constant);
-    // RZ and immediate zeros add nothing to a sum.
-    bool is_term =
-        describer->operation->kind == OPERATION_SUM ||
-        (describer->operation->kind == OPERATION_PRODUCT && describer->operation->input_count >= 2);
-    if (!is_term || input.value || input.constant)
-        describer->operation->inputs[describer->operation->input_count++] = input;
-}
-
-static void begin(Describer *describer, OperationKind kind, uint32_t control) {
-    describer->operation->kind = kind;
-    describer->operation->control = control;
-}
-
 // A factor that is zero or a power of two makes the product a plain term.
 static void begin_product(Describer *describer, Input a, Input b) {
     if (a.is_constant && !b.is_constant) {
@@ -168,7 +36,7 @@ static void begin_product(Describer *describer, Input a, Input b) {
     uint32_t factor = b.negated ? -apply_view(&b, b.constant) : apply_view(&b, b.constant);
     unsigned shift = factor ? a.shift + (unsigned)__builtin_ctz(factor) : 0;
     bool is_term = b.is_constant && !(factor & (factor - 1)) && shift < 32;
-    begin(describer, is_term ? OPERATION_SUM : OPERATION_PRODUCT, 0);
+    begin_operation(describer, is_term ? OPERATION_SUM : OPERATION_PRODUCT, 0);
     if (!is_term) {
         add_input(describer, a);
         add_input(describer, b);
@@ -209,7 +77,7 @@ static void describe_move(Describer *describer) {
     const Instruction *instruction = describer->instruction;
     ALLOW(describer, MOD_32, MOD_64, MOD_IA);
     bool is_pair = instruction->operands[0].width == 2;
-    begin(describer, is_pair ? OPERATION_PAIR : OPERATION_SUM, 0);
+    begin_operation(describer, is_pair ? OPERATION_PAIR : OPERATION_SUM, 0);
     if (describer->source_count > 1) // a mask of the lanes of a quad
         describer->understood &= constant_source(describer, 1, 15) == 15;
     Input zero = {.operand = IMPLICIT_OPERAND, .width = 32, .is_constant = true};
@@ -220,7 +88,7 @@ static void describe_move(Describer *describer) {
 static void describe_addition(Describer *describer) {
     ALLOW(describer, MOD_32, MOD_RS);
     bool is_high = has_modifier(describer->instruction, MOD_RS);
-    begin(describer, is_high ? OPERATION_HIGH_SUM : OPERATION_SUM, 0);
+    begin_operation(describer, is_high ? OPERATION_HIGH_SUM : OPERATION_SUM, 0);
     for (unsigned number = 0; number < describer->source_count && number < 3; number++) {
         const Operand *operand = &describer->instruction->operands[describer->sources[number]];
         Input input =
@@ -234,16 +102,16 @@ static void describe_addition(Describer *describer) {
 // ISCADD a, b, n and LEA a, b, c, n, whose .HI shifts the pair c:a and keeps the upper word.
 static void describe_scaled_addition(Describer *describer) {
     ALLOW(describer, MOD_HI, MOD_SX32);
-    begin(describer, OPERATION_SUM, 0);
+    begin_operation(describer, OPERATION_SUM, 0);
     unsigned count = constant_source(describer, describer->source_count - 1, 31);
     bool extends = has_modifier(describer->instruction, MOD_SX32);
     if (!has_modifier(describer->instruction, MOD_HI)) {
         add_input(describer, shifted(source_with(describer, 0, OPERAND_NEGATED), count));
     } else {
         describer->understood &= count > 0;
-        add_input(describer, field(source(describer, 0), 32 - count, count, extends));
+        add_input(describer, field_of(plain_source(describer, 0), 32 - count, count, extends));
         if (!extends)
-            add_input(describer, shifted(source(describer, 2), count));
+            add_input(describer, shifted(plain_source(describer, 2), count));
     }
     add_input(describer, source_with(describer, 1, OPERAND_NEGATED));
 }
@@ -254,9 +122,9 @@ static void describe_high_product(Describer *describer) {
                              !has_modifier(describer->instruction, MOD_S32) &&
                              (describer->source_count == 2 ||
                               is_zero_register(&describer->instruction->operands[describer->sources[2]]));
-    begin(describer, OPERATION_HIGH_PRODUCT, 0);
-    add_input(describer, source(describer, 0));
-    add_input(describer, source(describer, 1));
+    begin_operation(describer, OPERATION_HIGH_PRODUCT, 0);
+    add_input(describer, plain_source(describer, 0));
+    add_input(describer, plain_source(describer, 1));
 }
 
 static void describe_multiplication(Describer *describer) {
@@ -272,24 +140,24 @@ static void describe_xmad(Describer *describer) {
     ALLOW(describer, MOD_U16, MOD_S16, MOD_PSL, MOD_CLO, MOD_CHI, MOD_CBCC);
     Input a = selected_source(describer, 0, 16, is_signed_type(integer_type(instruction, 0)), 0);
     Input b = selected_source(describer, 1, 16, is_signed_type(integer_type(instruction, 1)), 0);
-    Input c = source(describer, 2);
+    Input c = plain_source(describer, 2);
     begin_product(describer, shifted(a, has_modifier(instruction, MOD_PSL) ? 16 : 0), b);
     bool is_high = has_modifier(instruction, MOD_CHI);
     add_input(describer,
-              is_high || has_modifier(instruction, MOD_CLO) ? field(c, is_high ? 16 : 0, 16, false) : c);
+              is_high || has_modifier(instruction, MOD_CLO) ? field_of(c, is_high ? 16 : 0, 16, false) : c);
     if (has_modifier(instruction, MOD_CBCC))
-        add_input(describer, shifted(field(b, 0, 16, false), 16));
+        add_input(describer, shifted(field_of(b, 0, 16, false), 16));
 }
 
 static void describe_shift(Describer *describer) {
     ALLOW(describer, MOD_U32, MOD_S32, MOD_W);
-    begin(describer, OPERATION_SUM, 0);
+    begin_operation(describer, OPERATION_SUM, 0);
     unsigned count = constant_source(describer, 1, 31);
-    Input input = source(describer, 0);
+    Input input = plain_source(describer, 0);
     add_input(describer,
               describer->instruction->opcode == OP_SHL
                   ? shifted(input, count)
-                  : field(input, count, 32 - count, !has_modifier(describer->instruction, MOD_U32)));
+                  : field_of(input, count, 32 - count, !has_modifier(describer->instruction, MOD_U32)));
 }
 
 // SHF low, n, high. From sm_70 .HI picks the upper word; before, a left shift always gives it.
@@ -301,16 +169,16 @@ static void describe_funnel_shift(Describer *describer) {
         describer->understood &= !is_upper;
         is_upper = is_left;
     }
-    begin(describer, OPERATION_SUM, 0);
+    begin_operation(describer, OPERATION_SUM, 0);
     unsigned count = constant_source(describer, 1, 31);
-    Input low = source(describer, 0), high = source(describer, 2);
+    Input low = plain_source(describer, 0), high = plain_source(describer, 2);
     if (is_left != is_upper || !count) {
         bool is_signed = has_modifier(instruction, MOD_S32) || has_modifier(instruction, MOD_S64);
-        add_input(describer, is_upper ? field(high, count, 32 - count, is_signed) : shifted(low, count));
+        add_input(describer, is_upper ? field_of(high, count, 32 - count, is_signed) : shifted(low, count));
         return;
     }
     unsigned from = is_left ? 32 - count : count;
-    add_input(describer, field(low, from, 32 - from, false));
+    add_input(describer, field_of(low, from, 32 - from, false));
     add_input(describer, shifted(high, 32 - from));
 }
 
@@ -324,18 +192,18 @@ static void describe_bit_field(Describer *describer) {
     if (!describer->understood)
         return;
     if (opcode != OP_BFI) {
-        begin(describer, OPERATION_SUM, 0);
-        add_input(describer,
-                  field(source(describer, 0), from, width, !has_modifier(describer->instruction, MOD_U32)));
+        begin_operation(describer, OPERATION_SUM, 0);
+        add_input(describer, field_of(plain_source(describer, 0), from, width,
+                                      !has_modifier(describer->instruction, MOD_U32)));
         return;
     }
-    begin(describer, OPERATION_LOGIC, (TABLE_A & TABLE_B) | (TABLE_C & ~TABLE_B));
-    add_input(describer, shifted(source(describer, 0), from));
+    begin_operation(describer, OPERATION_LOGIC, (TABLE_A & TABLE_B) | (TABLE_C & ~TABLE_B));
+    add_input(describer, shifted(plain_source(describer, 0), from));
     add_input(describer, (Input){.constant = (uint32_t)low_mask(width) << from,
                                  .operand = IMPLICIT_OPERAND,
                                  .width = 32,
                                  .is_constant = true});
-    add_input(describer, source(describer, 2));
+    add_input(describer, plain_source(describer, 2));
 }
 
 // Only conversions that cannot overflow: what the hardware does with the others, or puts above a narrow
@@ -347,7 +215,7 @@ static void describe_integer_conversion(Describer *describer) {
     describer->understood &= from != MOD_NONE && (to == from || widens);
     if (!describer->understood)
         return;
-    begin(describer, OPERATION_SUM, 0);
+    begin_operation(describer, OPERATION_SUM, 0);
     describer->operation->result_width = (uint8_t)integer_width(to);
     add_input(describer, selected_source(describer, 0, integer_width(from), is_signed_type(from), 0));
 }
@@ -356,20 +224,20 @@ static void describe_logic(Describer *describer) {
     const Instruction *instruction = describer->instruction;
     ALLOW(describer, MOD_LUT, MOD_AND, MOD_OR, MOD_XOR, MOD_PASS_B, MOD_F, MOD_T, MOD_Z, MOD_NZ);
     if (has_modifier(instruction, MOD_LUT)) {
-        begin(describer, OPERATION_LOGIC, constant_source(describer, 3, 0xff));
+        begin_operation(describer, OPERATION_LOGIC, constant_source(describer, 3, 0xff));
         for (unsigned number = 0; number < 3; number++)
-            add_input(describer, source(describer, number));
+            add_input(describer, plain_source(describer, number));
         return;
     }
     Input first = source_with(describer, 0, OPERAND_INVERTED),
           second = source_with(describer, 1, OPERAND_INVERTED);
     uint8_t a = operand_of(describer, &first)->flags & OPERAND_INVERTED ? 0xff ^ TABLE_A : TABLE_A;
     uint8_t b = operand_of(describer, &second)->flags & OPERAND_INVERTED ? 0xff ^ TABLE_B : TABLE_B;
-    begin(describer, OPERATION_LOGIC,
-          has_modifier(instruction, MOD_AND)   ? a & b
-          : has_modifier(instruction, MOD_OR)  ? a | b
-          : has_modifier(instruction, MOD_XOR) ? a ^ b
-                                               : b);
+    begin_operation(describer, OPERATION_LOGIC,
+                    has_modifier(instruction, MOD_AND)   ? a & b
+                    : has_modifier(instruction, MOD_OR)  ? a | b
+                    : has_modifier(instruction, MOD_XOR) ? a ^ b
+                                                         : b);
     add_input(describer, first);
     add_input(describer, second);
     add_input(describer, (Input){.operand = IMPLICIT_OPERAND, .width = 32, .is_constant = true});
@@ -377,9 +245,9 @@ static void describe_logic(Describer *describer) {
 
 static void describe_permutation(Describer *describer) {
     ALLOW(describer, MOD_IDX);
-    begin(describer, OPERATION_PERMUTE, constant_source(describer, 1, UINT32_MAX) & 0xffff);
-    add_input(describer, source(describer, 0));
-    add_input(describer, source(describer, 2));
+    begin_operation(describer, OPERATION_PERMUTE, constant_source(describer, 1, UINT32_MAX) & 0xffff);
+    add_input(describer, plain_source(describer, 0));
+    add_input(describer, plain_source(describer, 2));
 }
 
 static void describe_choice(Describer *describer) {
@@ -390,14 +258,15 @@ static void describe_choice(Describer *describer) {
         return;
     const Operand *predicate = &instruction->operands[describer->predicate];
     if (instruction->opcode == OP_SEL || instruction->opcode == OP_USEL) {
-        begin(describer, OPERATION_SELECT, (uint32_t)describer->predicate);
+        begin_operation(describer, OPERATION_SELECT, (uint32_t)describer->predicate);
     } else {
         describer->understood &= predicate->reg == PT;
-        begin(describer, predicate->flags & OPERAND_INVERTED ? OPERATION_MAXIMUM : OPERATION_MINIMUM, 0);
+        begin_operation(describer,
+                        predicate->flags & OPERAND_INVERTED ? OPERATION_MAXIMUM : OPERATION_MINIMUM, 0);
         describer->operation->result_signed = !has_modifier(instruction, MOD_U32);
     }
-    add_input(describer, source(describer, 0));
-    add_input(describer, source(describer, 1));
+    add_input(describer, plain_source(describer, 0));
+    add_input(describer, plain_source(describer, 1));
 }
 
 // `HFMA2.MMA R0, -RZ, RZ, high, low` is the compiler's way to load a constant through an idle pipe.
@@ -409,7 +278,7 @@ static void describe_half_constant(Describer *describer) {
                              operands[2].flags == OPERAND_READ && operands[2].kind == OPERAND_REGISTER;
     for (unsigned i = 3; i < 5; i++) // a NaN would lose its payload
         describer->understood &= operands[i].kind == OPERAND_F16 && (operands[i].value & 0x7fff) <= 0x7c00;
-    begin(describer, OPERATION_SUM, 0);
+    begin_operation(describer, OPERATION_SUM, 0);
     add_input(describer, (Input){.constant = operands[3].value << 16 | operands[4].value,
                                  .operand = IMPLICIT_OPERAND,
                                  .width = 32,
@@ -420,7 +289,7 @@ static void describe_narrow_access(Describer *describer, const MemoryAccess *acc
     if (access->bytes >= 4)
         return;
     if (access->is_store) {
-        add_input(describer, field(source(describer, 0), 0, 8 * access->bytes, false));
+        add_input(describer, field_of(plain_source(describer, 0), 0, 8 * access->bytes, false));
     } else {
         describer->operation->result_width = (uint8_t)(8 * access->bytes);
         describer->operation->result_signed = access->is_signed;
