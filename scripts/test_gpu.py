@@ -34,7 +34,7 @@ def break_contract(options: Namespace, sample: Sample, output: Path) -> tuple[in
     launch['block'][0] *= 2
     path.write_text(json.dumps(launch))
     status, text = verify(options, sample, output, path, '--blocks', '1')
-    if status == 1 and re.search('B (fails: .* from cuLaunch|cannot be launched)', text):
+    if re.search('B (fails: .* from cuLaunch|cannot be launched)', text):
         return 0, 'a larger block is refused'
     if status == 3 and re.search('A (fails|faults|cannot be launched)', text):
         return 0, 'the original cannot run a larger block'

@@ -98,8 +98,10 @@ static const char *find_excuse(Explorer *explorer, const Experiment *experiment,
         return "their branches differ, so a path cannot be forced in both";
     if (a->run.result.tolerated && !edits->same_accesses)
         return "A makes stray or misaligned accesses with made-up arguments";
-    if (rests_on_undefined_values(explorer, experiment, a,
-                                  difference == RUNS_WRITE_OTHER_BYTES ? &address : NULL))
+    // Where the frame has moved, B reads other garbage than A, and may store it at addresses that A never
+    // touches.
+    bool one_byte = difference == RUNS_WRITE_OTHER_BYTES && edits->same_accesses;
+    if (rests_on_undefined_values(explorer, experiment, a, one_byte ? &address : NULL))
         return "A's results rest on uninitialised values with made-up arguments";
     if (difference != RUNS_FAILED && !edits->same_global_accesses &&
         agrees_without_races(explorer, *experiment, a)) {

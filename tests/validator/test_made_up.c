@@ -141,6 +141,9 @@ static void a_dropped_wait_is_caught(void **state) {
 static void undefined_values_prove_nothing(void **state) {
     (void)state;
     expect(VERDICT_UNDECIDED, "uninitialised", KERNEL("LDL R5, [R1]"), KERNEL("MOV R5, R4"));
+    expect(VERDICT_UNDECIDED, "uninitialised",
+           KERNEL("LDL R8, [R1]; LOP32I.AND R8, R8, 0xff00; IADD R2, R2, R8"),
+           KERNEL("IADD32I R2, R2, -0x1000"));
 }
 
 static void launches_keep_to_declared_limits(void **state) {
