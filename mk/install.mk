@@ -45,4 +45,5 @@ test-apps:
 	tests/build/check_apps.sh $(BUILD)/installed
 
 test-libraries: all
-	python3 scripts/check_libraries.py $(BUILD)/sassfix
+	python3 scripts/check_libraries.py $(BUILD)/sassfix cupy
+	python3 scripts/check_libraries.py $(BUILD)/sassfix torch
