@@ -32,8 +32,8 @@ from_conda_forge() { # FOLDER PACKAGE...
 }
 
 # cuobjdump finds nvdisasm through PATH.
-add_command() {
-  printf '#!/bin/sh\nPATH="%s:$PATH" exec %s "$@"\n' "$2" "${1%-*}" >"$top/bin/$1"
+add_command() { # NAME-RELEASE FOLDER
+  printf '%s\n' '#!/bin/sh' "PATH=\"$2:\$PATH\" exec ${1%-*} \"\$@\"" >"$top/bin/$1"
   chmod +x "$top/bin/$1"
 }
 
