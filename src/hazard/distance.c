@@ -35,11 +35,18 @@ static void require_after_write(const Arch *arch, const Timing *earlier, const T
     }
 }
 
+// False for a guessed latency, and for a reader that collects its operands at an unknown time.
+static bool is_known_pair(const Timing *earlier, const Timing *later) {
+    return !earlier->traits.latency_is_guess &&
+           !(later->traits.latency_is_guess &&
+             (later->traits.pipe == PIPE_TENSOR || later->traits.asynchronous));
+}
+
 Distance related_distance(const Arch *arch, const Timing *earlier, const Timing *later, DistanceMode mode) {
     Distance distance = {0};
     bool safe = mode == DISTANCE_SAFE;
     if (earlier->write_filter & (later->read_filter | later->write_filter) &&
-        (safe || !(earlier->traits.latency_is_guess || later->traits.latency_is_guess)))
+        (safe || is_known_pair(earlier, later)))
         require_after_write(arch, earlier, later, mode, &distance);
     if (safe && later->traits.drains_pipes && (earlier->write_count || barriers_set(earlier)))
         require(&distance, drain_cycles(arch, earlier->reach), NEED_SETTLING, 0);

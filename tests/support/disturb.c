@@ -94,8 +94,12 @@ static bool shorten_stall(Kernel *kernel, const Block *block, int32_t index) {
     if (index + 1 == block->end || instruction->form->unit > UNIT_FMA || next->control.wait_mask ||
         !reads_result(next, instruction))
         return false;
-    if (kernel->arch->family < FAMILY_MAXWELL)
-        return (control->kepler == 0x28 || control->kepler == 0x2c) && control->kepler--; // 9 and 13 cycles
+    if (kernel->arch->family < FAMILY_MAXWELL) {
+        // Kepler's delays are often padded, so only the bare 9 cycles of a register or 13 of a predicate
+        // count.
+        bool predicate = instruction->operands[0].kind == OPERAND_PREDICATE;
+        return control->kepler == (predicate ? 0x2c : 0x28) && control->kepler--;
+    }
     return control->stall > 1 && control->stall--;
 }
 
