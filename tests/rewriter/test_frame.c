@@ -84,6 +84,24 @@ static void frame_shrinks_round_an_array(void **state) {
     assert_int_equal(report.after.local_accesses, 2);
 }
 
+static void test_for_stack_overflow_is_no_escape(void **state) {
+    (void)state;
+    assert_frame_goes(FRAME(8) "S2R R8, SR_LMEMHIOFF; ISETP.GE.U32.AND P0, PT, R1, R8, PT; @!P0 EXIT;"
+                               "STL [R1], R4; LDL.U8 R4, [R1+0x1]; STG.E [R2], R4; EXIT;",
+                      only(PASS_LOCAL));
+}
+
+static void unused_carry_of_an_address_is_no_escape(void **state) {
+    (void)state;
+    assert_frame_goes(FRAME(16) "STL.128 [R1], R4; LOP32I.AND R8, R4, 0xc; IADD R8.CC, R1, R8; LDL R4, [R8]; "
+                                "STG.E [R2], R4; EXIT;",
+                      only(PASS_ARRAYS));
+    assert_stays(
+        FRAME(
+            16) "IADD R8.CC, R1, R4; IADD.X R9, RZ, RZ; STL [R1], R5; LDL R8, [R1]; STG.E.64 [R2], R8; EXIT;",
+        only(PASS_LOCAL), "escapes");
+}
+
 static void indexed_store_stops_forwarding(void **state) {
     (void)state;
     assert_stays(FRAME(16) "STL [R1], R6;" INDEX "STL [R8], R5; LDL R9, [R1]; STG.E [R2], R9; EXIT;",
@@ -221,6 +239,8 @@ int main(void) {
         cmocka_unit_test(stores_on_two_paths_meet_in_a_register),
         cmocka_unit_test(out_parameter_of_a_subroutine),
         cmocka_unit_test(frame_shrinks_round_an_array),
+        cmocka_unit_test(test_for_stack_overflow_is_no_escape),
+        cmocka_unit_test(unused_carry_of_an_address_is_no_escape),
         cmocka_unit_test(indexed_store_stops_forwarding),
         cmocka_unit_test(escaped_address_stops_everything),
         cmocka_unit_test(parameter_is_indexed_where_it_lies),

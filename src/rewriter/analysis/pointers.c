@@ -179,6 +179,17 @@ static bool is_pointer_or_unset(const Tracer *tracer, ValueId id) {
            (!is_bank_word(id) && value_of(tracer->analysis, id)->kind == VALUE_ENTRY);
 }
 
+// Unoptimised code tests for stack overflow, which a smaller frame only makes less likely.
+static bool uses_stack_limit(const Analysis *analysis, int32_t index) {
+    const Values *values = &analysis->values;
+    for (uint32_t at = values->first_read[index]; at < values->first_read[index + 1]; at++) {
+        const Value *value = value_of(analysis, values->reads.items[at].value);
+        if (value->kind == VALUE_RESULT && reads_stack_limit(&analysis->kernel->code.items[value->site]))
+            return true;
+    }
+    return false;
+}
+
 // Once all addresses are known: is every use one that can be followed, and is no address mixed with numbers?
 static bool is_contained(const Tracer *tracer, int32_t index) {
     const Analysis *analysis = tracer->analysis;
@@ -187,11 +198,12 @@ static bool is_contained(const Tracer *tracer, int32_t index) {
     unsigned operands = count_pointer_operands(tracer, index);
     ValueId result = register_result(values, index);
     if (operands && !result)
-        return operands == 2 && is_integer_comparison(&analysis->kernel->code.items[index]);
+        return (operands == 2 || uses_stack_limit(analysis, index)) &&
+               is_integer_comparison(&analysis->kernel->code.items[index]);
     for (ValueId id = values->first_result[index]; id < values->first_result[index + 1]; id++) {
         const Value *value = value_of(analysis, id);
         if (value->kind == VALUE_RESULT
-                ? operands && id != result
+                ? operands && id != result && (analysis->demanded[id] || value->location < LOCATION_PREDICATE)
                 : pointer_in(tracer, id).is_pointer &&
                       !(is_pointer_or_unset(tracer, id - 1) && is_pointer_or_unset(tracer, value->previous)))
             return false;

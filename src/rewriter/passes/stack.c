@@ -103,6 +103,9 @@ static void add_shadow(FrameEdit *change, int32_t index, ValueId result) {
         return;
     }
     shadow.operands[values->all.items[result].operand].reg = (uint8_t)to;
+    for (Operand *operand = shadow.operands; operand < shadow.operands + shadow.operand_count; operand++)
+        if (operand->kind == OPERAND_PREDICATE && operand->flags & OPERAND_WRITTEN)
+            operand->reg = PT; // an unused carry, which might be the original's guard
     bool reads_pointer = false;
     for (const Read *read = values->reads.items + values->first_read[index];
          read < values->reads.items + values->first_read[index + 1]; read++) {

@@ -35,6 +35,10 @@ bool reads_shared_size(const Instruction *instruction) {
     return !strcmp(special_register(instruction), "SR_SMEMSZ");
 }
 
+bool reads_stack_limit(const Instruction *instruction) {
+    return !strcmp(special_register(instruction), "SR_LMEMHIOFF");
+}
+
 bool is_integer_comparison(const Instruction *instruction) {
     return instruction->opcode == OP_ISETP && !has_modifier(instruction, MOD_X) &&
            !has_modifier(instruction, MOD_EX);

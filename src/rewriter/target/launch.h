@@ -10,6 +10,7 @@ enum { LOCAL_ADDRESS_MASK = 0xffffff };
 
 bool reads_thread_identity(const Instruction *instruction);
 bool reads_shared_size(const Instruction *instruction);
+bool reads_stack_limit(const Instruction *instruction);
 bool is_integer_comparison(const Instruction *instruction);
 bool is_copy_to_uniform(const Instruction *instruction);
 // Whether it tests |x| against a huge literal, as maths routines do before their slow path. `when_huge`
