@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-import cupy  # type: ignore
-import numpy  # type: ignore
-import scipy  # type: ignore
-from cupy_backends.cuda.libs import curand  # type: ignore
-from cupyx import cusparse  # type: ignore
-from cupyx.scipy import sparse  # type: ignore
+import cupy
+import numpy
+import scipy
+from cupy_backends.cuda.libs import curand
+from cupyx import cusparse
+from cupyx.scipy import sparse
 
 Call = tuple[str, Callable[[], Any]]
 LIBRARIES = "curand|cusparse"

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import prefer_preloaded  # noqa: F401
-import torch  # type: ignore
+import torch
 
 REPEATS = 5
 

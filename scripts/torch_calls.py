@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-import torch  # type: ignore
-from torch.nn import functional  # type: ignore
+import torch
+from torch.nn import functional
 
 Operations = dict[str, Callable[[Any, Any], Any]]
 LIBRARIES = "torch_cuda|cublas|cublasLt|cusolver"

@@ -6,8 +6,8 @@ The loader must be able to find libsassfix.so.0: install it, or set LD_LIBRARY_P
 import ctypes
 import sys
 
-import cupy  # type: ignore
-from cupyx.profiler import benchmark  # type: ignore
+import cupy
+from cupyx.profiler import benchmark
 
 BLOCKS, BLOCK = 4096, 128
 
