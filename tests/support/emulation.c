@@ -13,7 +13,8 @@ static const char *prologue(int sm) {
 Emulation emulate_with(int sm, const char *text, EmulatedLaunch launch) {
     const uint64_t address = EMULATOR_FIRST_ADDRESS;
     const Cubin *cubin = sass_cubin(sm, arena_printf(test_arena(), "%s\n%s", prologue(sm), text));
-    Emulation emulation = {.emulator = emulator_open(test_arena(), cubin), .function = cubin->functions.items};
+    Emulation emulation = {.emulator = emulator_open(test_arena(), cubin),
+                           .function = cubin->functions.items};
     for (unsigned i = 0; i < TEST_BUFFER_WORDS; i++)
         emulation.words[i] = 100 + i;
     DeviceMemory *memory = memory_create(test_arena(), 1);

@@ -48,7 +48,8 @@ static const char *sass_probe_kernel(const ProbeSet *set) {
         for (int operand = 0; operand < 3; operand++)
             text_printf(&text, "LDG.E.64 R%d, desc[UR4][R2.64+0x%x]\n", 4 + 2 * operand,
                         (set->probes[i].kind * PROBE_CASES * 3 + operand) * 8);
-        text_printf(&text, "IMAD R13, R0, 0x9e3779b, RZ; R2P PR, R13.B2, 0x7\n%s\nBRA done\nafter%zu: NOP\n", set->probes[i].text, i);
+        text_printf(&text, "IMAD R13, R0, 0x9e3779b, RZ; R2P PR, R13.B2, 0x7\n%s\nBRA done\nafter%zu: NOP\n",
+                    set->probes[i].text, i);
     }
     text_printf(&text,
                 "done: P2R R13, PR, RZ, 0x18; LOP3.LUT R11, R11, R13, RZ, 0x3c, !PT\n"
@@ -72,7 +73,8 @@ Cubin *probe_cubin(const ProbeSet *set, int sm) {
 }
 
 static uint64_t edge_integer(unsigned index) {
-    static const uint64_t edges[EDGES / 2] = {0, 1, 2, 7, 16, 31, 32, 33, 64, 0x7f, 0xff, 0x8000, 0x1000001, INT32_MAX, UINT32_MAX, INT64_MAX};
+    static const uint64_t edges[EDGES / 2] = {
+        0, 1, 2, 7, 16, 31, 32, 33, 64, 0x7f, 0xff, 0x8000, 0x1000001, INT32_MAX, UINT32_MAX, INT64_MAX};
     return index % 2 ? ~edges[index / 2] : edges[index / 2];
 }
 
@@ -84,8 +86,22 @@ typedef struct {
 static uint64_t edge_float(Format format, unsigned index) {
     uint64_t unit = UINT64_C(1) << format.fraction_bits, one = low_mask(format.exponent_bits - 1) * unit;
     uint64_t infinity = low_mask(format.exponent_bits) * unit, half = unit / 2;
-    const uint64_t edges[EDGES / 2] = {0, 1, unit - 1, unit, one - unit, one - 1, one, one + 1, one + half, one + unit + half / 2,
-        one - (format.fraction_bits + 1) * unit, MIN(one + 31 * unit, infinity - unit), infinity - 1, infinity, infinity + half + 5, infinity + 3};
+    const uint64_t edges[EDGES / 2] = {0,
+                                       1,
+                                       unit - 1,
+                                       unit,
+                                       one - unit,
+                                       one - 1,
+                                       one,
+                                       one + 1,
+                                       one + half,
+                                       one + unit + half / 2,
+                                       one - (format.fraction_bits + 1) * unit,
+                                       MIN(one + 31 * unit, infinity - unit),
+                                       infinity - 1,
+                                       infinity,
+                                       infinity + half + 5,
+                                       infinity + 3};
     return edges[index / 2] | (uint64_t)(index % 2) << (format.exponent_bits + format.fraction_bits);
 }
 
@@ -95,12 +111,14 @@ static uint64_t random_float(Format format, Random *random) {
     if (random_below(random, 2))
         return bits;
     uint64_t exponent = low_mask(format.exponent_bits - 1) - 3 + random_below(random, 16);
-    return (bits & ~(low_mask(format.exponent_bits) << format.fraction_bits)) | exponent << format.fraction_bits;
+    return (bits & ~(low_mask(format.exponent_bits) << format.fraction_bits)) | exponent
+                                                                                    << format.fraction_bits;
 }
 
 // `edge` is EDGES or more for a random operand.
 static uint64_t make_operand(int kind, unsigned edge, Random *random) {
-    static const Format formats[] = {[PROBE_FLOAT] = {8, 23}, [PROBE_DOUBLE] = {11, 52}, [PROBE_HALF] = {5, 10}, [PROBE_BFLOAT] = {8, 7}};
+    static const Format formats[] = {
+        [PROBE_FLOAT] = {8, 23}, [PROBE_DOUBLE] = {11, 52}, [PROBE_HALF] = {5, 10}, [PROBE_BFLOAT] = {8, 7}};
     if (kind == PROBE_INTEGER && edge < EDGES)
         return edge_integer(edge);
     if (kind == PROBE_INTEGER) {
@@ -134,9 +152,15 @@ Launch probe_launch(const ProbeSet *set) {
     Arena *arena = test_arena();
     const ElementType *type = element_type_find("u64");
     Bytes operands = probe_operands();
-    Launch launch = {.kernel = "probes", .grid = {PROBE_CASES / PROBE_THREADS, set->count, 1}, .block = {PROBE_THREADS, 1, 1}};
-    VEC_PUSH(arena, &launch.buffers, (Buffer){.name = "results", .type = type, .size = set->count * PROBE_CASES * 8});
-    VEC_PUSH(arena, &launch.buffers, (Buffer){.name = "operands", .type = type, .size = operands.size, .fill = FILL_BYTES, .bytes = operands});
+    Launch launch = {.kernel = "probes",
+                     .grid = {PROBE_CASES / PROBE_THREADS, set->count, 1},
+                     .block = {PROBE_THREADS, 1, 1}};
+    VEC_PUSH(arena, &launch.buffers,
+             (Buffer){.name = "results", .type = type, .size = set->count * PROBE_CASES * 8});
+    VEC_PUSH(
+        arena, &launch.buffers,
+        (Buffer){
+            .name = "operands", .type = type, .size = operands.size, .fill = FILL_BYTES, .bytes = operands});
     for (size_t i = 0; i < launch.buffers.count; i++) {
         Argument argument = {.bytes = {null, sizeof null}};
         VEC_PUSH(arena, &argument.pointers, (Pointer){.buffer = i});
@@ -156,7 +180,9 @@ Samples read_samples(const char *pattern, uint64_t blocks) {
         if (!launches_read(test_arena(), files.gl_pathv[i], 1, &launches, &error))
             fail_msg("%s", error.message);
         launch_shrink(launches.items, blocks);
-        VEC_PUSH(test_arena(), &samples, (Sample){arena_printf(test_arena(), "%.*s", (int)strcspn(name, "."), name), launches.items[0]});
+        VEC_PUSH(
+            test_arena(), &samples,
+            (Sample){arena_printf(test_arena(), "%.*s", (int)strcspn(name, "."), name), launches.items[0]});
     }
     globfree(&files);
     return samples;

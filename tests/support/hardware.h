@@ -19,8 +19,6 @@ typedef struct {
 
 extern const ProbeSet ptx_probes, sass_probes;
 
-
-
 // Their first buffer takes PROBE_CASES results of eight bytes for each probe.
 Cubin *probe_cubin(const ProbeSet *set, int sm);
 Launch probe_launch(const ProbeSet *set);
