@@ -36,7 +36,9 @@ static void add_change(Arena *arena, Edits *edits, Side side, int32_t index, uin
     const Instruction *instruction = &code->kernel.code.items[index];
     bool reachable = !code->cfg.blocks.count || code->cfg.blocks.items[code->cfg.block_of[index]].reachable;
     bool idle = instruction->opcode == OP_NOP && !ends_block(instruction) && !instruction->control.wait_mask;
-    if (reachable && !idle)
+    // No run that reaches a trap finishes, and what a trap waits for makes no difference.
+    bool same_trap = instruction->opcode == OP_BPT && code->partner[index] != UNMATCHED;
+    if (reachable && !idle && !same_trap)
         VEC_PUSH(arena, &edits->changes,
                  (Change){.side = side,
                           .index = index,

@@ -88,6 +88,8 @@ static void a_pair_of_ints_is_no_size_t(void **state) {
 
 static void regions_cover_what_no_path_can(void **state) {
     (void)state;
+    expect(VERDICT_SAME, NULL, KERNEL(RARELY "@P0 BRA done; BPT.TRAP 0x1"),
+           KERNEL(RARELY "@P0 BRA done; [s=15] BPT.TRAP 0x1"));
     const char *a = BEFORE_TRAP(LOW_BYTE "; STG.E [R2], R5");
     assert_int_equal(expect(VERDICT_SAME, NULL, a, BEFORE_TRAP(LOW_BYTE_AGAIN "; STG.E [R2], R5")).regions,
                      1);
