@@ -50,8 +50,10 @@ def measure(command: Sequence[Union[str, Path]], repeats: int) -> Cost:
     with tempfile.NamedTemporaryFile() as peak:
         for _ in range(repeats):
             start = time.perf_counter()
-            subprocess.run(["/usr/bin/time", "-f%M", f"-o{peak.name}", *command], stdout=subprocess.DEVNULL,
-                           check=True)
+            result = subprocess.run(["/usr/bin/time", "-f%M", f"-o{peak.name}", *command],
+                                    stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+            if result.returncode:
+                sys.exit(f"{command[0]} failed: {result.stderr}")
             costs.append(Cost(time.perf_counter() - start, int(Path(peak.name).read_text()) * 1024))
     return min(costs)
 
