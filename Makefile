@@ -1,9 +1,11 @@
 VERSION := 0.1.0
 BUILD ?= build
 CFLAGS ?= -O3 -g
+# CI sets this to -Werror. A newer compiler's new warning must not stop a user's build.
+WERROR ?=
 
 PACKAGES := libelf jansson liblz4 libzstd
-PROJECT_CFLAGS = -std=c11 -D_GNU_SOURCE -Wall -Wextra -Werror -fPIC -fvisibility=hidden -pthread \
+PROJECT_CFLAGS = -std=c11 -D_GNU_SOURCE -Wall -Wextra $(WERROR) -fPIC -fvisibility=hidden -pthread \
   -ffp-contract=off -Iinclude -Isrc -I$(BUILD)/generated -DSASSFIX_BUILD_VERSION='"$(VERSION)"'
 # libstdc++ is there for its demangler.
 LIBS = $(shell pkg-config --libs $(PACKAGES)) -l:libstdc++.so.6 -ldl -lm -pthread
