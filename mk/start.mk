@@ -1,5 +1,5 @@
 # First steps on a new machine, and the style checks.
-BUILD_PACKAGES := gcc libc6-dev make pkg-config libelf-dev libjansson-dev liblz4-dev libzstd-dev libcmocka-dev
+BUILD_PACKAGES := gcc libc6-dev make pkg-config libelf-dev libjansson-dev liblz4-dev libzstd-dev libcmocka-dev python3
 LINT_PACKAGES := clang-format clang-tidy flake8 mypy shellcheck
 INSTALL_TEST_PACKAGES := cmake git
 SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
