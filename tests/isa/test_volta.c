@@ -2,6 +2,7 @@
 #include "base/bytes.h"
 #include "decoder/decode.h"
 #include "isa/effects.h"
+#include "support/round_trip.h"
 #include "support/testing.h"
 #include "support/word_cases.h"
 
@@ -20,7 +21,6 @@ static void arithmetic(void **state) {
     (void)state;
     static const Case cases[] = {
         {90, 0x000fe20000000f00, 0x00000a000004aa02, "@!P2 MOV R4, c[0x0][0x28]", "R4 <- P2"},
-        {70, 0x000e220000004000, 0x03c0000000ff731c, "B2R.RESULT RZ, P0", "P0 <-"},
         {90, 0x100fe20007f1e10c, 0x0000001008047810, "IADD3 R4, P0, -R8, 0x10, R12.reuse", "R4 P0 <- R8 R12"},
         {80, 0x000fe20008ffe5ff, 0x0000000408047c10, "IADD3.X R4, ~R8, UR4, RZ, P1, !PT", "R4 <- R8 UR4 P1"},
         {90, 0x000fe200078e00ff, 0xffffffffff047424, "IMAD.MOV.U32 R4, RZ, RZ, -0x1", "R4 <-"},
@@ -171,9 +171,19 @@ static void scheduling_marks_have_unknown_effects(void **state) {
     assert_int_equal(instruction.control.reuse, 0);
 }
 
+static void barrier_number_that_the_text_omits_is_kept(void **state) {
+    (void)state;
+    Instruction instruction;
+    assert_true(
+        decode_instruction(arch_find(70), (Word){0x03c0000000ff731c, 0x000e220000004000}, 0, &instruction));
+    assert_int_equal(instruction.opcode, OP_B2R);
+    assert_null(failed_round_trip(arch_find(70), &instruction, 0));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(arithmetic),
+        cmocka_unit_test(barrier_number_that_the_text_omits_is_kept),
         cmocka_unit_test(memory),
         cmocka_unit_test(tensor_and_texture),
         cmocka_unit_test(flow_and_system),
