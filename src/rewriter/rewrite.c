@@ -55,6 +55,20 @@ static bool inspect(Rewriter *rewriter) {
     return true;
 }
 
+// Code that seems to have a hazard relies on something that the rules do not know, and an edit might undo it.
+static bool original_is_sound(Rewriter *rewriter) {
+    const Analysis *analysis = analyse(rewriter);
+    if (!analysis)
+        return false;
+    Hazards hazards = hazard_check(rewriter->scratch, rewriter->kernel, &analysis->cfg);
+    bool stalls_matter = rewriter->kernel->arch->family >= FAMILY_MAXWELL;
+    VEC_EACH (hazard, &hazards)
+        if (hazard->kind == HAZARD_WAIT || (hazard->kind == HAZARD_STALL && stalls_matter))
+            return FAIL(&rewriter->error, SASSFIX_UNSUPPORTED, "it fails the hazard check as it is: %s",
+                        hazard->message);
+    return true;
+}
+
 static void set_budget(Rewriter *rewriter, const KernelFigures *before) {
     const Kernel *kernel = rewriter->kernel;
     const LaunchContract *contract = &rewriter->plan->contract;
@@ -102,7 +116,7 @@ static bool fixed_more_than_copies(const Findings *findings) {
 
 static bool run_pipeline(Rewriter *rewriter, FunctionUpdate *update, RewriteReport *report) {
     Kernel *kernel = rewriter->kernel;
-    if (!inspect(rewriter))
+    if (!inspect(rewriter) || !original_is_sound(rewriter))
         return false;
     set_budget(rewriter, &report->before);
     uint32_t unused_registers =

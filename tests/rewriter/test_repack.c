@@ -153,6 +153,17 @@ static void value_from_an_earlier_iteration_is_not_this_one(void **state) {
                             "IADD32I R7, R7, -0x1; ISETP.NE.AND P0, PT, R7, RZ, PT; @P0 BRA top; EXIT;");
 }
 
+static void code_with_a_hazard_is_refused(void **state) {
+    (void)state;
+    const Cubin *cubin =
+        sass_cubin(50, KEPLER "[s=2 wr=0] LDG.E R4, [R2]; [s=6] MOV R5, R4; STG.E [R2], R5; EXIT;");
+    FunctionUpdate update;
+    RewriteReport report;
+    rewrite_function(test_arena(), cubin, cubin->functions.items, &repack, &update, &report);
+    assert_int_equal(update.code.size, 0);
+    assert_non_null(strstr(report.refusal, "hazard check as it is"));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(short4_unpacked_and_repacked_is_a_plain_copy),
@@ -165,6 +176,7 @@ int main(void) {
         cmocka_unit_test(copy_into_a_tuple_is_coalesced),
         cmocka_unit_test(extension_stays_when_its_upper_bits_are_used),
         cmocka_unit_test(saturation_is_no_extension),
+        cmocka_unit_test(code_with_a_hazard_is_refused),
         cmocka_unit_test(mask_stays_when_a_carry_depends_on_it),
         cmocka_unit_test(shuffle_demands_every_bit),
         cmocka_unit_test(guarded_write_is_a_select),
