@@ -18,6 +18,7 @@ struct Roadmap {
     Indices *successors;         // by block: a call also steps over its callee, and a return leads nowhere
     int32_t *to_exit, *to_store; // distances in blocks
     bool *stores;
+    int32_t *forced_at;          // by block: the instruction whose outcome decides its branch
     int32_t *index_at[VERSIONS]; // by word of each version's code: the instruction of A, or UNMATCHED
 };
 
@@ -80,6 +81,26 @@ static int32_t *index_by_word(Arena *arena, const AlignedCode *code, Side side) 
     return indices;
 }
 
+static bool keeps_return_addresses_in_registers(const Kernel *kernel) {
+    for (size_t i = 0; i < kernel->code.count; i++)
+        if (holds_return_address(&kernel->code.items[i]))
+            return true;
+    return false;
+}
+
+// Forcing `@P0 MOV R8, R2; @P0 BRA out` at the branch leaves R8 stale. If it last held a return address, that
+// differs between the versions and becomes data. Such a branch is forced where its predicate is computed.
+static int32_t find_deciding_instruction(const Kernel *kernel, const Block *block) {
+    const Instruction *branch = &kernel->code.items[block->end - 1];
+    if (branch->opcode != OP_BRA || branch->guard == PT || branch->target < block->end)
+        return block->end - 1;
+    int32_t source = find_guard_source(kernel, block->end - 1);
+    for (int32_t i = source + 1; source >= block->first && i < block->end - 1; i++)
+        if (kernel->code.items[i].guard == branch->guard)
+            return source;
+    return block->end - 1;
+}
+
 Roadmap *roadmap_build(Arena *arena, const Edits *edits) {
     const AlignedCode *code = &edits->code[A];
     size_t blocks = code->cfg.blocks.count;
@@ -93,11 +114,16 @@ Roadmap *roadmap_build(Arena *arena, const Edits *edits) {
                          NEW(arena, int32_t, blocks),
                          NEW(arena, int32_t, blocks),
                          NEW(arena, bool, blocks),
+                         NEW(arena, int32_t, blocks),
                          {index_by_word(arena, code, A), index_by_word(arena, &edits->code[B], B)}};
     for (size_t i = 0; i < code->kernel.code.count; i++)
         roadmap->stores[code->cfg.block_of[i]] |= stores_results(&code->kernel.code.items[i]);
+    bool may_leak = keeps_return_addresses_in_registers(&code->kernel);
     for (size_t block = 0; block < blocks; block++) {
         const Instruction *last = last_instruction(roadmap, block);
+        const Block *extent = &code->cfg.blocks.items[block];
+        roadmap->forced_at[block] =
+            may_leak ? find_deciding_instruction(&code->kernel, extent) : extent->end - 1;
         roadmap->successors[block] = find_successors(arena, roadmap, block);
         roadmap->to_exit[block] = is_final(last) ? 0 : FAR;
         roadmap->to_store[block] = roadmap->stores[block] || last->opcode == OP_RET ? 0 : FAR;
@@ -126,8 +152,11 @@ static void force(Plan *plan, int32_t index, bool outcome) {
 
 static void force_edge(Plan *plan, int32_t from, int32_t to) {
     const Roadmap *roadmap = plan->roadmap;
-    if (ends_block(last_instruction(roadmap, from)))
-        force(plan, roadmap->cfg->blocks.items[from].end - 1, to != from + 1);
+    const Instruction *last = last_instruction(roadmap, from);
+    int32_t index = roadmap->forced_at[from];
+    bool inverted = last != &roadmap->kernel->code.items[index] && last->guard_negated;
+    if (ends_block(last))
+        force(plan, index, (to != from + 1) != inverted);
 }
 
 // Extends the path from `*at` to the nearest other block that is wanted. False when none can be reached.
@@ -209,7 +238,8 @@ void plan_shake(Plan *plan, Random *random) {
 static int way_out(const Roadmap *roadmap, int32_t index) {
     int32_t block = roadmap->cfg->block_of[index], taken = FAR, not_taken = FAR;
     const Instruction *last = last_instruction(roadmap, block);
-    if (index != roadmap->cfg->blocks.items[block].end - 1 || !ends_block(last))
+    if (index != roadmap->forced_at[block] || last != &roadmap->kernel->code.items[index] ||
+        !ends_block(last))
         return -1;
     VEC_EACH (successor, &roadmap->successors[block]) {
         int32_t *distance = *successor == block + 1 ? &not_taken : &taken;

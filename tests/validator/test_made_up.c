@@ -140,6 +140,19 @@ static void a_dropped_wait_is_caught(void **state) {
            KERNEL("[s=2 wr=2] LDG.E R8, [R6+0x4]; [s=15] MOV R5, R8"));
 }
 
+static void return_addresses_do_not_leak_on_forced_paths(void **state) {
+    (void)state;
+#define CALLER(padding)                                                                                      \
+    ".parameters 8\nS2R R0, SR_TID.X; LDC.64 R2, c[0x0][0x160]; IMAD.WIDE.U32 R2, R0, 0x4, R2; MOV R9, "     \
+    "RZ\n" padding "MOV R8, back; CALL.REL.NOINC callee\nback: ISETP.EQ.AND P0, PT, R0, 0x12345, PT; @P0 "   \
+                   "MOV R8, R0; @P0 BRA out; MOV R8, RZ; STG.E.SYS [R2], R8; EXIT\nout: " padding            \
+    "STG.E.SYS [R2], R8; EXIT\ncallee: RET.REL.NODEC R8 0x0"
+    Comparison comparison =
+        compare_cubins(sass_cubin(75, CALLER("")), sass_cubin(75, CALLER("MOV R6, RZ\n")));
+    assert_int_equal(comparison.verdict, VERDICT_SAME);
+    assert_int_equal(comparison.edits.steered, 1);
+}
+
 static void undefined_values_prove_nothing(void **state) {
     (void)state;
     expect(VERDICT_UNDECIDED, "uninitialised", KERNEL("LDL R5, [R1]"), KERNEL("MOV R5, R4"));
@@ -183,6 +196,7 @@ int main(void) {
         cmocka_unit_test(both_copies_of_doubled_code_are_followed),
         cmocka_unit_test(ignored_aliasing_is_caught),
         cmocka_unit_test(a_dropped_wait_is_caught),
+        cmocka_unit_test(return_addresses_do_not_leak_on_forced_paths),
         cmocka_unit_test(undefined_values_prove_nothing),
         cmocka_unit_test(launches_keep_to_declared_limits),
         cmocka_unit_test(parameters_are_told_apart_by_use),
