@@ -145,7 +145,7 @@ static void return_addresses_do_not_leak_on_forced_paths(void **state) {
 #define CALLER(padding)                                                                                      \
     ".parameters 8\nS2R R0, SR_TID.X; LDC.64 R2, c[0x0][0x160]; IMAD.WIDE.U32 R2, R0, 0x4, R2; MOV R9, "     \
     "RZ\n" padding "MOV R8, back; CALL.REL.NOINC callee\nback: ISETP.EQ.AND P0, PT, R0, 0x12345, PT; @P0 "   \
-                   "MOV R8, R0; @P0 BRA out; MOV R8, RZ; STG.E.SYS [R2], R8; EXIT\nout: " padding            \
+    "MOV R8, R0; @P0 BRA out; MOV R8, RZ; STG.E.SYS [R2], R8; EXIT\nout: " padding                           \
     "STG.E.SYS [R2], R8; EXIT\ncallee: RET.REL.NODEC R8 0x0"
     Comparison comparison =
         compare_cubins(sass_cubin(75, CALLER("")), sass_cubin(75, CALLER("MOV R6, RZ\n")));
