@@ -28,6 +28,10 @@ static bool enters_slow_path(const Analysis *analysis, const Block *block) {
            when_huge == (is_taken != analysis->kernel->code.items[before->end - 1].guard_negated);
 }
 
+double loop_frequency(const Block *block) {
+    return pow(LOOP_TRIPS, MIN(block->loop_depth, (uint32_t)MAX_COUNTED_DEPTH));
+}
+
 static double *find_frequencies(const Analysis *analysis) {
     const Cfg *cfg = &analysis->cfg;
     double *frequency = NEW(analysis->arena, double, cfg->blocks.count);
@@ -39,8 +43,7 @@ static double *find_frequencies(const Analysis *analysis) {
         VEC_EACH (predecessor, &block->predecessors)
             is_cold[*number] &= is_cold[*predecessor] || frequency[*predecessor] == 0;
         is_cold[*number] |= enters_slow_path(analysis, block);
-        frequency[*number] = pow(LOOP_TRIPS, MIN(block->loop_depth, (uint32_t)MAX_COUNTED_DEPTH)) *
-                             (is_cold[*number] ? SLOW_PATH_SHARE : 1);
+        frequency[*number] = loop_frequency(block) * (is_cold[*number] ? SLOW_PATH_SHARE : 1);
     }
     return frequency;
 }

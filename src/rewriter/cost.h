@@ -18,6 +18,8 @@ typedef struct {
     double total;
 } Costs;
 
+double loop_frequency(const Block *block);
+
 Costs costs_build(const Frame *frame);
 
 static inline double frequency_of(const Costs *costs, const FrameAccess *access) {

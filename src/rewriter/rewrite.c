@@ -9,8 +9,11 @@
 #include "rewriter/passes/packed.h"
 #include "rewriter/passes/passes.h"
 #include "rewriter/registers.h"
+#include "rewriter/regression.h"
 #include "rewriter/target/memory.h"
 #include "rewriter/target/occupancy.h"
+
+static const double SMALL_GAIN = 0.05;
 
 // Lanes are packed while their masks are still there, and merging comes last because it may copy the code.
 // The cheapest home for stack data is tried first, and each later pass sees what is left.
@@ -86,26 +89,11 @@ static void set_budget(Rewriter *rewriter, const KernelFigures *before) {
                                                         contract->dynamic_shared_bytes, warps);
 }
 
-static bool finish_code(Rewriter *rewriter, uint32_t unused_registers) {
-    Kernel *kernel = rewriter->kernel;
-    Resources *resources = &kernel->resources;
-    uint32_t needed = kernel_register_count(kernel);
-    // The compiler's margin stays, in case it had a reason.
-    if (!rewriter->shares_registers)
-        resources->registers = MIN(resources->registers, needed + unused_registers);
-    resources->registers = MAX(resources->registers, needed);
-    forget_analysis(rewriter);
-    Cfg cfg;
-    if (!cfg_build(rewriter->scratch, kernel, &cfg, &rewriter->error))
-        return false;
-    if (is_enabled(rewriter, PASS_SCHEDULE))
-        schedule_blocks(rewriter->scratch, kernel, &cfg);
-    if (!control_rebuild(rewriter->scratch, kernel, &cfg, &rewriter->error))
-        return false;
-    Hazards hazards = hazard_check(rewriter->scratch, kernel, &cfg);
-    return !hazards.count || FAIL(&rewriter->error, SASSFIX_UNSUPPORTED,
-                                  "the result failed the hazard check: %s", hazards.items[0].message);
-}
+// What a rewrite is measured against when it is finished.
+typedef struct {
+    uint32_t unused_registers;
+    double stalls;
+} Baseline;
 
 static bool fixed_more_than_copies(const Findings *findings) {
     VEC_EACH (finding, findings)
@@ -114,13 +102,53 @@ static bool fixed_more_than_copies(const Findings *findings) {
     return false;
 }
 
+static bool promises_little(const Rewriter *rewriter) {
+    double gain = 0;
+    VEC_EACH (finding, rewriter->findings) {
+        if (finding->fixed && is_forced(rewriter, finding->pass))
+            return false;
+        gain += finding->fixed ? finding->gain : 0;
+    }
+    return gain < SMALL_GAIN;
+}
+
+static bool finish_code(Rewriter *rewriter, const Baseline *baseline) {
+    Kernel *kernel = rewriter->kernel;
+    Resources *resources = &kernel->resources;
+    uint32_t needed = kernel_register_count(kernel);
+    // The compiler's margin stays, in case it had a reason.
+    if (!rewriter->shares_registers)
+        resources->registers = MIN(resources->registers, needed + baseline->unused_registers);
+    resources->registers = MAX(resources->registers, needed);
+    forget_analysis(rewriter);
+    Cfg cfg;
+    if (!cfg_build(rewriter->scratch, kernel, &cfg, &rewriter->error))
+        return false;
+    bool is_minor = promises_little(rewriter);
+    if (is_minor && disturbs_tuned_loop(kernel, &cfg))
+        return FAIL(&rewriter->error, SASSFIX_UNSUPPORTED,
+                    "so small a gain is not worth disturbing its tuned arithmetic loop");
+    if (is_enabled(rewriter, PASS_SCHEDULE))
+        schedule_blocks(rewriter->scratch, kernel, &cfg);
+    if (!control_rebuild(rewriter->scratch, kernel, &cfg, &rewriter->error))
+        return false;
+    if (is_minor && !fixed_more_than_copies(rewriter->findings) &&
+        weighted_stalls(kernel, &cfg) > baseline->stalls)
+        return FAIL(&rewriter->error, SASSFIX_UNSUPPORTED,
+                    "with fewer instructions it would stall for longer");
+    Hazards hazards = hazard_check(rewriter->scratch, kernel, &cfg);
+    return !hazards.count || FAIL(&rewriter->error, SASSFIX_UNSUPPORTED,
+                                  "the result failed the hazard check: %s", hazards.items[0].message);
+}
+
 static bool run_pipeline(Rewriter *rewriter, FunctionUpdate *update, RewriteReport *report) {
     Kernel *kernel = rewriter->kernel;
     if (!inspect(rewriter) || !original_is_sound(rewriter))
         return false;
     set_budget(rewriter, &report->before);
-    uint32_t unused_registers =
-        kernel->resources.registers - MIN(kernel->resources.registers, kernel_register_count(kernel));
+    Baseline baseline = {kernel->resources.registers -
+                             MIN(kernel->resources.registers, kernel_register_count(kernel)),
+                         weighted_stalls(kernel, &rewriter->analysis->cfg)};
     for (size_t i = 0; i < COUNT_OF(pipeline) && !rewriter->failed; i++)
         if (is_enabled(rewriter, pipeline[i].pass))
             pipeline[i].run(rewriter);
@@ -129,7 +157,7 @@ static bool run_pipeline(Rewriter *rewriter, FunctionUpdate *update, RewriteRepo
         return !rewriter->failed;
     if (substantial && is_enabled(rewriter, PASS_SCHEDULE))
         spread_registers(rewriter);
-    if (rewriter->failed || !finish_code(rewriter, unused_registers))
+    if (rewriter->failed || !finish_code(rewriter, &baseline))
         return false;
     KernelFigures after = measure(kernel, &rewriter->plan->contract);
     if (!substantial && after.instructions >= report->before.instructions)

@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "support/passes.h"
 #include "support/sass.h"
 #include "support/testing.h"
@@ -164,6 +165,23 @@ static void code_with_a_hazard_is_refused(void **state) {
     assert_non_null(strstr(report.refusal, "hazard check as it is"));
 }
 
+static void tuned_loop_is_not_disturbed_for_one_copy(void **state) {
+    (void)state;
+    Text text = {.arena = test_arena()};
+    text_puts(&text, KEPLER "LDG.E.64 R4, [R2]; top: MOV R6, R5;");
+    for (int i = 0; i < 100; i++)
+        text_puts(&text, "FFMA R4, R4, R6, R4;");
+    text_puts(&text,
+              "IADD32I R0, R0, -0x1; ISETP.GT.AND P0, PT, R0, RZ, PT; @P0 BRA top; STG.E [R2], R4; EXIT;");
+    const Cubin *cubin = sass_cubin(50, text.data);
+    FunctionUpdate update;
+    RewriteReport report;
+    rewrite_function(test_arena(), cubin, cubin->functions.items, &repack, &update, &report);
+    assert_non_null(strstr(report.refusal, "tuned"));
+    assert_true(
+        rewritten(50, text.data, (RewritePlan){.passes = repack.passes, .forced = repack.passes}).changed);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(short4_unpacked_and_repacked_is_a_plain_copy),
@@ -176,6 +194,7 @@ int main(void) {
         cmocka_unit_test(copy_into_a_tuple_is_coalesced),
         cmocka_unit_test(extension_stays_when_its_upper_bits_are_used),
         cmocka_unit_test(saturation_is_no_extension),
+        cmocka_unit_test(tuned_loop_is_not_disturbed_for_one_copy),
         cmocka_unit_test(code_with_a_hazard_is_refused),
         cmocka_unit_test(mask_stays_when_a_carry_depends_on_it),
         cmocka_unit_test(shuffle_demands_every_bit),
