@@ -146,6 +146,20 @@ static void remainder_of_the_thread_index_has_bounds(void **state) {
     assert_int_equal(report.after.local_accesses, 0);
 }
 
+static void remainder_by_half_word_multiplies_has_bounds(void **state) {
+    (void)state;
+    assert_frame_goes(
+        FRAME(32) "STL.128 [R1+0x10], R4; MOV R8, c[0x0][0x148]; MOV R9, c[0x0][0x150]; MOV R10, "
+                  "c[0x0][0x158]; MOV R11, R4; STL.128 [R1], R8;"
+                  "MOV32I R8, 0xaaaaaaab; XMAD R9, R0, R8, RZ; XMAD R10, R0, R8.H1, RZ; XMAD R11, R0.H1, "
+                  "R8.H1, RZ;"
+                  "XMAD.CHI R9, R0.H1, R8, R9; IADD3.RS R9, R9, R10, R11; SHR.U32 R9, R9, 0x1; MOV32I R10, "
+                  "0xfffffffd;"
+                  "XMAD R8, R10, R9, R0; XMAD.MRG R11, R10, R9.H1, RZ; XMAD.PSL.CBCC R8, R10.H1, R11.H1, R8;"
+                  "ISCADD R8, R8, R1, 0x2; LDL R4, [R8]; STG.E [R2], R4; EXIT;",
+        only(PASS_TABLES));
+}
+
 static void literals_become_selects(void **state) {
     (void)state;
     assert_becomes(FRAME(8) "MOV32I R8, 0x11; MOV32I R9, 0x22; STL.64 [R1], R8; LOP32I.AND R8, R0, 0x4; IADD "
@@ -246,6 +260,7 @@ int main(void) {
         cmocka_unit_test(parameter_is_indexed_where_it_lies),
         cmocka_unit_test(overwritten_field_is_respected),
         cmocka_unit_test(remainder_of_the_thread_index_has_bounds),
+        cmocka_unit_test(remainder_by_half_word_multiplies_has_bounds),
         cmocka_unit_test(literals_become_selects),
         cmocka_unit_test(table_that_is_written_by_index_is_no_copy),
         cmocka_unit_test(array_gets_a_column_of_shared_memory),

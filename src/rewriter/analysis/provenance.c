@@ -222,6 +222,7 @@ static bool evaluate(const Analysis *analysis, const Operation *operation, Value
         return false;
     case OPERATION_HIGH_PRODUCT:
     case OPERATION_HIGH_SUM:
+    case OPERATION_MERGED_PRODUCT:
         return false;
     case OPERATION_OTHER:
         *known = (Known){operation->result_signed ? 0 : ~(uint32_t)low_mask(operation->result_width), 0};

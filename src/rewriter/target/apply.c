@@ -35,6 +35,8 @@ uint32_t apply_operation(const Operation *operation, const uint32_t inputs[stati
         return inputs[is_less == (operation->kind == OPERATION_MAXIMUM)];
     case OPERATION_HIGH_PRODUCT:
         return (uint32_t)((uint64_t)inputs[0] * inputs[1] >> 32);
+    case OPERATION_MERGED_PRODUCT:
+        return ((inputs[0] * inputs[1] + inputs[2]) & 0xffff) + inputs[3];
     case OPERATION_HIGH_SUM:
         return (uint32_t)(((uint64_t)inputs[0] + inputs[1]) >> 16) + inputs[2];
     default: {

@@ -135,6 +135,17 @@ static void describe_multiplication(Describer *describer) {
         add_input(describer, source_with(describer, 2, OPERAND_NEGATED));
 }
 
+// The middle step of Maxwell's 32-bit multiplication.
+static void describe_merging_xmad(Describer *describer) {
+    ALLOW(describer, MOD_U16, MOD_MRG);
+    Input b = selected_source(describer, 1, 16, false, 0);
+    begin_operation(describer, OPERATION_MERGED_PRODUCT, 0);
+    add_input(describer, selected_source(describer, 0, 16, false, 0));
+    add_input(describer, b);
+    add_input(describer, plain_source(describer, 2));
+    add_input(describer, shifted(field_of(b, 0, 16, false), 16));
+}
+
 static void describe_xmad(Describer *describer) {
     const Instruction *instruction = describer->instruction;
     ALLOW(describer, MOD_U16, MOD_S16, MOD_PSL, MOD_CLO, MOD_CHI, MOD_CBCC);
@@ -343,7 +354,7 @@ static Describe *describer_of(const Instruction *instruction) {
     case OP_IMUL32I:
         return has_modifier(instruction, MOD_HI) ? describe_high_product : describe_multiplication;
     case OP_XMAD:
-        return describe_xmad;
+        return has_modifier(instruction, MOD_MRG) ? describe_merging_xmad : describe_xmad;
     case OP_SHL:
     case OP_SHR:
         return describe_shift;

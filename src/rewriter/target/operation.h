@@ -22,9 +22,10 @@ typedef enum {
     OPERATION_SELECT,  // inputs[0] where the predicate operand `control` holds, else inputs[1]
     OPERATION_MINIMUM, // of two inputs; `result_signed` tells how they are compared
     OPERATION_MAXIMUM,
-    OPERATION_HIGH_PRODUCT, // the upper word of two unsigned inputs' product
-    OPERATION_HIGH_SUM,     // (inputs[0] + inputs[1] >> 16) + inputs[2], with no carry lost
-    OPERATION_PAIR,         // two results, copies of the two inputs
+    OPERATION_HIGH_PRODUCT,   // the upper word of two unsigned inputs' product
+    OPERATION_HIGH_SUM,       // (inputs[0] + inputs[1] >> 16) + inputs[2], with no carry lost
+    OPERATION_MERGED_PRODUCT, // the low half of inputs[0] * inputs[1] + inputs[2], plus inputs[3]
+    OPERATION_PAIR,           // two results, copies of the two inputs
 } OperationKind;
 
 enum { MAX_INPUTS = 4 };
