@@ -1,12 +1,8 @@
 #include "rewriter/plan.h"
 
-#define PASS_TEXTS(id, name, summary) {name, summary},
-static const struct { const char *name, *summary; } passes[] = {EACH_PASS(PASS_TEXTS)};
+#define PASS_NAME(id, name) name,
+static const char *const names[] = {EACH_PASS(PASS_NAME)};
 
 const char *pass_name(Pass pass) {
-    return passes[pass].name;
-}
-
-const char *pass_summary(Pass pass) {
-    return passes[pass].summary;
+    return names[pass];
 }

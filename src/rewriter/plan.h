@@ -4,24 +4,19 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+// docs/passes.md describes them.
 #define EACH_PASS(X)                                                                                         \
-    X(REPACK, "repack", "unpack/repack chains, copies and dead code")                                        \
-    X(LOCAL, "local", "round trips through the stack; spills and out-parameters into free registers")        \
-    X(TABLES, "tables", "stack copies of parameters and literal tables, read from their source")             \
-    X(SHARED, "shared", "private arrays and spills into shared memory (needs --block)")                      \
-    X(ARRAYS, "arrays", "small arrays indexed at run time into registers")                                   \
-    X(MERGE, "merge", "split loads and stores into wide ones")                                               \
-    X(PACKED, "packed", "arithmetic on packed words, and cheap conversions")                                 \
-    X(SCHEDULE, "schedule", "reordering of changed blocks")
+    X(REPACK, "repack")                                                                                      \
+    X(LOCAL, "local") X(TABLES, "tables") X(SHARED, "shared") X(ARRAYS, "arrays") X(MERGE, "merge")          \
+        X(PACKED, "packed") X(SCHEDULE, "schedule")
 
-#define PASS_ENUMERATOR(id, name, summary) PASS_##id,
+#define PASS_ENUMERATOR(id, name) PASS_##id,
 typedef enum { EACH_PASS(PASS_ENUMERATOR) PASS_COUNT } Pass;
 
 // A set of passes is a mask of `1 << pass`.
 enum { ALL_PASSES = (1 << PASS_COUNT) - 1 };
 
 const char *pass_name(Pass pass);
-const char *pass_summary(Pass pass);
 
 // The user's promise about how the kernel is launched.
 typedef struct {

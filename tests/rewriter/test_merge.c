@@ -3,10 +3,9 @@
 
 #include "base/random.h"
 #include "base/text.h"
-#include "rewriter/rewrite.h"
+#include "support/passes.h"
 #include "support/sass.h"
 #include "support/testing.h"
-#include "validator/validate.h"
 
 // R2 and R4 point at the thread's 16-byte records in the two buffers. R0 is the thread's number.
 #define MAXWELL_START                                                                                        \
@@ -27,29 +26,11 @@ static RewriteReport merged(const Cubin *cubin) {
     return report;
 }
 
-static void assert_same_results(const Cubin *before, const Kernel *after, uint64_t seed) {
-    Validator *validator = validator_open(test_arena(), &(ValidationOptions){.seed = seed});
-    Comparison comparison;
-    Error error;
-    assert_true(validate_function(cubin_pair_open(test_arena(), validator, before, sass_cubin_of(after)),
-                                  "kernel", &comparison, &error));
-    if (comparison.verdict != VERDICT_SAME)
-        fail_msg("seed %lu: %s\n%s", seed, comparison.detail, sass_text(after));
-}
-
-static const char *without_register_numbers(const Kernel *kernel) {
-    Text text = {.arena = test_arena()};
-    for (const char *at = sass_text(kernel); *at; at += 1 + (*at == 'R' ? strspn(at + 1, "0123456789") : 0))
-        text_append(&text, at, 1);
-    return text_string(&text);
-}
-
 // Which registers it uses is the allocator's choice, so the emulator judges those.
 static RewriteReport assert_merges(int sm, const char *before, const char *after) {
     const Cubin *cubin = sass_cubin(sm, before);
     RewriteReport report = merged(cubin);
-    assert_string_equal(without_register_numbers(&report.kernel),
-                        without_register_numbers(sass_kernel(sm, after)));
+    assert_shape(&report.kernel, after);
     assert_same_results(cubin, &report.kernel, 0);
     return report;
 }

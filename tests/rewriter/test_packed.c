@@ -1,7 +1,6 @@
-#include "rewriter/rewrite.h"
+#include "support/passes.h"
 #include "support/sass.h"
 #include "support/testing.h"
-#include "validator/validate.h"
 
 // Loads two words into R4 and R5, runs the body with R9 free to count in, and stores R6.
 static const char *kernel_around(int sm, const char *body) {
@@ -18,25 +17,9 @@ static const char *kernel_around(int sm, const char *body) {
 }
 
 // The rewritten code, which the emulator has found to give the same results.
-static const char *rewritten(int sm, const char *body) {
-    const char *text = kernel_around(sm, body);
-    const Cubin *before = sass_cubin(sm, text);
-    FunctionUpdate update;
-    RewriteReport report;
-    rewrite_function(test_arena(), before, before->functions.items,
-                     &(RewritePlan){.passes = 1 << PASS_PACKED}, &update, &report);
-    assert_null(report.refusal);
-    if (!report.changed)
-        return NULL;
-    Validator *validator = validator_open(test_arena(), &(ValidationOptions){.backend = BACKEND_EMULATOR});
-    Comparison comparison;
-    Error error;
-    assert_true(
-        validate_function(cubin_pair_open(test_arena(), validator, before, sass_cubin_of(&report.kernel)),
-                          "kernel", &comparison, &error));
-    if (comparison.verdict != VERDICT_SAME)
-        fail_msg("%s in\n%s", comparison.detail, sass_text(&report.kernel));
-    return sass_text(&report.kernel);
+static const char *packed(int sm, const char *body) {
+    RewriteReport report = rewritten(sm, kernel_around(sm, body), (RewritePlan){.passes = 1 << PASS_PACKED});
+    return report.changed ? sass_text(&report.kernel) : NULL;
 }
 
 static unsigned occurrences(const char *text, const char *word) {
@@ -88,46 +71,45 @@ static void bytes_are_averaged_and_added_in_their_word(void **state) {
         {75, "@P0 MOV R1A, R1B", ""},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        assert_int_equal(
-            occurrences(rewritten(cases[i].sm, bytewise(cases[i].step, cases[i].loop_end)), "PRMT"), 0);
+        assert_int_equal(occurrences(packed(cases[i].sm, bytewise(cases[i].step, cases[i].loop_end)), "PRMT"),
+                         0);
 }
 
 static void lanes_that_differ_or_may_carry_are_left_alone(void **state) {
     (void)state;
     // The ninth bit of a lane is not known to be clear.
-    assert_null(rewritten(
+    assert_null(packed(
         75,
         bytewise("IADD3 R1A, R1A, R1B, RZ; IADD3 R1A, R1A, R1B, RZ; SHF.R.U32.HI R1A, RZ, 0x1, R1A", "")));
-    assert_null(rewritten(75, bytewise("IADD3 R1A, R1A, R1B, RZ; SHF.R.U32.HI R1A, RZ, 0x2, R1A", "")));
-    assert_null(rewritten(75, bytewise("IADD3 R1A, R1A, -R1B, RZ", "")));
-    assert_null(rewritten(75, bytewise("ISETP.LT.AND P2, PT, R1A, R1B, PT; SEL R1A, R1A, R1B, P2", "")));
+    assert_null(packed(75, bytewise("IADD3 R1A, R1A, R1B, RZ; SHF.R.U32.HI R1A, RZ, 0x2, R1A", "")));
+    assert_null(packed(75, bytewise("IADD3 R1A, R1A, -R1B, RZ", "")));
+    assert_null(packed(75, bytewise("ISETP.LT.AND P2, PT, R1A, R1B, PT; SEL R1A, R1A, R1B, P2", "")));
 }
 
 static void halves_that_were_chosen_in_two_ways_become_one_select(void **state) {
     (void)state;
     const char *text =
-        rewritten(75, "PRMT R7, RZ, 0x7610, R4; SEL R6, R4, R5, !P0; @P0 PRMT R7, R7, 0x7610, R5\n"
-                      "PRMT R6, R6, 0x7610, R7");
+        packed(75, "PRMT R7, RZ, 0x7610, R4; SEL R6, R4, R5, !P0; @P0 PRMT R7, R7, 0x7610, R5\n"
+                   "PRMT R6, R6, 0x7610, R7");
     assert_non_null(strstr(text, ", R5, R4, P0;\nSTG"));
     assert_int_equal(occurrences(text, "PRMT"), 0);
 }
 
 static void a_conversion_picks_its_own_field(void **state) {
     (void)state;
-    assert_non_null(
-        strstr(rewritten(75, "SHF.R.U32.HI R7, RZ, 0x10, R4; I2F.S8 R6, R7"), "I2F.S8 R6, R4.B2;"));
-    assert_non_null(strstr(rewritten(35, "SHR R7, R4, 0x10; I2F.F32.S32 R6, R7"), "I2F.F32.S16 R6, R4.H1;"));
-    assert_null(rewritten(35, "SHR R7, R4, 0x10; I2F.F32.U32 R6, R7"));
-    assert_null(rewritten(35, "BFE.U32 R7, R4, 0x804; I2F.F32.U32 R6, R7"));
-    assert_null(rewritten(35, "SHR R7, R4, 0x18; I2F.F16.S32 R6, R7"));
+    assert_non_null(strstr(packed(75, "SHF.R.U32.HI R7, RZ, 0x10, R4; I2F.S8 R6, R7"), "I2F.S8 R6, R4.B2;"));
+    assert_non_null(strstr(packed(35, "SHR R7, R4, 0x10; I2F.F32.S32 R6, R7"), "I2F.F32.S16 R6, R4.H1;"));
+    assert_null(packed(35, "SHR R7, R4, 0x10; I2F.F32.U32 R6, R7"));
+    assert_null(packed(35, "BFE.U32 R7, R4, 0x804; I2F.F32.U32 R6, R7"));
+    assert_null(packed(35, "SHR R7, R4, 0x18; I2F.F16.S32 R6, R7"));
 }
 
 static void only_a_loop_that_is_bound_by_conversions_moves_some_of_them(void **state) {
     (void)state;
     const char *four = "I2F.S8 R10, R4; I2F.U8 R11, R4.B1; I2F.S16 R12, R4.H1; I2F.S8 R13, R5.B3\n"
                        "FADD R6, R10, R11; FFMA R6, R12, R13, R6; IADD3 R4, R4, R6, RZ\n";
-    assert_null(rewritten(75, four));
-    const char *text = rewritten(75, arena_printf(test_arena(), "top: %s" VOLTA_LOOP, four));
+    assert_null(packed(75, four));
+    const char *text = packed(75, arena_printf(test_arena(), "top: %s" VOLTA_LOOP, four));
     assert_int_equal(occurrences(text, "I2F"), 1);
     assert_int_equal(occurrences(text, "-12582912"), 3);
 }
@@ -153,13 +135,13 @@ static void a_chain_of_tests_becomes_a_tree(void **state) {
     static const int architectures[] = {30, 35, 75};
     for (size_t i = 0; i < COUNT_OF(architectures); i++) {
         int sm = architectures[i];
-        assert_int_equal(occurrences(rewritten(sm, lookup(sm, 0xc, 4, "")), "ISETP"), 0);
-        assert_int_equal(occurrences(rewritten(sm, lookup(sm, 0x1c, 7, "")), "ISETP"), 0);
+        assert_int_equal(occurrences(packed(sm, lookup(sm, 0xc, 4, "")), "ISETP"), 0);
+        assert_int_equal(occurrences(packed(sm, lookup(sm, 0x1c, 7, "")), "ISETP"), 0);
         // P0 and P2 live across the tree, which must leave them alone.
         assert_int_equal(
-            occurrences(rewritten(sm, lookup(sm, 0x1c, 8, "@P0 MOV R6, RZ; @P2 FADD R6, R6, R6")), "R2P"), 1);
-        assert_null(rewritten(sm, lookup(sm, 0x1c, 4, "")));
-        assert_null(rewritten(sm, lookup(sm, 0xfc, 8, "")));
+            occurrences(packed(sm, lookup(sm, 0x1c, 8, "@P0 MOV R6, RZ; @P2 FADD R6, R6, R6")), "R2P"), 1);
+        assert_null(packed(sm, lookup(sm, 0x1c, 4, "")));
+        assert_null(packed(sm, lookup(sm, 0xfc, 8, "")));
     }
 }
 
