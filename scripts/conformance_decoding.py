@@ -74,7 +74,7 @@ def compare_words(run: Run, sm: int, counts: dict[int, int]) -> Counter[str]:
 def words(run: Run) -> None:
     print_header(*TEXT_COLUMNS, "Distinct words", "Failed round trips")
     for group in run.groups:
-        counts = list(distinct_words([str(cubin) for cubin in group.cubins])[group.sm].items())
+        counts = list(distinct_words([str(cubin) for cubin in group.cubins]).get(group.sm, {}).items())
         batches = (dict(counts[start:start + BATCH]) for start in range(0, len(counts), BATCH))
         total = sum(run.each(lambda batch: compare_words(run, group.sm, batch), batches), Counter[str]())
         report_text(run, group, total, len(counts), total["round trips"])
