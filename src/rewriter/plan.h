@@ -7,8 +7,13 @@
 // docs/passes.md describes them.
 #define EACH_PASS(X)                                                                                         \
     X(REPACK, "repack")                                                                                      \
-    X(LOCAL, "local") X(TABLES, "tables") X(SHARED, "shared") X(ARRAYS, "arrays") X(MERGE, "merge")          \
-        X(PACKED, "packed") X(SCHEDULE, "schedule")
+    X(LOCAL, "local")                                                                                        \
+    X(TABLES, "tables")                                                                                      \
+    X(SHARED, "shared")                                                                                      \
+    X(ARRAYS, "arrays")                                                                                      \
+    X(MERGE, "merge")                                                                                        \
+    X(PACKED, "packed")                                                                                      \
+    X(SCHEDULE, "schedule")
 
 #define PASS_ENUMERATOR(id, name) PASS_##id,
 typedef enum { EACH_PASS(PASS_ENUMERATOR) PASS_COUNT } Pass;
