@@ -8,9 +8,9 @@
 #include "rewriter/passes/merge.h"
 #include "rewriter/passes/packed.h"
 #include "rewriter/passes/passes.h"
+#include "rewriter/passes/stack.h"
 #include "rewriter/registers.h"
 #include "rewriter/regression.h"
-#include "rewriter/target/memory.h"
 #include "rewriter/target/occupancy.h"
 
 static const double SMALL_GAIN = 0.05;
@@ -26,15 +26,14 @@ static const struct {
     {PASS_PACKED, pass_packed}, {PASS_MERGE, pass_merge},
 };
 
-// Without a contract, a kernel that demands one block shape still tells its size.
 static uint32_t block_threads(const uint32_t shape[3]) {
     return shape[0] * MAX(shape[1], 1U) * MAX(shape[2], 1U);
 }
 
 static KernelFigures measure(const Kernel *kernel, const LaunchContract *contract) {
     KernelFigures figures = {.instructions = count_instructions(kernel), .resources = kernel->resources};
-    VEC_EACH (instruction, &kernel->code)
-        figures.local_accesses += uses_local_memory(instruction);
+    figures.local_accesses = count_local_accesses(kernel);
+    // Without a contract, a kernel that demands one block shape still tells its size.
     uint32_t threads =
         block_threads(contract->block[0] ? contract->block : kernel->resources.required_threads);
     figures.resident_warps =
@@ -72,7 +71,7 @@ static bool original_is_sound(Rewriter *rewriter) {
     return true;
 }
 
-static void set_budget(Rewriter *rewriter, const KernelFigures *before) {
+static void set_budget(Rewriter *rewriter) {
     const Kernel *kernel = rewriter->kernel;
     const LaunchContract *contract = &rewriter->plan->contract;
     // A kernel whose own bounds or size rule out the contract's block is not launched that way.
@@ -84,7 +83,7 @@ static void set_budget(Rewriter *rewriter, const KernelFigures *before) {
         resident_warps(kernel->arch, &kernel->resources, rewriter->threads, contract->dynamic_shared_bytes);
     rewriter->threads = warps && threads >= required ? rewriter->threads : 0;
     rewriter->register_budget = rewriter->shares_registers
-                                    ? before->resources.registers
+                                    ? kernel->resources.registers
                                     : registers_allowed(kernel->arch, &kernel->resources, rewriter->threads,
                                                         contract->dynamic_shared_bytes, warps);
 }
@@ -145,7 +144,7 @@ static bool run_pipeline(Rewriter *rewriter, FunctionUpdate *update, RewriteRepo
     Kernel *kernel = rewriter->kernel;
     if (!inspect(rewriter) || !original_is_sound(rewriter))
         return false;
-    set_budget(rewriter, &report->before);
+    set_budget(rewriter);
     Baseline baseline = {kernel->resources.registers -
                              MIN(kernel->resources.registers, kernel_register_count(kernel)),
                          weighted_stalls(kernel, &rewriter->analysis->cfg)};
