@@ -121,7 +121,7 @@ static bool finish(Arena *arena, const char *folder, Error *error) {
         return FAIL(error, SASSFIX_NO_DEVICE, "no launch was recorded");
     json_t *root =
         json_owned(arena, json_pack("{si sO}", "version", LAUNCH_FILE_VERSION, "launches", launches));
-    path = arena_printf(arena, "%s/launches.json", folder);
+    path = launch_file_path(arena, folder);
     if (!file_replace(arena, path, json_document(arena, root), NULL, error))
         return false;
     print_message("recorded %zu launch%s and %.1f MiB of memory in %s", json_array_size(launches),

@@ -2,6 +2,7 @@
 
 #include "api/report.h"
 #include "base/file.h"
+#include "cli/outputs.h"
 #include "cli/rewriting.h"
 
 static const Option output_options[] = {
@@ -12,40 +13,29 @@ static const Option output_options[] = {
     {0},
 };
 
-static bool check_paths(const Arguments *arguments, const char *output, const char *report, Error *error) {
-    const char *launch = option_value(arguments, "launch");
-    const char *others[] = {launch, option_value(arguments, "profile")};
-    for (size_t i = 0; i < COUNT_OF(others); i++)
-        if (others[i] && (same_file(output, others[i]) || (report && same_file(report, others[i]))))
-            return FAIL(error, SASSFIX_BAD_INPUT, "%s is an input, and would be overwritten", others[i]);
-    if (report && (same_file(report, arguments->operands[0]) || same_file(report, output)) &&
-        !same_file(report, "/dev/null"))
-        return FAIL(error, SASSFIX_BAD_INPUT, "the report would overwrite %s", report);
-    return !launch || option_given(arguments, "verify") ||
+static bool check_usage(const Arguments *arguments, Error *error) {
+    if (!option_given(arguments, "output"))
+        return FAIL(error, SASSFIX_BAD_INPUT,
+                    access(arguments->operands[0], F_OK)
+                        ? "'%s' is neither a command nor a file; see 'sassfix --help'"
+                        : "say where the rewritten %s goes, with -o OUT",
+                    arguments->operands[0]);
+    return !option_given(arguments, "launch") || option_given(arguments, "verify") ||
            FAIL(error, SASSFIX_BAD_INPUT, "--launch needs --verify");
 }
 
 static ExitCode run(Arena *arena, const Arguments *arguments, Error *error) {
     const char *output = option_value(arguments, "output"), *report = option_value(arguments, "report");
-    if (!output) {
-        error_set(error, SASSFIX_BAD_INPUT,
-                  access(arguments->operands[0], F_OK)
-                      ? "'%s' is neither a command nor a file; see 'sassfix --help'"
-                      : "say where the rewritten %s goes, with -o OUT",
-                  arguments->operands[0]);
-        return EXIT_BAD_INPUT;
-    }
     Input input;
     BatchResult result;
     // The report goes first, so that no failure comes after the output was replaced.
-    if (!check_paths(arguments, output, report, error) ||
+    if (!check_usage(arguments, error) || !check_outputs(arena, arguments, error) ||
         !input_open(arena, arguments, arguments->operands[0], &input, error) ||
         !rewrite_input(arena, &input, (BatchHooks){0}, &result, error) ||
         (report && !file_replace(arena, report, batch_report(arena, &input.binary, &result), NULL, error)) ||
         !file_replace(arena, output, result.image, input.path, error))
         return exit_code_for(error);
-    bool stdout_is_taken = same_file(output, "/dev/stdout") || (report && same_file(report, "/dev/stdout"));
-    if (!option_given(arguments, "quiet") && !stdout_is_taken)
+    if (!option_given(arguments, "quiet") && !stdout_is_taken(arguments))
         print_summary(arena, &input, &result, option_given(arguments, "verbose"));
     print_warnings(arena, &input, &result);
     return verification_exit_code(&result);

@@ -5,6 +5,7 @@
 #include "api/tune.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "cli/outputs.h"
 #include "cli/rewriting.h"
 #include "cli/terminal.h"
 
@@ -29,24 +30,19 @@ static void show_version(const char *kernel, size_t versions_tried) {
 }
 
 static bool read_options(Arena *arena, const Arguments *arguments, TuneOptions *options, Error *error) {
-    const char *launches, *output = option_value(arguments, "output"),
-                          *save = option_value(arguments, "save");
+    const char *launches;
     uint64_t rounds = DEFAULT_TIMING_ROUNDS;
     if (!option_required(arguments, "launch", &launches, error) ||
         !option_number(arguments, "rounds", 5, MAX_TIMING_ROUNDS, &rounds, error))
         return false;
-    if (!output && !save)
+    if (!option_given(arguments, "output") && !option_given(arguments, "save"))
         return FAIL(error, SASSFIX_BAD_INPUT, "say where the result goes, with -o OUT or --save PROFILE");
-    if (save && (same_file(save, arguments->operands[0]) || same_file(save, launches) ||
-                 (output && same_file(save, output))))
-        return FAIL(error, SASSFIX_BAD_INPUT, "the profile would overwrite %s", save);
-    if (output && same_file(output, launches))
-        return FAIL(error, SASSFIX_BAD_INPUT, "the output would overwrite %s", launches);
     options->without_contract = option_given(arguments, "no-contract");
     options->timing_rounds = (unsigned)rounds;
     if (options->without_contract && option_given(arguments, "block"))
         return FAIL(error, SASSFIX_BAD_INPUT, "--block and --no-contract exclude each other");
-    return launches_read(arena, launches, 0, &options->launches, error);
+    return check_outputs(arena, arguments, error) &&
+           launches_read(arena, launches, 0, &options->launches, error);
 }
 
 static const char *describe_version(Arena *arena, const Candidate *candidate) {
@@ -115,7 +111,7 @@ static ExitCode run(Arena *arena, const Arguments *arguments, Error *error) {
         error_add_context(error, "%s", input.path);
     if (!tuned || !write_results(arena, arguments, input, &tuning, error))
         return exit_code_for(error);
-    if (!option_given(arguments, "quiet")) {
+    if (!option_given(arguments, "quiet") && !stdout_is_taken(arguments)) {
         printf("Timed on GPU (%s); each version listed gave the original's results.\n",
                text_printable(arena, tuning.profile.gpu));
         VEC_EACH (kernel, &tuning.kernels)

@@ -1,6 +1,7 @@
 // sassfix verify: runs two versions of the same kernels and compares their results.
 #include "api/names.h"
 #include "cli/input.h"
+#include "cli/outputs.h"
 #include "cli/terminal.h"
 #include "cli/verify_report.h"
 #include "flow/lift.h"
@@ -199,8 +200,8 @@ static bool check_that_launches_ran(Arena *arena, const Session *session, Error 
 }
 
 static ExitCode run_verify(Arena *arena, const Arguments *arguments, Error *error) {
-    Session session = {.report = verify_report_begin(arena)};
-    if (!read_options(arena, arguments, &session, error) ||
+    Session session = {.report = verify_report_begin(arena, stdout_is_taken(arguments))};
+    if (!check_outputs(arena, arguments, error) || !read_options(arena, arguments, &session, error) ||
         !input_open(arena, arguments, arguments->operands[0], &session.inputs[A], error) ||
         !input_open(arena, arguments, arguments->operands[1], &session.inputs[B], error))
         return exit_code_for(error);

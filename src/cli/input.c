@@ -1,7 +1,5 @@
 #include "cli/input.h"
 
-#include <sys/stat.h>
-
 #include "api/names.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -105,10 +103,4 @@ bool input_each_function(Arena *arena, const Input *input,
         return FAIL(error, SASSFIX_BAD_INPUT, "%s: no function matches '%s'", input->path,
                     input->settings.kernels);
     return true;
-}
-
-bool same_file(const char *a, const char *b) {
-    struct stat first, second;
-    return !strcmp(a, b) || (!stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
-                             first.st_ino == second.st_ino);
 }

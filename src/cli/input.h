@@ -4,6 +4,7 @@
 #include "api/binary.h"
 #include "api/settings.h"
 #include "cli/options.h"
+#include "cli/outputs.h"
 #include "isa/arch.h"
 
 // --raw, --arch and --kernel.
@@ -37,6 +38,3 @@ bool input_each_function(Arena *arena, const Input *input,
 
 // "sm_100, sm_120": the architectures of cubins that sassfix does not know. Empty when there are none.
 const char *unsupported_architectures(Arena *arena, const Input *input);
-
-// Whether two paths lead to one file, or would once it exists.
-bool same_file(const char *a, const char *b);

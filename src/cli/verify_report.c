@@ -26,8 +26,8 @@ static const struct {
     const char *name;
 } stand_ins[] = {{RAN_APPROXIMATE, "MUFU"}, {RAN_TEXTURE, "textures"}, {RAN_TENSOR, "tensor operations"}};
 
-VerifyReport verify_report_begin(Arena *arena) {
-    return (VerifyReport){.arena = arena, .results = json_owned(arena, json_array())};
+VerifyReport verify_report_begin(Arena *arena, bool quiet) {
+    return (VerifyReport){.arena = arena, .quiet = quiet, .results = json_owned(arena, json_array())};
 }
 
 static void print_what_ran(const Comparison *comparison) {
@@ -105,7 +105,8 @@ static json_t *result_json(Arena *arena, const VerifyResult *result) {
 
 void verify_report_add(VerifyReport *report, const VerifyResult *result) {
     report->counts[result->comparison.verdict]++;
-    print_result(report->arena, result);
+    if (!report->quiet)
+        print_result(report->arena, result);
     json_array_append_new(report->results, result_json(report->arena, result));
 }
 
@@ -117,9 +118,8 @@ static bool write_json(const VerifyReport *report, Verdict verdict, const char *
                         NULL, error);
 }
 
-ExitCode verify_report_end(const VerifyReport *report, const char *path, Error *error) {
+static void print_totals(const VerifyReport *report) {
     const size_t *counts = report->counts;
-    clear_progress();
     printf("%zu same, %zu different, %zu undecided", counts[VERDICT_SAME], counts[VERDICT_DIFFERENT],
            counts[VERDICT_UNDECIDED]);
     if (report->identical)
@@ -127,6 +127,13 @@ ExitCode verify_report_end(const VerifyReport *report, const char *path, Error *
     if (report->not_launched)
         printf("; %zu with changed code had no launch and did not run", report->not_launched);
     putchar('\n');
+}
+
+ExitCode verify_report_end(const VerifyReport *report, const char *path, Error *error) {
+    const size_t *counts = report->counts;
+    clear_progress();
+    if (!report->quiet)
+        print_totals(report);
     Verdict verdict = counts[VERDICT_DIFFERENT]   ? VERDICT_DIFFERENT
                       : counts[VERDICT_UNDECIDED] ? VERDICT_UNDECIDED
                                                   : VERDICT_SAME;

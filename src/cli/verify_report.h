@@ -15,13 +15,14 @@ typedef struct {
 
 typedef struct {
     Arena *arena;
+    bool quiet; // it prints nothing
     struct json_t *results;
     size_t counts[VERDICT_DIFFERENT + 1];
     size_t identical;    // functions whose code is the same in both, and that were not run
     size_t not_launched; // functions that differ, but that the launch file does not name
 } VerifyReport;
 
-VerifyReport verify_report_begin(Arena *arena);
+VerifyReport verify_report_begin(Arena *arena, bool quiet);
 // Prints the result at once.
 void verify_report_add(VerifyReport *report, const VerifyResult *result);
 // Prints the totals, and writes the JSON report unless `path` is NULL.

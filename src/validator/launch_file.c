@@ -314,10 +314,14 @@ bool launches_parse(Arena *arena, Bytes text, const char *folder, uint64_t seed,
     return launches->count || FAIL(error, SASSFIX_BAD_INPUT, "\"launches\" is empty");
 }
 
-bool launches_read(Arena *arena, const char *path, uint64_t seed, Launches *launches, Error *error) {
+const char *launch_file_path(Arena *arena, const char *path) {
     struct stat status;
-    if (!stat(path, &status) && S_ISDIR(status.st_mode))
-        path = arena_printf(arena, "%s/launches.json", path);
+    return !stat(path, &status) && S_ISDIR(status.st_mode) ? arena_printf(arena, "%s/launches.json", path)
+                                                           : path;
+}
+
+bool launches_read(Arena *arena, const char *path, uint64_t seed, Launches *launches, Error *error) {
+    path = launch_file_path(arena, path);
     Bytes text;
     if (!file_read(arena, path, &text, error))
         return false;

@@ -13,4 +13,5 @@ bool launches_parse(Arena *arena, Bytes text, const char *folder, uint64_t seed,
                     Error *error);
 
 // A folder stands for the launches.json inside it.
+const char *launch_file_path(Arena *arena, const char *path);
 bool launches_read(Arena *arena, const char *path, uint64_t seed, Launches *launches, Error *error);

@@ -18,6 +18,8 @@ CUDA_VISIBLE_DEVICES='' expect 0 "$in" -o "$replayed" --profile "$profile"
 shows 'the profile chose'
 same_files "$out" "$replayed"
 
+"$SASSFIX" tune "$in" --launch "$launch" -o /dev/stdout --rounds 5 | cmp -s - "$out" || fail "a pipe gives other bytes"
+
 # The tuned kernel is other code, so the entry no longer holds for it.
 expect 0 "$out" -o "$replayed" --profile "$profile" --quiet
 shows 'stale'
@@ -40,6 +42,9 @@ expect 2 tune "$in" --launch "$launch" -o "$out" --block 16
 shows 'breaks the contract'
 expect 2 tune "$in" --launch "$launch" -o "$out" --save "$launch"
 shows 'would overwrite'
+cp "$launch" "$scratch/launches.json"
+expect 2 tune "$in" --launch "$scratch" -o "$scratch/launches.json"
+same_files "$launch" "$scratch/launches.json"
 expect 2 tune "$in" --launch "$launch"
 expect 2 "$in" -o "$out" --profile "$launch"
 shows 'not a profile'

@@ -31,6 +31,11 @@ done
 
 expect 0 verify "$a" "$twin" --launch "$scratch/launch.json" --time --report "$scratch/report.json"
 shows 'median time: A [0-9.]+ ms \(spread 0.0%\), B [0-9.]+ ms'
+"$SASSFIX" verify "$a" "$twin" --launch "$scratch/launch.json" --time --report /dev/stdout |
+  cmp -s - "$scratch/report.json" || fail "the report is not alone in its pipe"
+cp "$twin" "$scratch/b.cubin"
+expect 2 verify "$a" "$scratch/b.cubin" --report "$scratch/b.cubin"
+same_files "$twin" "$scratch/b.cubin"
 python3 -c 'import json, sys; report = json.load(sys.stdin); result, = report["results"]
 assert report["verdict"] == "same" and result["time_b"]["median_ms"] > 0 and result["bytes_compared"] == 768' \
   <"$scratch/report.json"
