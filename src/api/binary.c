@@ -39,9 +39,13 @@ bool binary_open(Arena *arena, Bytes image, int raw_sm, Binary *binary, Error *e
                   : container_open(arena, image, &binary->container, error);
 }
 
-bool binary_supports(const Binary *binary, size_t entry) {
+bool binary_is_cubin(const Binary *binary, size_t entry, int sm) {
     const ContainerEntry *item = &binary->container.entries.items[entry];
-    return item->kind == ENTRY_CUBIN && arch_find(item->sm);
+    return item->kind == ENTRY_CUBIN && (!sm || item->sm == sm);
+}
+
+bool binary_supports(const Binary *binary, size_t entry) {
+    return binary_is_cubin(binary, entry, 0) && arch_find(binary->container.entries.items[entry].sm);
 }
 
 bool binary_reopen(Arena *arena, const Binary *binary, Bytes contents, Cubin *cubin, Error *error) {

@@ -12,6 +12,9 @@ typedef struct {
 
 bool binary_open(Arena *arena, Bytes image, int raw_sm, Binary *binary, Error *error);
 
+// Whether the entry is a cubin for `sm`, or with 0, for any architecture.
+bool binary_is_cubin(const Binary *binary, size_t entry, int sm);
+
 // Whether the entry is a cubin for an architecture that sassfix knows.
 bool binary_supports(const Binary *binary, size_t entry);
 

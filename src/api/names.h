@@ -6,6 +6,9 @@
 // The name itself unless it is a mangled C++ one.
 const char *demangle(Arena *arena, const char *name);
 
-// Whether the shell pattern matches the name, its demangled form, or that without return type, template
-// arguments and parameters. A NULL pattern matches everything.
+// Of a demangled name. A kernel returns void, which only a template's name shows.
+const char *without_return_type(const char *readable);
+
+// Whether the shell pattern matches the name, its demangled form, or that as the source spells it: without
+// return type, anonymous namespaces, template arguments and parameters. A NULL pattern matches everything.
 bool name_matches(Arena *arena, const char *pattern, const char *name);

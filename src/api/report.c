@@ -36,8 +36,7 @@ static json_t *findings_json(Arena *arena, const FunctionOutcome *outcome) {
 }
 
 static json_t *comparison_json(Arena *arena, const BatchResult *result, const Comparison *comparison) {
-    static const char *const verdicts[] = {"same", "undecided", "different"};
-    return json_pack("{ss ss ss* sI sI}", "verdict", verdicts[comparison->verdict], "backend",
+    return json_pack("{ss ss ss* sI sI}", "verdict", verdict_name(comparison->verdict), "backend",
                      as_text(arena, validator_backend_name(result->validator, comparison->backend)), "detail",
                      as_text(arena, comparison->detail), "edits", (json_int_t)comparison->edits.count,
                      "edits_exercised", (json_int_t)edits_exercised(&comparison->edits));
@@ -85,7 +84,7 @@ Bytes batch_report(Arena *arena, const Binary *binary, const BatchResult *result
     VEC_EACH (skipped, &result->skipped)
         append_skipped(scratch, &text, binary, *skipped);
     for (size_t i = 0; i < binary->container.entries.count; i++)
-        if (binary->container.entries.items[i].kind == ENTRY_CUBIN && !binary_supports(binary, i))
+        if (binary_is_cubin(binary, i, 0) && !binary_supports(binary, i))
             append_skipped(scratch, &text, binary, (SkippedCubin){i, "the architecture is not supported"});
     text_puts(&text, "\n]}\n");
     return (Bytes){(const uint8_t *)text.data, text.size};

@@ -113,12 +113,10 @@ bool tune_binary(Arena *arena, const Binary *binary, const TuneOptions *options,
                  Error *error) {
     *tuning = (Tuning){0};
     Tuner tuner = {arena, options, tuning, .states = NEW(arena, LaunchState, options->launches.count)};
-    int only_sm = options->settings->only_sm;
     if (!settings_check(options->settings, error) || !check_launches(&tuner, error))
         return false;
     for (size_t entry = 0; entry < binary->container.entries.count; entry++) {
-        if (!binary_supports(binary, entry) ||
-            (only_sm && binary->container.entries.items[entry].sm != only_sm))
+        if (!binary_supports(binary, entry) || !binary_is_cubin(binary, entry, options->settings->only_sm))
             continue;
         Arena *scratch = arena_child(arena);
         Cubin cubin;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
+#include "validator/comparison.h"
 
 typedef enum { EXIT_FINE, EXIT_CHECK_FAILED, EXIT_BAD_INPUT, EXIT_UNDECIDED } ExitCode;
 
@@ -21,4 +22,10 @@ typedef struct {
 static inline ExitCode exit_code_for(const Error *error) {
     bool undecided = error->status == SASSFIX_NO_DEVICE || error->status == SASSFIX_DEVICE_ERROR;
     return undecided ? EXIT_UNDECIDED : EXIT_BAD_INPUT;
+}
+
+static inline ExitCode verdict_exit_code(Verdict verdict) {
+    return verdict == VERDICT_SAME        ? EXIT_FINE
+           : verdict == VERDICT_UNDECIDED ? EXIT_UNDECIDED
+                                          : EXIT_CHECK_FAILED;
 }

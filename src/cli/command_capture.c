@@ -130,16 +130,12 @@ static bool finish(Arena *arena, const char *folder, Error *error) {
     return true;
 }
 
-static void outlive_the_application(int signal_number) {
-    (void)signal_number;
-}
-
 static ExitCode run(Arena *arena, const Arguments *arguments, Error *error) {
     char folder[PATH_MAX];
     int status;
     if (!prepare(arena, arguments, folder, error))
         return exit_code_for(error);
-    signal(SIGINT, outlive_the_application); // Ctrl-C ends a long run, and what it launched is kept
+    survive_signal(SIGINT); // Ctrl-C ends a long run, and what it launched is kept
     bool ran = run_program(arguments->operands, &status, error);
     signal(SIGINT, SIG_DFL);
     if (!ran)

@@ -40,11 +40,12 @@ static bool rewrite_in_place(void *context, Error *error) {
          !file_replace(job->arena, job->path, result.image, NULL, error)))
         return false;
     job->verdict = verification_exit_code(&result);
-    bool verbose = option_given(job->arguments, "verbose");
-    if (verbose)
+    if (option_given(job->arguments, "verbose")) {
         print_summary(job->arena, &input, &result, false);
-    if (verbose || job->verdict == EXIT_CHECK_FAILED)
         print_warnings(job->arena, &input, &result);
+    } else {
+        print_kernel_warnings(&input, &result);
+    }
     return true;
 }
 

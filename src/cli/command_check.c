@@ -45,7 +45,7 @@ static ExitCode run(Arena *arena, const Arguments *arguments, Error *error) {
         return error->status == SASSFIX_UNSUPPORTED ? EXIT_UNDECIDED : exit_code_for(error);
     clear_progress();
     printf("%s: %zu checked, %zu not checked, %zu hazard%s\n", text_printable(arena, input.path),
-           tally.checked, tally.unchecked, tally.hazards, tally.hazards == 1 ? "" : "s");
+           tally.checked, tally.unchecked, tally.hazards, plural(tally.hazards));
     return tally.hazards ? EXIT_CHECK_FAILED : tally.unchecked ? EXIT_UNDECIDED : EXIT_FINE;
 }
 

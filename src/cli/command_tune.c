@@ -120,10 +120,7 @@ static ExitCode run(Arena *arena, const Arguments *arguments, Error *error) {
     if (tuning.missing.count)
         print_message("%s: passed over %zu of the launches, whose kernels it lacks, such as %s", input.path,
                       tuning.missing.count, tuning.missing.items[0]);
-    Verdict worst = warn_of_dropped_versions(arena, &tuning);
-    return worst == VERDICT_SAME        ? EXIT_FINE
-           : worst == VERDICT_DIFFERENT ? EXIT_CHECK_FAILED
-                                        : EXIT_UNDECIDED;
+    return verdict_exit_code(warn_of_dropped_versions(arena, &tuning));
 }
 
 const Command command_tune = {

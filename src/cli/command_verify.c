@@ -150,13 +150,10 @@ static bool verify_entries(Arena *arena, Session *session, const size_t entries[
 typedef VEC(size_t) Entries;
 
 static bool find_cubins(Arena *arena, const Input *input, Entries *cubins, Error *error) {
-    const Container *container = &input->binary.container;
-    for (size_t i = 0; i < container->entries.count; i++)
-        if (container->entries.items[i].kind == ENTRY_CUBIN &&
-            (!input->settings.only_sm || container->entries.items[i].sm == input->settings.only_sm))
+    for (size_t i = 0; i < input->binary.container.entries.count; i++)
+        if (binary_is_cubin(&input->binary, i, input->settings.only_sm))
             VEC_PUSH(arena, cubins, i);
-    return cubins->count || FAIL(error, SASSFIX_BAD_INPUT, "%s: it holds no cubin%s", input->path,
-                                 input->settings.only_sm ? " for that architecture" : "");
+    return input_check_cubins(input, error);
 }
 
 static bool verify_files(Arena *arena, Session *session, Error *error) {

@@ -35,6 +35,22 @@ bool input_open(Arena *arena, const Arguments *arguments, const char *path, Inpu
     return false;
 }
 
+bool input_check_cubins(const Input *input, Error *error) {
+    int sm = input->settings.only_sm;
+    size_t entries = input->binary.container.entries.count;
+    for (size_t i = 0; i < entries; i++)
+        if (binary_is_cubin(&input->binary, i, sm))
+            return true;
+    if (!entries)
+        return FAIL(error, SASSFIX_BAD_INPUT, "%s: it holds no GPU code", input->path);
+    if (sm)
+        return FAIL(error, SASSFIX_BAD_INPUT, "%s: it holds no cubin for sm_%d", input->path, sm);
+    return FAIL(error, SASSFIX_BAD_INPUT,
+                "%s: it holds no cubin, only code that the driver or the linker compiles; build with "
+                "-gencode for your GPU",
+                input->path);
+}
+
 const char *unsupported_architectures(Arena *arena, const Input *input) {
     Text text = {.arena = arena};
     for (int listed = 0, next = 1; next; listed = next) {
@@ -82,21 +98,19 @@ bool input_each_function(Arena *arena, const Input *input,
                          void *context, Error *error) {
     Walk walk = {.input = input, .visit = visit, .context = context};
     Arena *scratch = arena_child(arena);
-    const Container *container = &input->binary.container;
-    for (size_t i = 0; i < container->entries.count; i++) {
+    if (!input_check_cubins(input, error))
+        return false;
+    for (size_t i = 0; i < input->binary.container.entries.count; i++) {
         if (!binary_supports(&input->binary, i) ||
-            (input->settings.only_sm && container->entries.items[i].sm != input->settings.only_sm))
+            !binary_is_cubin(&input->binary, i, input->settings.only_sm))
             continue;
         if (!visit_cubin(scratch, &walk, i, error))
             return false;
         arena_free(scratch);
     }
     const char *unsupported = input->settings.only_sm ? "" : unsupported_architectures(arena, input);
-    if (!walk.cubins && *unsupported)
-        return FAIL(error, SASSFIX_UNSUPPORTED, "%s: %s is not supported", input->path, unsupported);
     if (!walk.cubins)
-        return FAIL(error, SASSFIX_BAD_INPUT, "%s: it holds no cubin%s", input->path,
-                    input->settings.only_sm ? " for that architecture" : "");
+        return FAIL(error, SASSFIX_UNSUPPORTED, "%s: %s is not supported", input->path, unsupported);
     if (*unsupported)
         print_message("%s: passed over the code for %s, which is not supported", input->path, unsupported);
     if (input->settings.kernels && !walk.visited)

@@ -22,6 +22,9 @@ bool settings_from_options(Arena *arena, const Arguments *arguments, Settings *s
 // Errors name the file. A file without GPU code opens, with no entries.
 bool input_open(Arena *arena, const Arguments *arguments, const char *path, Input *input, Error *error);
 
+// Fails unless it holds a cubin that --arch lets through.
+bool input_check_cubins(const Input *input, Error *error);
+
 typedef struct {
     Arena *arena; // freed when the visit ends
     size_t entry;

@@ -6,6 +6,7 @@
 
 #include "base/bytes.h"
 #include "cli/command.h"
+#include "cli/process.h"
 #include "cli/terminal.h"
 #include "commands.h"
 
@@ -14,7 +15,6 @@
 EACH_COMMAND(DECLARE)
 static const Command *const commands[] = {EACH_COMMAND(ADDRESS)};
 
-#define DEFAULT_COMMAND "rewrite"
 enum { KEPT_BLOCK_BYTES = 8 << 20 };
 
 typedef struct {
@@ -53,9 +53,7 @@ static bool dispatch(void *context, Error *error) {
         puts("sassfix " SASSFIX_BUILD_VERSION);
         return true;
     }
-    const Command *named = find_command(first), *command = named ? named : find_command(DEFAULT_COMMAND);
-    if (!command)
-        return FAIL(error, SASSFIX_BAD_INPUT, "unknown command '%s'", first);
+    const Command *named = find_command(first), *command = named ? named : &command_rewrite;
     int skipped = named != NULL;
     Arguments arguments;
     if (!options_parse(call->arena, command->options, MAX_OPTION_GROUPS, command->operands,
@@ -71,13 +69,8 @@ static bool dispatch(void *context, Error *error) {
     return true;
 }
 
-static void ignore_signal(int number) {
-    (void)number;
-}
-
 int main(int argc, char **argv) {
-    // A file size limit is then an ordinary write error. A handler, unlike SIG_IGN, is not inherited.
-    signal(SIGXFSZ, ignore_signal);
+    survive_signal(SIGXFSZ); // a file size limit is then an ordinary write error
     // Each kernel's working memory is freed before the next asks for as much, so it is not worth giving back.
     mallopt(M_MMAP_THRESHOLD, KEPT_BLOCK_BYTES);
     mallopt(M_TRIM_THRESHOLD, 4 * KEPT_BLOCK_BYTES);

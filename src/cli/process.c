@@ -1,6 +1,7 @@
 #include "cli/process.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <spawn.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -23,4 +24,12 @@ bool run_program(char **command, int *status, Error *error) {
         return FAIL(error, SASSFIX_IO_ERROR, "cannot run %s: %s", command[0], strerror(cause));
     *status = wait_for_child(child);
     return true;
+}
+
+static void do_nothing(int number) {
+    (void)number;
+}
+
+void survive_signal(int number) {
+    signal(number, do_nothing);
 }

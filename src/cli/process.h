@@ -10,3 +10,6 @@
 bool run_program(char **command, int *status, Error *error);
 
 int wait_for_child(pid_t child);
+
+// Unlike with SIG_IGN, the programs that this one starts still get the signal.
+void survive_signal(int number);

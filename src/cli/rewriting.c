@@ -35,35 +35,59 @@ bool rewrite_input(Arena *arena, const Input *input, BatchHooks hooks, BatchResu
     return succeeded;
 }
 
+static bool any_was_launched(const BatchResult *result) {
+    VEC_EACH (outcome, &result->functions)
+        if (validator_has_launch(result->validator, (*outcome)->name))
+            return true;
+    return false;
+}
+
 void print_warnings(Arena *arena, const Input *input, const BatchResult *result) {
+    const Settings *settings = &input->settings;
     const char *unsupported = unsupported_architectures(arena, input);
+    Error no_cubin;
     if (*unsupported)
         print_message("%s: the code for %s is not supported, and passes through unchanged", input->path,
                       unsupported);
-    if (input->settings.kernels && !result->functions.count)
-        print_message("%s: no function matches '%s'", input->path, input->settings.kernels);
+    if (!input_check_cubins(input, &no_cubin))
+        print_message("%s", no_cubin.message);
+    else if (settings->kernels && !result->functions.count)
+        print_message("%s: no function matches '%s'", input->path, settings->kernels);
+    else if (settings->launch_file && !settings->verify)
+        print_message("--launch has no effect without --verify");
+    else if (settings->launch_file && !any_was_launched(result))
+        print_message("%s: no launch in %s is for one of its kernels", input->path, settings->launch_file);
+    print_kernel_warnings(input, result);
+}
+
+void print_kernel_warnings(const Input *input, const BatchResult *result) {
+    const FunctionOutcome *undecided = NULL;
+    size_t undecided_count = 0;
     VEC_EACH (item, &result->functions) {
         const FunctionOutcome *outcome = *item;
+        if (outcome->comparison.verdict == VERDICT_UNDECIDED && !undecided_count++)
+            undecided = outcome;
         if (outcome->comparison.verdict == VERDICT_DIFFERENT)
             print_message("%s: kept the original of %s, because %s", input->path, outcome->name,
                           outcome->refusal);
         if (outcome->plan_note && !strcmp(outcome->plan_note, STALE_PROFILE_NOTE))
             print_message("%s: %s: %s", input->path, outcome->name, outcome->plan_note);
     }
+    if (undecided)
+        print_message("%s: --verify could not decide on %zu kernel%s; %.200s: %s", input->path,
+                      undecided_count, plural(undecided_count), undecided->name,
+                      undecided->comparison.detail);
 }
 
 ExitCode verification_exit_code(const BatchResult *result) {
     Verdict worst = VERDICT_SAME;
     VEC_EACH (outcome, &result->functions)
         worst = MAX(worst, (*outcome)->comparison.verdict);
-    return worst == VERDICT_DIFFERENT   ? EXIT_CHECK_FAILED
-           : worst == VERDICT_UNDECIDED ? EXIT_UNDECIDED
-                                        : EXIT_FINE;
+    return verdict_exit_code(worst);
 }
 
 const char *display_name(Arena *arena, const char *name, bool whole) {
-    const char *readable = demangle(arena, name);
-    readable += strncmp(readable, "void ", 5) ? 0 : 5;
+    const char *readable = without_return_type(demangle(arena, name));
     if (!whole && strlen(readable) > SHORT_NAME_BYTES) {
         int length = SHORT_NAME_BYTES - 3;
         while (length && (readable[length] & 0xc0) == 0x80) // not inside a UTF-8 character

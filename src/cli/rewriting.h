@@ -16,6 +16,8 @@ void print_summary(Arena *arena, const Input *input, const BatchResult *result, 
 
 // What the user should know even in a quiet run, on standard error.
 void print_warnings(Arena *arena, const Input *input, const BatchResult *result);
+// Those of them that are about single kernels, and not about what the options or sassfix passed over.
+void print_kernel_warnings(const Input *input, const BatchResult *result);
 
 // Not EXIT_FINE when --verify found a difference or could not decide.
 ExitCode verification_exit_code(const BatchResult *result);

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "cli/rewriting.h"
+#include "cli/terminal.h"
 
 enum { MAX_LINES = 12, MAX_REASONS = 64 };
 
@@ -16,10 +17,6 @@ typedef struct {
     Reason items[MAX_REASONS];
     size_t count, others;
 } Reasons;
-
-static const char *plural(size_t count) {
-    return count == 1 ? "" : "s";
-}
 
 static const char *skip_number(const char *text) {
     while (isalnum((unsigned char)*text))
@@ -142,8 +139,7 @@ static void print_verification(Arena *arena, const BatchResult *result) {
             total++;
             counts[comparison->verdict]++;
             if (comparison->verdict == VERDICT_UNDECIDED)
-                count_reason(&undecided, comparison->detail ? comparison->detail : "no decision",
-                             (*item)->name);
+                count_reason(&undecided, comparison->detail, (*item)->name);
         }
         if (total)
             printf("verified, back end %s: %zu the same, %zu different, %zu undecided\n",
@@ -176,10 +172,4 @@ void print_summary(Arena *arena, const Input *input, const BatchResult *result, 
     print_left_alone(arena, input, result, verbose);
     print_verification(arena, result);
     print_advice(input, result);
-    bool has_cubin = false;
-    VEC_EACH (entry, &input->binary.container.entries)
-        has_cubin |= entry->kind == ENTRY_CUBIN;
-    if (!has_cubin)
-        puts("note: it holds no cubin, only code that the driver or the linker compiles; build with -gencode "
-             "for your GPU");
 }

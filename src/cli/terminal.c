@@ -9,7 +9,7 @@
 
 #include "base/text.h"
 
-enum { PROGRESS_INTERVAL_MS = 250, MESSAGE_BYTES = 4096 };
+enum { PROGRESS_INTERVAL_MS = 250, PROGRESS_COLUMNS = 79, MESSAGE_BYTES = 4096 };
 
 static bool progress_visible;
 static long long progress_due_ms;
@@ -51,10 +51,15 @@ void show_progress(const char *format, ...) {
     if (first_call || !isatty(STDERR_FILENO))
         return;
     clear_progress();
+    char line[PROGRESS_COLUMNS + 1]; // a line that wraps could not be erased
     va_list arguments;
     va_start(arguments, format);
-    vfprintf(stderr, format, arguments);
+    vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
+    for (char *at = line; *at; at++)
+        if (*at < ' ' || *at > '~')
+            *at = '?';
+    fputs(line, stderr);
     progress_visible = true;
 }
 

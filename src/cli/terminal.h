@@ -3,6 +3,10 @@
 
 #include "base/error.h"
 
+static inline const char *plural(size_t count) {
+    return count == 1 ? "" : "s";
+}
+
 // "sassfix: ..." as one line on standard error, made printable.
 void print_message(const char *format, ...) PRINTF_LIKE(1);
 

@@ -11,15 +11,8 @@
 
 enum { VERIFY_REPORT_VERSION = 1 };
 
-static const struct {
-    const char *name;
-    Colour colour;
-    ExitCode exit_code;
-} verdicts[] = {
-    [VERDICT_SAME] = {"same", COLOUR_GREEN, EXIT_FINE},
-    [VERDICT_UNDECIDED] = {"undecided", COLOUR_BOLD, EXIT_UNDECIDED},
-    [VERDICT_DIFFERENT] = {"different", COLOUR_RED, EXIT_CHECK_FAILED},
-};
+static const Colour verdict_colours[] = {
+    [VERDICT_SAME] = COLOUR_GREEN, [VERDICT_UNDECIDED] = COLOUR_BOLD, [VERDICT_DIFFERENT] = COLOUR_RED};
 
 static const struct {
     uint32_t flag;
@@ -56,7 +49,7 @@ static void print_result(Arena *arena, const VerifyResult *result) {
     const Timing *timings = result->timings;
     clear_progress();
     printf("%s (sm_%d): %s%s%s, back end: %s\n", text_printable(arena, result->function), result->sm,
-           colour(verdicts[comparison->verdict].colour), verdicts[comparison->verdict].name,
+           colour(verdict_colours[comparison->verdict]), verdict_name(comparison->verdict),
            colour(COLOUR_NONE), result->backend);
     if (comparison->detail)
         printf("  %s\n", text_printable(arena, comparison->detail));
@@ -88,7 +81,7 @@ static json_t *emulation_json(const Comparison *comparison) {
 static json_t *result_json(Arena *arena, const VerifyResult *result) {
     const Comparison *comparison = &result->comparison;
     json_t *object = json_pack("{ss si ss ss ss* sI}", "function", text_printable(arena, result->function),
-                               "sm", result->sm, "verdict", verdicts[comparison->verdict].name, "backend",
+                               "sm", result->sm, "verdict", verdict_name(comparison->verdict), "backend",
                                text_printable(arena, result->backend), "detail",
                                comparison->detail ? text_printable(arena, comparison->detail) : NULL,
                                "bytes_compared", (json_int_t)comparison->bytes_compared);
@@ -112,7 +105,7 @@ void verify_report_add(VerifyReport *report, const VerifyResult *result) {
 
 static bool write_json(const VerifyReport *report, Verdict verdict, const char *path, Error *error) {
     json_t *root = json_pack("{si ss sI sI sO}", "version", VERIFY_REPORT_VERSION, "verdict",
-                             verdicts[verdict].name, "identical", (json_int_t)report->identical,
+                             verdict_name(verdict), "identical", (json_int_t)report->identical,
                              "not_launched", (json_int_t)report->not_launched, "results", report->results);
     return file_replace(report->arena, path, json_document(report->arena, json_owned(report->arena, root)),
                         NULL, error);
@@ -139,5 +132,5 @@ ExitCode verify_report_end(const VerifyReport *report, const char *path, Error *
                                                   : VERDICT_SAME;
     if (path && !write_json(report, verdict, path, error))
         return exit_code_for(error);
-    return verdicts[verdict].exit_code;
+    return verdict_exit_code(verdict);
 }

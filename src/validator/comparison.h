@@ -13,6 +13,10 @@ static inline const char *side_name(Side side) {
 // In order of gravity.
 typedef enum { VERDICT_SAME, VERDICT_UNDECIDED, VERDICT_DIFFERENT } Verdict;
 
+static inline const char *verdict_name(Verdict verdict) {
+    return verdict == VERDICT_SAME ? "same" : verdict == VERDICT_UNDECIDED ? "undecided" : "different";
+}
+
 // As an option, BACKEND_ANY prefers the GPU. As a result, it says that nothing had to run.
 typedef enum { BACKEND_ANY, BACKEND_GPU, BACKEND_EMULATOR } Backend;
 

@@ -40,6 +40,13 @@ const char *validator_backend_name(const Validator *validator, Backend backend) 
     return backend == BACKEND_GPU ? validator->gpu_name : backend == BACKEND_EMULATOR ? "emulator" : "none";
 }
 
+bool validator_has_launch(const Validator *validator, const char *kernel) {
+    VEC_EACH (launch, &validator->options.launches)
+        if (!strcmp(launch->kernel, kernel))
+            return true;
+    return false;
+}
+
 CubinPair *cubin_pair_open(Arena *arena, Validator *validator, const Cubin *a, const Cubin *b) {
     CubinPair *pair = NEW(arena, CubinPair, 1);
     *pair = (CubinPair){arena, validator, {.cubins = {a, b}, .options = &validator->options}};
@@ -155,7 +162,6 @@ bool validate_launch(CubinPair *pair, const Launch *launch, Comparison *comparis
 
 bool validate_function(CubinPair *pair, const char *function, Comparison *comparison, Error *error) {
     Validator *validator = pair->validator;
-    bool launched = false;
     *comparison = (Comparison){0};
     VEC_EACH (launch, &validator->options.launches) {
         Comparison outcome;
@@ -165,9 +171,8 @@ bool validate_function(CubinPair *pair, const char *function, Comparison *compar
             return false;
         if (outcome.verdict >= comparison->verdict)
             *comparison = outcome;
-        launched = true;
     }
-    if (launched || !cubin_pair_differs(pair, function))
+    if (validator_has_launch(validator, function) || !cubin_pair_differs(pair, function))
         return true;
     if (validator->options.backend == BACKEND_GPU)
         return FAIL(error, SASSFIX_NO_DEVICE, "%s has no launch, and only the emulator can make one up",

@@ -11,6 +11,8 @@ Validator *validator_open(Arena *arena, const ValidationOptions *options);
 // "emulator", "GPU (its name)", or for BACKEND_ANY, "none".
 const char *validator_backend_name(const Validator *validator, Backend backend);
 
+bool validator_has_launch(const Validator *validator, const char *kernel);
+
 // Two versions of one cubin, which must outlive it. Use it from one thread.
 typedef struct CubinPair CubinPair;
 CubinPair *cubin_pair_open(Arena *arena, Validator *validator, const Cubin *a, const Cubin *b);

@@ -23,6 +23,10 @@ same_files $cubin "$out"
 expect 0 $cubin -o "$out" --kernel 'other*'
 shows "no function matches"
 same_files $cubin "$out"
+expect 0 explain $cubin --arch sm_80
+shows 'no cubin for sm_80'
+expect 0 $cubin -o "$out" --verify --launch samples/workloads/gain8.json
+shows 'no launch in .* is for one of its kernels'
 
 expect 0 $cubin -o "$out" --report "$scratch/report.json"
 shows 'rewrote 1 of 1 kernel$'

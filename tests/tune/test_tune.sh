@@ -23,6 +23,8 @@ same_files "$out" "$replayed"
 # The tuned kernel is other code, so the entry no longer holds for it.
 expect 0 "$out" -o "$replayed" --profile "$profile" --quiet
 shows 'stale'
+expect 0 cc --profile "$profile" --built "$out"
+shows 'stale'
 
 # With nothing to try, the original wins, and the profile keeps it so.
 expect 0 tune "$in" --launch "$launch" --save "$profile" --passes none --rounds 5

@@ -99,3 +99,8 @@ for on in gpu cpu; do
   expect 2 verify "$pointers" "$pointers" --launch "$scratch/launch.json" --on $on
   shows 'no variable named chair'
 done
+
+# A quiet rewrite still says why its exit code is 3.
+launch 8 "$random"
+CUDA_VISIBLE_DEVICES='' expect 3 "$a" -o "$scratch/out" --block 32 --verify --launch "$scratch/launch.json" -q
+shows 'could not decide on 1 kernel; hist8: A faults on this launch'
