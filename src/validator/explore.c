@@ -1,5 +1,6 @@
 // Makes up launches, then forces paths, then compares regions, until every edit has been exercised.
 #include "validator/emulated.h"
+#include "validator/identical.h"
 #include "validator/regions.h"
 #include "validator/steering.h"
 
@@ -315,19 +316,13 @@ static void find_recipes(Explorer *explorer, const CubinFunction *function) {
                      launch_recipe(arena, cubins, functions[i].name, explorer->pair->options));
 }
 
-static bool same_parameters(const CubinFunction *a, const CubinFunction *b) {
-    size_t size = sizeof *a->parameters.items;
-    return bytes_equal((Bytes){(const uint8_t *)a->parameters.items, a->parameters.count * size},
-                       (Bytes){(const uint8_t *)b->parameters.items, b->parameters.count * size});
-}
-
 static void explore(Explorer *explorer, Arena *arena, const char *name) {
     const Cubin *const *cubins = explorer->pair->cubins;
     const CubinFunction *a = find_function(cubins[A], name), *b = find_function(cubins[B], name);
     Comparison *comparison = explorer->comparison;
     Error error;
     *comparison = (Comparison){.verdict = VERDICT_DIFFERENT};
-    if (!a || !b || !same_parameters(a, b)) {
+    if (!a || !b || !identical_parameters(a, b)) {
         comparison->detail = !a ? "only B has it" : !b ? "only A has it" : "their parameters differ";
         return;
     }

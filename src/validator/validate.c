@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "validator/emulated.h"
+#include "validator/identical.h"
 
 struct Validator {
     ValidationOptions options;
@@ -18,6 +19,7 @@ struct CubinPair {
     Arena *arena;
     Validator *validator;
     EmulatedPair versions;
+    bool same_surroundings; // the architecture and the module's data
 };
 
 static void close_validator(void *resource) {
@@ -49,34 +51,17 @@ bool validator_has_launch(const Validator *validator, const char *kernel) {
 
 CubinPair *cubin_pair_open(Arena *arena, Validator *validator, const Cubin *a, const Cubin *b) {
     CubinPair *pair = NEW(arena, CubinPair, 1);
-    *pair = (CubinPair){arena, validator, {.cubins = {a, b}, .options = &validator->options}};
+    *pair = (CubinPair){arena,
+                        validator,
+                        {.cubins = {a, b}, .options = &validator->options},
+                        a->sm == b->sm && identical_data(arena, a, b)};
     return pair;
-}
-
-static bool same_variables(const Cubin *a, const Cubin *b) {
-    // Constants are compared as each function sees them, and a rewrite may add sections of shared memory.
-    for (size_t i = 0, j = 0;; i++, j++) {
-        while (i < a->data.count && a->data.items[i].space != DATA_GLOBAL)
-            i++;
-        while (j < b->data.count && b->data.items[j].space != DATA_GLOBAL)
-            j++;
-        if (i == a->data.count || j == b->data.count)
-            return i == a->data.count && j == b->data.count;
-        if (!bytes_equal(a->data.items[i].initial, b->data.items[j].initial))
-            return false;
-    }
 }
 
 bool cubin_pair_differs(const CubinPair *pair, const char *function) {
     const Cubin *const *cubins = pair->versions.cubins;
     const CubinFunction *a = find_function(cubins[A], function), *b = find_function(cubins[B], function);
-    if (!a || !b || cubins[A]->sm != cubins[B]->sm || !bytes_equal(a->code, b->code) ||
-        memcmp(&a->resources, &b->resources, sizeof a->resources) != 0)
-        return true;
-    for (int bank = 0; bank < CONSTANT_BANKS; bank++)
-        if (!bytes_equal(a->constant_banks[bank], b->constant_banks[bank]))
-            return true;
-    return !same_variables(cubins[A], cubins[B]);
+    return !pair->same_surroundings || !a || !b || !identical_functions(a, b);
 }
 
 static bool open_gpu(void *context, Error *error) {

@@ -17,7 +17,7 @@ bool validator_has_launch(const Validator *validator, const char *kernel);
 typedef struct CubinPair CubinPair;
 CubinPair *cubin_pair_open(Arena *arena, Validator *validator, const Cubin *a, const Cubin *b);
 
-// Whether the function's code, constants or resources differ, or only one version has it.
+// Whether the function or the module's data differ in any way, or only one version has it.
 bool cubin_pair_differs(const CubinPair *pair, const char *function);
 
 // Runs one launch on both. With `timings`, which needs a GPU, versions that agree are also timed. Fails when

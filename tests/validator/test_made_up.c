@@ -1,4 +1,5 @@
 // Validation without a launch file, on small pairs of kernels.
+#include "support/fixtures.h"
 #include "support/sass.h"
 #include "support/testing.h"
 #include "validator/made_up.h"
@@ -170,6 +171,25 @@ static void launches_keep_to_declared_limits(void **state) {
     assert_int_equal(compare_cubins(a, b).verdict, VERDICT_SAME);
 }
 
+static bool differs(const Cubin *a, const Cubin *b, const char *function) {
+    Validator *validator = validator_open(test_arena(), &(ValidationOptions){0});
+    return cubin_pair_differs(cubin_pair_open(test_arena(), validator, a, b), function);
+}
+
+static void equal_code_may_use_other_variables(void **state) {
+    (void)state;
+    Bytes image = fixture_bytes(CUBIN_FIXTURE("module.sm_50.cubin"));
+    const Cubin *a = opened_cubin(image), *in_code = opened_cubin(image), *in_data = opened_cubin(image);
+    assert_false(differs(a, in_code, "branchy"));
+    find_function(in_code, "branchy")->relocations.items->symbol_name = "other";
+    assert_true(differs(a, in_code, "branchy"));
+    assert_false(differs(a, in_code, "plain"));
+    VEC_EACH (data, &in_data->data)
+        VEC_EACH (relocation, &data->relocations)
+            relocation->addend += 4 * !strcmp(relocation->symbol_name, "zeros");
+    assert_true(differs(a, in_data, "indirect"));
+}
+
 static void parameters_are_told_apart_by_use(void **state) {
     (void)state;
     const Kernel *kernel = sass_kernel(
@@ -199,6 +219,7 @@ int main(void) {
         cmocka_unit_test(return_addresses_do_not_leak_on_forced_paths),
         cmocka_unit_test(undefined_values_prove_nothing),
         cmocka_unit_test(launches_keep_to_declared_limits),
+        cmocka_unit_test(equal_code_may_use_other_variables),
         cmocka_unit_test(parameters_are_told_apart_by_use),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
