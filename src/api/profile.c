@@ -42,10 +42,8 @@ static bool read_plan(Arena *arena, json_t *item, RewritePlan *plan, Error *erro
         !settings_set(arena, &settings, "dynamic-shared", arena_printf(arena, "%" PRIu64, shared_bytes),
                       error))
         return false;
-    const json_t *cooperative = json_object_get(item, "cooperative");
-    if (cooperative && !json_is_boolean(cooperative))
-        return FAIL(error, SASSFIX_BAD_INPUT, "\"cooperative\" must be true or false");
-    settings.plan.contract.cooperative = json_is_true(cooperative);
+    if (!json_optional_flag(item, "cooperative", &settings.plan.contract.cooperative, error))
+        return false;
     *plan = settings.plan;
     plan->passes |= plan->forced;
     return settings_check(&settings, error);

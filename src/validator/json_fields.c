@@ -102,6 +102,13 @@ bool json_optional_unsigned(const json_t *object, const char *key, uint64_t most
     return !value || json_to_unsigned(value, key, 0, most, result, error);
 }
 
+bool json_optional_flag(const json_t *object, const char *key, bool *flag, Error *error) {
+    const json_t *value = json_object_get(object, key);
+    *flag = json_is_true(value);
+    return !value || json_is_boolean(value) ||
+           FAIL(error, SASSFIX_BAD_INPUT, "\"%s\" must be true or false", key);
+}
+
 bool json_to_text(const json_t *value, const char *what, const char **text, Error *error) {
     if (!value)
         return missing(what, error);

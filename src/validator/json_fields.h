@@ -23,6 +23,8 @@ bool json_hex_to_bytes(Arena *arena, const json_t *value, const char *what, Byte
 // `result` keeps its default when the key is absent.
 bool json_optional_unsigned(const json_t *object, const char *key, uint64_t most, uint64_t *result,
                             Error *error);
+// False when the key is absent.
+bool json_optional_flag(const json_t *object, const char *key, bool *flag, Error *error);
 
 // Calls `read` on each member of an optional list, and puts "key[index]" before its errors.
 bool json_read_list(json_t *object, const char *key, bool (*read)(void *context, json_t *item, Error *error),

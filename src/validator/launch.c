@@ -1,9 +1,9 @@
 #include "validator/launch.h"
 
 #include <inttypes.h>
-#include <math.h>
 
 #include "base/random.h"
+#include "emulator/numbers.h"
 
 enum { POISON_BYTE = 0xa5 };
 
@@ -21,39 +21,22 @@ const ElementType *element_type_find(const char *name) {
     return NULL;
 }
 
-static uint32_t round_off_bits(uint32_t value, unsigned bits) {
-    return (value + (1U << (bits - 1)) - 1 + (value >> bits & 1)) >> bits;
+static NumberType real_format(const ElementType *type) {
+    return type->kind == ELEMENT_BFLOAT ? TYPE_BF16
+           : type->size == 2            ? TYPE_F16
+           : type->size == 4            ? TYPE_F32
+                                        : TYPE_F64;
 }
 
 uint64_t element_from_real(const ElementType *type, double value) {
-    if (type->size == 8)
-        return load_bytes(&value, 8);
-    // Scaling a half's value gives a float the half's exponent field.
-    bool is_half = type->size == 2 && type->kind == ELEMENT_FLOAT;
-    float single = (float)(is_half ? value * 0x1p-112 : value);
-    uint32_t bits = load_bytes(&single, 4);
-    if (is_half)
-        return (bits >> 16 & 0x8000) | MIN(round_off_bits(bits & 0x7fffffff, 13), 0x7c00);
-    return type->size == 2 ? round_off_bits(bits, 16) : bits;
-}
-
-static double element_to_real(const ElementType *type, uint64_t bits) {
-    double wide;
-    float single;
-    store_bytes(&wide, 8, bits);
-    store_bytes(&single, 4, type->kind == ELEMENT_BFLOAT ? bits << 16 : bits);
-    if (type->size != 2 || type->kind == ELEMENT_BFLOAT)
-        return type->size == 8 ? wide : single;
-    uint32_t magnitude = bits & 0x7fff, not_finite = magnitude >= 0x7c00 ? 0x7f800000 : 0;
-    store_bytes(&single, 4, (bits & 0x8000) << 16 | magnitude << 13 | not_finite);
-    return single * 0x1p112;
+    return float_encode(real_format(type), value, ROUND_NEAREST);
 }
 
 const char *element_text(Arena *arena, const ElementType *type, uint64_t bits) {
     int digits = 2 * type->size;
     if (element_is_real(type))
-        return arena_printf(arena, "%.*g (0x%0*" PRIx64 ")", digits + 1, element_to_real(type, bits), digits,
-                            bits);
+        return arena_printf(arena, "%.*g (0x%0*" PRIx64 ")", digits + 1,
+                            float_decode(real_format(type), bits), digits, bits);
     if (type->kind == ELEMENT_SIGNED)
         return arena_printf(arena, "%" PRId64 " (0x%0*" PRIx64 ")", sign_extend(bits, 8 * type->size), digits,
                             bits);

@@ -20,6 +20,8 @@ typedef struct {
     const char *folder;
     uint64_t seed;
     Launches *launches;
+    json_t *file_indices; // path to index in `files`
+    VEC(Bytes) files;
     Launch launch;
     json_t *allocations; // name to index in launch.buffers
     size_t next_buffer;  // whose pointers are read next
@@ -27,18 +29,28 @@ typedef struct {
     uint64_t holder_size;
 } Reader;
 
-static bool read_data_file(const Reader *reader, const json_t *value, Bytes *bytes, Error *error) {
+// The launches of a capture share their files, so each is held once.
+static bool read_data_file(Reader *reader, const json_t *value, Bytes *bytes, Error *error) {
     const char *path;
     if (!json_to_text(value, "file", &path, error))
         return false;
     if (!reader->folder)
         return FAIL(error, SASSFIX_BAD_INPUT, "data files cannot be used here");
-    if (*path != '/')
-        path = arena_printf(reader->arena, "%s/%s", reader->folder, path);
-    return file_read(reader->arena, path, bytes, error);
+    const json_t *index = json_object_get(reader->file_indices, path);
+    if (index) {
+        *bytes = reader->files.items[json_integer_value(index)];
+        return true;
+    }
+    if (!file_read(reader->arena,
+                   *path == '/' ? path : arena_printf(reader->arena, "%s/%s", reader->folder, path), bytes,
+                   error))
+        return false;
+    json_object_set_new(reader->file_indices, path, json_integer((json_int_t)reader->files.count));
+    VEC_PUSH(reader->arena, &reader->files, *bytes);
+    return true;
 }
 
-static bool read_given_contents(const Reader *reader, json_t *object, Buffer *buffer, Error *error) {
+static bool read_given_contents(Reader *reader, json_t *object, Buffer *buffer, Error *error) {
     const json_t *file = json_object_get(object, "file");
     if (!json_check_keys(
             object, file ? "name buffer count file pointers" : "name buffer count bytes pointers", error))
@@ -260,7 +272,6 @@ static bool read_extent(const json_t *object, const char *key, const uint32_t mo
 }
 
 static bool read_configuration(const json_t *object, Launch *launch, Error *error) {
-    const json_t *cooperative = json_object_get(object, "cooperative");
     uint64_t shared_bytes = 0;
     if (!json_to_text(json_object_get(object, "kernel"), "kernel", &launch->kernel, error) ||
         !read_extent(object, "grid", (uint32_t[]){INT32_MAX, 65535, 65535}, launch->grid, error) ||
@@ -269,11 +280,8 @@ static bool read_configuration(const json_t *object, Launch *launch, Error *erro
         return false;
     if (volume(launch->block) > MAX_BLOCK_THREADS)
         return FAIL(error, SASSFIX_BAD_INPUT, "\"block\" has more than %d threads", MAX_BLOCK_THREADS);
-    if (cooperative && !json_is_boolean(cooperative))
-        return FAIL(error, SASSFIX_BAD_INPUT, "\"cooperative\" must be true or false");
     launch->shared_bytes = shared_bytes;
-    launch->cooperative = json_is_true(cooperative);
-    return true;
+    return json_optional_flag(object, "cooperative", &launch->cooperative, error);
 }
 
 static bool read_launch(void *context, json_t *object, Error *error) {
@@ -298,6 +306,7 @@ bool launches_parse(Arena *arena, Bytes text, const char *folder, uint64_t seed,
     json_t *root;
     uint64_t version = LAUNCH_FILE_VERSION;
     reader.allocations = json_owned(arena, json_object());
+    reader.file_indices = json_owned(arena, json_object());
     *launches = (Launches){0};
     if (!json_parse_document(arena, text, &root, error) ||
         !json_optional_unsigned(root, "version", UINT32_MAX, &version, error))

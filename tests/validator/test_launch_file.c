@@ -72,6 +72,33 @@ static void parts_equal_the_whole_and_seeds_differ(void **state) {
     assert_memory_not_equal(contents(&buffers[1]), contents(&read_everything(1).items->buffers.items[1]), 64);
 }
 
+static const Launch *parsed(const char *text) {
+    Launches launches;
+    Error error;
+    if (!launches_parse(test_arena(), (Bytes){(const uint8_t *)text, strlen(text)}, ".", 0, &launches,
+                        &error))
+        fail_msg("%s", error.message);
+    return launches.items;
+}
+
+static void a_data_file_is_held_once(void **state) {
+    (void)state;
+#define READS(file) ARGUMENT("\"file\": \"" file "\"")
+    const Launch *launches =
+        parsed("{\"launches\": [" READS("LICENSE") "," READS("Makefile") "," READS("Makefile") "]}");
+    assert_ptr_not_equal(launches[0].buffers.items->bytes.data, launches[1].buffers.items->bytes.data);
+    assert_ptr_equal(launches[1].buffers.items->bytes.data, launches[2].buffers.items->bytes.data);
+}
+
+// Each lies just above a tie, by less than a float can tell.
+static void halves_are_rounded_once(void **state) {
+    (void)state;
+    const Argument *arguments =
+        parsed(LAUNCH("\"args\": [{\"f16\": 1.00048829}, {\"bf16\": 1.00390626}]"))->arguments.items;
+    assert_int_equal(load_bytes(arguments[0].bytes.data, 2), 0x3c01);
+    assert_int_equal(load_bytes(arguments[1].bytes.data, 2), 0x3f81);
+}
+
 static void shrinks_grids(void **state) {
     (void)state;
     Launch launch = {.grid = {4, 100, 9}};
@@ -123,6 +150,8 @@ int main(void) {
         cmocka_unit_test(reads_configuration_and_arguments),
         cmocka_unit_test(fills_buffers),
         cmocka_unit_test(parts_equal_the_whole_and_seeds_differ),
+        cmocka_unit_test(a_data_file_is_held_once),
+        cmocka_unit_test(halves_are_rounded_once),
         cmocka_unit_test(shrinks_grids),
         cmocka_unit_test(names_the_cause_of_errors),
     };
