@@ -101,7 +101,8 @@ static bool run_launches(Session *session, CubinPair *pair, const char *kernel, 
             continue;
         if (validate_launch(pair, &launches->items[i], &result.comparison,
                             session->timed ? result.timings : NULL, &failure)) {
-            result.timed = session->timed && result.comparison.verdict != VERDICT_DIFFERENT;
+            result.timed = session->timed && result.comparison.blocks_run &&
+                           result.comparison.verdict != VERDICT_DIFFERENT;
             ran = session->ran[i] = true;
             add_result(session, &result);
         } else if (failure.status == SASSFIX_NO_DEVICE) {

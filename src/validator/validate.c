@@ -87,6 +87,11 @@ typedef struct {
     Arena arena;
 } GpuJob;
 
+static bool conclude_early(const GpuJob *job, Verdict verdict, const char *detail) {
+    *job->comparison = (Comparison){verdict, BACKEND_GPU, detail, .grid_blocks = volume(job->launch->grid)};
+    return true;
+}
+
 static bool run_gpu_job(void *context, Error *error) {
     GpuJob *job = context;
     Validator *validator = job->pair->validator;
@@ -95,15 +100,14 @@ static bool run_gpu_job(void *context, Error *error) {
     GpuTrial *trial;
     if (!need_gpu(validator, error) || !gpu_load(&job->arena, validator->gpu, cubins[A], &modules[A], error))
         return false;
-    if (!gpu_load(&job->arena, validator->gpu, cubins[B], &modules[B], error)) {
-        if (cubins[A]->sm != cubins[B]->sm)
-            return false;
-        *job->comparison = (Comparison){.verdict = VERDICT_DIFFERENT, .backend = BACKEND_GPU};
-        job->comparison->detail = arena_printf(&job->arena, "B fails: %s", error->message);
-        return true;
-    }
-    if (!gpu_trial_begin(&job->arena, modules[A], job->launch, &trial, error) ||
-        !gpu_trial_compare(trial, modules[B], job->comparison, error))
+    if (!gpu_load(&job->arena, validator->gpu, cubins[B], &modules[B], error))
+        return cubins[A]->sm == cubins[B]->sm &&
+               conclude_early(job, VERDICT_DIFFERENT,
+                              arena_printf(&job->arena, "B fails: %s", error->message));
+    if (!gpu_trial_begin(&job->arena, modules[A], job->launch, &trial, error))
+        return error->status == SASSFIX_DEVICE_ERROR &&
+               conclude_early(job, VERDICT_UNDECIDED, error->message);
+    if (!gpu_trial_compare(trial, modules[B], job->comparison, error))
         return false;
     return !job->timings || job->comparison->verdict == VERDICT_DIFFERENT ||
            gpu_trial_time(trial, (const GpuModule *const *)modules, VERSIONS, DEFAULT_TIMING_ROUNDS,

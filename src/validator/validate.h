@@ -20,7 +20,8 @@ CubinPair *cubin_pair_open(Arena *arena, Validator *validator, const Cubin *a, c
 // Whether the function or the module's data differ in any way, or only one version has it.
 bool cubin_pair_differs(const CubinPair *pair, const char *function);
 
-// Runs one launch on both. With `timings`, which needs a GPU, versions that agree are also timed. Fails when
+// Runs one launch on both. With `timings`, which needs a GPU, versions that ran and did not differ are
+// also timed. Fails when
 // the launch does not fit the kernel, or the back end that was asked for cannot run it.
 bool validate_launch(CubinPair *pair, const Launch *launch, Comparison *comparison, Timing timings[2],
                      Error *error);

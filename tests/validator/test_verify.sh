@@ -104,3 +104,12 @@ done
 launch 8 "$random"
 CUDA_VISIBLE_DEVICES='' expect 3 "$a" -o "$scratch/out" --block 32 --verify --launch "$scratch/launch.json" -q
 shows 'could not decide on 1 kernel; hist8: A faults on this launch'
+
+# A fault of A is a verdict on the GPU too, so the output and the report are written.
+rm "$scratch/out" "$scratch/report.json"
+launch 64 "$random" '{"i32": 100}'
+expect 3 "$a" -o "$scratch/out" --block 32 --verify --launch "$scratch/launch.json"
+shows 'back end GPU \(Mock\): 0 the same, 0 different, 1 undecided'
+expect 3 verify "$a" "$scratch/out" --launch "$scratch/launch.json" --time --report "$scratch/report.json"
+lacks 'median time'
+grep -q 'A fails on this launch' "$scratch/report.json" || fail "the report lacks the fault"
