@@ -1,9 +1,10 @@
 #include "api/diff.h"
 
+#include "base/random.h"
 #include "base/text.h"
 #include "decoder/print.h"
-#include "decoder/section.h"
 #include "flow/lift.h"
+#include "validator/diff.h"
 
 enum { CONTEXT_LINES = 2 };
 
@@ -30,46 +31,31 @@ static const char *text_of(Arena *arena, const Kernel *kernel, size_t index) {
     return arena_copy(arena, text, print_instruction(kernel->arch, &instruction, &options, text) + 1);
 }
 
-// Keeps a longest increasing run of `matches`, and sets the others to -1.
-static void keep_ordered(Arena *arena, int32_t *matches, int32_t count) {
-    int32_t *tails = NEW(arena, int32_t, count), *previous = NEW(arena, int32_t, count), length = 0;
-    for (int32_t i = 0; i < count; i++) {
-        if (matches[i] < 0)
-            continue;
-        int32_t low = 0;
-        for (int32_t high = length; low < high;)
-            if (matches[tails[(low + high) / 2]] < matches[i])
-                low = (low + high) / 2 + 1;
-            else
-                high = (low + high) / 2;
-        previous[i] = low ? tails[low - 1] : -1;
-        tails[low] = i;
-        length = MAX(length, low + 1);
+// Two lines are the same when they have one origin and one text.
+static uint64_t *line_keys(Arena *arena, const Kernel *kernel, const char **texts) {
+    uint64_t *keys = NEW_RAW(arena, uint64_t, kernel->code.count);
+    for (size_t i = 0; i < kernel->code.count; i++) {
+        texts[i] = text_of(arena, kernel, i);
+        keys[i] = kernel->code.items[i].origin;
+        for (const char *at = texts[i]; *at; at++)
+            keys[i] = hash_mix(keys[i]) + (uint8_t)*at;
     }
-    for (int32_t i = count - 1, kept = length ? tails[length - 1] : -1; i >= 0; i--)
-        if (i == kept)
-            kept = previous[i];
-        else
-            matches[i] = -1;
+    return keys;
 }
 
 static Lines align(Arena *arena, const Kernel *old, const Kernel *new) {
     int32_t old_count = (int32_t)old->code.count, new_count = (int32_t) new->code.count;
     int32_t *matches = NEW(arena, int32_t, new_count);
-    const char **texts = NEW(arena, const char *, new_count);
-    for (int32_t i = 0; i < new_count; i++) {
-        int32_t match = section_index_at(old->arch, &old->code, new->code.items[i].origin);
-        texts[i] = text_of(arena, new, i);
-        matches[i] = match >= 0 && !strcmp(texts[i], text_of(arena, old, match)) ? match : -1;
-    }
-    keep_ordered(arena, matches, new_count);
+    const char **texts = NEW(arena, const char *, new_count),
+               **old_texts = NEW(arena, const char *, old_count);
+    diff_match(arena, line_keys(arena, new, texts), new_count, line_keys(arena, old, old_texts), old_count,
+               matches);
     Lines lines = {0};
     for (int32_t i = 0, next_old = 0, next_new = 0; i <= new_count; i++) {
-        if (i < new_count && matches[i] < 0)
+        if (i < new_count && matches[i] == UNMATCHED)
             continue;
         for (; next_old < (i < new_count ? matches[i] : old_count); next_old++)
-            VEC_PUSH(arena, &lines,
-                     (Line){'-', old->code.items[next_old].origin, text_of(arena, old, next_old)});
+            VEC_PUSH(arena, &lines, (Line){'-', old->code.items[next_old].origin, old_texts[next_old]});
         for (; next_new <= i && next_new < new_count; next_new++)
             VEC_PUSH(arena, &lines,
                      (Line){next_new < i ? '+' : ' ', new->code.items[next_new].origin, texts[next_new]});

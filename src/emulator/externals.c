@@ -24,10 +24,28 @@ static const char *read_string(Machine *m, unsigned lane, uint64_t address,
     return text;
 }
 
-// Prints the conversion after a %, and returns where the format goes on. Widths and precisions are left out
-// when they are large.
+static uint64_t next_value(Machine *m, unsigned lane, uint64_t *arguments, unsigned size) {
+    uint64_t value = 0;
+    *arguments = align_up(*arguments, size) + size;
+    space_read(m, SPACE_GENERIC, lane, *arguments - size, &value, size);
+    return value;
+}
+
+// Flags, width and precision, with each * replaced by its argument. They are left out when they are large.
+static const char *read_options(Machine *m, unsigned lane, const char *format, size_t count,
+                                uint64_t *arguments, char text[static MAX_STRING_BYTES]) {
+    size_t length = 0;
+    for (size_t i = 0; i < count; i++) {
+        char *end = text + MIN(length, (size_t)MAX_OPTIONS);
+        length += format[i] == '*' ? sprintf(end, "%d", (int32_t)next_value(m, lane, arguments, 4))
+                                   : sprintf(end, "%c", format[i]);
+    }
+    return count && length <= MAX_OPTIONS ? text : "";
+}
+
+// Prints the conversion after a %, and returns where the format goes on.
 static const char *print_conversion(Machine *m, unsigned lane, const char *format, uint64_t *arguments) {
-    size_t options = strspn(format, "#0- +.123456789"), lengths = strspn(format + options, "hlzjt");
+    size_t options = strspn(format, "#0- +.*123456789"), lengths = strspn(format + options, "hlzjt");
     char kind = format[options + lengths], pattern[MAX_OPTIONS + 8], text[MAX_STRING_BYTES];
     if (!kind || !strchr("diuoxXcpsfFeEgGaA", kind)) {
         text_puts(&m->output, "%");
@@ -35,12 +53,10 @@ static const char *print_conversion(Machine *m, unsigned lane, const char *forma
     }
     bool is_float = strchr("fFeEgGaA", kind), is_integer = strchr("diuoxXp", kind);
     unsigned size = is_float || kind == 's' || kind == 'p' || (lengths && format[options] != 'h') ? 8 : 4;
-    uint64_t value = 0;
-    *arguments = align_up(*arguments, size) + size;
-    space_read(m, SPACE_GENERIC, lane, *arguments - size, &value, size);
-
-    snprintf(pattern, sizeof pattern, "%%%.*s%s%c", options <= MAX_OPTIONS ? (int)options : 0, format,
-             is_integer ? "ll" : "", kind == 'p' ? 'x' : kind);
+    snprintf(pattern, sizeof pattern, "%%%.*s%s%c", MAX_OPTIONS,
+             read_options(m, lane, format, options, arguments, text), is_integer ? "ll" : "",
+             kind == 'p' ? 'x' : kind);
+    uint64_t value = next_value(m, lane, arguments, size);
     if (is_float)
         text_printf(&m->output, pattern, as_double(value));
     else if (kind == 's')

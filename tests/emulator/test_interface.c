@@ -120,9 +120,13 @@ static void stand_ins_depend_on_their_inputs_and_are_reported(void **state) {
     assert_true(texture.words[0] == texture.words[1] && texture.words[1] != texture.words[2]);
 }
 
-static RunResult run_sample(const char *name, int sm, uint32_t input) {
+// `format`, unless it is NULL, overwrites that of the sample's printf.
+static RunResult run_sample(const char *name, int sm, uint32_t input, const char *format) {
     const Sample *sample = read_samples(arena_printf(test_arena(), "samples/awkward/%s.json", name), 1).items;
     const Cubin *cubin = sample_cubin(sample, sm);
+    VEC_EACH (data, &cubin->data)
+        if (format && data->space == DATA_GLOBAL)
+            memcpy((void *)data->initial.data, format, strlen(format) + 1);
     Emulator *emulator = emulator_open(test_arena(), cubin);
     PreparedLaunch *prepared;
     Error error;
@@ -137,9 +141,11 @@ static void printf_and_assert_are_recorded(void **state) {
     (void)state;
     static const int architectures[] = {35, 50, 90};
     for (size_t i = 0; i < COUNT_OF(architectures); i++) {
-        RunResult printed = run_sample("printf_call", architectures[i], 12);
+        RunResult printed = run_sample("printf_call", architectures[i], 12, NULL);
         assert_string_equal((const char *)printed.output.data, "n=5 in=12\n");
-        RunResult failed = run_sample("assert_call", architectures[i], -1);
+        printed = run_sample("printf_call", architectures[i], 12, "%0*x.");
+        assert_string_equal((const char *)printed.output.data, "0000c.");
+        RunResult failed = run_sample("assert_call", architectures[i], -1, NULL);
         assert_int_equal(failed.fault, FAULT_TRAP);
         assert_non_null(strstr((const char *)failed.output.data, "assertion `in[threadIdx.x] >= 0` failed"));
     }
