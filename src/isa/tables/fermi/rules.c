@@ -2,7 +2,7 @@
 #include "isa/tables/kepler/rules.h"
 
 enum { OPCODE_TEX = 8, OPCODE_TLD, OPCODE_TLD4, OPCODE_TMML, OPCODE_TXD = 14 };
-enum { ZERO_REGISTER = 63, ALL_FLAGS = 15 };
+enum { ZERO_REGISTER = 63 };
 
 static uint32_t texture_arguments(Word word) {
     uint32_t geometry = word_bits(word, 51, 3), has_handle = word_bits(word, 50, 1);
@@ -27,15 +27,6 @@ RULE(fermi_texture_first) {
 
 RULE(fermi_texture_second) {
     return texture_second_width(texture_arguments(word));
-}
-
-RULE(fermi_mask_has_flags) {
-    return word_bits(word, 38, 4) != 0;
-}
-
-// Writing some of the flags keeps the others, which is a read.
-RULE(fermi_mask_splits_flags) {
-    return word_bits(word, 38, 4) % ALL_FLAGS != 0;
 }
 
 RULE(fermi_keeps_size) {

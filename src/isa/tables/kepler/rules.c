@@ -2,7 +2,7 @@
 #include "isa/tables/kepler/rules.h"
 
 enum { OPCODE_TXD = 0x1d8, OPCODE_TMML = 0x1da, OPCODE_TEX_B = 0x1f6, OPCODE_TLD4_B = 0x1f7 };
-enum { OPCODE_HAS_HANDLE = 0x20, ALL_FLAGS = 15 };
+enum { OPCODE_HAS_HANDLE = 0x20 };
 
 static uint32_t texture_arguments(Word word) {
     uint32_t geometry = word_bits(word, 38, 3), opcode = word_bits(word, 54, 10);
@@ -28,15 +28,6 @@ RULE(kepler_texture_first) {
 
 RULE(kepler_texture_second) {
     return texture_second_width(texture_arguments(word));
-}
-
-RULE(kepler_mask_has_flags) {
-    return word_bits(word, 35, 4) != 0;
-}
-
-// Writing some of the flags keeps the others, which is a read.
-RULE(kepler_mask_splits_flags) {
-    return word_bits(word, 35, 4) % ALL_FLAGS != 0;
 }
 
 RULE(kepler_keeps_size) {

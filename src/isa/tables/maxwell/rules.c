@@ -15,10 +15,6 @@ RULE(maxwell_nop_tests_condition) {
     return depends_on_flags(word_bits(word, 8, 5));
 }
 
-RULE(maxwell_extends_minimum) {
-    return word_bits(word, 43, 2) != 0;
-}
-
 RULE(maxwell_has_narrow_factors) {
     return word_bits(word, 37, 2) != 3 && (!word_bits(word, 50, 1) || word_bits(word, 29, 2) != 3);
 }
