@@ -5,9 +5,10 @@
 
 #include "base/bytes.h"
 #include "base/text.h"
+#include "emulator/extent.h"
 #include "isa/arch.h"
 
-enum { MAX_BLOCK_THREADS = 1024, MAX_BLOCK_DEPTH = 64, MAX_SHARED_BYTES = 227 << 10 };
+enum { MAX_BLOCK_DEPTH = 64, MAX_SHARED_BYTES = 227 << 10 };
 
 // Each reader returns NULL, or what it would have accepted.
 typedef const char *Reader(Arena *arena, Settings *settings, const char *value);
@@ -69,7 +70,7 @@ static const char *read_block(Arena *arena, Settings *settings, const char *valu
         block[2] = 1;
         rest = scan_number(rest + 1, MAX_BLOCK_THREADS, &block[1]);
         rest = rest && *rest == 'x' ? scan_number(rest + 1, MAX_BLOCK_DEPTH, &block[2]) : rest;
-        uint32_t threads = rest ? block[0] * block[1] * block[2] : 0;
+        uint64_t threads = rest ? volume(block) : 0;
         rest = threads && threads <= MAX_BLOCK_THREADS ? rest : NULL;
     }
     return rest && !*rest && block[0] ? NULL : "N or XxYxZ, with 1 to 1024 threads in all";

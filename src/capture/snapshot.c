@@ -55,7 +55,7 @@ static bool reach_allocation(Walk *walk, uint64_t address) {
     Extents *known = &walk->allocations;
     if (known->count && holds(known->items[walk->last_hit], address))
         return true;
-    const DeviceMemory *memory = &walk->snapshot->memory;
+    const DeviceAccess *memory = &walk->snapshot->memory;
     Extent found;
     if (!memory->find_allocation(memory->context, address, &found) &&
         !memory->find_allocation(memory->context, address - 1, &found))

@@ -14,7 +14,7 @@ typedef struct {
     void *context;
     bool (*find_allocation)(void *context, uint64_t address, Extent *allocation);
     bool (*read)(void *context, Extent extent, void *data);
-} DeviceMemory;
+} DeviceAccess;
 
 typedef struct {
     const char *name;
@@ -22,7 +22,7 @@ typedef struct {
 } Variable;
 
 typedef struct {
-    DeviceMemory memory;
+    DeviceAccess memory;
     VEC(Bytes) arguments;
     VEC(Variable) variables;
     const char *folder;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cubin/cubin.h"
+#include "emulator/extent.h"
 #include "emulator/memory.h"
 #include "isa/instruction.h"
 

@@ -6,8 +6,6 @@
 #include "emulator/scoreboard.h"
 #include "emulator/spaces.h"
 
-enum { MAX_BLOCK_THREADS = 1024 };
-
 static uint32_t chosen_lanes(Machine *m) {
     const Step *step = m->step;
     uint32_t active = m->warp->active, chosen = active & guard_lanes(m);
@@ -134,10 +132,6 @@ static void make_undefined(WarpRegisters *registers, uint32_t count, uint32_t wo
     for (unsigned number = 0; number < CONDITION_FLAGS; number++)
         registers->flags[number] = mask;
     set_constant_registers(registers);
-}
-
-static uint64_t volume(const uint32_t size[static 3]) {
-    return (uint64_t)size[0] * size[1] * size[2];
 }
 
 static void start_block(Machine *m, uint64_t block, Site *entry) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cubin/cubin.h"
+#include "emulator/extent.h"
 
 typedef enum { ELEMENT_UNSIGNED, ELEMENT_SIGNED, ELEMENT_FLOAT, ELEMENT_BFLOAT } ElementKind;
 
@@ -52,8 +53,6 @@ typedef struct {
     Pointers pointers;
 } Argument;
 
-enum { MAX_BLOCK_THREADS = 1024 };
-
 typedef struct {
     const char *kernel;
     uint32_t grid[3], block[3];
@@ -62,10 +61,6 @@ typedef struct {
     VEC(Buffer) buffers;
     VEC(Argument) arguments;
 } Launch;
-
-static inline uint64_t volume(const uint32_t extent[3]) {
-    return (uint64_t)extent[0] * extent[1] * extent[2];
-}
 
 // Any part of a buffer's first contents, given where each buffer lies. `offset` and `size` are multiples of
 // 8, and what lies past the buffer's end is poison.

@@ -54,7 +54,7 @@ static uint32_t warp_register(Machine *m, Modifier name) {
     } registers[] = {{MOD_SR_CTAID_X, coordinate(m->block, launch->grid, 0)},
                      {MOD_SR_CTAID_Y, coordinate(m->block, launch->grid, 1)},
                      {MOD_SR_CTAID_Z, coordinate(m->block, launch->grid, 2)},
-                     {MOD_SR_NTID, launch->block[0] * launch->block[1] * launch->block[2]},
+                     {MOD_SR_NTID, volume(launch->block)},
                      {MOD_SR_VIRTID, m->warp->index << 8},
                      {MOD_SR_VIRTCFG, 1 << 20 | 64 << 8 | WARP_LANES},
                      {MOD_SR_SWINLO, (uint32_t)m->shared_window},
