@@ -4,11 +4,12 @@
 #   tools      bin/{ptxas,nvdisasm,cuobjdump}-11.8 and bin/{nvdisasm,cuobjdump}-{12.9,13}
 #   corpus     corpus/{9.2,11.8}/*.cubin: all of five NPP libraries
 #   libraries  libraries/{9.2,11.8}/*.cubin: every tenth cubin of the maths libraries, for each architecture
+#   variants   variants/11.8/*.cubin: the rare instructions of PTX, which compile_variants.py compiles
 set -euo pipefail
-mkdir -p "${1:?usage: fetch_vendor_code.sh DIR [tools] [corpus] [libraries]}"
+mkdir -p "${1:?usage: fetch_vendor_code.sh DIR [tools] [corpus] [libraries] [variants]}"
 top=$(realpath "$1")
 shift
-(($#)) || set -- tools corpus libraries
+(($#)) || set -- tools corpus libraries variants
 scratch=$(mktemp -d "$top/fetch.XXXXXX")
 trap 'rm -rf "$scratch"' EXIT
 
@@ -72,11 +73,19 @@ fetch_cubins() { # PART STEP PACKAGE...
   mv "$scratch/$1" "$top/$1"
 }
 
+compile_variants() {
+  [[ -d $top/variants ]] && return
+  fetch_tools
+  python3 "$(dirname "$0")/compile_variants.py" --ptxas "$top/bin/ptxas-11.8" "$scratch/variants/11.8"
+  mv "$scratch/variants" "$top/variants"
+}
+
 for part; do
   case $part in
   tools) fetch_tools ;;
   corpus) fetch_cubins corpus 1 libnppial11 libnppicc11 libnppidei11 libnppim11 libnppist11 ;;
   libraries) fetch_cubins libraries 10 libcublas11 libcufft10 libcurand10 libcusolver11 libcusparse11 ;;
+  variants) compile_variants ;;
   *) echo "fetch_vendor_code.sh: unknown part '$part'" >&2 && exit 2 ;;
   esac
 done

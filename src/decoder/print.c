@@ -195,7 +195,8 @@ static char *put_operand(char *at, const Printer *printer, const OperandForm *fo
     if (is_bare)
         return operand->kind == OPERAND_REGISTER ? put_register(at, false, operand->reg)
                                                  : put_value(at, printer, form, operand);
-    if (operand->kind >= OPERAND_INTEGER && operand->kind <= OPERAND_F64 && !form->prefix)
+    if (operand->kind >= OPERAND_INTEGER && operand->kind <= OPERAND_F64 && !form->prefix &&
+        !(form->style & STYLE_MINUS))
         return put_immediate(at, printer, form, operand);
     bool is_predicate = operand->kind == OPERAND_PREDICATE || operand->kind == OPERAND_UNIFORM_PREDICATE;
     bool is_address = operand->kind == OPERAND_CONSTANT || operand->kind == OPERAND_MEMORY;

@@ -169,7 +169,7 @@ bool parse_operand(const OperandForm *form, const char *text, uint32_t next_offs
     bool is_number =
         form->kind == OPERAND_INTEGER || form->kind == OPERAND_TARGET || float_value_bits(form->kind);
     bool is_wrapped = form->prefix && form->kind != OPERAND_CONSTANT && form->kind != OPERAND_MEMORY;
-    if (!is_number && skip(&scanner, "-"))
+    if ((!is_number || form->style & STYLE_MINUS) && skip(&scanner, "-"))
         operand->flags |= OPERAND_NEGATED;
     if (skip(&scanner, "!") || skip(&scanner, "~"))
         operand->flags |= OPERAND_INVERTED;

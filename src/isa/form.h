@@ -78,6 +78,7 @@ typedef enum { NUMBER_UNSIGNED, NUMBER_SIGNED, NUMBER_EXTENDED, NUMBER_DECIMAL }
     X(HIDE_DESCRIPTOR, "hidedesc")                                                                           \
     X(ZERO_AS_NUMBER, "zero")      /* [0x0] and not [RZ] */                                                  \
     X(SIGNED_ALONE, "signedalone") /* [-0x4] and not [0xfffffc] */                                           \
+    X(MINUS, "minus")              /* -0x5 and not 0x5.NEG */                                                \
     X(UNSIGNED_OFFSET, "unsigned")                                                                           \
     X(ASCENDING, "ascending") /* {1,3} and not {3,1} */                                                      \
     X(UNALIGNED, "unaligned") /* a register tuple that may start anywhere */
@@ -90,10 +91,10 @@ enum { EACH_STYLE(STYLE_FLAG) };
 // Members that a form lacks are NULL.
 typedef struct {
     uint8_t kind, access, number_style;
-    uint8_t shift; // the value is the field shifted left by this
-    uint8_t reuse; // its bit of Control.reuse, as a mask
-    uint8_t fixed_width;
-    bool is_plain; // it has no field but the main one // when there is no `width`
+    uint8_t shift;       // the value is the field shifted left by this
+    uint8_t reuse;       // its bit of Control.reuse, as a mask
+    uint8_t fixed_width; // when there is no `width`
+    bool is_plain;       // it has no field but the main one
     uint16_t style;
     uint32_t default_value; // of the main field; for a predicate, 8 more when inverted
     const char *prefix;     // replaces the "c" of a constant or the "desc" of a descriptor, or precedes "["

@@ -49,6 +49,8 @@ static const Case common_cases[] = {
     {0x5ce0040000870602, "I2I.U32.U16 R2, R8.H1", "R2 <- R8"},
     {0x5ce0060000872202, "I2I.U32.S8 R2, R8.B3", "R2 <- R8"},
     {0x3a6f066060870402, "VMNMX.MIN R2, R4, R8, R12", "R2 <- R4 R8 R12"},
+    {0x217b7fa000570404, "VADD.S8.S16 R4, R4.B2, -0x5, RZ", "R4 <- R4"},
+    {0x217b7faffff70404, "VADD.S8.S16 R4, R4.B2, -0xffff, RZ", "R4 <- R4"},
     {0x5f03060880070402, "VMAD.S8.S16 R2, R4, 0x8800, R12", "R2 <- R4 R12"},
     {0x50f3006060870402, "VSETP.F.S32.S16.AND P0, P2, R4, 0x608, P0", "P0 P2 <- R4 P0"},
     {0xef95003001070402, "LDC.64 R2, c[0x3][R4+0x10]", "R2 R3 <- R4"},
@@ -85,6 +87,8 @@ static const Case common_cases[] = {
     {0xf0a81b8000070000, "BAR.SYNC 0x0", "<-"},
     {0x50d9238000070002, "VOTE.ANY R2, P1, PT", "R2 P1 <-"},
     {0xef17007cf0170402, "SHFL.BFLY PT, R2, R4, 0x1, 0x1f", "R2 <- R4"},
+    {0x5c98008000870002, "MOV R2, R8, 0x1", "R2 <- R2 R8"},
+    {0x50f8004cc0671005, "FSWZADD.NDV R5, R16, R6, ZPPPZPPP", "R5 <- R6 R16"},
     {0xef10060000870402, "SHFL.IDX P0, R2, R4, R8, R12", "R2 P0 <- R4 R8 R12"},
 };
 
@@ -123,7 +127,6 @@ static void video_multiplies_print_whole_types_only_on_pascal(void **state) {
 static void words_without_a_known_meaning_are_unknown(void **state) {
     (void)state;
     static const uint64_t words[] = {
-        0x5c98008000870002, // a MOV that skips three threads of each four
         0x5c10100000870402, // IADD with a stray bit
         0xe24000000007002f, // BRA to an address in a constant
         0xc038000021070820, // TEX of no channel
@@ -177,6 +180,8 @@ static void immediates_hold_their_real_value(void **state) {
     assert_int_equal((int32_t)third_operand(0x5f03060880070402).value, -0x7800); // VMAD.S8.S16 with 0x8800
     assert_int_equal(third_operand(0x36000608fff70402).value, 0x8fff);           // XMAD.U16.U16
     assert_true(third_operand(0x3811000000870402).flags & OPERAND_NEGATED);      // IADD with 0x8.NEG
+    assert_int_equal(third_operand(0x217b7fa000570404).value, 5);                // VADD with -0x5
+    assert_true(third_operand(0x217b7fa000570404).flags & OPERAND_NEGATED);
 }
 
 int main(void) {

@@ -8,6 +8,7 @@
 #include "decoder/print.h"
 #include "encoder/encode.h"
 #include "encoder/parse.h"
+#include "isa/effects.h"
 #include "isa/float_text.h"
 #include "support/testing.h"
 
@@ -134,6 +135,23 @@ static void floats_print_as_the_c_library_does_and_read_back(void **state) {
     }
 }
 
+static bool text_has_unknown_effects(int sm, const char *text) {
+    Instruction instruction;
+    assert_true(parse_instruction(arch_find(sm), text, 8, &instruction, NULL, &(Error){0}));
+    return has_unknown_effects(&instruction);
+}
+
+static void texture_gradients_by_quads_have_unknown_effects(void **state) {
+    (void)state;
+    static const int architectures[] = {35, 50, 70};
+    for (size_t i = 0; i < COUNT_OF(architectures); i++) {
+        int sm = architectures[i];
+        assert_false(text_has_unknown_effects(sm, "MOV R2, R3"));
+        assert_true(text_has_unknown_effects(sm, "MOV R2, R3, 0x4"));
+        assert_true(text_has_unknown_effects(sm, sm < 70 ? "SAM" : "BMOV.32.PQUAD MACTIVE, B15"));
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(errors_name_the_fault_and_its_column),
@@ -142,6 +160,7 @@ int main(void) {
         cmocka_unit_test(edited_operands_find_their_form),
         cmocka_unit_test(a_yielding_instruction_loses_its_reuse_flags),
         cmocka_unit_test(floats_print_as_the_c_library_does_and_read_back),
+        cmocka_unit_test(texture_gradients_by_quads_have_unknown_effects),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
