@@ -8,6 +8,7 @@
 #include "flow/transfer.h"
 #include "hazard/check.h"
 #include "hazard/control.h"
+#include "isa/memo.h"
 
 // A heading and the statements under it. Where the text has no heading, its first statement stands in.
 typedef struct {

@@ -53,19 +53,16 @@ static char *add_chunk(Arena *arena, size_t bytes) {
     return chunk->data;
 }
 
-void *arena_alloc_raw(Arena *arena, size_t count, size_t size) {
+void *arena_grow(Arena *arena, size_t count, size_t size) {
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2)
         escape_to_guard(arena);
     if (!CHUNK_BYTES || bytes > CHUNK_BYTES / 4)
         return add_chunk(arena, bytes);
-    bytes = (bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
-    if (!arena->next || bytes > (size_t)(arena->end - arena->next)) {
-        arena->next = add_chunk(arena, CHUNK_BYTES);
-        arena->end = arena->next + CHUNK_BYTES;
-    }
-    arena->next += bytes;
-    return arena->next - bytes;
+    char *data = add_chunk(arena, CHUNK_BYTES);
+    arena->next = data + arena_padded(bytes);
+    arena->end = data + CHUNK_BYTES;
+    return data;
 }
 
 void *arena_alloc(Arena *arena, size_t count, size_t size) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <setjmp.h>
+#include <stdalign.h>
 #include <stddef.h>
 
 #include "base/error.h"
@@ -27,10 +28,26 @@ bool arena_guard(Arena *arena, bool (*work)(void *context, Error *error), void *
 // A shorter-lived arena under the same guard. Free it with arena_free; freeing the parent does so too.
 Arena *arena_child(Arena *parent);
 
-// Zeroed and aligned for any type.
+static inline size_t arena_padded(size_t bytes) {
+    return (bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+}
+
+// The part of arena_alloc_raw that takes a new chunk.
+void *arena_grow(Arena *arena, size_t count, size_t size) __attribute__((returns_nonnull));
+
+// Aligned for any type, and for the caller to fill.
+__attribute__((returns_nonnull)) static inline void *arena_alloc_raw(Arena *arena, size_t count,
+                                                                     size_t size) {
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes >= (size_t)(arena->end - arena->next))
+        return arena_grow(arena, count, size);
+    char *data = arena->next;
+    arena->next += arena_padded(bytes);
+    return data;
+}
+
+// The same, zeroed.
 void *arena_alloc(Arena *arena, size_t count, size_t size) __attribute__((returns_nonnull));
-// The same, for memory that the caller is about to fill.
-void *arena_alloc_raw(Arena *arena, size_t count, size_t size) __attribute__((returns_nonnull));
 void *arena_copy(Arena *arena, const void *data, size_t size) __attribute__((returns_nonnull));
 char *arena_printf(Arena *arena, const char *format, ...) PRINTF_LIKE(2) __attribute__((returns_nonnull));
 #define NEW(arena, type, count) ((type *)arena_alloc(arena, count, sizeof(type)))

@@ -143,18 +143,21 @@ bool operand_fits(const Arch *arch, const OperandForm *form, const Operand *oper
     return encoder.fits;
 }
 
+void encode_control(const Arch *arch, const Instruction *instruction, Word *word) {
+    if (arch->family != FAMILY_VOLTA)
+        return;
+    uint64_t reuse_mask = instruction->form ? instruction->form->reuse_mask : 15;
+    uint64_t reuse = word_bits(*word, REUSE_START, 4) & ~reuse_mask;
+    if (instruction->control.no_yield || !instruction->form) // an instruction that yields has no reuse flags
+        reuse |= instruction->control.reuse & reuse_mask;
+    word_set_bits(word, CONTROL_START, REUSE_START - CONTROL_START, control_pack(instruction->control));
+    word_set_bits(word, REUSE_START, 4, reuse);
+}
+
 bool encode_instruction(const Arch *arch, const Instruction *instruction, uint32_t offset, Word *word) {
     const Form *form = instruction->form;
     Encoder encoder = {arch, form ? form->value : instruction->word, form ? form->mask : (Word){0}, true};
-    if (arch->family == FAMILY_VOLTA) {
-        uint64_t reuse_mask = form ? form->reuse_mask : 15;
-        uint64_t reuse = word_bits(encoder.word, REUSE_START, 4) & ~reuse_mask;
-        if (instruction->control.no_yield || !form) // an instruction that yields has no reuse flags
-            reuse |= instruction->control.reuse & reuse_mask;
-        word_set_bits(&encoder.word, CONTROL_START, REUSE_START - CONTROL_START,
-                      control_pack(instruction->control));
-        word_set_bits(&encoder.word, REUSE_START, 4, reuse);
-    }
+    encode_control(arch, instruction, &encoder.word);
     if (form)
         write_field(&encoder, form->guard, instruction->guard | (unsigned)instruction->guard_negated << 3,
                     PT);

@@ -7,6 +7,9 @@
 // False when a field does not fit. An unknown instruction gives its original word.
 bool encode_instruction(const Arch *arch, const Instruction *instruction, uint32_t offset, Word *word);
 
+// Puts the control code into a word that already has the rest. Before sm_70 it has no place there.
+void encode_control(const Arch *arch, const Instruction *instruction, Word *word);
+
 // Whether the fields of `form` can hold an operand of its kind, whatever the rest of the instruction is.
 bool operand_fits(const Arch *arch, const OperandForm *form, const Operand *operand, uint32_t offset);
 

@@ -7,6 +7,7 @@
 #include "encoder/parse.h"
 #include "flow/transfer.h"
 #include "isa/bundle.h"
+#include "isa/memo.h"
 
 // From sm_80 the compiler leaves this much after the final self-branch, for instruction prefetch.
 enum { PREFETCH_BYTES = 128, FIRST_PREFETCH_SM = 80 };
@@ -19,19 +20,6 @@ typedef struct {
     FunctionUpdate *update;
     Error *error;
 } Layout;
-
-uint32_t kernel_register_count(const Kernel *kernel) {
-    const unsigned names_register = 1 << OPERAND_REGISTER | 1 << OPERAND_MEMORY | 1 << OPERAND_CONSTANT;
-    uint32_t count = 0;
-    VEC_EACH (instruction, &kernel->code) {
-        const Operand *end = instruction->operands + instruction->operand_count;
-        for (const Operand *operand = instruction->operands; operand < end; operand++)
-            if ((uint32_t)operand->reg + operand->width > count && operand->reg != RZ && operand->width &&
-                names_register >> operand->kind & 1)
-                count = operand->reg + operand->width;
-    }
-    return count ? count + kernel->arch->reserved_registers : 0;
-}
 
 static uint32_t label_address(const Arch *arch, int32_t index) {
     return branch_address(arch, instruction_offset(arch, (size_t)index));
@@ -117,13 +105,21 @@ static uint32_t new_lepc_offset(const Layout *layout, uint32_t origin, size_t us
     return NO_ORIGIN;
 }
 
+// Operands change only through reselect_form, which renews the word. Addresses depend on the place, too.
+static bool is_as_decoded(const Instruction *instruction) {
+    return instruction->form && instruction->form->unit != UNIT_FLOW && instruction->opcode != OP_LEPC &&
+           instruction->target == NO_TARGET && !(instruction->marks & INSTRUCTION_HOLDS_LEPC);
+}
+
 static bool write_instruction(const Layout *layout, const Instruction *instruction, size_t index) {
     const Arch *arch = layout->arch;
     uint32_t offset = instruction_offset(arch, index);
     // The loader fills in a relocated target, so its bits must not follow the instruction's move.
     bool keeps_bits = instruction->marks & INSTRUCTION_RELOCATED && instruction->target == NO_TARGET;
-    Word word;
-    if (!encode_instruction(arch, instruction, keeps_bits ? instruction->origin : offset, &word))
+    Word word = instruction->word;
+    if (is_as_decoded(instruction))
+        encode_control(arch, instruction, &word);
+    else if (!encode_instruction(arch, instruction, keeps_bits ? instruction->origin : offset, &word))
         return refuse_instruction(instruction, "has an operand that does not fit its field", layout->error);
     store_bytes(layout->bytes + offset, 8, word.low);
     if (!arch->bundle_bytes) {

@@ -6,6 +6,3 @@
 // Control codes are taken as they are. The resources are the kernel's, with `registers` raised if the code
 // needs more. An unedited kernel gives its original bytes. Fails when a branch or a register does not fit.
 bool kernel_layout(Arena *arena, const Kernel *kernel, FunctionUpdate *update, Error *error);
-
-// The register count that the code itself needs, reserved ones included. Callees elsewhere may need more.
-uint32_t kernel_register_count(const Kernel *kernel);

@@ -14,11 +14,19 @@ Edit edit_begin(Arena *arena, Kernel *kernel) {
 
 static Instruction as_new(const Instruction *instruction) {
     Instruction copy = *instruction;
+    copy.memo = NULL;
     copy.control = CONTROL_NONE;
     copy.marks = (copy.marks & ~INSTRUCTION_AFTER_GAP) | INSTRUCTION_EDITED;
     if (!(copy.marks & INSTRUCTION_PINNED)) // whatever describes a pinned one describes its copies too
         copy.origin = NO_ORIGIN;
     return copy;
+}
+
+static void note_change(Edit *edit, const Instruction *instruction) {
+    edit->changes++;
+    edit->alters_flow |=
+        instruction->target != NO_TARGET || (may_transfer(edit->kernel->arch, instruction) &&
+                                             (ends_block(instruction) || transfer_prepared_by(instruction)));
 }
 
 static bool set_join_flag(const Arch *arch, Instruction *instruction, bool on) {
@@ -51,27 +59,29 @@ static void detach_join(Edit *edit, int32_t index) {
 
 void edit_replace(Edit *edit, int32_t index, const Instruction *instruction) {
     Instruction *old = &edit->kernel->code.items[index], replacement = *instruction;
+    note_change(edit, old);
+    note_change(edit, instruction);
     if (has_join_flag(old) && !has_join_flag(&replacement)) {
         bool same_guard = old->guard == replacement.guard && old->guard_negated == replacement.guard_negated;
         if (!same_guard || !set_join_flag(edit->kernel->arch, &replacement, true))
             detach_join(edit, index);
     }
+    replacement.memo = NULL;
     replacement.origin = old->origin;
     replacement.control = old->control;
     replacement.marks |= (old->marks & INSTRUCTION_AFTER_GAP) | INSTRUCTION_EDITED;
     *old = replacement;
-    edit->changes++;
 }
 
 void edit_delete(Edit *edit, int32_t index) {
+    note_change(edit, &edit->kernel->code.items[index]);
     detach_join(edit, index);
     edit->deleted[index] = true;
-    edit->changes++;
 }
 
 static void insert(Edit *edit, int32_t slot, const Instruction *instruction) {
     VEC_PUSH(edit->arena, &edit->insertions, (Insertion){slot, as_new(instruction)});
-    edit->changes++;
+    note_change(edit, instruction);
 }
 
 void edit_insert_before(Edit *edit, int32_t index, const Instruction *instruction) {
@@ -79,6 +89,7 @@ void edit_insert_before(Edit *edit, int32_t index, const Instruction *instructio
 }
 
 void edit_insert_after(Edit *edit, int32_t index, const Instruction *instruction) {
+    edit->alters_flow |= ends_block(&edit->kernel->code.items[index]);
     insert(edit, 2 * index + 1, instruction);
     detach_join(edit, index);
 }
@@ -162,5 +173,24 @@ bool edit_commit(Edit *edit) {
     Moves moves = plan_moves(edit, slot_start);
     edit->kernel->code = merge(edit, &moves, slot_start);
     move_labels(edit, &moves);
+    edit->labels = moves.label;
+    return true;
+}
+
+bool edit_move_blocks(const Edit *edit, Arena *arena, Cfg *cfg) {
+    if (edit->alters_flow)
+        return false;
+    size_t count = edit->kernel->code.count;
+    if (count > (size_t)cfg->blocks.items[cfg->blocks.count - 1].end)
+        cfg->block_of = NEW_RAW(arena, int32_t, count + 1);
+    cfg->block_of[count] = -1;
+    VEC_EACH (block, &cfg->blocks) {
+        block->first = edit->labels[block->first];
+        block->end = edit->labels[block->end];
+        if (block->first == block->end)
+            return false;
+        for (int32_t index = block->first; index < block->end; index++)
+            cfg->block_of[index] = (int32_t)(block - cfg->blocks.items);
+    }
     return true;
 }

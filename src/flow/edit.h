@@ -2,7 +2,7 @@
 // stay valid, and applied together.
 #pragma once
 
-#include "isa/kernel.h"
+#include "flow/cfg.h"
 
 typedef struct {
     int32_t slot; // twice the instruction's index, plus one when it goes after it
@@ -15,6 +15,8 @@ typedef struct {
     bool *deleted;
     VEC(Insertion) insertions, joins; // joins: Kepler's NOP.S, which go last in their slots
     size_t changes;
+    bool alters_flow;      // it may add or remove a block or an edge
+    const int32_t *labels; // after the commit: where branches to each old index now go
 } Edit;
 
 Edit edit_begin(Arena *arena, Kernel *kernel);
@@ -33,3 +35,7 @@ void edit_insert_after(Edit *edit, int32_t index, const Instruction *instruction
 
 // Rebuilds the list, moves every label and sets the marks. Returns whether anything changed.
 bool edit_commit(Edit *edit);
+
+// After the commit, fits the old code's graph to the new. False, with the graph spoilt, when its shape
+// changed.
+bool edit_move_blocks(const Edit *edit, Arena *arena, Cfg *cfg);

@@ -1,7 +1,7 @@
 // The timing facts of each architecture. docs/hazards.md says where they come from.
 #pragma once
 
-#include "isa/access.h"
+#include "isa/memo.h"
 
 // Where a value is produced or consumed. An instruction's operands can differ in this.
 typedef enum {
@@ -95,8 +95,14 @@ static inline bool belongs_to_warp(Location location) {
 
 void classify(const Arch *arch, const Instruction *instruction, Traits *traits);
 
-// How an instruction uses the first register of a range. The others are alike, but for PIPE_WIDE_HIGH.
-Use describe_use(const Arch *arch, const Instruction *instruction, const Traits *traits, LocationRange range,
+// All that classify and describe_use take from the control code and from the marks that edits leave.
+static inline uint8_t traits_key(const Instruction *instruction) {
+    bool barrier = has_barrier(instruction->control);
+    bool edit_matters = instruction->marks & INSTRUCTION_EDITED && (barrier || !is_pure(instruction));
+    return (uint8_t)(barrier | (instruction->control.read_barrier != NO_BARRIER) << 1 | edit_matters << 2);
+}
+
+Use describe_use(const Arch *arch, const Instruction *instruction, const Traits *traits, Access access,
                  bool write);
 
 // The least distances in cycles. The traits are those of the earlier instruction.

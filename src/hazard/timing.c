@@ -57,66 +57,61 @@ static void read_control(const Arch *arch, const Instruction *instruction, Timin
         read_counter_wait(instruction, timing);
 }
 
-// Uses are carved from slabs, as an allocation for each instruction would cost more than all the rest.
-typedef struct {
-    Arena *arena;
-    Use *next, *end;
-} UsePool;
+// All of a Timing that its control code's stall and waits have no part in.
+typedef struct TimingMemo {
+    Timing timing;
+    uint8_t key; // see traits_key
+    Use uses[];
+} TimingMemo;
 
-enum { SLAB_USES = 4096, MOST_USES = 2 * LOCATION_COUNT + 4 * MAX_RANGES };
-
-static inline unsigned add_uses(const Arch *arch, const Instruction *instruction, const Accesses *accesses,
-                                bool write, Timing *timing, UsePool *pool) {
-    const LocationRange *ranges = write ? accesses->writes : accesses->reads;
-    const LocationRange *end = ranges + (write ? accesses->write_count : accesses->read_count);
-    Use *first = pool->next, *next = first;
-    uint64_t filter = 0;
-    for (const LocationRange *range = ranges; range < end; range++) {
-        if (range->first >= LOCATION_BARRIER) // the hardware orders the uses of convergence barriers
+static void describe_uses(const Arch *arch, const Instruction *instruction, const Memo *memo,
+                          TimingMemo *kept) {
+    Timing *timing = &kept->timing;
+    Use *next = kept->uses;
+    for (unsigned i = 0; i < memo->read_count + memo->write_count; i++) {
+        Access access = memo->accesses[i];
+        bool write = i >= memo->read_count;
+        if (access.location >= LOCATION_BARRIER) // the hardware orders the uses of convergence barriers
             continue;
-        Use use = describe_use(arch, instruction, &timing->traits, *range, write);
-        if (write) {
+        Use use = describe_use(arch, instruction, &timing->traits, access, write);
+        if (write && !access.part) {
             unsigned reach = longest_distance(arch, &timing->traits, use);
             timing->reach = MAX(timing->reach, reach);
         }
-        for (unsigned part = 0; part < range->count && next < pool->end; part++, use.location++) {
-            if (part && timing->traits.pipe == PIPE_WIDE)
-                use.pipe = PIPE_WIDE_HIGH;
-            *next++ = use;
-            filter |= location_filter(use.location);
-        }
+        *next++ = use;
+        *(write ? &timing->write_filter : &timing->read_filter) |= location_filter(use.location);
+        *(write ? &timing->write_count : &timing->read_count) += 1;
     }
-    *(write ? &timing->write_filter : &timing->read_filter) = filter;
-    pool->next = next;
-    return next - first;
+    timing->reads = kept->uses;
+    timing->writes = kept->uses + timing->read_count;
 }
 
-static void build_timing(const Kernel *kernel, int32_t index, UsePool *pool, Timing *timing) {
+static const TimingMemo *remember_timing(const Kernel *kernel, int32_t index, const Memo *memo, uint8_t key) {
     const Instruction *instruction = &kernel->code.items[index];
-    *timing = (Timing){.guard = guard_number(instruction)};
-    classify(kernel->arch, instruction, &timing->traits);
-    if (timing->traits.pipe == PIPE_BRANCH && leaves_section(kernel, index))
-        timing->traits.role = ROLE_EXPORT;
-    timing->traits.drains_pipes |= timing->traits.role >= ROLE_DRAIN;
-    timing->reach = MAX(timing->traits.settling, BARRIER_SETUP_CYCLES);
-    read_control(kernel->arch, instruction, timing);
-    if (pool->end - pool->next < MOST_USES) {
-        pool->next = NEW_RAW(pool->arena, Use, SLAB_USES);
-        pool->end = pool->next + SLAB_USES;
-    }
-    Accesses accesses;
-    instruction_accesses(instruction, &accesses);
-    timing->reads = pool->next;
-    timing->read_count = add_uses(kernel->arch, instruction, &accesses, false, timing, pool);
-    timing->writes = pool->next;
-    timing->write_count = add_uses(kernel->arch, instruction, &accesses, true, timing, pool);
+    TimingMemo *kept = arena_alloc_raw(kernel->arena, 1,
+                                       sizeof *kept + (memo->read_count + memo->write_count) * sizeof(Use));
+    *kept = (TimingMemo){.timing.guard = guard_number(instruction), key};
+    Traits *traits = &kept->timing.traits;
+    classify(kernel->arch, instruction, traits);
+    if (traits->pipe == PIPE_BRANCH && leaves_section(kernel, index))
+        traits->role = ROLE_EXPORT;
+    traits->drains_pipes |= traits->role >= ROLE_DRAIN;
+    kept->timing.reach = MAX(traits->settling, BARRIER_SETUP_CYCLES);
+    describe_uses(kernel->arch, instruction, memo, kept);
+    return kept;
 }
 
 Timing *timings_build(Arena *arena, const Kernel *kernel, int32_t first, int32_t end) {
-    Timing *timings = NEW_RAW(arena, Timing, end - first);
-    UsePool pool = {arena, NULL, NULL};
-    for (int32_t index = first; index < end; index++)
-        build_timing(kernel, index, &pool, &timings[index - first]);
+    Timing *timings = NEW_RAW(arena, Timing, end - first), *timing = timings;
+    for (int32_t index = first; index < end; index++, timing++) {
+        const Instruction *instruction = &kernel->code.items[index];
+        Memo *memo = memo_of(kernel, index);
+        uint8_t key = traits_key(instruction);
+        if (!memo->timing || memo->timing->key != key)
+            memo->timing = remember_timing(kernel, index, memo, key);
+        *timing = memo->timing->timing;
+        read_control(kernel->arch, instruction, timing);
+    }
     return timings;
 }
 

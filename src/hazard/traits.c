@@ -337,10 +337,11 @@ void classify(const Arch *arch, const Instruction *instruction, Traits *traits) 
         adapt_to_kepler(instruction, traits);
 }
 
-static Pipe wide_pipe(const Instruction *instruction, LocationRange range, bool write) {
+static Pipe wide_pipe(const Instruction *instruction, Access access, bool write) {
+    bool is_pair = access.location < LOCATION_PREDICATE && instruction->operands[access.operand].width == 2;
     if (write)
-        return range.count == 2 && has_modifier(instruction, MOD_WIDE) ? PIPE_WIDE : PIPE_WIDE_HIGH;
-    return range.count == 1 ? PIPE_WIDE : PIPE_WIDE_LOW;
+        return is_pair && has_modifier(instruction, MOD_WIDE) ? PIPE_WIDE : PIPE_WIDE_HIGH;
+    return is_pair ? PIPE_WIDE_LOW : PIPE_WIDE;
 }
 
 static bool is_read_late(const Arch *arch, const Instruction *instruction, const Traits *traits,
@@ -351,10 +352,10 @@ static bool is_read_late(const Arch *arch, const Instruction *instruction, const
            instruction->control.read_barrier != NO_BARRIER;
 }
 
-Use describe_use(const Arch *arch, const Instruction *instruction, const Traits *traits, LocationRange range,
+Use describe_use(const Arch *arch, const Instruction *instruction, const Traits *traits, Access access,
                  bool write) {
-    Use use = {range.first, traits->pipe, AT_ISSUE};
-    if (range.operand == GUARD_OPERAND)
+    Use use = {access.location, traits->pipe, AT_ISSUE};
+    if (access.operand == GUARD_OPERAND)
         use.pipe = traits->pipe == PIPE_BRANCH ? PIPE_BRANCH : PIPE_DISPATCH;
     else if (traits->asynchronous && write)
         use.until = traits->answers_early && use.location >= LOCATION_PREDICATE ? EVENT_READ : EVENT_WRITE;
@@ -363,7 +364,7 @@ Use describe_use(const Arch *arch, const Instruction *instruction, const Traits 
     else if (write && instruction->opcode == OP_R2P && arch->family == FAMILY_VOLTA)
         use.pipe = PIPE_PAIR;
     else if (traits->pipe == PIPE_WIDE)
-        use.pipe = wide_pipe(instruction, range, write);
+        use.pipe = access.part ? PIPE_WIDE_HIGH : wide_pipe(instruction, access, write);
     else if (use.location == LOCATION_CONDITION_CODE ? instruction->opcode == OP_IMNMX
                                                      : !write && instruction->opcode == OP_VOTE)
         use.pipe = PIPE_DISPATCH;

@@ -29,8 +29,8 @@ enum {
 };
 
 typedef struct {
-    Word word;
-    const Form *form; // NULL, with OP_UNKNOWN, when the tables cannot explain every bit
+    const Form *form;  // NULL, with OP_UNKNOWN, when the tables cannot explain every bit
+    struct Memo *memo; // see memo_of
     uint16_t opcode;
     uint8_t guard; // PT when unconditional; a uniform predicate if form->uniform_guard
     bool guard_negated;
@@ -44,6 +44,7 @@ typedef struct {
     uint16_t modifiers[MAX_MODIFIERS];
     // In printed order, with optional and hidden ones present.
     Operand operands[MAX_OPERANDS];
+    Word word; // as it was decoded: its control code and its target may have changed since
 } Instruction;
 
 extern const Name OP_NAMES[], MOD_NAMES[];

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "encoder/layout.h"
+#include "isa/memo.h"
 #include "rewriter/target/occupancy.h"
 #include "rewriter/webs.h"
 

@@ -119,23 +119,22 @@ static bool finish_code(Rewriter *rewriter, const Baseline *baseline) {
     if (!rewriter->shares_registers)
         resources->registers = MIN(resources->registers, needed + baseline->unused_registers);
     resources->registers = MAX(resources->registers, needed);
-    forget_analysis(rewriter);
-    Cfg cfg;
-    if (!cfg_build(rewriter->scratch, kernel, &cfg, &rewriter->error))
+    Cfg *cfg = find_graph(rewriter);
+    if (!cfg)
         return false;
     bool is_minor = promises_little(rewriter);
-    if (is_minor && disturbs_tuned_loop(kernel, &cfg))
+    if (is_minor && disturbs_tuned_loop(kernel, cfg))
         return FAIL(&rewriter->error, SASSFIX_UNSUPPORTED,
                     "so small a gain is not worth disturbing its tuned arithmetic loop");
     if (is_enabled(rewriter, PASS_SCHEDULE))
-        schedule_blocks(rewriter->scratch, kernel, &cfg);
-    if (!control_rebuild(rewriter->scratch, kernel, &cfg, &rewriter->error))
+        schedule_blocks(rewriter->scratch, kernel, cfg);
+    if (!control_rebuild(rewriter->scratch, kernel, cfg, &rewriter->error))
         return false;
     if (is_minor && !fixed_more_than_copies(rewriter->findings) &&
-        weighted_stalls(kernel, &cfg) > baseline->stalls)
+        weighted_stalls(kernel, cfg) > baseline->stalls)
         return FAIL(&rewriter->error, SASSFIX_UNSUPPORTED,
                     "with fewer instructions it would stall for longer");
-    Hazards hazards = hazard_check(rewriter->scratch, kernel, &cfg);
+    Hazards hazards = hazard_check(rewriter->scratch, kernel, cfg);
     return !hazards.count || FAIL(&rewriter->error, SASSFIX_UNSUPPORTED,
                                   "the result failed the hazard check: %s", hazards.items[0].message);
 }
@@ -172,8 +171,13 @@ void rewrite_function(Arena *arena, const Cubin *cubin, const CubinFunction *fun
     *update = (FunctionUpdate){0};
     *report =
         (RewriteReport){.before.resources = function->resources, .after.resources = function->resources};
-    Rewriter rewriter = {
-        arena, &report->kernel, plan, &report->findings, arena_child(arena), .error = {SASSFIX_OK, ""}};
+    Rewriter rewriter = {arena,
+                         &report->kernel,
+                         plan,
+                         &report->findings,
+                         arena_child(arena),
+                         arena_child(arena),
+                         .error = {SASSFIX_OK, ""}};
     const Arch *arch = arch_find(cubin->sm);
     bool succeeded = arch ? kernel_lift(arena, arch, function, &report->kernel, &rewriter.error)
                           : FAIL(&rewriter.error, SASSFIX_UNSUPPORTED, "sm_%d is not supported", cubin->sm);
@@ -182,6 +186,7 @@ void rewrite_function(Arena *arena, const Cubin *cubin, const CubinFunction *fun
         succeeded = !plan->passes || run_pipeline(&rewriter, update, report);
     }
     arena_free(rewriter.scratch);
+    arena_free(rewriter.graph_arena);
     if (succeeded)
         return;
     *update = (FunctionUpdate){0};

@@ -1,29 +1,47 @@
 #include "rewriter/rewriter.h"
 
-#include "encoder/layout.h"
+#include "isa/memo.h"
 #include "rewriter/passes/passes.h"
 #include "rewriter/registers.h"
 
-Analysis *analyse(Rewriter *rewriter) {
-    if (!rewriter->analysis && !rewriter->failed) {
-        rewriter->analysis = NEW(rewriter->scratch, Analysis, 1);
+Cfg *find_graph(Rewriter *rewriter) {
+    if (!rewriter->cfg && !rewriter->failed) {
+        arena_free(rewriter->graph_arena);
+        rewriter->cfg = NEW(rewriter->graph_arena, Cfg, 1);
         rewriter->failed =
-            !analysis_build(rewriter->scratch, rewriter->kernel, rewriter->analysis, &rewriter->error);
+            !cfg_build(rewriter->graph_arena, rewriter->kernel, rewriter->cfg, &rewriter->error);
+    }
+    return rewriter->failed ? NULL : rewriter->cfg;
+}
+
+Analysis *analyse(Rewriter *rewriter) {
+    if (!rewriter->analysis && find_graph(rewriter)) {
+        rewriter->analysis = NEW(rewriter->scratch, Analysis, 1);
+        rewriter->failed = !analysis_build(rewriter->scratch, rewriter->kernel, rewriter->cfg,
+                                           rewriter->analysis, &rewriter->error);
     }
     return rewriter->failed ? NULL : rewriter->analysis;
 }
 
-void forget_analysis(Rewriter *rewriter) {
+static void empty_scratch(Rewriter *rewriter) {
     rewriter->analysis = NULL;
     rewriter->frame = NULL;
+    rewriter->is_simplified = false;
     arena_free(rewriter->scratch);
 }
 
+void forget_analysis(Rewriter *rewriter) {
+    rewriter->cfg = NULL;
+    empty_scratch(rewriter);
+}
+
 bool commit(Rewriter *rewriter, Edit *edit) {
-    bool changed = edit_commit(edit);
-    if (changed)
-        forget_analysis(rewriter);
-    return changed;
+    if (!edit_commit(edit))
+        return false;
+    if (rewriter->cfg && !edit_move_blocks(edit, rewriter->graph_arena, rewriter->cfg))
+        rewriter->cfg = NULL;
+    empty_scratch(rewriter);
+    return true;
 }
 
 #define COPY_VEC(arena, vec)                                                                                 \

@@ -10,8 +10,11 @@ typedef struct {
     Kernel *kernel;
     const RewritePlan *plan;
     Findings *findings;
-    Arena *scratch; // holds the analysis, and is emptied whenever the code changes
+    Arena *scratch;     // holds the analysis, and is emptied whenever the code changes
+    Arena *graph_arena; // holds the graph, which outlasts most edits
+    Cfg *cfg;
     Analysis *analysis;
+    bool is_simplified;  // `simplify` has nothing to do, until the code changes
     struct Frame *frame; // analysed on demand, and dropped with the rest
     uint32_t threads;    // in a block, by the contract; 0 without one
     // The register count may rise to this at no cost in occupancy.
@@ -22,7 +25,8 @@ typedef struct {
     Error error;
 } Rewriter;
 
-// The analysis of the code as it is now. NULL, with the rewriter failed, if there can be none.
+// The graph and the analysis of the code as it is now. NULL, with the rewriter failed, if there can be none.
+Cfg *find_graph(Rewriter *rewriter);
 Analysis *analyse(Rewriter *rewriter);
 
 // Applies the edit and drops the analysis, with all else in `scratch`. Returns whether anything changed.

@@ -25,10 +25,10 @@ static bool give_room(Spreader *spreader, Web *web, uint32_t lead, uint32_t trai
     Webs *webs = &spreader->webs;
     if (web->frozen || web->spans_blocks || !web->first_lifetime)
         return true;
-    Lifetime span = {0, UINT32_MAX, 0};
+    Lifetime span = {.start = UINT32_MAX};
     for (uint32_t at = web->first_lifetime; at; at = webs->next_lifetime[at]) {
-        span.start = MIN(span.start, webs->liveness.lifetimes.items[at - 1].start);
-        span.end = MAX(span.end, webs->liveness.lifetimes.items[at - 1].end);
+        span.start = MIN(span.start, webs->lifetimes.items[at - 1].start);
+        span.end = MAX(span.end, webs->lifetimes.items[at - 1].end);
     }
     span.start -= MIN(lead, span.start - 2 * (uint32_t)spreader->block->first);
     span.end = MIN(span.end + trail, 2 * (uint32_t)spreader->block->end - 1);

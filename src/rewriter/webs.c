@@ -69,8 +69,8 @@ bool visit_points(uint64_t *points, const Lifetime *lifetime, Action action) {
 
 bool visit_web(Webs *webs, const Web *web, int distance, Action action) {
     for (uint32_t at = web->first_lifetime; at; at = webs->next_lifetime[at]) {
-        const Lifetime *lifetime = &webs->liveness.lifetimes.items[at - 1];
-        int reg = value_of(webs->analysis, lifetime->value)->location + distance;
+        const Lifetime *lifetime = &webs->lifetimes.items[at - 1];
+        int reg = lifetime->location + distance;
         if (!visit_points(webs->busy + (size_t)reg * webs->words, lifetime, action))
             return false;
     }
@@ -83,11 +83,14 @@ static void find_webs(Webs *webs) {
     for (ValueId id = 0; id < values->all.count; id++)
         webs->webs[id] = (Web){.parent = id, .start = UINT32_MAX, .lowest = RZ, .alignment = 1};
     for (int32_t index = 0; index < (int32_t)analysis->kernel->code.count; index++)
-        unite_operands(webs, index);
-    for (ValueId phi = values->first_phi[0]; phi < values->all.count; phi++)
-        for (size_t i = 0; analysis->demanded[phi] && i < phi_input_count(values, phi); i++)
-            if (phi_input(values, phi, i))
-                unite(webs, phi, phi_input(values, phi, i));
+        if (memo_of(analysis->kernel, index)->ties_registers ||
+            is_guarded(&analysis->kernel->code.items[index]))
+            unite_operands(webs, index);
+    for (uint32_t at = 0; at < values->first_read_phi[analysis->cfg.blocks.count]; at++) {
+        ValueId phi = values->read_phis[at];
+        for (size_t i = 0, count = analysis->demanded[phi] ? phi_input_count(values, phi) : 0; i < count; i++)
+            unite(webs, phi, phi_input(values, phi, i));
+    }
     VEC_EACH (read, &values->reads)
         note_access(webs, read->value, read->instruction, read->operand);
     for (ValueId id = values->first_result[0]; id < values->first_phi[0]; id++)
@@ -109,20 +112,20 @@ bool build_webs(Rewriter *rewriter, uint32_t limit, Webs *webs) {
         webs->register_count = MAX(webs->register_count, analysis->values.location_of[slot] + 1U);
     webs->compiler_registers =
         kernel->resources.registers - MIN(kernel->resources.registers, kernel->arch->reserved_registers);
-    liveness_build(analysis, &webs->liveness);
+    webs->lifetimes = find_lifetimes(analysis);
     webs->webs = NEW_RAW(arena, Web, analysis->values.all.count);
     find_webs(webs);
     webs->busy = NEW(arena, uint64_t, (webs->register_count + STACK_POINTER + 1) * webs->words);
-    webs->next_lifetime = NEW_RAW(arena, uint32_t, webs->liveness.lifetimes.count + 1);
-    for (uint32_t at = 1; at <= webs->liveness.lifetimes.count; at++) {
-        const Lifetime *lifetime = &webs->liveness.lifetimes.items[at - 1];
+    webs->next_lifetime = NEW_RAW(arena, uint32_t, webs->lifetimes.count + 1);
+    for (uint32_t at = 1; at <= webs->lifetimes.count; at++) {
+        const Lifetime *lifetime = &webs->lifetimes.items[at - 1];
         Web *web = web_of(webs, lifetime->value);
         webs->next_lifetime[at] = web->first_lifetime;
         web->first_lifetime = at;
-        web->spans_blocks |= analysis->cfg.block_of[lifetime->start / 2] !=
-                             analysis->cfg.block_of[MIN(web->start, (uint32_t)kernel->code.count - 1)];
-        visit_points(webs->busy + value_of(analysis, lifetime->value)->location * webs->words, lifetime,
-                     OCCUPY);
+        int32_t home = analysis->cfg.block_of[MIN(web->start, (uint32_t)kernel->code.count - 1)];
+        web->spans_blocks |= (analysis->cfg.block_of[lifetime->start / 2] != home) |
+                             (analysis->cfg.block_of[lifetime->end / 2] != home);
+        visit_points(webs->busy + lifetime->location * webs->words, lifetime, OCCUPY);
     }
     // Where other sections are involved, a register that this code never names may be theirs.
     for (unsigned reg = 0; reg < webs->register_count; reg++)

@@ -17,7 +17,7 @@ typedef struct {
 typedef struct {
     Rewriter *rewriter;
     const Analysis *analysis;
-    Liveness liveness;
+    Lifetimes lifetimes;
     Web *webs; // by value; valid at roots
     uint32_t *next_lifetime;
     uint64_t *busy; // by register, a bit for each point

@@ -169,8 +169,10 @@ static bool try_cubin(Arena *arena, Campaign *campaign, const char *path, Error 
         return true;
     const CubinFunction *function =
         &victim.cubin.functions.items[random_below(&campaign->random, victim.cubin.functions.count)];
+    Cfg cfg;
     if (!function->is_kernel || !kernel_lift(arena, arch, function, &victim.kernel, &ignored) ||
-        !analysis_build(arena, &victim.kernel, &victim.analysis, &ignored))
+        !cfg_build(arena, &victim.kernel, &cfg, &ignored) ||
+        !analysis_build(arena, &victim.kernel, &cfg, &victim.analysis, &ignored))
         return true;
     find_executed(arena, &victim);
     for (FaultKind kind = 0; kind < FAULT_KINDS && victim.executed.count; kind++)

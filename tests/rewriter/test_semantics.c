@@ -146,8 +146,10 @@ static bool try_form(Trial *trial, const Form *form, WarpRegisters states[4]) {
         return false;
     Error error;
     trial->text = surround(trial, &instruction);
-    assert_true(
-        analysis_build(test_arena(), sass_kernel(trial->arch->sm, trial->text), &trial->analysis, &error));
+    Kernel *kernel = sass_kernel(trial->arch->sm, trial->text);
+    Cfg cfg;
+    assert_true(cfg_build(test_arena(), kernel, &cfg, &error));
+    assert_true(analysis_build(test_arena(), kernel, &cfg, &trial->analysis, &error));
     const Operation *operation = &trial->analysis.operations[trial->index];
     if (operation->kind == OPERATION_OTHER && !operation->input_count)
         return false;

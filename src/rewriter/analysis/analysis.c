@@ -17,10 +17,8 @@ static bool has_stack_pointer(const Analysis *analysis) {
     return false;
 }
 
-bool analysis_build(Arena *arena, Kernel *kernel, Analysis *analysis, Error *error) {
-    *analysis = (Analysis){.arena = arena, .kernel = kernel};
-    if (!cfg_build(arena, kernel, &analysis->cfg, error))
-        return false;
+bool analysis_build(Arena *arena, Kernel *kernel, const Cfg *cfg, Analysis *analysis, Error *error) {
+    *analysis = (Analysis){.arena = arena, .kernel = kernel, .cfg = *cfg};
     // Values are numbered for every register at every join, which bounds both time and memory.
     if (analysis->cfg.blocks.count > FIRST_BANK_WORD / LOCATION_COUNT / 2)
         return FAIL(error, SASSFIX_TOO_LARGE, "its %zu basic blocks are past the analysis limit of %d",

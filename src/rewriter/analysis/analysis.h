@@ -31,7 +31,7 @@ typedef struct {
 
 enum { STACK_POINTER = 1 };
 
-bool analysis_build(Arena *arena, Kernel *kernel, Analysis *analysis, Error *error);
+bool analysis_build(Arena *arena, Kernel *kernel, const Cfg *cfg, Analysis *analysis, Error *error);
 
 static inline const Value *value_of(const Analysis *analysis, ValueId id) {
     return &analysis->values.all.items[id];

@@ -2,18 +2,23 @@
 #include "rewriter/analysis/analysis.h"
 #include "rewriter/target/memory.h"
 
+// The code is walked backwards once. What a loop then adds to values behind the walk goes on a list.
+typedef enum { AHEAD, AHEAD_AND_GROWN, BEHIND, BEHIND_AND_LISTED } Progress;
+
 typedef struct {
     Analysis *analysis;
-    bool *pending; // by value: its demand grew and has not been passed on
-    bool again;
+    uint8_t *progress; // by value
+    VEC(ValueId) listed;
 } Demand;
 
-static void demand(Demand *state, ValueId id, uint32_t bits) {
+static inline void demand(Demand *state, ValueId id, uint32_t bits) {
     uint32_t *demanded = &state->analysis->demanded[id];
-    if (bits & ~*demanded) {
-        *demanded |= bits;
-        state->pending[id] = true;
-    }
+    bool grows = bits & ~*demanded;
+    uint8_t progress = state->progress[id];
+    *demanded |= bits;
+    state->progress[id] = progress | grows;
+    if (grows & (progress == BEHIND))
+        VEC_PUSH(state->analysis->arena, &state->listed, id);
 }
 
 // The bits of an input's value that the bits `wanted` of the input come from.
@@ -85,39 +90,47 @@ static uint32_t read_demand(const Operation *operation, const Read *read, uint32
     return described ? demanded : UINT32_MAX;
 }
 
+static bool is_described(const Analysis *analysis, int32_t index, uint32_t wanted) {
+    const Operation *operation = &analysis->operations[index];
+    ValueId result = register_result(&analysis->values, index);
+    // A carry, a predicate or an upper word depends on its inputs in ways that are not described.
+    bool described = operation->kind == OPERATION_OTHER || !(wanted & ~low_mask(operation->result_width));
+    EACH_RESULT (id, &analysis->values, index)
+        described &= id == result || value_of(analysis, id)->kind == VALUE_MERGE || !analysis->demanded[id];
+    return described;
+}
+
 static void demand_reads(Demand *state, int32_t index) {
     Analysis *analysis = state->analysis;
     const Values *values = &analysis->values;
     const Operation *operation = &analysis->operations[index];
-    ValueId result = register_result(values, index);
-    uint32_t wanted = analysis->fixed[index] ? UINT32_MAX : analysis->demanded[result];
-    // A carry, a predicate or an upper word depends on its inputs in ways that are not described.
-    bool described = operation->kind == OPERATION_OTHER || !(wanted & ~low_mask(operation->result_width));
-    for (ValueId id = values->first_result[index]; id < values->first_result[index + 1]; id++)
-        described &= id == result || value_of(analysis, id)->kind == VALUE_MERGE || !analysis->demanded[id];
+    uint32_t wanted = analysis->demanded[register_result(values, index)] | -(uint32_t)analysis->fixed[index];
     analysis->needed[index] = true;
-    for (uint32_t at = values->first_read[index]; at < values->first_read[index + 1]; at++) {
-        const Read *read = &values->reads.items[at];
-        demand(state, read->value, described ? read_demand(operation, read, wanted) : UINT32_MAX);
-    }
+    bool is_total = !operation->drops_bits && (wanted == UINT32_MAX || !operation->input_count);
+    if (is_total || !is_described(analysis, index, wanted))
+        EACH_READ (read, values, index)
+            demand(state, read->value, UINT32_MAX);
+    else
+        EACH_READ (read, values, index)
+            demand(state, read->value, read_demand(operation, read, wanted));
 }
 
-static bool take_pending(Demand *state, ValueId id) {
-    bool pending = state->pending[id];
-    state->pending[id] = false;
-    return pending;
+// Returns whether the value's demand has grown since it was last passed on.
+static bool take_growth(Demand *state, ValueId id) {
+    bool has_grown = state->progress[id] & 1;
+    state->progress[id] = BEHIND;
+    return has_grown;
 }
 
 static void demand_instruction(Demand *state, int32_t index) {
     Analysis *analysis = state->analysis;
     const Values *values = &analysis->values;
-    bool grown = analysis->fixed[index] && !analysis->needed[index];
-    for (ValueId id = values->first_result[index + 1]; id-- > values->first_result[index];) {
+    bool grown = analysis->fixed[index] & !analysis->needed[index];
+    for (ValueId id = values->first_result[index + 1], first = values->first_result[index]; id-- > first;) {
         const Value *value = value_of(analysis, id);
-        if (!take_pending(state, id))
-            continue;
-        grown = true;
-        if (value->kind == VALUE_MERGE) {
+        bool has_grown = take_growth(state, id);
+        grown |= has_grown;
+        if (value->kind == VALUE_MERGE && has_grown) {
             demand(state, id - 1, analysis->demanded[id]);
             demand(state, value->previous, analysis->demanded[id]);
             analysis->flows_on[id - 1] = analysis->flows_on[value->previous] = true;
@@ -129,13 +142,15 @@ static void demand_instruction(Demand *state, int32_t index) {
 
 static void demand_phi(Demand *state, ValueId phi) {
     Analysis *analysis = state->analysis;
+    if (!take_growth(state, phi))
+        return;
     const Block *block = &analysis->cfg.blocks.items[value_of(analysis, phi)->site];
     // Code in a loop may come to lean on the constant bits that the loop carries.
     if (block->loop == value_of(analysis, phi)->site)
         analysis->demanded[phi] |= analysis->known[phi].zeros | analysis->known[phi].ones;
     for (size_t i = 0, count = phi_input_count(&analysis->values, phi); i < count; i++) {
         ValueId input = phi_input(&analysis->values, phi, i);
-        demand(state, input, input ? analysis->demanded[phi] : 0);
+        demand(state, input, analysis->demanded[phi]);
         analysis->flows_on[input] = true;
     }
 }
@@ -143,13 +158,9 @@ static void demand_phi(Demand *state, ValueId phi) {
 // The compiler makes an instruction wait for an ordered access by giving the access a reader.
 static bool awaits_ordered_access(const Analysis *analysis, int32_t index, const bool *ordered) {
     const Values *values = &analysis->values;
-    for (uint32_t at = values->first_read[index]; at < values->first_read[index + 1]; at++) {
-        ValueId id = values->reads.items[at].value;
-        const Value *value = value_of(analysis, id);
-        if (value->kind != VALUE_RESULT && value->kind != VALUE_MERGE)
-            continue;
-
-        if (ordered[value->site])
+    EACH_READ (read, values, index) {
+        const Value *value = value_of(analysis, read->value);
+        if ((value->kind == VALUE_RESULT || value->kind == VALUE_MERGE) && ordered[value->site])
             return true;
     }
     return false;
@@ -194,17 +205,20 @@ void find_demand(Analysis *analysis) {
     const bool *ordered = find_ordered_accesses(analysis);
     for (int32_t index = 0; index < (int32_t)count; index++)
         analysis->fixed[index] = is_fixed(analysis, index, ordered);
-    Demand state = {analysis, NEW(analysis->arena, bool, values->all.count), true};
-    ValueId first = values->first_result[0];
-    while (state.again) {
-        for (size_t position = cfg->order.count; position-- > 0;) {
-            int32_t number = cfg->order.items[position];
-            for (int32_t index = cfg->blocks.items[number].end; index-- > cfg->blocks.items[number].first;)
-                demand_instruction(&state, index);
-            for (ValueId phi = values->first_phi[number]; phi < values->first_phi[number + 1]; phi++)
-                if (take_pending(&state, phi))
-                    demand_phi(&state, phi);
-        }
-        state.again = memchr(state.pending + first, true, values->all.count - first);
+    Demand state = {analysis, .progress = NEW(analysis->arena, uint8_t, values->all.count)};
+    for (size_t position = cfg->order.count; position-- > 0;) {
+        int32_t number = cfg->order.items[position];
+        for (int32_t index = cfg->blocks.items[number].end, first = cfg->blocks.items[number].first;
+             index-- > first;)
+            demand_instruction(&state, index);
+        EACH_READ_PHI (phi, values, number)
+            demand_phi(&state, *phi);
+    }
+    while (state.listed.count) {
+        ValueId id = state.listed.items[--state.listed.count];
+        if (value_of(analysis, id)->kind == VALUE_PHI)
+            demand_phi(&state, id);
+        else
+            demand_instruction(&state, value_of(analysis, id)->site);
     }
 }

@@ -3,16 +3,20 @@
 
 #include "rewriter/analysis/analysis.h"
 
-// A register's value over the points [start, end]. Instruction i reads at point 2i and writes at 2i + 1.
+// A general register's value over the points [start, end]. Instruction i reads at point 2i and writes at
+// 2i + 1. A lifetime runs on through phis, and is named by its last value.
 typedef struct {
     ValueId value;
     uint32_t start, end;
+    Location location;
 } Lifetime;
 
-typedef struct {
-    VEC(Lifetime) lifetimes;  // of general registers, one for each block that a value is live in
-    uint8_t *busy_predicates; // by instruction: those that it accesses or that live across it
-    uint32_t *pressure;       // by block: the most general registers that are live at once
-} Liveness;
+typedef VEC(Lifetime) Lifetimes;
 
-void liveness_build(const Analysis *analysis, Liveness *liveness);
+Lifetimes find_lifetimes(const Analysis *analysis);
+
+// By instruction: the predicates that it accesses or that live across it.
+const uint8_t *find_busy_predicates(const Analysis *analysis);
+
+// The most general registers that are live at once.
+uint32_t find_register_pressure(const Analysis *analysis);

@@ -11,6 +11,11 @@ static uint32_t is_known(Known known) {
 }
 
 static void own_bits(ValueId id, Known known, Bits *bits) {
+    if (!is_known(known)) {
+        for (unsigned at = 0; at < 32; at++)
+            bits->at[at] = 32 * id + at;
+        return;
+    }
     for (unsigned at = 0; at < 32; at++)
         bits->at[at] = (-(uint32_t) !(is_known(known) & position_masks[at]) & (32 * id + at)) |
                        !!(known.ones & position_masks[at]);
@@ -59,8 +64,9 @@ static uint32_t zeros_above(uint64_t largest) {
 Known known_of_input(const Analysis *analysis, const Input *input) {
     if (input->is_constant)
         return (Known){~input->constant, input->constant};
-    Known whole = is_bank_word(input->value) ? (Known){0} : analysis->known[input->value];
-    Known known = {~apply_view(input, ~whole.zeros), apply_view(input, whole.ones)};
+    Known known = is_bank_word(input->value) ? (Known){0} : analysis->known[input->value];
+    if (!is_whole(input))
+        known = (Known){~apply_view(input, ~known.zeros), apply_view(input, known.ones)};
     return input->negated ? low_zeros(trailing_zeros(known)) : known;
 }
 
@@ -109,16 +115,7 @@ static Known multiply_known(Known a, Known b) {
     return product;
 }
 
-// Terms with no set bits in common are only put side by side.
-static bool join_terms(const Analysis *analysis, const Operation *operation, Bits *bits) {
-    uint32_t taken = 0;
-    for (const Input *input = operation->inputs; input < operation->inputs + operation->input_count;
-         input++) {
-        uint32_t may_be_set = ~known_of_input(analysis, input).zeros;
-        if (may_be_set & taken || (input->negated && !input->is_constant))
-            return false;
-        taken |= may_be_set;
-    }
+static void join_terms(const Analysis *analysis, const Operation *operation, Bits *bits) {
     *bits = (Bits){0};
     for (const Input *input = operation->inputs; input < operation->inputs + operation->input_count;
          input++) {
@@ -127,17 +124,23 @@ static bool join_terms(const Analysis *analysis, const Operation *operation, Bit
         for (unsigned at = 0; at < 32; at++)
             bits->at[at] |= term.at[at];
     }
-    return true;
 }
 
-static Known sum_known(const Analysis *analysis, const Operation *operation) {
+// `is_joined`: the terms have no set bits in common, so they are only put side by side.
+static Known sum_known(const Analysis *analysis, const Operation *operation, bool *is_joined) {
     const Input *inputs = operation->inputs;
     bool multiplies = operation->kind == OPERATION_PRODUCT;
     Known sum = multiplies
                     ? multiply_known(known_of_input(analysis, inputs), known_of_input(analysis, inputs + 1))
                     : low_zeros(32);
-    for (unsigned i = multiplies ? 2 : 0; i < operation->input_count; i++)
-        sum = add_known(sum, known_of_input(analysis, inputs + i));
+    uint32_t taken = 0;
+    *is_joined = !multiplies;
+    for (unsigned i = multiplies ? 2 : 0; i < operation->input_count; i++) {
+        Known term = known_of_input(analysis, inputs + i);
+        *is_joined &= !(~term.zeros & taken) && (!inputs[i].negated || inputs[i].is_constant);
+        taken |= ~term.zeros;
+        sum = add_known(sum, term);
+    }
     return sum;
 }
 
@@ -212,10 +215,14 @@ static bool evaluate(const Analysis *analysis, const Operation *operation, Value
                      Bits *bits) {
     switch (operation->kind) {
     case OPERATION_SUM:
-    case OPERATION_PRODUCT:
-        *known = sum_known(analysis, operation);
-        return operation->kind == OPERATION_SUM && is_known(*known) != UINT32_MAX &&
-               join_terms(analysis, operation, bits);
+    case OPERATION_PRODUCT: {
+        bool is_joined;
+        *known = sum_known(analysis, operation, &is_joined);
+        if (!is_joined || is_known(*known) == UINT32_MAX)
+            return false;
+        join_terms(analysis, operation, bits);
+        return true;
+    }
     case OPERATION_MINIMUM:
     case OPERATION_MAXIMUM:
         *known = extreme_known(analysis, operation);
@@ -235,7 +242,26 @@ static bool evaluate(const Analysis *analysis, const Operation *operation, Value
     }
 }
 
+// A move, a shift or an extension.
+static void trace_copy(Analysis *analysis, const Input *input, ValueId id) {
+    analysis->known[id] = known_of_input(analysis, input);
+    if (is_known(analysis->known[id]) == UINT32_MAX)
+        return;
+    if (is_whole(input) && !is_bank_word(input->value) && analysis->provenance[input->value]) {
+        analysis->provenance[id] = analysis->provenance[input->value];
+        return;
+    }
+    Bits *bits = NEW_RAW(analysis->arena, Bits, 1);
+    input_bits(analysis, input, bits);
+    analysis->provenance[id] = bits;
+}
+
 static void trace_result(Analysis *analysis, const Operation *operation, ValueId id) {
+    if (operation->kind == OPERATION_SUM && operation->input_count == 1 && operation->result_width == 32 &&
+        !operation->inputs[0].negated) {
+        trace_copy(analysis, operation->inputs, id);
+        return;
+    }
     Known known = {0};
     Bits bits;
     unsigned described = operation->kind == OPERATION_OTHER ? 32 : operation->result_width;
@@ -276,8 +302,7 @@ static void trace_instruction(Analysis *analysis, int32_t index) {
         if (value->kind == VALUE_MERGE)
             meet(analysis, id, id - 1, value->previous);
         else if (operation->kind == OPERATION_PAIR)
-            trace_result(analysis,
-                         &(Operation){OPERATION_SUM, 1, 32, .inputs = {operation->inputs[value->part]}}, id);
+            trace_copy(analysis, &operation->inputs[value->part], id);
         else if (id == result)
             trace_result(analysis, operation, id);
     }
@@ -289,8 +314,6 @@ static void trace_phi(Analysis *analysis, ValueId phi, bool in_cycle) {
     ValueId first = 0;
     for (size_t i = 0, count = phi_input_count(&analysis->values, phi); i < count; i++) {
         ValueId input = phi_input(&analysis->values, phi, i);
-        if (!input)
-            continue;
         common =
             (Known){common.zeros & analysis->known[input].zeros, common.ones & analysis->known[input].ones};
         if (first && !in_cycle)
@@ -303,7 +326,7 @@ static void trace_phi(Analysis *analysis, ValueId phi, bool in_cycle) {
 
 static bool heads_cycle(const Cfg *cfg, int32_t block, const bool *visited) {
     VEC_EACH (predecessor, &cfg->blocks.items[block].predecessors)
-        if (cfg->blocks.items[*predecessor].reachable && !visited[*predecessor])
+        if (!visited[*predecessor])
             return true;
     return false;
 }
@@ -312,9 +335,9 @@ static void trace_blocks(Analysis *analysis, const bool *in_cycle) {
     const Values *values = &analysis->values;
     VEC_EACH (number, &analysis->cfg.order) {
         const Block *block = &analysis->cfg.blocks.items[*number];
-        for (ValueId phi = values->first_phi[*number]; phi < values->first_phi[*number + 1]; phi++)
-            if (value_of(analysis, phi)->is_read && value_of(analysis, phi)->location < LOCATION_PREDICATE)
-                trace_phi(analysis, phi, in_cycle[*number]);
+        EACH_READ_PHI (phi, values, *number)
+            if (value_of(analysis, *phi)->location < LOCATION_PREDICATE)
+                trace_phi(analysis, *phi, in_cycle[*number]);
         for (int32_t index = block->first; index < block->end; index++)
             trace_instruction(analysis, index);
     }
@@ -323,7 +346,11 @@ static void trace_blocks(Analysis *analysis, const bool *in_cycle) {
 void find_provenance(Analysis *analysis) {
     const Values *values = &analysis->values;
     const Cfg *cfg = &analysis->cfg;
-    analysis->operations = NEW(analysis->arena, Operation, analysis->kernel->code.count);
+    analysis->operations = NEW_RAW(analysis->arena, Operation, analysis->kernel->code.count);
+    VEC_EACH (block, &cfg->blocks)
+        if (!block->reachable)
+            memset(analysis->operations + block->first, 0,
+                   (size_t)(block->end - block->first) * sizeof(Operation));
     analysis->known = NEW(analysis->arena, Known, values->all.count);
     analysis->provenance = NEW(analysis->arena, const Bits *, values->all.count);
     bool *visited = NEW(analysis->arena, bool, cfg->blocks.count),
@@ -335,8 +362,9 @@ void find_provenance(Analysis *analysis) {
     trace_blocks(analysis, in_cycle);
     // That assumed nothing of what loops carry. If their ends turn out to clear high bits, go once more.
     bool learned = false;
-    for (ValueId phi = values->first_phi[0]; phi < values->all.count && !learned; phi++) {
-        if (value_of(analysis, phi)->is_read && in_cycle[value_of(analysis, phi)->site]) {
+    for (uint32_t i = 0; i < values->first_read_phi[cfg->blocks.count] && !learned; i++) {
+        ValueId phi = values->read_phis[i];
+        if (in_cycle[value_of(analysis, phi)->site]) {
             trace_phi(analysis, phi, true);
             learned = analysis->known[phi].zeros >> 31;
         }

@@ -1,116 +1,127 @@
 #include "rewriter/analysis/values.h"
 
+#include "base/bits.h"
+
 typedef struct {
     Arena *arena;
     Values *values;
-    unsigned words; // in a set of slots
-    uint64_t *phis; // by block: the slots that have a phi
+    ValueId latest[LOCATION_COUNT]; // while listing: the last value written, in code order
+    bool is_read[LOCATION_COUNT];
+    uint32_t write_counts[LOCATION_COUNT];
+    Indices guarded;
+    unsigned words;           // in a set of slots
+    uint64_t *written, *phis; // by block: the slots that it writes, and that have a phi
 } Numbering;
-
-static ValueId entry_value(unsigned slot) {
-    return 1 + slot;
-}
-
-static ValueId *exit_state(const Values *values, int32_t block) {
-    return values->exits + (size_t)block * values->slot_count;
-}
 
 bool crosses_lanes(const Instruction *instruction) {
     Unit unit = instruction->form->unit;
     return unit == UNIT_WARP || unit == UNIT_TENSOR || unit == UNIT_TEXTURE || unit == UNIT_UNIFORM ||
-           unit == UNIT_SYSTEM || instruction->opcode == OP_LDSM || instruction->opcode == OP_STSM ||
-           instruction->opcode == OP_FSWZADD;
+           unit == UNIT_SYSTEM || instruction->opcode == OP_LDSM || instruction->opcode == OP_STSM;
 }
 
-static void add_read(Arena *arena, Values *values, int32_t index, Location location, unsigned operand,
-                     unsigned part) {
-    VEC_PUSH(arena, &values->reads, (Read){0, index, location, operand, part});
+// A read names the latest value in code order, which name_block corrects where that is another block's.
+static inline void list_instruction(Numbering *numbering, int32_t index, const Access *accesses,
+                                    unsigned read_count, unsigned write_count, bool may_not_happen) {
+    Values *values = numbering->values;
+    VEC_RESERVE(numbering->arena, &values->reads, read_count);
+    Read *reads = values->reads.items + values->reads.count;
+    for (unsigned i = 0; i < read_count; i++) {
+        Access access = accesses[i];
+        reads[i] =
+            (Read){numbering->latest[access.location], index, access.location, access.operand, access.part};
+        numbering->is_read[access.location] = true;
+    }
+    values->reads.count += read_count;
+    VEC_RESERVE(numbering->arena, &values->all, 2 * write_count);
+    Value *all = values->all.items;
+    ValueId next = (ValueId)values->all.count, *register_result = &values->register_results[index];
+    for (unsigned i = 0; i < write_count; i++) {
+        Access access = accesses[read_count + i];
+        if (!*register_result && access.location < LOCATION_PREDICATE && access.operand != IMPLICIT_OPERAND)
+            *register_result = next;
+        Value result = {VALUE_RESULT, .location = access.location, access.operand, access.part, index};
+        all[next++] = result;
+        result.kind = VALUE_MERGE;
+        all[next] = result;
+        next += may_not_happen;
+        numbering->latest[access.location] = next - 1;
+        numbering->write_counts[access.location] += 1 + may_not_happen;
+    }
+    values->all.count = next;
 }
 
-static void add_result(Arena *arena, Values *values, Value result, bool may_not_happen) {
-    if (result.location < LOCATION_PREDICATE && result.operand != IMPLICIT_OPERAND &&
-        !values->register_results[result.site])
-        values->register_results[result.site] = (ValueId)values->all.count;
-    VEC_PUSH(arena, &values->all, result);
-    result.kind = VALUE_MERGE;
-    if (may_not_happen)
-        VEC_PUSH(arena, &values->all, result);
+// A call to another section reads and writes every register that the code names.
+static void list_call(Numbering *numbering, int32_t index) {
+    const Values *values = numbering->values;
+    Access everything[2 * LOCATION_COUNT];
+    for (unsigned slot = 0; slot < values->slot_count; slot++)
+        everything[slot] = everything[values->slot_count + slot] =
+            (Access){values->location_of[slot], IMPLICIT_OPERAND, 0};
+    list_instruction(numbering, index, everything, values->slot_count, values->slot_count, false);
 }
 
-static void list_instruction(Arena *arena, Values *values, int32_t index) {
-    const Instruction *instruction = &values->kernel->code.items[index];
-    Accesses accesses;
-    instruction_accesses(instruction, &accesses);
-    for (const LocationRange *range = accesses.reads; range < accesses.reads + accesses.read_count; range++)
-        for (unsigned part = 0; part < range->count; part++)
-            add_read(arena, values, index, range->first + part, range->operand, part);
-    for (const LocationRange *range = accesses.writes; range < accesses.writes + accesses.write_count;
-         range++)
-        for (unsigned part = 0; part < range->count; part++)
-            add_result(
-                arena, values,
-                (Value){VALUE_RESULT, range->operand, part, false, false, range->first + part, index, 0},
-                is_guarded(instruction));
-}
-
-static void list_accesses(Arena *arena, Values *values, bool with_calls) {
-    size_t count = values->kernel->code.count;
-    values->reads.count = 0;
+static void list_accesses(Numbering *numbering, bool with_calls) {
+    Values *values = numbering->values;
+    const Kernel *kernel = values->kernel;
+    int32_t count = (int32_t)kernel->code.count;
+    values->reads.count = numbering->guarded.count = 0;
     values->all.count = entry_value(LOCATION_COUNT);
-    for (int32_t index = 0; index < (int32_t)count; index++) {
+    memset(numbering->latest, 0, sizeof numbering->latest);
+    memset(numbering->write_counts, 0, sizeof numbering->write_counts);
+    for (int32_t index = 0; index < count; index++) {
         values->first_read[index] = (uint32_t)values->reads.count;
         values->first_result[index] = (ValueId)values->all.count;
         values->register_results[index] = 0;
-        list_instruction(arena, values, index);
-        if (!with_calls || !leaves_section(values->kernel, index))
-            continue;
-        for (unsigned slot = 0; slot < values->slot_count; slot++) {
-            Location location = values->location_of[slot];
-            add_read(arena, values, index, location, IMPLICIT_OPERAND, 0);
-            add_result(arena, values,
-                       (Value){VALUE_RESULT, IMPLICIT_OPERAND, 0, false, false, location, index, 0}, false);
-        }
+        const Memo *memo = memo_of(kernel, index);
+        bool guarded = is_guarded(&kernel->code.items[index]);
+        numbering->guarded.items[numbering->guarded.count] = index;
+        numbering->guarded.count += guarded;
+        list_instruction(numbering, index, memo->accesses, memo->read_count, memo->write_count, guarded);
+        if (with_calls && leaves_section(kernel, index))
+            list_call(numbering, index);
     }
     values->first_read[count] = (uint32_t)values->reads.count;
     values->first_result[count] = (ValueId)values->all.count;
 }
 
-static void number_slots(Values *values) {
-    bool named[LOCATION_COUNT] = {0};
-    VEC_EACH (read, &values->reads)
-        named[read->location] = true;
-    for (size_t id = values->first_result[0]; id < values->all.count; id++)
-        named[values->all.items[id].location] = true;
+static void number_slots(Numbering *numbering) {
+    Values *values = numbering->values;
+    memset(values->slot_of, 0xff, sizeof values->slot_of);
     for (unsigned location = 0; location < LOCATION_COUNT; location++) {
-        values->slot_of[location] = (int16_t)(named[location] ? (int)values->slot_count : -1);
-        if (!named[location])
+        if (!(numbering->is_read[location] | numbering->write_counts[location]))
             continue;
+        values->slot_of[location] = (int16_t)values->slot_count;
         values->all.items[entry_value(values->slot_count)] =
             (Value){.kind = VALUE_ENTRY, .location = location, .site = -1};
         values->location_of[values->slot_count++] = location;
     }
 }
 
-static void index_writes(Arena *arena, Values *values) {
-    values->first_write = NEW(arena, uint32_t, values->slot_count + 2);
-    values->writes = NEW_RAW(arena, ValueId, values->all.count);
+// By slot, and by block.
+static void index_writes(Numbering *numbering) {
+    Values *values = numbering->values;
+    values->first_write = NEW(numbering->arena, uint32_t, values->slot_count + 2);
+    values->writes = NEW_RAW(numbering->arena, ValueId, values->all.count);
     uint32_t *next = values->first_write + 1;
-    for (size_t id = values->first_result[0]; id < values->all.count; id++)
-        next[values->slot_of[values->all.items[id].location] + 1]++;
-    for (unsigned slot = 1; slot <= values->slot_count; slot++)
-        next[slot] += next[slot - 1];
-    for (ValueId id = values->first_result[0]; id < values->all.count; id++)
-        values->writes[next[values->slot_of[values->all.items[id].location]]++] = id;
+    for (unsigned slot = 0; slot < values->slot_count; slot++)
+        next[slot + 1] = next[slot] + numbering->write_counts[values->location_of[slot]];
+    const int32_t *block_of = values->cfg->block_of;
+    for (ValueId id = values->first_result[0], end = (ValueId)values->all.count; id < end; id++) {
+        const Value *value = &values->all.items[id];
+        unsigned slot = (unsigned)values->slot_of[value->location];
+        values->writes[next[slot]++] = id;
+        bits_add(numbering->written + (size_t)block_of[value->site] * numbering->words, slot);
+    }
 }
 
 // A join needs a phi for all that is written between its dominator and its predecessors.
-static bool add_phis_of_join(Numbering *numbering, const uint64_t *written, int32_t join, size_t *visited,
-                             size_t stamp) {
+static bool add_phis_of_join(Numbering *numbering, int32_t join, size_t *visited, size_t stamp) {
     const Block *blocks = numbering->values->cfg->blocks.items;
+    const uint64_t *written = numbering->written;
     uint64_t *phis = numbering->phis + (size_t)join * numbering->words, grown = 0;
     VEC_EACH (predecessor, &blocks[join].predecessors) {
-        int32_t block = blocks[*predecessor].reachable ? *predecessor : -1;
-        for (; block >= 0 && block != blocks[join].dominator && visited[block] != stamp;
+        for (int32_t block = *predecessor;
+             block >= 0 && block != blocks[join].dominator && visited[block] != stamp;
              block = blocks[block].dominator) {
             visited[block] = stamp;
             for (size_t word = 0, at = (size_t)block * numbering->words; word < numbering->words;
@@ -123,34 +134,30 @@ static bool add_phis_of_join(Numbering *numbering, const uint64_t *written, int3
     return grown;
 }
 
+static void add_phis_of_block(Numbering *numbering, int32_t block) {
+    Values *values = numbering->values;
+    VEC_RESERVE(numbering->arena, &values->all, values->slot_count);
+    Value *next = values->all.items + values->all.count;
+    EACH_BIT (slot, numbering->phis + (size_t)block * numbering->words, numbering->words)
+        *next++ = (Value){.kind = VALUE_PHI, .location = values->location_of[slot], .site = block};
+    values->all.count = (size_t)(next - values->all.items);
+}
+
 static void place_phis(Numbering *numbering) {
     Values *values = numbering->values;
     const Cfg *cfg = values->cfg;
-    size_t block_count = cfg->blocks.count, stamp = 0;
-    uint64_t *written = NEW(numbering->arena, uint64_t, block_count * numbering->words);
-    size_t *visited = NEW(numbering->arena, size_t, block_count);
-    for (size_t id = values->first_result[0]; id < values->all.count; id++) {
-        const Value *value = &values->all.items[id];
-        unsigned slot = (unsigned)values->slot_of[value->location];
-        written[(size_t)cfg->block_of[value->site] * numbering->words + slot / 64] |= UINT64_C(1)
-                                                                                      << slot % 64;
-    }
+    size_t stamp = 0, *visited = NEW(numbering->arena, size_t, cfg->blocks.count);
     for (bool grown = true; grown;) {
         grown = false;
         VEC_EACH (block, &cfg->order)
             if (cfg->blocks.items[*block].predecessors.count > (*block ? 1U : 0U))
-                grown |= add_phis_of_join(numbering, written, *block, visited, ++stamp);
+                grown |= add_phis_of_join(numbering, *block, visited, ++stamp);
     }
-    for (size_t block = 0; block < block_count; block++) {
-        values->first_phi[block] = (ValueId)values->all.count;
-        for (unsigned word = 0; word < numbering->words; word++)
-            for (uint64_t slots = numbering->phis[block * numbering->words + word]; slots; slots &= slots - 1)
-                VEC_PUSH(numbering->arena, &values->all,
-                         (Value){.kind = VALUE_PHI,
-                                 .location = values->location_of[word * 64 + __builtin_ctzll(slots)],
-                                 .site = (int32_t)block});
+    values->first_phi[0] = (ValueId)values->all.count;
+    for (int32_t block = 0; block < (int32_t)cfg->blocks.count; block++) {
+        add_phis_of_block(numbering, block);
+        values->first_phi[block + 1] = (ValueId)values->all.count;
     }
-    values->first_phi[block_count] = (ValueId)values->all.count;
 }
 
 // Twice the guard's value, plus its negation; 0 when there is none to go by.
@@ -166,79 +173,100 @@ static ValueId seen_under(const Values *values, ValueId id, uint32_t guard) {
     return id - (guard && value->kind == VALUE_MERGE && guard_key(values, value->site) == guard);
 }
 
-static void name_instruction(Values *values, int32_t index, ValueId *state) {
-    Read *reads = values->reads.items + values->first_read[index],
-         *end = values->reads.items + values->first_read[index + 1];
-    for (Read *read = reads; read < end; read++)
-        read->value = state[values->slot_of[read->location]];
-    uint32_t guard = guard_key(values, index);
-    for (Read *read = reads + 1; guard && read < end; read++)
-        read->value = seen_under(values, read->value, guard);
-    for (ValueId id = values->first_result[index]; id < values->first_result[index + 1]; id++) {
-        Value *value = &values->all.items[id];
-        ValueId *held = &state[values->slot_of[value->location]];
-        // `@P R0 = a; @!P R0 = b` leaves nothing of what came before.
-        value->previous = value->kind == VALUE_MERGE
-                              ? seen_under(values, value[-1].previous, guard ? guard ^ 1 : 0)
-                              : *held;
-        *held = id;
-    }
-}
-
 static void name_block(Values *values, int32_t number) {
     const Block *block = &values->cfg->blocks.items[number];
-    ValueId *state = exit_state(values, number);
+    ValueId *state = exit_state(values, number), first = values->first_result[block->first];
+    Value *all = values->all.items;
     for (unsigned slot = 0; block->dominator < 0 && slot < values->slot_count; slot++)
         state[slot] = entry_value(slot);
     if (block->dominator >= 0)
         memcpy(state, exit_state(values, block->dominator), values->slot_count * sizeof *state);
-    for (ValueId phi = values->first_phi[number]; phi < values->first_phi[number + 1]; phi++)
-        state[values->slot_of[values->all.items[phi].location]] = phi;
-    for (int32_t index = block->first; index < block->end; index++)
-        name_instruction(values, index, state);
+    for (ValueId phi = values->first_phi[number], end = values->first_phi[number + 1]; phi < end; phi++)
+        state[values->slot_of[all[phi].location]] = phi;
+    for (Read *read = reads_of(values, block->first), *end = reads_of(values, block->end); read < end;
+         read++) {
+        ValueId on_entry = state[values->slot_of[read->location]];
+        read->value = read->value < first ? on_entry : read->value;
+    }
+    for (ValueId id = first, end = values->first_result[block->end]; id < end; id++) {
+        ValueId *held = &state[values->slot_of[all[id].location]];
+        all[id].previous = *held;
+        *held = id;
+    }
+}
+
+static void look_under_guard(Values *values, int32_t index) {
+    uint32_t guard = guard_key(values, index);
+    for (Read *read = reads_of(values, index) + 1; guard && read < reads_of(values, index + 1); read++)
+        read->value = seen_under(values, read->value, guard);
+    // `@P R0 = a; @!P R0 = b` leaves nothing of what came before.
+    EACH_RESULT (id, values, index) {
+        Value *value = &values->all.items[id];
+        if (value->kind == VALUE_MERGE)
+            value->previous = seen_under(values, value[-1].previous, guard ? guard ^ 1 : 0);
+    }
+}
+
+// Lists the value, unless it is known to be read already. There are too many for a branch to be predicted.
+static inline ValueId *mark_read(Values *values, ValueId id, ValueId *pending) {
+    Value *value = &values->all.items[id];
+    *pending = id;
+    pending += !value->is_read & (value->kind >= VALUE_MERGE);
+    value->is_read = true;
+    return pending;
 }
 
 // Most phis are of registers that are dead there, and the analyses need not look at those.
-static void mark_read_phis(Arena *arena, Values *values) {
-    VEC(ValueId) pending = {0};
-    VEC_EACH (read, &values->reads) {
-        for (ValueId id = read->value;; id = pending.items[--pending.count]) {
-            Value *value = &values->all.items[id];
-            if (value->kind == VALUE_MERGE && !value->is_read)
-                VEC_PUSH(arena, &pending, value->previous);
-            for (size_t i = 0; value->kind == VALUE_PHI && !value->is_read && i < phi_input_count(values, id);
-                 i++)
-                VEC_PUSH(arena, &pending, phi_input(values, id, i));
-            value->is_read = true;
-            if (!pending.count)
-                break;
-        }
+static void find_read_phis(Arena *arena, Values *values) {
+    ValueId *bottom = NEW_RAW(arena, ValueId, values->all.count + 1), *top = bottom;
+    for (const Read *read = values->reads.items, *end = read + values->reads.count; read < end; read++)
+        top = mark_read(values, read->value, top);
+    while (top > bottom) {
+        ValueId id = *--top;
+        if (values->all.items[id].kind == VALUE_MERGE)
+            top = mark_read(values, values->all.items[id].previous, top);
+        else
+            for (size_t i = 0, count = phi_input_count(values, id); i < count; i++)
+                top = mark_read(values, phi_input(values, id, i), top);
     }
+    values->read_phis = bottom;
+    uint32_t *first = values->first_read_phi = NEW(arena, uint32_t, values->cfg->blocks.count + 1);
+    for (ValueId phi = values->first_phi[0], end = (ValueId)values->all.count; phi < end; phi++) {
+        *top = phi;
+        top += values->all.items[phi].is_read;
+        first[values->all.items[phi].site + 1] = (uint32_t)(top - bottom);
+    }
+    for (size_t block = 0; block < values->cfg->blocks.count; block++)
+        first[block + 1] = MAX(first[block], first[block + 1]);
+}
+
+static bool has_calls(const Kernel *kernel, const Cfg *cfg) {
+    VEC_EACH (block, &cfg->blocks)
+        if (leaves_section(kernel, block->end - 1))
+            return true;
+    return false;
 }
 
 void values_build(Arena *arena, const Kernel *kernel, const Cfg *cfg, Values *values) {
     size_t count = kernel->code.count;
     *values = (Values){.kernel = kernel, .cfg = cfg};
-    values->all.capacity = entry_value(LOCATION_COUNT) + 3 * count;
-    values->all.items = NEW_RAW(arena, Value, values->all.capacity);
+    VEC_RESERVE(arena, &values->all, entry_value(LOCATION_COUNT) + 3 * count);
     memset(values->all.items, 0, entry_value(LOCATION_COUNT) * sizeof(Value));
-    values->reads.capacity = 3 * count;
-    values->reads.items = NEW_RAW(arena, Read, values->reads.capacity);
+    VEC_RESERVE(arena, &values->reads, 3 * count);
     values->first_read = NEW_RAW(arena, uint32_t, count + 1);
     values->first_result = NEW_RAW(arena, ValueId, count + 1);
     values->register_results = NEW_RAW(arena, ValueId, count);
     values->first_phi = NEW_RAW(arena, ValueId, cfg->blocks.count + 1);
-    list_accesses(arena, values, false);
-    number_slots(values);
-    bool has_calls = false;
-    VEC_EACH (block, &cfg->blocks)
-        has_calls |= leaves_section(kernel, block->end - 1);
-    if (has_calls)
-        list_accesses(arena, values, true);
-    index_writes(arena, values);
+    Numbering numbering = {arena, values, .guarded.items = NEW_RAW(arena, int32_t, count)};
+    list_accesses(&numbering, false);
+    number_slots(&numbering);
+    if (has_calls(kernel, cfg))
+        list_accesses(&numbering, true);
 
-    Numbering numbering = {arena, values, (values->slot_count + 63) / 64, NULL};
+    numbering.words = words_for_bits(values->slot_count);
+    numbering.written = NEW(arena, uint64_t, cfg->blocks.count * numbering.words);
     numbering.phis = NEW(arena, uint64_t, cfg->blocks.count * numbering.words);
+    index_writes(&numbering);
     place_phis(&numbering);
     values->exits = NEW_RAW(arena, ValueId, cfg->blocks.count * values->slot_count);
     VEC_EACH (block, &cfg->order)
@@ -246,7 +274,9 @@ void values_build(Arena *arena, const Kernel *kernel, const Cfg *cfg, Values *va
     for (int32_t block = 0; block < (int32_t)cfg->blocks.count; block++)
         if (!cfg->blocks.items[block].reachable)
             name_block(values, block);
-    mark_read_phis(arena, values);
+    VEC_EACH (index, &numbering.guarded)
+        look_under_guard(values, *index);
+    find_read_phis(arena, values);
 }
 
 ValueId value_on_entry(const Values *values, int32_t block, Location location) {
@@ -284,28 +314,4 @@ ValueId value_before(const Values *values, int32_t index, Location location) {
     while (values->all.items[id].gone)
         id = values->all.items[id - (values->all.items[id].kind == VALUE_MERGE)].previous;
     return seen_under(values, id, guard_key(values, index));
-}
-
-ValueId operand_value(const Values *values, int32_t index, unsigned operand, unsigned part) {
-    for (uint32_t at = values->first_read[index]; at < values->first_read[index + 1]; at++) {
-        const Read *read = &values->reads.items[at];
-        if (read->operand == operand && read->part == part)
-            return read->value;
-    }
-    return 0;
-}
-
-size_t phi_input_count(const Values *values, ValueId phi) {
-    int32_t block = values->all.items[phi].site;
-    return values->cfg->blocks.items[block].predecessors.count + !block;
-}
-
-ValueId phi_input(const Values *values, ValueId phi, size_t input) {
-    const Value *value = &values->all.items[phi];
-    const Indices *predecessors = &values->cfg->blocks.items[value->site].predecessors;
-    int slot = values->slot_of[value->location];
-    if (input == predecessors->count)
-        return entry_value((unsigned)slot);
-    int32_t block = predecessors->items[input];
-    return values->cfg->blocks.items[block].reachable ? exit_state(values, block)[slot] : 0;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "flow/cfg.h"
-#include "isa/access.h"
+#include "isa/memo.h"
 
 // 0 is no value. Words of the constant banks are values too, numbered from FIRST_BANK_WORD.
 typedef uint32_t ValueId;
@@ -19,10 +19,10 @@ typedef enum {
 
 typedef struct {
     uint8_t kind;
+    bool gone;    // its instruction was deleted since the analysis
+    bool is_read; // some instruction reads it, perhaps by way of phis and merges
+    alignas(4) Location location;
     uint8_t operand, part; // of a result: which operand, and which register of its tuple
-    bool gone;             // its instruction was deleted since the analysis
-    bool is_read;          // of a phi or a merge: some instruction reads it, perhaps by way of others
-    Location location;
     int32_t site;
     ValueId previous; // what the location held before
 } Value;
@@ -47,6 +47,9 @@ typedef struct {
     uint32_t *first_read;
     ValueId *first_result, *first_phi;
     ValueId *register_results;
+    // The phis that are read. Block b has those from first_read_phi[b] up to first_read_phi[b + 1].
+    ValueId *read_phis;
+    uint32_t *first_read_phi;
     // The locations that the code names, numbered densely as slots.
     unsigned slot_count;
     int16_t slot_of[LOCATION_COUNT];
@@ -62,17 +65,59 @@ void values_build(Arena *arena, const Kernel *kernel, const Cfg *cfg, Values *va
 ValueId value_before(const Values *values, int32_t index, Location location);
 ValueId value_on_entry(const Values *values, int32_t block, Location location);
 
+static inline Read *reads_of(const Values *values, int32_t index) {
+    return values->reads.items + values->first_read[index];
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the first argument is a declarator.
+#define EACH_READ(read, values, index)                                                                       \
+    for (Read *read = reads_of(values, index), *read##_end = reads_of(values, (index) + 1);                  \
+         read < read##_end; read++)
+#define EACH_RESULT(id, values, index)                                                                       \
+    for (ValueId id = (values)->first_result[index], id##_end = (values)->first_result[(index) + 1];         \
+         id < id##_end; id++)
+#define EACH_READ_PHI(phi, values, block)                                                                    \
+    for (const ValueId *phi = (values)->read_phis + (values)->first_read_phi[block],                         \
+                       *phi##_end = (values)->read_phis + (values)->first_read_phi[(block) + 1];             \
+         phi < phi##_end; phi++)
+// NOLINTEND(bugprone-macro-parentheses)
+
 // The value in register `part` of an operand, or in an address's base. 0 for RZ and for other operands.
-ValueId operand_value(const Values *values, int32_t index, unsigned operand, unsigned part);
+static inline ValueId operand_value(const Values *values, int32_t index, unsigned operand, unsigned part) {
+    EACH_READ (read, values, index)
+        if (read->operand == operand && read->part == part)
+            return read->value;
+    return 0;
+}
+
 // The first register that the instruction writes, or 0.
 static inline ValueId register_result(const Values *values, int32_t index) {
     return values->register_results[index];
 }
 
-// A phi has one input for each predecessor of its block, or 0 where that one is unreachable. A phi of the
-// entry block also takes the function's entry value, as its last input.
-size_t phi_input_count(const Values *values, ValueId phi);
-ValueId phi_input(const Values *values, ValueId phi, size_t input);
+static inline ValueId entry_value(unsigned slot) {
+    return 1 + slot;
+}
+
+// By slot: what the locations hold at the end of the block.
+static inline ValueId *exit_state(const Values *values, int32_t block) {
+    return values->exits + (size_t)block * values->slot_count;
+}
+
+// A phi has one input for each predecessor of its block. A phi of the entry block also takes the function's
+// entry value, as its last input.
+static inline size_t phi_input_count(const Values *values, ValueId phi) {
+    int32_t block = values->all.items[phi].site;
+    return values->cfg->blocks.items[block].predecessors.count + !block;
+}
+
+static inline ValueId phi_input(const Values *values, ValueId phi, size_t input) {
+    const Value *value = &values->all.items[phi];
+    const Indices *predecessors = &values->cfg->blocks.items[value->site].predecessors;
+    unsigned slot = (unsigned)values->slot_of[value->location];
+    return input < predecessors->count ? exit_state(values, predecessors->items[input])[slot]
+                                       : entry_value(slot);
+}
 
 // Whether other lanes see the instruction's operands, whatever its guard.
 bool crosses_lanes(const Instruction *instruction);

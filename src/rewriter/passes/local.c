@@ -97,11 +97,7 @@ static Slots find_slots(Arena *arena, const Frame *frame, double *share) {
 }
 
 static uint32_t idle_registers(const Rewriter *rewriter, uint32_t limit) {
-    Liveness liveness;
-    liveness_build(rewriter->analysis, &liveness);
-    uint32_t busy = 0;
-    for (size_t block = 0; block < rewriter->analysis->cfg.blocks.count; block++)
-        busy = MAX(busy, liveness.pressure[block] + rewriter->kernel->arch->reserved_registers);
+    uint32_t busy = find_register_pressure(rewriter->analysis) + rewriter->kernel->arch->reserved_registers;
     return limit - MIN(limit, busy);
 }
 

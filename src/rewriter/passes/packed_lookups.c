@@ -179,8 +179,7 @@ static void rebuild_lookups(Finder *finder, Analysis *analysis) {
     // Every chain goes, or none does, so the predicates that only they read are free.
     for (size_t index = 0; index < analysis->kernel->code.count; index++)
         analysis->needed[index] &= !finder->is_inner[index];
-    Liveness liveness;
-    liveness_build(analysis, &liveness);
+    const uint8_t *busy_predicates = find_busy_predicates(analysis);
     packing_save(packing);
     finder->shifted = new_temporary(packing);
     for (unsigned level = 0; level < MOST_INDEX_BITS; level++)
@@ -193,7 +192,7 @@ static void rebuild_lookups(Finder *finder, Analysis *analysis) {
     }
     for (size_t number = finder->lookups.count; number-- > 0;) {
         const Lookup *lookup = &finder->lookups.items[number];
-        int first = choose_predicates(lookup, liveness.busy_predicates[lookup->last]);
+        int first = choose_predicates(lookup, busy_predicates[lookup->last]);
         packing->failed |= first < 0;
         if (packing->failed)
             return;

@@ -223,11 +223,14 @@ static bool simplify_once(Rewriter *rewriter) {
                 visit(&sweep, index, &copies);
         }
     }
-    return commit(rewriter, &sweep.edit) || coalesce_copies(rewriter, &copies);
+    if (commit(rewriter, &sweep.edit))
+        return true;
+    rewriter->is_simplified = true; // until the next commit
+    return coalesce_copies(rewriter, &copies);
 }
 
 void simplify(Rewriter *rewriter) {
-    for (int round = 0; round < MAX_ROUNDS && simplify_once(rewriter); round++)
+    for (int round = 0; round < MAX_ROUNDS && !rewriter->is_simplified && simplify_once(rewriter); round++)
         continue;
 }
 

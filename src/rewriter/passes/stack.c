@@ -163,11 +163,8 @@ Index index_of(FrameEdit *change, const FrameAccess *access, Builder *builder) {
 }
 
 unsigned take_predicate(FrameEdit *change, const FrameAccess *access, unsigned *taken) {
-    if (!change->busy_predicates) {
-        Liveness liveness;
-        liveness_build(change->frame->analysis, &liveness);
-        change->busy_predicates = liveness.busy_predicates;
-    }
+    if (!change->busy_predicates)
+        change->busy_predicates = find_busy_predicates(change->frame->analysis);
     unsigned free = ~(change->busy_predicates[access->index] | *taken) & (unsigned)low_mask(PT);
     change->failed |= !free;
     unsigned predicate = free ? 31 - (unsigned)__builtin_clz(free) : 0;

@@ -1,11 +1,6 @@
 // Operations on concrete numbers.
 #include "rewriter/target/operation.h"
 
-uint32_t apply_view(const Input *input, uint32_t word) {
-    uint64_t field = word >> input->from & low_mask(input->width);
-    return (uint32_t)(input->is_signed ? (uint64_t)sign_extend(field, input->width) : field) << input->shift;
-}
-
 static uint32_t apply_logic(uint32_t table, const uint32_t *in) {
     uint32_t result = 0;
     for (unsigned row = 0; row < 8; row++)

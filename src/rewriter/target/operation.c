@@ -389,13 +389,17 @@ static Describe *describer_of(const Instruction *instruction) {
 }
 
 static void clear(Operation *operation) {
-    operation->kind = OPERATION_OTHER;
-    operation->input_count = 0;
-    operation->result_width = 32;
-    operation->result_signed = false;
+    *operation = (Operation){OPERATION_OTHER, .result_width = 32};
 }
 
-void describe_operation(const Values *values, const Known *known, int32_t index, Operation *operation) {
+static bool takes_whole_inputs(const Operation *operation) {
+    bool whole = operation->kind != OPERATION_LOGIC && operation->kind != OPERATION_PERMUTE;
+    for (unsigned i = 0; i < operation->input_count; i++)
+        whole &= is_whole(&operation->inputs[i]);
+    return whole;
+}
+
+static void describe_anew(const Values *values, const Known *known, int32_t index, Operation *operation) {
     const Instruction *instruction = &values->kernel->code.items[index];
     clear(operation);
     if (instruction->marks & INSTRUCTION_RELOCATED || instruction->target != NO_TARGET)
@@ -413,4 +417,39 @@ void describe_operation(const Values *values, const Known *known, int32_t index,
     describer_of(instruction)(&describer);
     if (!describer.understood)
         clear(operation);
+    operation->drops_bits = !takes_whole_inputs(operation);
+}
+
+// While none of its registers holds a constant, only the names of the values differ between analyses.
+typedef struct OperationMemo {
+    Operation operation;
+    uint8_t reads[MAX_INPUTS]; // which of the instruction's reads each input is, counted from 1; or 0
+} OperationMemo;
+
+static void remember(const Values *values, int32_t index, const Operation *operation, Memo *memo) {
+    OperationMemo *kept = NEW_RAW(values->kernel->arena, OperationMemo, 1);
+    *kept = (OperationMemo){.operation = *operation};
+    for (unsigned i = 0; i < operation->input_count; i++)
+        EACH_READ (read, values, index)
+            if (read->value == operation->inputs[i].value && read->operand == operation->inputs[i].operand)
+                kept->reads[i] = (uint8_t)(read - reads_of(values, index) + 1);
+    memo->operation = kept;
+}
+
+void describe_operation(const Values *values, const Known *known, int32_t index, Operation *operation) {
+    Memo *memo = memo_of(values->kernel, index);
+    bool reads_constant = false;
+    EACH_READ (read, values, index)
+        reads_constant |= (known[read->value].zeros | known[read->value].ones) == UINT32_MAX;
+    if (reads_constant || !memo->operation) {
+        describe_anew(values, known, index, operation);
+        if (!reads_constant)
+            remember(values, index, operation, memo);
+        return;
+    }
+    *operation = memo->operation->operation;
+    const Read *reads = reads_of(values, index);
+    for (unsigned i = 0; i < operation->input_count; i++)
+        if (memo->operation->reads[i])
+            operation->inputs[i].value = reads[memo->operation->reads[i] - 1].value;
 }

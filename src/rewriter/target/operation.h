@@ -36,7 +36,8 @@ typedef struct {
     // OPERATION_OTHER: the result is this many bits, extended. Others: the bits above it are not described.
     uint8_t result_width;
     bool result_signed;
-    uint32_t control;
+    bool drops_bits; // some bit of an input may not matter even to the whole result
+    uint16_t control;
     Input inputs[MAX_INPUTS];
 } Operation;
 
@@ -55,7 +56,12 @@ bool gives_upper_product(const Instruction *instruction, const Operation *operat
 uint32_t apply_operation(const Operation *operation, const uint32_t inputs[static MAX_INPUTS]);
 
 // The field of `word` that the input takes, extended and shifted, but not negated.
-uint32_t apply_view(const Input *input, uint32_t word);
+static inline uint32_t apply_view(const Input *input, uint32_t word) {
+    uint64_t field = (uint64_t)(word >> input->from) << 32 << (32 - input->width);
+    uint64_t extended =
+        (input->is_signed ? (uint64_t)((int64_t)field >> 32) : field >> 32) >> (32 - input->width);
+    return (uint32_t)extended << input->shift;
+}
 
 static inline bool is_whole(const Input *input) {
     return input->width == 32 && !input->shift;

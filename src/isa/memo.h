@@ -1,0 +1,33 @@
+// What has been worked out about one instruction on its own. A kernel is analysed several times, and few of
+// its instructions change in between. Decoding or editing an instruction drops its memo.
+#pragma once
+
+#include "isa/access.h"
+#include "isa/kernel.h"
+
+// One register that an instruction reads or writes.
+typedef struct {
+    Location location;
+    uint8_t operand; // its index, or GUARD_OPERAND
+    uint8_t part;    // its place in the operand's tuple
+} Access;
+
+typedef struct Memo {
+    // The layers above keep these two, and leave them NULL until they are asked for.
+    const struct OperationMemo *operation;
+    const struct TimingMemo *timing;
+    uint16_t read_count, write_count;
+    uint16_t register_end; // one past the highest general register that it names, or 0
+    bool ties_registers;   // it has a tuple of general registers, or one that an operand reads and writes
+    Access accesses[];     // the reads, the guard's first, and then the writes
+} Memo;
+
+Memo *memo_build(const Kernel *kernel, int32_t index);
+
+static inline Memo *memo_of(const Kernel *kernel, int32_t index) {
+    Memo *memo = kernel->code.items[index].memo;
+    return memo ? memo : memo_build(kernel, index);
+}
+
+// The register count that the code itself needs, reserved ones included. Callees elsewhere may need more.
+uint32_t kernel_register_count(const Kernel *kernel);
