@@ -10,6 +10,8 @@
 #include "hazard/control.h"
 #include "isa/memo.h"
 
+enum { BLOCK_BARRIERS = 16 };
+
 // A heading and the statements under it. Where the text has no heading, its first statement stands in.
 typedef struct {
     const Statement *heading, *first, *end;
@@ -105,13 +107,38 @@ static bool check_flow(Assembling *job, const Kernel *original, const Kernel *ke
     return !leaves || FAIL(job->error, SASSFIX_BAD_INPUT, "control runs past the end of this function");
 }
 
+// A barrier whose number is in a register may be any of them.
+static uint32_t barriers_used(const Kernel *kernel) {
+    uint32_t count = 0;
+    VEC_EACH (instruction, &kernel->code) {
+        const Operand *number = &instruction->operands[0];
+        if (instruction->opcode == OP_BAR)
+            count = MAX(count, number->kind == OPERAND_INTEGER ? number->value + 1 : BLOCK_BARRIERS);
+    }
+    return MIN(count, BLOCK_BARRIERS);
+}
+
+static bool raise_resources(Assembling *job, const Kernel *original, Kernel *kernel) {
+    Resources *resources = &kernel->resources;
+    resources->registers = MAX(resources->registers, kernel_register_count(kernel));
+    if (resources->registers > MAX(kernel->arch->max_registers, original->resources.registers))
+        return FAIL(job->error, SASSFIX_BAD_INPUT, "this function needs %u registers, and sm_%d allows %u",
+                    resources->registers, kernel->arch->sm, kernel->arch->max_registers);
+    uint32_t barriers = barriers_used(kernel);
+    if (barriers <= MAX(resources->barriers, barriers_used(original)))
+        return true;
+    resources->barriers = barriers;
+    return kernel->function->is_kernel ||
+           FAIL(job->error, SASSFIX_BAD_INPUT,
+                "only a kernel can take more barriers, not a function that it calls");
+}
+
 static bool finish_function(Assembling *job, const Statement *heading, const Kernel *original,
                             Assembly *assembly, FunctionUpdate *update) {
     Kernel *kernel = &assembly->kernel;
     size_t statement_count = kernel->code.count;
-    kernel->resources.registers = MAX(kernel->resources.registers, kernel_register_count(kernel));
     Cfg cfg;
-    if (!check_flow(job, original, kernel, &cfg) ||
+    if (!raise_resources(job, original, kernel) || !check_flow(job, original, kernel, &cfg) ||
         (!job->keep_controls && !control_rebuild(job->scratch, kernel, &cfg, job->error)))
         return false;
     Hazards hazards = hazard_check(job->scratch, kernel, &cfg);

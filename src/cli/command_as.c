@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/input.h"
+#include "cli/outputs.h"
 #include "cli/terminal.h"
 
 static const Option as_options[] = {
@@ -25,6 +26,10 @@ static ExitCode run(Arena *arena, const Arguments *arguments, Error *error) {
         !file_read(arena, strcmp(path, "-") ? path : "/dev/stdin", &text, error) ||
         !input_open(arena, arguments, into, &input, error))
         return exit_code_for(error);
+    if (strcmp(path, "-") != 0 && same_file(path, output)) {
+        error_set(error, SASSFIX_BAD_INPUT, "--output would overwrite the text %s", path);
+        return exit_code_for(error);
+    }
     Reassembly result;
     if (!reassemble(arena, &input.binary, text, option_given(arguments, "keep-controls"), &result, error)) {
         Error cause = *error;
@@ -37,7 +42,7 @@ static ExitCode run(Arena *arena, const Arguments *arguments, Error *error) {
         return EXIT_CHECK_FAILED;
     if (!file_replace(arena, output, result.image, into, error))
         return exit_code_for(error);
-    if (!option_given(arguments, "quiet") && !same_file(output, "/dev/stdout"))
+    if (!option_given(arguments, "quiet") && !stdout_is_taken(arguments))
         printf("%s: %zu of %zu functions changed\n", text_printable(arena, path), result.changed,
                result.functions);
     return EXIT_FINE;

@@ -1,5 +1,6 @@
 #include "encoder/assemble.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 
 #include "decoder/editable.h"
@@ -137,6 +138,10 @@ static Statement without_label(Assembler *assembler, const Statement *statement,
 }
 
 static bool parse_statement(Assembler *assembler, const Statement *statement, Instruction *instruction) {
+    for (const char *at = statement->text; *at; at++)
+        if (!isascii(*at))
+            return SOURCE_FAIL(assembler->error, statement, at,
+                               "a character that is not ASCII, perhaps a non-breaking space or a long dash");
     size_t column = 0;
     Error cause;
     if (!parse_instruction(assembler->kernel->arch, statement->text, 0, instruction, &column, &cause))

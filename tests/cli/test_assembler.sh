@@ -63,12 +63,24 @@ refused 's/sm_90/sm_80/' '1:10: in the file, this cubin is for sm_90'
 refused 's/^.function .*/.function other/' '3:11: the cubin has no such function'
 refused 's/, L3$//' '[0-9]+:1: a jump table cannot be added or resized'
 refused 's/c\[0x2\]/c[0x3]/' '[0-9]+:[0-9]+: this instruction is pinned'
+refused '7i MOV R2,\xc2\xa0R3' '7:8: a character that is not ASCII'
+refused '7i MOV R254, R2' '3:1: this function needs 257 registers, and sm_90 allows 255'
+refused '7i MOV R2, R3, 0x1' '3:1: .*effects that are not known'
 refused '/EXIT/d' '3:1: control runs past the end'
 cubin=samples/cubins/func_pointer.sm_90.cubin
 refused '9i NOP' '9:1: this function cannot be edited: .* indirect call'
 expect 0 check $cubin
 cubin=samples/cubins/call_noinline.sm_90.cubin
 refused '/CALL/a NOP' '[0-9]+:45: .* must directly follow a call'
+
+cubin=samples/cubins/hist8.sm_50.cubin
+# shellcheck disable=SC2016 # sed's last line
+refused '4,$d' '3:1: it has no code'
+
+edit $cubin ''
+cp "$text" "$scratch/copy"
+expect 2 as "$text" --into $cubin -o "$text"
+same_files "$text" "$scratch/copy"
 
 # A word that no table explains is shown as such, and comes back as it was.
 head -c 32 /dev/zero | tr '\0' '\377' >"$scratch/bare"
