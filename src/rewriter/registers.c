@@ -6,43 +6,6 @@
 #include "rewriter/target/occupancy.h"
 #include "rewriter/webs.h"
 
-// Renaming a register with more accesses than this may upset the banks of a carefully tuned loop.
-enum { MAX_TUNED_ACCESSES = 16 };
-
-static bool try_move(Webs *webs, Web *web, int distance) {
-    if (web->frozen || (web->accesses > MAX_TUNED_ACCESSES && web->lowest < webs->compiler_registers))
-        return false;
-    visit_web(webs, web, 0, VACATE);
-    if (try_place(webs, web, distance, webs->register_count))
-        return true;
-    visit_web(webs, web, 0, OCCUPY);
-    return false;
-}
-
-bool coalesce_copies(Rewriter *rewriter, const Copies *copies) {
-    Webs webs;
-    if (!copies->count || !build_webs(rewriter, 0, &webs))
-        return false;
-    Edit edit = edit_begin(rewriter->scratch, rewriter->kernel);
-    bool postponed = false;
-    VEC_EACH (copy, copies) {
-        ValueId result = register_result(&webs.analysis->values, copy->index);
-        Web *to = web_of(&webs, result), *from = web_of(&webs, copy->source);
-        int distance = value_of(webs.analysis, result)->location + to->distance -
-                       value_of(webs.analysis, copy->source)->location - from->distance;
-        postponed |= to->is_merged || from->is_merged;
-        bool is_temporary = to->lowest >= webs.compiler_registers; // those give way first
-        if (distance && (to == from || !((is_temporary && try_move(&webs, to, -distance)) ||
-                                         try_move(&webs, from, distance) || try_move(&webs, to, -distance))))
-            continue;
-        to->frozen = from->frozen = to->is_merged = from->is_merged = true;
-        edit_delete(&edit, copy->index);
-    }
-    // Passes leave chains of copies through their temporaries; the compiler leaves single ones.
-    bool has_temporaries = webs.register_count > webs.compiler_registers;
-    return edit.changes && apply_renaming(&webs, &edit) && (postponed || has_temporaries);
-}
-
 // Tuples and long lives first, since they have the fewest places to go; then in code order.
 static int compare_webs(const void *first, const void *second) {
     const Web *a = *(Web *const *)first, *b = *(Web *const *)second;

@@ -9,7 +9,7 @@
 #include "rewriter/passes/packed.h"
 #include "rewriter/passes/passes.h"
 #include "rewriter/passes/stack.h"
-#include "rewriter/registers.h"
+
 #include "rewriter/regression.h"
 #include "rewriter/target/occupancy.h"
 
@@ -151,11 +151,11 @@ static bool run_pipeline(Rewriter *rewriter, FunctionUpdate *update, RewriteRepo
         if (is_enabled(rewriter, pipeline[i].pass))
             pipeline[i].run(rewriter);
     bool substantial = fixed_more_than_copies(&report->findings);
+    if (substantial || is_enabled(rewriter, PASS_REPACK))
+        rename_finally(rewriter, substantial && is_enabled(rewriter, PASS_SCHEDULE));
     if (rewriter->failed || (!substantial && count_instructions(kernel) == report->before.instructions))
         return !rewriter->failed;
-    if (substantial && is_enabled(rewriter, PASS_SCHEDULE))
-        spread_registers(rewriter);
-    if (rewriter->failed || !finish_code(rewriter, &baseline))
+    if (!finish_code(rewriter, &baseline))
         return false;
     KernelFigures after = measure(kernel, &rewriter->plan->contract);
     if (!substantial && after.instructions >= report->before.instructions)

@@ -26,7 +26,7 @@ Analysis *analyse(Rewriter *rewriter) {
 static void empty_scratch(Rewriter *rewriter) {
     rewriter->analysis = NULL;
     rewriter->frame = NULL;
-    rewriter->is_simplified = false;
+    rewriter->copies = NULL;
     arena_free(rewriter->scratch);
 }
 

@@ -1,16 +1,15 @@
 // The compiler reuses a register as soon as its order of instructions allows, which ties that order down.
-#include "rewriter/registers.h"
+#include "rewriter/spread.h"
+
 #include "rewriter/target/memory.h"
-#include "rewriter/webs.h"
 
 // In points, two to an instruction: how early a load may want to start, and the slack worth seeking for
 // others.
 enum { LOAD_LEAD = 256, SLACK = 12, MAX_ADDRESS_DEPTH = 4 };
 
 typedef struct {
-    Webs webs;
+    Webs *webs;
     const Block *block;
-    unsigned register_count;
 } Spreader;
 
 static bool has_room(Webs *webs, const Web *web, int distance, const Lifetime *span) {
@@ -22,7 +21,7 @@ static bool has_room(Webs *webs, const Web *web, int distance, const Lifetime *s
 
 // Finds the web registers that are also free for `lead` points before it, and keeps them so if `reserve`.
 static bool give_room(Spreader *spreader, Web *web, uint32_t lead, uint32_t trail, bool reserve) {
-    Webs *webs = &spreader->webs;
+    Webs *webs = spreader->webs;
     if (web->frozen || web->spans_blocks || !web->first_lifetime)
         return true;
     Lifetime span = {.start = UINT32_MAX};
@@ -35,11 +34,11 @@ static bool give_room(Spreader *spreader, Web *web, uint32_t lead, uint32_t trai
     visit_web(webs, web, 0, VACATE);
     // Its own place first, then those of the same bank.
     for (int step = MAX(web->alignment, 2); step && step >= web->alignment; step /= 2) {
-        for (int tried = 0; tried <= (int)spreader->register_count / step + 1; tried++) {
+        for (int tried = 0; tried <= (int)webs->register_count / step + 1; tried++) {
             int distance = tried ? web->lowest % step + (tried - 1) * step - web->lowest : 0;
-            if (web->highest + distance >= (int)spreader->register_count ||
+            if (web->highest + distance >= (int)webs->register_count ||
                 !has_room(webs, web, distance, &span) ||
-                !try_place(webs, web, distance, spreader->register_count))
+                !try_place(webs, web, distance, webs->register_count))
                 continue;
             for (int reg = web->lowest + distance; reserve && reg <= web->highest + distance; reg++)
                 visit_points(webs->busy + (size_t)reg * webs->words, &span, OCCUPY);
@@ -52,11 +51,11 @@ static bool give_room(Spreader *spreader, Web *web, uint32_t lead, uint32_t trai
 
 // The instruction's result, and what in the block computes its operands.
 static void free_to_start_early(Spreader *spreader, int32_t index, unsigned depth) {
-    const Analysis *analysis = spreader->webs.analysis;
+    const Analysis *analysis = spreader->webs->analysis;
     const Values *values = &analysis->values;
     ValueId result = register_result(values, index);
     if (!result || !is_register(value_of(analysis, result)->location) ||
-        !give_room(spreader, web_of(&spreader->webs, result), LOAD_LEAD, 0, true) ||
+        !give_room(spreader, web_of(spreader->webs, result), LOAD_LEAD, 0, true) ||
         depth == MAX_ADDRESS_DEPTH)
         return;
     for (uint32_t at = values->first_read[index]; at < values->first_read[index + 1]; at++) {
@@ -67,36 +66,43 @@ static void free_to_start_early(Spreader *spreader, int32_t index, unsigned dept
     }
 }
 
+static bool has_new_code(const Kernel *kernel, int32_t first, int32_t end) {
+    for (int32_t index = first; index < end; index++)
+        if (kernel->code.items[index].origin == NO_ORIGIN)
+            return true;
+    return false;
+}
+
 static void spread_block(Spreader *spreader) {
-    const Analysis *analysis = spreader->webs.analysis;
+    const Analysis *analysis = spreader->webs->analysis;
     const Instruction *code = analysis->kernel->code.items;
     const Block *block = spreader->block;
-    bool is_rebuilt = false;
-    for (int32_t index = block->first; index < block->end; index++)
-        is_rebuilt |= code[index].origin == NO_ORIGIN;
-    for (int32_t index = block->first; is_rebuilt && index < block->end; index++) {
+
+    for (int32_t index = block->first; index < block->end; index++) {
         MemoryAccess access;
         if (describe_access(&code[index], &access) && !access.is_store && access.space <= SPACE_GLOBAL)
             free_to_start_early(spreader, index, 0);
     }
     for (ValueId id = analysis->values.first_result[block->first];
-         is_rebuilt && id < analysis->values.first_result[block->end]; id++)
+         id < analysis->values.first_result[block->end]; id++)
         if (is_register(value_of(analysis, id)->location))
-            give_room(spreader, web_of(&spreader->webs, id), SLACK, SLACK / 2, false);
+            give_room(spreader, web_of(spreader->webs, id), SLACK, SLACK / 2, false);
 }
 
-void spread_registers(Rewriter *rewriter) {
-    Spreader spreader;
+uint32_t spreading_limit(const Rewriter *rewriter) {
     const Kernel *kernel = rewriter->kernel;
     // A few more registers do nearly all that can be done.
     uint32_t limit = MIN((uint32_t)align_up(kernel->resources.registers + 1, 16), rewriter->register_budget);
-    if (limit <= kernel->arch->reserved_registers || !build_webs(rewriter, limit, &spreader.webs))
-        return;
-    spreader.register_count = spreader.webs.register_count;
-    VEC_EACH (number, &spreader.webs.analysis->cfg.order) {
-        spreader.block = &spreader.webs.analysis->cfg.blocks.items[*number];
-        spread_block(&spreader);
+    return limit > kernel->arch->reserved_registers && has_new_code(kernel, 0, (int32_t)kernel->code.count)
+               ? limit
+               : 0;
+}
+
+void spread_webs(Webs *webs) {
+    const Cfg *cfg = &webs->analysis->cfg;
+    VEC_EACH (number, &cfg->order) {
+        const Block *block = &cfg->blocks.items[*number];
+        if (has_new_code(webs->analysis->kernel, block->first, block->end))
+            spread_block(&(Spreader){webs, block});
     }
-    Edit edit = edit_begin(rewriter->scratch, rewriter->kernel);
-    apply_renaming(&spreader.webs, &edit);
 }

@@ -106,10 +106,11 @@ bool build_webs(Rewriter *rewriter, uint32_t limit, Webs *webs) {
     const Kernel *kernel = rewriter->kernel;
     Arena *arena = rewriter->scratch;
     *webs = (Webs){rewriter, analysis, .words = kernel->code.count / 32 + 1};
-    webs->register_count = limit - MIN(limit, kernel->arch->reserved_registers);
+
     for (unsigned slot = 0;
          slot < analysis->values.slot_count && is_register(analysis->values.location_of[slot]); slot++)
-        webs->register_count = MAX(webs->register_count, analysis->values.location_of[slot] + 1U);
+        webs->named_registers = analysis->values.location_of[slot] + 1U;
+    webs->register_count = MAX(webs->named_registers, limit - MIN(limit, kernel->arch->reserved_registers));
     webs->compiler_registers =
         kernel->resources.registers - MIN(kernel->resources.registers, kernel->arch->reserved_registers);
     webs->lifetimes = find_lifetimes(analysis);
@@ -135,9 +136,13 @@ bool build_webs(Rewriter *rewriter, uint32_t limit, Webs *webs) {
     return true;
 }
 
+bool can_place(Webs *webs, const Web *web, int distance, unsigned register_count) {
+    return !(distance & (web->alignment - 1)) && web->lowest + distance >= 0 &&
+           web->highest + distance < (int)register_count && visit_web(webs, web, distance, TEST);
+}
+
 bool try_place(Webs *webs, Web *web, int distance, unsigned register_count) {
-    if (distance % web->alignment || web->lowest + distance < 0 ||
-        web->highest + distance >= (int)register_count || !visit_web(webs, web, distance, TEST))
+    if (!can_place(webs, web, distance, register_count))
         return false;
     web->distance = (int16_t)distance;
     return visit_web(webs, web, distance, OCCUPY);

@@ -9,9 +9,10 @@ typedef struct {
     ValueId parent;
     uint32_t first_lifetime; // a list through Webs.next_lifetime, counted from 1
     uint32_t accesses, start;
+    int32_t next_in_ring; // see coalesce.c; counted from this one
     int16_t distance;
     uint8_t lowest, highest, alignment;
-    bool frozen, spans_blocks, is_merged;
+    bool frozen, spans_blocks;
 } Web;
 
 typedef struct {
@@ -22,7 +23,7 @@ typedef struct {
     uint32_t *next_lifetime;
     uint64_t *busy; // by register, a bit for each point
     size_t words;
-    unsigned register_count;
+    unsigned register_count, named_registers; // that there is room for, and that the code reaches
     unsigned compiler_registers; // those below this were in use before the pass added its temporaries
 } Webs;
 
@@ -35,7 +36,9 @@ typedef enum { TEST, OCCUPY, VACATE } Action;
 bool visit_points(uint64_t *points, const Lifetime *lifetime, Action action);
 bool visit_web(Webs *webs, const Web *web, int distance, Action action);
 
-// Moves a vacated web by `distance` if it then lies in free registers below `register_count`.
+// Whether a vacated web, moved by `distance`, lies in free registers below `register_count`.
+bool can_place(Webs *webs, const Web *web, int distance, unsigned register_count);
+// Puts it there, if so.
 bool try_place(Webs *webs, Web *web, int distance, unsigned register_count);
 
 // Rewrites the operands of all moved webs and commits the edit. Returns whether anything changed.

@@ -117,6 +117,17 @@ static void copy_into_a_tuple_is_coalesced(void **state) {
                    KEPLER "LD.E R4, [R2]; IADD R5, R4, R0; ST.E.64 [R2], R4; EXIT;");
 }
 
+// The first mask seems idle because the second reads only its low byte, and the second because of the first.
+static void only_one_of_two_masks_is_coalesced(void **state) {
+    (void)state;
+    RewriteReport report =
+        rewritten(50,
+                  KEPLER "LDG.E R4, [R2]; LOP32I.AND R7, R4, 0xff; LDG.E R4, [R2+0x4]; IADD R8, R4, R0;"
+                         "LOP32I.AND R9, R7, 0xff; STG.E.64 [R2], R8; EXIT;",
+                  repack);
+    assert_int_equal(count_opcode(&report.kernel, OP_LOP32I), 1);
+}
+
 static void extension_stays_when_its_upper_bits_are_used(void **state) {
     (void)state;
     assert_stays(50, KEPLER "LDG.E.U16 R4, [R2]; I2I.S32.S16 R5, R4; STG.E [R2], R5; EXIT;");
@@ -192,6 +203,7 @@ int main(void) {
         cmocka_unit_test(only_one_of_two_equal_masks_goes),
         cmocka_unit_test(known_zeros_cross_blocks),
         cmocka_unit_test(copy_into_a_tuple_is_coalesced),
+        cmocka_unit_test(only_one_of_two_masks_is_coalesced),
         cmocka_unit_test(extension_stays_when_its_upper_bits_are_used),
         cmocka_unit_test(saturation_is_no_extension),
         cmocka_unit_test(tuned_loop_is_not_disturbed_for_one_copy),

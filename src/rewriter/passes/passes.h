@@ -4,9 +4,12 @@
 
 #include "rewriter/rewriter.h"
 
-// Removes dead code, copies and unpack/repack chains until none are left. Other passes call it through
-// `settle`, so they may leave such things behind.
+// Removes dead code, unpack/repack chains and the copies that passes made, until none are left. Passes call
+// it through `settle`, so they may leave such things behind.
 void simplify(Rewriter *rewriter);
+
+// After the last pass: removes the compiler's copies too, and may spread registers for the scheduler.
+void rename_finally(Rewriter *rewriter, bool spreads);
 
 void pass_repack(Rewriter *rewriter);
 void pass_local(Rewriter *rewriter);

@@ -1,12 +1,10 @@
-// Unpack/repack removal. Needs provenance and demand; keeps the graph and every demanded bit.
-//
 // An instruction that only moves bits about is compared with the values that its chain started from. If one
 // of them already is its result, it goes; if one instruction can make the result from them, the chain goes.
-#include "rewriter/passes/passes.h"
-#include "rewriter/passes/sweep.h"
-#include "rewriter/registers.h"
+#include "rewriter/passes/repack.h"
 
-enum { MAX_HOLDERS = 12, MAX_ROUNDS = 24 };
+#include "rewriter/passes/sweep.h"
+
+enum { MAX_HOLDERS = 12 };
 
 // The instruction under study.
 typedef struct {
@@ -83,17 +81,21 @@ static bool remove_in_favour_of(Site *site, const Holder *holder) {
 }
 
 static bool remove_identity(Site *site, Copies *copies) {
-    ValueId copied = 0;
+    const Holder *copied = NULL;
     for (unsigned i = site->holder_count; i-- > 0;) { // the oldest first, since it frees the longest chain
         const Holder *holder = &site->holders[i];
         if (site->goal.demanded & ~(bits_agree(&site->goal.bits, &holder->bits) & holder->trusted))
             continue;
         if (remove_in_favour_of(site, holder))
             return true;
-        copied = i < site->direct_count ? holder->value : copied;
+        copied = i < site->direct_count ? holder : copied;
     }
-    if (copied && !is_read_later(site->sweep, copied, site->index))
-        VEC_PUSH(site->sweep->edit.arena, copies, (Copy){site->index, copied});
+    // Renaming keeps a register for the source only where some of its bits are demanded.
+    uint32_t demanded = copied ? site->sweep->analysis->demanded[copied->value] : 0;
+    if (demanded && !is_read_later(site->sweep, copied->value, site->index))
+        VEC_PUSH(site->sweep->edit.arena, copies,
+                 (Copy){site->index, copied->value, !is_exact(site, copied),
+                        .leans = site->goal.demanded & ~demanded});
     return false;
 }
 
@@ -208,48 +210,18 @@ static void visit(Sweep *sweep, int32_t index, Copies *copies) {
         shorten_chain(&site);
 }
 
-static bool simplify_once(Rewriter *rewriter) {
-    Analysis *analysis = analyse(rewriter);
-    if (!analysis)
-        return false;
+bool sweep_kernel(Rewriter *rewriter, Copies *copies) {
+    Analysis *analysis = rewriter->analysis;
     Sweep sweep = sweep_begin(rewriter, analysis);
-    Copies copies = {0};
+
     VEC_EACH (number, &analysis->cfg.order) {
         const Block *block = &analysis->cfg.blocks.items[*number];
         sweep_enter_block(&sweep, *number);
         for (int32_t index = block->first; index < block->end; index++) {
             sweep_enter(&sweep, index);
             if (!sweep.edit.deleted[index])
-                visit(&sweep, index, &copies);
+                visit(&sweep, index, copies);
         }
     }
-    if (commit(rewriter, &sweep.edit))
-        return true;
-    rewriter->is_simplified = true; // until the next commit
-    return coalesce_copies(rewriter, &copies);
-}
-
-void simplify(Rewriter *rewriter) {
-    for (int round = 0; round < MAX_ROUNDS && !rewriter->is_simplified && simplify_once(rewriter); round++)
-        continue;
-}
-
-void pass_repack(Rewriter *rewriter) {
-    const Kernel *kernel = rewriter->kernel;
-    uint32_t before = count_instructions(kernel);
-    simplify(rewriter);
-    uint32_t removed = before - count_instructions(kernel);
-    if (!removed)
-        return;
-    int32_t first = 0;
-    while (first + 1 < (int32_t)kernel->code.count &&
-           !(kernel->code.items[first].marks & INSTRUCTION_AFTER_GAP))
-        first++;
-    Finding *finding =
-        add_finding(rewriter, PASS_REPACK, first, "values are copied, or unpacked and packed again",
-                    "move whole words, and unpack only the fields that are computed with");
-    finding->fixed = true;
-    finding->outcome =
-        arena_printf(rewriter->arena, "removed %u instruction%s", removed, removed == 1 ? "" : "s");
-    finding->gain = 0.5 * removed / before;
+    return commit(rewriter, &sweep.edit);
 }

@@ -1,0 +1,80 @@
+// The order of sweeps and renaming: in the repack pass, after other passes, and at the end.
+#include "rewriter/passes/passes.h"
+#include "rewriter/passes/repack.h"
+#include "rewriter/spread.h"
+
+enum { MAX_ROUNDS = 24 };
+
+// Sweeps until nothing changes. Returns the copies that are left, or NULL if it failed or ran out of rounds.
+static Copies *sweep_fully(Rewriter *rewriter, unsigned *rounds) {
+    for (; !rewriter->copies && *rounds < MAX_ROUNDS && analyse(rewriter); ++*rounds) {
+        Copies *copies = NEW(rewriter->scratch, Copies, 1);
+        if (!sweep_kernel(rewriter, copies))
+            rewriter->copies = copies;
+    }
+    return rewriter->failed ? NULL : rewriter->copies;
+}
+
+void simplify(Rewriter *rewriter) {
+    Webs webs;
+    for (unsigned rounds = 0; sweep_fully(rewriter, &rounds) &&
+                              has_untried_copy(rewriter->kernel, rewriter->copies, COPIES_OF_PASSES) &&
+                              build_webs(rewriter, 0, &webs);) {
+        Edit edit = edit_begin(rewriter->scratch, rewriter->kernel);
+        // With temporaries, one copy's going often makes room for another.
+        bool again = coalesce_copies(&webs, &edit, rewriter->copies, COPIES_OF_PASSES) ||
+                     webs.named_registers > webs.compiler_registers;
+        if (!edit.changes || !apply_renaming(&webs, &edit) || !again)
+            return;
+    }
+}
+
+static Finding *repack_finding(Rewriter *rewriter) {
+    VEC_EACH (finding, rewriter->findings)
+        if (finding->pass == PASS_REPACK)
+            return finding;
+    const Instructions *code = &rewriter->kernel->code;
+    int32_t first = 0;
+    while (first + 1 < (int32_t)code->count && !(code->items[first].marks & INSTRUCTION_AFTER_GAP))
+        first++;
+    return add_finding(rewriter, PASS_REPACK, first, "values are copied, or unpacked and packed again",
+                       "move whole words, and unpack only the fields that are computed with");
+}
+
+static void report_removal(Rewriter *rewriter, uint32_t before) {
+    uint32_t removed = before - count_instructions(rewriter->kernel);
+    if (!removed || !is_enabled(rewriter, PASS_REPACK))
+        return;
+    Finding *finding = repack_finding(rewriter);
+    rewriter->repacked += removed;
+    finding->fixed = true;
+    finding->outcome = arena_printf(rewriter->arena, "removed %u instruction%s", rewriter->repacked,
+                                    rewriter->repacked == 1 ? "" : "s");
+    finding->gain += 0.5 * removed / before;
+}
+
+void pass_repack(Rewriter *rewriter) {
+    uint32_t before = count_instructions(rewriter->kernel);
+    sweep_fully(rewriter, &(unsigned){0});
+    report_removal(rewriter, before);
+}
+
+void rename_finally(Rewriter *rewriter, bool spreads) {
+    uint32_t before = count_instructions(rewriter->kernel);
+    unsigned rounds = 0;
+    for (bool again = true; again;) {
+        Copies none = {0}, *copies = sweep_fully(rewriter, &rounds) ? rewriter->copies : &none;
+        uint32_t limit = spreads ? spreading_limit(rewriter) : 0;
+        Webs webs;
+        if (!(limit || has_untried_copy(rewriter->kernel, copies, ALL_COPIES)) ||
+            !build_webs(rewriter, limit, &webs))
+            break;
+        Edit edit = edit_begin(rewriter->scratch, rewriter->kernel);
+        again = coalesce_copies(&webs, &edit, copies, ALL_COPIES) && edit.changes;
+        if (limit && !again)
+            spread_webs(&webs);
+        if (limit || edit.changes)
+            apply_renaming(&webs, &edit);
+    }
+    report_removal(rewriter, before);
+}
