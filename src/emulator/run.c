@@ -153,13 +153,6 @@ static void start_block(Machine *m, uint64_t block, Site *entry) {
     spaces_reset(m);
 }
 
-static bool has_valid_shape(const EmulatedLaunch *launch) {
-    for (unsigned axis = 0; axis < 3; axis++)
-        if (!launch->grid[axis] || !launch->block[axis] || launch->block[axis] > MAX_BLOCK_THREADS)
-            return false;
-    return volume(launch->block) <= MAX_BLOCK_THREADS;
-}
-
 // The registers are left for start_block, which touches only those that the kernel has.
 static Warp *create_warps(Arena *arena, uint32_t count) {
     Warp *warps = NEW_RAW(arena, Warp, count);
@@ -183,7 +176,7 @@ static Code *machine_start(Machine *m, Emulator *emulator, const EmulatedLaunch 
     if (!m->arch)
         machine_stop(m, RUN_UNSUPPORTED, FAULT_NONE, "the emulator does not model sm_%d",
                      emulator->cubin->sm);
-    else if (!has_valid_shape(launch))
+    else if (!volume(launch->grid) || !is_valid_block(launch->block))
         machine_stop(m, RUN_UNSUPPORTED, FAULT_NONE, "a launch needs a grid, and 1 to %d threads in a block",
                      MAX_BLOCK_THREADS);
     if (!machine_is_running(m))

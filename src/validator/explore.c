@@ -316,6 +316,17 @@ static void find_recipes(Explorer *explorer, const CubinFunction *function) {
                      launch_recipe(arena, cubins, functions[i].name, explorer->pair->options));
 }
 
+// NULL when there are launches to make up.
+static const char *find_lack_of_launches(const Explorer *explorer) {
+    VEC_EACH (recipe, &explorer->recipes)
+        for (Side side = A; side < VERSIONS; side++) {
+            const uint32_t *required = recipe->kernels[side]->resources.required_threads;
+            if (volume(required) && !is_valid_block(required))
+                return "its kernel requires a block that no GPU can launch";
+        }
+    return explorer->recipes.count ? NULL : "no kernel of this cubin calls it";
+}
+
 static void explore(Explorer *explorer, Arena *arena, const char *name) {
     const Cubin *const *cubins = explorer->pair->cubins;
     const CubinFunction *a = find_function(cubins[A], name), *b = find_function(cubins[B], name);
@@ -332,10 +343,9 @@ static void explore(Explorer *explorer, Arena *arena, const char *name) {
         return;
     }
     find_recipes(explorer, a);
-    if (!explorer->recipes.count) {
-        comparison->detail = "no kernel of this cubin calls it";
+    comparison->detail = find_lack_of_launches(explorer);
+    if (comparison->detail)
         return;
-    }
     *comparison = (Comparison){.backend = BACKEND_EMULATOR};
     explorer->scratch = arena_child(arena);
     explorer->roadmap = roadmap_build(arena, &explorer->testbed.edits);

@@ -171,6 +171,14 @@ static void launches_keep_to_declared_limits(void **state) {
     assert_int_equal(compare_cubins(a, b).verdict, VERDICT_SAME);
 }
 
+static void an_impossible_block_shape_decides_nothing(void **state) {
+    (void)state;
+    Cubin *b = sass_cubin(50, KERNEL(LOW_BYTE_AGAIN));
+    memcpy(b->functions.items->resources.required_threads, (uint32_t[]){1U << 31, 1, 1},
+           3 * sizeof(uint32_t));
+    assert_int_equal(compare_cubins(sass_cubin(50, KERNEL(LOW_BYTE)), b).verdict, VERDICT_UNDECIDED);
+}
+
 static bool differs(const Cubin *a, const Cubin *b, const char *function) {
     Validator *validator = validator_open(test_arena(), &(ValidationOptions){0});
     return cubin_pair_differs(cubin_pair_open(test_arena(), validator, a, b), function);
@@ -219,6 +227,7 @@ int main(void) {
         cmocka_unit_test(return_addresses_do_not_leak_on_forced_paths),
         cmocka_unit_test(undefined_values_prove_nothing),
         cmocka_unit_test(launches_keep_to_declared_limits),
+        cmocka_unit_test(an_impossible_block_shape_decides_nothing),
         cmocka_unit_test(equal_code_may_use_other_variables),
         cmocka_unit_test(parameters_are_told_apart_by_use),
     };
