@@ -4,7 +4,6 @@
 #include "api/binary.h"
 #include "api/settings.h"
 #include "cli/options.h"
-#include "cli/outputs.h"
 #include "isa/arch.h"
 
 // --raw, --arch and --kernel.
