@@ -1,7 +1,6 @@
 # Runs the sm_30 and sm_35 builds of the same kernels in the emulator. scripts/fetch_vendor_code.sh makes the
 # corpus. cuobjdump numbers a library's cubins in order, so each sm_35 build follows its sm_30 twin.
 SM30_CUBINS ?= $(VENDOR)/corpus/9.2
-VENDOR ?= $(BUILD)/vendor
 
 .PHONY: conformance-sm30
 conformance-sm30: $(BUILD)/tests/conformance/compare_builds

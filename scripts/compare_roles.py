@@ -22,6 +22,7 @@ CHART_FAULTS = (
     (r"^IMNMX.*\.XLO", r"add read CC"),  # and omits the flags that the upper half left,
     (r"^H.*\.MRG_H[01]", r"add read R\d+"),  # the half of a register that a merged result keeps,
     (r"^MOV .*, .*, 0x.$", r"add read R\d+"),  # the lanes that a masked move keeps,
+    (r"^ATOM.*\.CAS\.64", r"add \w+ R\d+"),  # the upper words of Kepler's 64-bit swap,
     (r"^(TEX|TLD|TXD|TXQ|TMML|SU|UTMA|UBLK)", r"add read UR\d+"),  # uniform handles and cache policies,
     (r"^HGMMA.*\.F16 ", r"add \w+ R\d+"),  # and some half-precision sums
     (r"^(LD|LDG|LDGSTS|SU..GA)\b.*, !?P\d$", r"(miss write|add read) P\d"),  # and takes this for an output

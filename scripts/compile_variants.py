@@ -131,9 +131,14 @@ def others() -> Iterator[str]:
 
 
 def variants(pattern: str, generator: random.Random) -> list[str]:
+    def pick(choice: re.Match[str]) -> str:
+        options: list[str] = choice[1].split("|")
+        return generator.choice(options)
+
     def choose(text: str) -> str:
-        chosen = re.sub(r"\(([^()]*)\)", lambda choice: generator.choice(choice[1].split("|")), text)
-        return text if chosen == text else choose(chosen)
+        while "(" in text:
+            text = re.sub(r"\(([^()]*)\)", pick, text)
+        return text
 
     return sorted({choose(pattern) for _ in range(MOST_VARIANTS)})
 

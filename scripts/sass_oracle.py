@@ -16,9 +16,9 @@ FAULT_ADDRESS = re.compile(r"at address 0x([0-9a-f]+)")
 FILE_PREFIXES = {"GPR": "R", "PRED": "P", "UGPR": "UR", "UPRED": "UP"}
 KERNEL_SYMBOL = rb"\x12\x10.."  # st_info, st_other and st_shndx, which precede the value and the size
 BATCH = 20000
-# Kepler's charts omit reads of what was never written, so a MOV or an ISETP first writes each register.
+# Kepler's charts omit reads of what was never written, so a MOV, ISETP or IADD first writes everything.
 KEPLER_DEFINITIONS = [*(0xe4c03c007f9c0002 | number << 2 for number in range(255)),
-                      *(0x5b1900002f9ca01e | number << 5 for number in range(7))]
+                      *(0x5b1900002f9ca01e | number << 5 for number in range(7)), 0x60840000281c2012]
 
 
 @dataclass(frozen=True)
