@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <sys/resource.h>
 
 #include "base/bytes.h"
 
@@ -125,6 +126,13 @@ static void *work(void *context) {
     return NULL;
 }
 
+// A thread's stack and heap reserve about 72 MB of address space, used or not. They may take a quarter of a
+// capped one.
+static unsigned affordable_threads(unsigned wanted) {
+    struct rlimit cap;
+    return getrlimit(RLIMIT_AS, &cap) ? wanted : (unsigned)MIN(wanted, cap.rlim_cur / (4 * 72 << 20));
+}
+
 bool pool_run(Arena *arena, const Pool *pool, Error *error) {
     Shared shared = {.pool = pool,
                      .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -138,7 +146,7 @@ bool pool_run(Arena *arena, const Pool *pool, Error *error) {
     for (unsigned i = 0; i < pool->threads; i++)
         threads[i] = (Thread){.shared = &shared, .worker.index = i};
     unsigned running = 1;
-    while (running < pool->threads &&
+    while (running < affordable_threads(pool->threads) &&
            !pthread_create(&threads[running].thread, NULL, work, &threads[running]))
         running++;
     work(&threads[0]);

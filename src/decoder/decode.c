@@ -125,9 +125,7 @@ static bool decode_as(const Arch *arch, const Form *form, Word word, uint32_t of
 
 bool decode_instruction(const Arch *arch, Word word, uint32_t offset, Instruction *instruction) {
     *instruction = (Instruction){.word = word, .guard = PT, .origin = offset, .target = NO_TARGET};
-    instruction->control = arch->family == FAMILY_VOLTA
-                               ? control_unpack((uint32_t)word_bits(word, CONTROL_START, 21))
-                               : (Control){.write_barrier = NO_BARRIER, .read_barrier = NO_BARRIER};
+    instruction->control = control_in_word(arch, word);
     const IsaTable *table = arch->table;
     uint64_t key = field_read(&table->key, word, arch->sm);
     for (uint32_t i = table->key_starts[key]; i < table->key_starts[key + 1]; i++) {

@@ -143,6 +143,14 @@ bool operand_fits(const Arch *arch, const OperandForm *form, const Operand *oper
     return encoder.fits;
 }
 
+bool encode_operand(const Arch *arch, const Form *form, unsigned number, const Operand *operand,
+                    uint32_t offset, Word *word) {
+    Encoder encoder = {arch, *word, form->mask, true};
+    write_operand(&encoder, form->operands[number], operand, offset);
+    *word = encoder.word;
+    return encoder.fits;
+}
+
 void encode_control(const Arch *arch, const Instruction *instruction, Word *word) {
     if (arch->family != FAMILY_VOLTA)
         return;

@@ -7,6 +7,10 @@
 // False when a field does not fit. An unknown instruction gives its original word.
 bool encode_instruction(const Arch *arch, const Instruction *instruction, uint32_t offset, Word *word);
 
+// Replaces one operand in a word of that form.
+bool encode_operand(const Arch *arch, const Form *form, unsigned number, const Operand *operand,
+                    uint32_t offset, Word *word);
+
 // Puts the control code into a word that already has the rest. Before sm_70 it has no place there.
 void encode_control(const Arch *arch, const Instruction *instruction, Word *word);
 

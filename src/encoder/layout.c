@@ -1,7 +1,5 @@
 #include "encoder/layout.h"
 
-#include <stdlib.h>
-
 #include "decoder/decode.h"
 #include "encoder/encode.h"
 #include "encoder/parse.h"
@@ -25,60 +23,72 @@ static uint32_t label_address(const Arch *arch, int32_t index) {
     return branch_address(arch, instruction_offset(arch, (size_t)index));
 }
 
-static int compare_pairs(const void *first, const void *second) {
-    const OffsetPair *a = first, *b = second;
-    if (a->old_offset != b->old_offset)
-        return a->old_offset < b->old_offset ? -1 : 1;
-    return (a->new_offset > b->new_offset) - (a->new_offset < b->new_offset);
-}
-
 static OffsetMap empty_map(Arena *arena, size_t capacity) {
     return (OffsetMap){NEW_RAW(arena, OffsetPair, capacity), 0, capacity};
 }
 
-static int compare_offsets(const void *first, const void *second) {
-    uint32_t a = *(const uint32_t *)first, b = *(const uint32_t *)second;
-    return (a > b) - (a < b);
+static bool is_lifted_address(const Instruction *instruction) {
+    return instruction->target != NO_TARGET || instruction->marks & INSTRUCTION_HOLDS_LEPC;
 }
 
-// False when it has become another operation. One that has other operands is listed as changed.
-static bool survives(const Layout *layout, const Instruction *instruction) {
+// Operands change only through reselect_form, which renews the word. Addresses depend on the place, too.
+static bool is_as_decoded(const Instruction *instruction) {
+    return !instruction->form || (instruction->form->unit != UNIT_FLOW && instruction->opcode != OP_LEPC &&
+                                  !is_lifted_address(instruction));
+}
+
+typedef enum { FATE_NEW, FATE_SAME, FATE_CHANGED } Fate;
+
+// FATE_NEW also when it has become another operation.
+static Fate fate_of(const Layout *layout, const Instruction *instruction) {
     Bytes old_code = layout->kernel->function->code;
     if (!bytes_hold(old_code, instruction->origin, layout->arch->word_bytes))
-        return false;
+        return FATE_NEW;
     if (!(instruction->marks & INSTRUCTION_EDITED) || instruction->marks & INSTRUCTION_PINNED)
-        return true;
+        return FATE_SAME;
+    Word word = load_word(layout->arch, old_code.data + instruction->origin);
+    if (word.low == instruction->word.low && word.high == instruction->word.high &&
+        is_as_decoded(instruction))
+        return FATE_SAME;
     Instruction old;
-    decode_instruction(layout->arch, load_word(layout->arch, old_code.data + instruction->origin),
-                       instruction->origin, &old);
+    decode_instruction(layout->arch, word, instruction->origin, &old);
     if (old.opcode != instruction->opcode)
-        return false;
-    if (old.form != instruction->form ||
-        memcmp(old.modifiers, instruction->modifiers, old.modifier_count * sizeof *old.modifiers) != 0 ||
-        memcmp(old.operands, instruction->operands, old.operand_count * sizeof *old.operands) != 0)
-        VEC_PUSH(layout->arena, &layout->update->changed, instruction->origin);
-    return true;
+        return FATE_NEW;
+    bool is_same =
+        old.form == instruction->form &&
+        !memcmp(old.modifiers, instruction->modifiers, old.modifier_count * sizeof *old.modifiers) &&
+        !memcmp(old.operands, instruction->operands, old.operand_count * sizeof *old.operands);
+    return is_same ? FATE_SAME : FATE_CHANGED;
 }
 
+// The maps are sorted by counting the copies of each old word.
 static void map_instructions(const Layout *layout) {
     const Instructions *code = &layout->kernel->code;
     FunctionUpdate *update = layout->update;
-    OffsetMap map = empty_map(layout->arena, code->count);
-    bool sorted = true;
+    unsigned shift = (unsigned)__builtin_ctz(layout->arch->word_bytes);
+    size_t old_words = layout->kernel->function->code.size >> shift;
+    uint32_t *next = NEW(layout->arena, uint32_t, old_words + 1);
+    uint8_t *fates = NEW_RAW(layout->arena, uint8_t, code->count),
+            *changes = NEW_RAW(layout->arena, uint8_t, code->count);
     for (size_t i = 0; i < code->count; i++) {
-        const Instruction *instruction = &code->items[i];
-        OffsetPair pair = {instruction->origin, instruction_offset(layout->arch, i)};
-        if (survives(layout, instruction)) {
-            sorted &= !map.count || map.items[map.count - 1].old_offset <= pair.old_offset;
-            map.items[map.count++] = pair;
-        } else if (instruction->opcode == OP_EXIT) {
-            VEC_PUSH(layout->arena, &update->added_exits, pair.new_offset);
-        }
+        fates[i] = fate_of(layout, &code->items[i]);
+        if (fates[i] != FATE_NEW)
+            next[(code->items[i].origin >> shift) + 1]++;
+        else if (code->items[i].opcode == OP_EXIT)
+            VEC_PUSH(layout->arena, &update->added_exits, instruction_offset(layout->arch, i));
     }
-    if (!sorted)
-        qsort(map.items, map.count, sizeof *map.items, compare_pairs);
-    if (!sorted && update->changed.count)
-        qsort(update->changed.items, update->changed.count, sizeof *update->changed.items, compare_offsets);
+    for (size_t word = 0; word < old_words; word++)
+        next[word + 1] += next[word];
+    OffsetMap map = empty_map(layout->arena, next[old_words]);
+    for (size_t i = 0; i < code->count; i++)
+        if (fates[i] != FATE_NEW) {
+            uint32_t place = next[code->items[i].origin >> shift]++;
+            map.items[place] = (OffsetPair){code->items[i].origin, instruction_offset(layout->arch, i)};
+            changes[place] = fates[i] == FATE_CHANGED;
+        }
+    for (; map.count < map.capacity; map.count++)
+        if (changes[map.count])
+            VEC_PUSH(layout->arena, &update->changed, map.items[map.count].old_offset);
     update->instructions = map;
 }
 
@@ -105,52 +115,47 @@ static uint32_t new_lepc_offset(const Layout *layout, uint32_t origin, size_t us
     return NO_ORIGIN;
 }
 
-// Operands change only through reselect_form, which renews the word. Addresses depend on the place, too.
-static bool is_as_decoded(const Instruction *instruction) {
-    return instruction->form && instruction->form->unit != UNIT_FLOW && instruction->opcode != OP_LEPC &&
-           instruction->target == NO_TARGET && !(instruction->marks & INSTRUCTION_HOLDS_LEPC);
-}
-
-static bool write_instruction(const Layout *layout, const Instruction *instruction, size_t index) {
+static void store_instruction(const Layout *layout, const Instruction *instruction, Word word,
+                              uint32_t offset) {
     const Arch *arch = layout->arch;
-    uint32_t offset = instruction_offset(arch, index);
-    // The loader fills in a relocated target, so its bits must not follow the instruction's move.
-    bool keeps_bits = instruction->marks & INSTRUCTION_RELOCATED && instruction->target == NO_TARGET;
-    Word word = instruction->word;
-    if (is_as_decoded(instruction))
-        encode_control(arch, instruction, &word);
-    else if (!encode_instruction(arch, instruction, keeps_bits ? instruction->origin : offset, &word))
-        return refuse_instruction(instruction, "has an operand that does not fit its field", layout->error);
+    encode_control(arch, instruction, &word);
     store_bytes(layout->bytes + offset, 8, word.low);
     if (!arch->bundle_bytes) {
         store_bytes(layout->bytes + offset + 8, 8, word.high);
-        return true;
+        return;
     }
     uint8_t *control_word = layout->bytes + (offset & -arch->bundle_bytes);
     unsigned slot = (offset & (arch->bundle_bytes - 1)) / 8 - 1;
     uint64_t others = slot ? load_bytes(control_word, 8) : empty_control_word(arch);
     store_bytes(control_word, 8, others | control_for_slot(arch, instruction->control, slot));
-    return true;
 }
 
-static bool write_with_address(const Layout *layout, Instruction instruction, size_t index) {
-    Operand *operand = &instruction.operands[address_operand(&instruction)];
-    operand->value = instruction.target != NO_TARGET ? label_address(layout->arch, instruction.target)
-                                                     : new_lepc_offset(layout, operand->value, index);
-    if (operand->value == NO_ORIGIN)
-        return refuse_instruction(&instruction, "has lost its LEPC", layout->error);
-    return write_instruction(layout, &instruction, index);
+static bool write_instruction(const Layout *layout, const Instruction *instruction, size_t index) {
+    uint32_t offset = instruction_offset(layout->arch, index);
+    Word word = instruction->word;
+    // The loader fills in a relocated target, so its bits must not follow the instruction's move.
+    bool keeps_bits = instruction->marks & INSTRUCTION_RELOCATED && !is_lifted_address(instruction);
+    int number = is_as_decoded(instruction) || keeps_bits ? -1 : address_operand(instruction);
+    if (number >= 0) {
+        Operand address = instruction->operands[number];
+        if (instruction->target != NO_TARGET)
+            address.value = label_address(layout->arch, instruction->target);
+        else if (instruction->marks & INSTRUCTION_HOLDS_LEPC &&
+                 (address.value = new_lepc_offset(layout, address.value, index)) == NO_ORIGIN)
+            return refuse_instruction(instruction, "has lost its LEPC", layout->error);
+        if (!encode_operand(layout->arch, instruction->form, (unsigned)number, &address, offset, &word))
+            return refuse_instruction(instruction, "has an operand that does not fit its field",
+                                      layout->error);
+    }
+    store_instruction(layout, instruction, word, offset);
+    return true;
 }
 
 static bool write_code(const Layout *layout) {
     const Instructions *code = &layout->kernel->code;
-    for (size_t i = 0; i < code->count; i++) {
-        const Instruction *instruction = &code->items[i];
-        bool holds_address = instruction->target != NO_TARGET || instruction->marks & INSTRUCTION_HOLDS_LEPC;
-        if (!(holds_address ? write_with_address(layout, *instruction, i)
-                            : write_instruction(layout, instruction, i)))
+    for (size_t i = 0; i < code->count; i++)
+        if (!write_instruction(layout, &code->items[i], i))
             return false;
-    }
     return true;
 }
 
@@ -166,7 +171,7 @@ static bool write_padding(const Layout *layout, uint32_t size) {
         branch.control.no_yield = 1;
     }
     branch.target = (int32_t)code->count;
-    bool written = write_with_address(layout, branch, code->count);
+    bool written = write_instruction(layout, &branch, code->count);
     for (size_t i = code->count + 1; written && instruction_offset(layout->arch, i) < size; i++)
         written = write_instruction(layout, &filler, i);
     return written;

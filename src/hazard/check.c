@@ -86,6 +86,10 @@ static void check_reuse(Checker *checker, const Block *block, int32_t index) {
 
 static void check_registers(Checker *checker, int32_t index) {
     const Instruction *instruction = &checker->kernel->code.items[index];
+    const Memo *memo = memo_of(checker->kernel, index);
+    if (!memo->has_odd_tuple &&
+        memo->register_end + checker->kernel->arch->reserved_registers <= checker->register_count)
+        return;
     // A return names a pair for its address, of which the compiler counts only the first.
     uint32_t count = instruction->opcode == OP_RET ? 0 : checker->register_count;
     for (unsigned i = 0; i < instruction->operand_count; i++) {
@@ -131,7 +135,7 @@ static const Timing *lenient_timings(Arena *arena, const Kernel *kernel) {
     return timings;
 }
 
-Hazards hazard_check(Arena *arena, const Kernel *kernel, const Cfg *cfg) {
+Hazards hazard_check_for(Arena *arena, const Kernel *kernel, const Cfg *cfg, unsigned kinds) {
     Arena *scratch = arena_child(arena);
     Checker checker = {arena,
                        scratch,
@@ -144,11 +148,15 @@ Hazards hazard_check(Arena *arena, const Kernel *kernel, const Cfg *cfg) {
     path_walk_begin(scratch, &walk);
     VEC_EACH (block, &cfg->blocks)
         for (int32_t index = block->first; block->reachable && index < block->end; index++) {
-            check_stall(&checker, &walk, index);
-            check_reuse(&checker, block, index);
-            check_registers(&checker, index);
+            if (kinds & 1 << HAZARD_STALL)
+                check_stall(&checker, &walk, index);
+            if (kinds & 1 << HAZARD_REUSE)
+                check_reuse(&checker, block, index);
+            if (kinds & 1 << HAZARD_REGISTERS)
+                check_registers(&checker, index);
         }
-    check_waits(&checker);
+    if (kinds & 1 << HAZARD_WAIT)
+        check_waits(&checker);
     arena_free(scratch);
     if (checker.hazards.count)
         qsort(checker.hazards.items, checker.hazards.count, sizeof(Hazard), compare_hazards);

@@ -22,4 +22,9 @@ typedef VEC(Hazard) Hazards;
 
 // Hazards come in code order, at most one of a kind per instruction. Unknown instructions are taken to access
 // no register, so with any of them an empty result proves nothing.
-Hazards hazard_check(Arena *arena, const Kernel *kernel, const Cfg *cfg);
+// `kinds` is a mask of `1 << kind`.
+Hazards hazard_check_for(Arena *arena, const Kernel *kernel, const Cfg *cfg, unsigned kinds);
+
+static inline Hazards hazard_check(Arena *arena, const Kernel *kernel, const Cfg *cfg) {
+    return hazard_check_for(arena, kernel, cfg, ~0U);
+}

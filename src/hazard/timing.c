@@ -60,6 +60,7 @@ static void read_control(const Arch *arch, const Instruction *instruction, Timin
 // All of a Timing that its control code's stall and waits have no part in.
 typedef struct TimingMemo {
     Timing timing;
+
     uint8_t key; // see traits_key
     Use uses[];
 } TimingMemo;
@@ -90,7 +91,7 @@ static const TimingMemo *remember_timing(const Kernel *kernel, int32_t index, co
     const Instruction *instruction = &kernel->code.items[index];
     TimingMemo *kept = arena_alloc_raw(kernel->arena, 1,
                                        sizeof *kept + (memo->read_count + memo->write_count) * sizeof(Use));
-    *kept = (TimingMemo){.timing.guard = guard_number(instruction), key};
+    *kept = (TimingMemo){.timing.guard = guard_number(instruction), .key = key};
     Traits *traits = &kept->timing.traits;
     classify(kernel->arch, instruction, traits);
     if (traits->pipe == PIPE_BRANCH && leaves_section(kernel, index))

@@ -8,8 +8,10 @@ static inline Word load_word(const Arch *arch, const uint8_t *bytes) {
     return (Word){load_bytes(bytes, 8), arch->bundle_bytes ? 0 : load_bytes(bytes + 8, 8)};
 }
 
+enum { KEPLER_SLOTS = 7, MAXWELL_SLOTS = 3 };
+
 static inline unsigned bundle_slots(const Arch *arch) {
-    return arch->bundle_bytes / arch->word_bytes - 1;
+    return arch->family == FAMILY_MAXWELL ? MAXWELL_SLOTS : KEPLER_SLOTS;
 }
 
 static inline bool is_control_slot(const Arch *arch, uint64_t offset) {
@@ -49,7 +51,10 @@ static inline uint64_t control_for_slot(const Arch *arch, Control control, unsig
 
 // Where the instruction with this index lies when every bundle has its control word.
 static inline uint32_t instruction_offset(const Arch *arch, size_t index) {
-    size_t control_words = arch->bundle_bytes ? index / bundle_slots(arch) + 1 : 0;
+    // With constant divisors, as this is asked for every instruction.
+    size_t control_words = arch->family == FAMILY_VOLTA     ? 0
+                           : arch->family == FAMILY_MAXWELL ? index / MAXWELL_SLOTS + 1
+                                                            : index / KEPLER_SLOTS + 1;
     return (uint32_t)(index + control_words) * arch->word_bytes;
 }
 

@@ -17,6 +17,9 @@ typedef struct {
     uint8_t kepler;
 } Control;
 
+// A new instruction's control code, and that of a line of text that gives none.
+#define CONTROL_NONE ((Control){.write_barrier = NO_BARRIER, .read_barrier = NO_BARRIER})
+
 #define NO_ORIGIN UINT32_MAX
 enum { NO_TARGET = -1 };
 
@@ -26,6 +29,8 @@ enum {
     INSTRUCTION_EDITED = 4,    // new, changed or reordered: its control code is not the compiler's
     INSTRUCTION_AFTER_GAP = 8, // an instruction before it was deleted
     INSTRUCTION_AWAITED = 16,  // the compiler waited for it before the next fence; set when scheduling
+    INSTRUCTION_INDIRECT_CALL = 64, // a register CALL, or a PRET and its BRX; only in code lifted for reading
+    INSTRUCTION_HOLDS_LEPC = 128,   // its immediate is the original offset of an LEPC, and follows that one
 };
 
 typedef struct {
@@ -81,6 +86,12 @@ static inline bool is_pure(const Instruction *instruction) {
 static inline Control control_unpack(uint32_t bits) {
     return (Control){bits & 15, bits >> 4 & 1, bits >> 5 & 7, bits >> 8 & 7, bits >> 11 & 63, bits >> 17 & 15,
                      0};
+}
+
+// Before sm_70 a word holds none.
+static inline Control control_in_word(const Arch *arch, Word word) {
+    return arch->family == FAMILY_VOLTA ? control_unpack((uint32_t)word_bits(word, CONTROL_START, 21))
+                                        : CONTROL_NONE;
 }
 
 static inline uint32_t control_pack(Control control) {

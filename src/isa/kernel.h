@@ -7,15 +7,6 @@
 typedef VEC(Instruction) Instructions;
 typedef VEC(int32_t) Indices;
 
-// A new instruction's control code, and that of a line of text that gives none.
-#define CONTROL_NONE ((Control){.write_barrier = NO_BARRIER, .read_barrier = NO_BARRIER})
-
-// Further marks.
-enum {
-    INSTRUCTION_INDIRECT_CALL = 64, // a register CALL, or a PRET and its BRX; only in code lifted for reading
-    INSTRUCTION_HOLDS_LEPC = 128,   // its immediate is the original offset of an LEPC, and follows that one
-};
-
 // The targets of one indirect branch, kept as 32-bit offsets in a constant bank.
 typedef struct {
     int32_t branch;

@@ -12,22 +12,24 @@ static inline void spell_out(const Instruction *instruction, const LocationRange
     for (const LocationRange *range = ranges; range < ranges + range_count; range++) {
         for (unsigned part = 0; part < range->count; part++)
             *next++ = (Access){range->first + part, range->operand, part};
-        if (range->first >= LOCATION_UNIFORM)
+        if (range->first >= LOCATION_PREDICATE)
             continue;
         const Operand *operand = &instruction->operands[range->operand];
+        memo->has_odd_tuple |= range->first & (operand->width > 2 ? 3 : operand->width > 1);
+        if (range->first >= LOCATION_UNIFORM)
+            continue;
         memo->register_end = MAX(memo->register_end, operand->reg + operand->width);
         memo->ties_registers |=
             range->count > 1 || (operand->flags & OPERAND_READ && operand->flags & OPERAND_WRITTEN);
     }
 }
 
-Memo *memo_build(const Kernel *kernel, int32_t index) {
-    Instruction *instruction = &kernel->code.items[index];
+Memo *memo_build(Arena *arena, Instruction *instruction) {
     Accesses ranges;
     instruction_accesses(instruction, &ranges);
     unsigned reads = count_locations(ranges.reads, ranges.read_count),
              writes = count_locations(ranges.writes, ranges.write_count);
-    Memo *memo = arena_alloc_raw(kernel->arena, 1, sizeof *memo + (reads + writes) * sizeof(Access));
+    Memo *memo = arena_alloc_raw(arena, 1, sizeof *memo + (reads + writes) * sizeof(Access));
     *memo = (Memo){.read_count = reads, .write_count = writes};
     spell_out(instruction, ranges.reads, ranges.read_count, memo, memo->accesses);
     spell_out(instruction, ranges.writes, ranges.write_count, memo, memo->accesses + reads);

@@ -19,14 +19,15 @@ typedef struct Memo {
     uint16_t read_count, write_count;
     uint16_t register_end; // one past the highest general register that it names, or 0
     bool ties_registers;   // it has a tuple of general registers, or one that an operand reads and writes
+    bool has_odd_tuple;    // one of general or uniform registers that is not aligned
     Access accesses[];     // the reads, the guard's first, and then the writes
 } Memo;
 
-Memo *memo_build(const Kernel *kernel, int32_t index);
+Memo *memo_build(Arena *arena, Instruction *instruction);
 
 static inline Memo *memo_of(const Kernel *kernel, int32_t index) {
     Memo *memo = kernel->code.items[index].memo;
-    return memo ? memo : memo_build(kernel, index);
+    return memo ? memo : memo_build(kernel->arena, &kernel->code.items[index]);
 }
 
 // The register count that the code itself needs, reserved ones included. Callees elsewhere may need more.

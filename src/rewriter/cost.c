@@ -4,11 +4,11 @@
 
 #include "rewriter/target/launch.h"
 
-static const double LOOP_TRIPS = 8, SLOW_PATH_SHARE = 1e-4;
+static const double SLOW_PATH_SHARE = 1e-4;
 static const double COST_ISSUE = 0.3, COST_GLOBAL = 4;
 // Local stores are written through to L2, one sector for each distinct word; loads mostly hit in L1.
 static const double LOCAL_LOAD = 1.5, LOCAL_LOAD_SPREAD = 0.3, LOCAL_STORE = 6, LOCAL_STORE_SPREAD = 4.5;
-enum { MAX_COUNTED_DEPTH = 4, WARP = 32, SMALL_TABLE_WORDS = 8 };
+enum { LOOP_TRIP_BITS = 3, MAX_COUNTED_DEPTH = 4, WARP = 32, SMALL_TABLE_WORDS = 8 };
 
 // The predicate that decides how the block ends, or 0.
 static ValueId branch_condition(const Analysis *analysis, const Block *block) {
@@ -29,7 +29,7 @@ static bool enters_slow_path(const Analysis *analysis, const Block *block) {
 }
 
 double loop_frequency(const Block *block) {
-    return pow(LOOP_TRIPS, MIN(block->loop_depth, (uint32_t)MAX_COUNTED_DEPTH));
+    return 1 << LOOP_TRIP_BITS * MIN(block->loop_depth, (uint32_t)MAX_COUNTED_DEPTH);
 }
 
 static double *find_frequencies(const Analysis *analysis) {
@@ -49,7 +49,7 @@ static double *find_frequencies(const Analysis *analysis) {
 }
 
 static bool mark(bool *marked, ValueId id, bool condition) {
-    bool changed = condition && !marked[id];
+    bool changed = condition & !marked[id];
     marked[id] |= condition;
     return changed;
 }
@@ -61,19 +61,20 @@ static bool spread_in_block(const Analysis *analysis, int32_t number, bool *mark
     bool joins_marked_branch =
         through_branches && block->dominator >= 0 && block->loop != number &&
         marked[branch_condition(analysis, &analysis->cfg.blocks.items[block->dominator])];
-    for (ValueId phi = values->first_phi[number]; phi < values->first_phi[number + 1]; phi++)
-        for (size_t i = 0; analysis->demanded[phi] && i < phi_input_count(values, phi); i++)
-            changed |= mark(marked, phi, joins_marked_branch || marked[phi_input(values, phi, i)]);
+    EACH_READ_PHI (phi, values, number)
+        for (size_t i = 0; !marked[*phi] && analysis->demanded[*phi] && i < phi_input_count(values, *phi);
+             i++)
+            changed |= mark(marked, *phi, joins_marked_branch || marked[phi_input(values, *phi, i)]);
     for (int32_t index = block->first; index < block->end; index++) {
-        bool reads_marked = false;
-        for (const Read *read = values->reads.items + values->first_read[index];
-             read < values->reads.items + values->first_read[index + 1]; read++)
-            reads_marked |= marked[read->value] && (through_branches || read->location < LOCATION_PREDICATE);
-        for (ValueId id = values->first_result[index]; id < values->first_result[index + 1]; id++) {
+        bool is_marked = reads_marked(values, index, marked);
+        if (!is_marked && !is_guarded(&analysis->kernel->code.items[index]))
+            continue;
+        EACH_RESULT (id, values, index) {
             const Value *value = value_of(analysis, id);
-            changed |= mark(marked, id,
-                            reads_marked ||
-                                (value->kind == VALUE_MERGE && (marked[id - 1] || marked[value->previous])));
+            bool inherits =
+                is_marked || (value->kind == VALUE_MERGE && (marked[id - 1] || marked[value->previous]));
+            changed |=
+                mark(marked, id, inherits && (through_branches || value->location < LOCATION_PREDICATE));
         }
     }
     return changed;
@@ -123,7 +124,7 @@ static bool is_global(const Instruction *instruction, MemoryAccess *access) {
            (access->space == SPACE_GLOBAL || access->space == SPACE_GENERIC);
 }
 
-Costs costs_build(const Frame *frame) {
+static Costs costs_build(const Frame *frame) {
     const Analysis *analysis = frame->analysis;
     Costs costs = {frame, find_frequencies(analysis), NEW(analysis->arena, bool, analysis->values.all.count),
                    0};
@@ -140,6 +141,14 @@ Costs costs_build(const Frame *frame) {
     VEC_EACH (access, &frame->accesses)
         costs.total += local_cost(&costs, access, 0, frame->words);
     return costs;
+}
+
+const Costs *costs_of(Frame *frame) {
+    if (!frame->costs) {
+        Costs costs = costs_build(frame);
+        frame->costs = arena_copy(frame->analysis->arena, &costs, sizeof costs);
+    }
+    return frame->costs;
 }
 
 static bool steers_global_loads(const Frame *frame, const FrameArray *array) {

@@ -11,16 +11,17 @@
 // A change must promise this share of the kernel's time.
 #define WORTHWHILE_GAIN 0.02
 
-typedef struct {
+typedef struct Costs {
     const Frame *frame;
     double *frequency; // by block
     bool *varies;      // by value: it may differ between the lanes of a warp
     double total;
 } Costs;
 
+// How often the block runs, by the usual guess that each loop goes round eight times.
 double loop_frequency(const Block *block);
 
-Costs costs_build(const Frame *frame);
+const Costs *costs_of(Frame *frame);
 
 static inline double frequency_of(const Costs *costs, const FrameAccess *access) {
     return costs->frequency[costs->frame->analysis->cfg.block_of[access->index]];

@@ -59,16 +59,13 @@ static bool inspect(Rewriter *rewriter) {
 
 // Code that seems to have a hazard relies on something that the rules do not know, and an edit might undo it.
 static bool original_is_sound(Rewriter *rewriter) {
-    const Analysis *analysis = analyse(rewriter);
-    if (!analysis)
+    if (!find_graph(rewriter))
         return false;
-    Hazards hazards = hazard_check(rewriter->scratch, rewriter->kernel, &analysis->cfg);
     bool stalls_matter = rewriter->kernel->arch->family >= FAMILY_MAXWELL;
-    VEC_EACH (hazard, &hazards)
-        if (hazard->kind == HAZARD_WAIT || (hazard->kind == HAZARD_STALL && stalls_matter))
-            return FAIL(&rewriter->error, SASSFIX_UNSUPPORTED, "it fails the hazard check as it is: %s",
-                        hazard->message);
-    return true;
+    Hazards hazards = hazard_check_for(rewriter->scratch, rewriter->kernel, rewriter->cfg,
+                                       1U << HAZARD_WAIT | (unsigned)stalls_matter << HAZARD_STALL);
+    return !hazards.count || FAIL(&rewriter->error, SASSFIX_UNSUPPORTED,
+                                  "it fails the hazard check as it is: %s", hazards.items[0].message);
 }
 
 static void set_budget(Rewriter *rewriter) {
@@ -146,7 +143,7 @@ static bool run_pipeline(Rewriter *rewriter, FunctionUpdate *update, RewriteRepo
     set_budget(rewriter);
     Baseline baseline = {kernel->resources.registers -
                              MIN(kernel->resources.registers, kernel_register_count(kernel)),
-                         weighted_stalls(kernel, &rewriter->analysis->cfg)};
+                         weighted_stalls(kernel, rewriter->cfg)};
     for (size_t i = 0; i < COUNT_OF(pipeline) && !rewriter->failed; i++)
         if (is_enabled(rewriter, pipeline[i].pass))
             pipeline[i].run(rewriter);

@@ -48,6 +48,8 @@ Known known_of_input(const Analysis *analysis, const Input *input);
 void input_bits(const Analysis *analysis, const Input *input, Bits *bits);
 // The positions where both have the same origin.
 uint32_t bits_agree(const Bits *a, const Bits *b);
+// The positions that have this origin.
+uint32_t bits_equal_to(const Bits *bits, Bit origin);
 // The value that `id` is a whole copy of: itself when there is no other.
 ValueId copied_value(const Analysis *analysis, ValueId id);
 

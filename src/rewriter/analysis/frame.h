@@ -14,8 +14,8 @@ typedef struct {
     // It starts at first, first + stride, ... or last, from the bottom of the frame. An index with no
     // provable bound is taken to stay inside the frame.
     uint32_t first, last, stride;
-    bool is_dead;            // a store that nothing reads
-    const Content *contents; // a load's: of the bytes from `first` to its end at `last`
+    bool is_dead;      // a store that nothing reads
+    Content *contents; // a load's: of the bytes from `first` to its end at `last`
 } FrameAccess;
 
 // Words that one run-time index can reach, joined where such ranges overlap.
@@ -34,8 +34,9 @@ typedef struct Frame {
     uint32_t words;
     VEC(FrameAccess) accesses; // in code order
     VEC(FrameArray) arrays;
-    int32_t *array_of; // by word, or -1 where only fixed offsets reach it
-    bool *is_used;     // by word
+    int32_t *array_of;         // by word, or -1 where only fixed offsets reach it
+    bool *is_used;             // by word
+    const struct Costs *costs; // see costs_of
 } Frame;
 
 void frame_build(const Analysis *analysis, Frame *frame);

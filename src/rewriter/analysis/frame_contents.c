@@ -54,51 +54,67 @@ static void apply_store(const Analysis *analysis, const FrameAccess *store, Cont
     }
 }
 
-static bool flow_forwards(const Walk *walk, int32_t block, Content *entries, Content *state, bool record) {
+// Returns whether `entry` changed.
+static bool meet(Content *restrict entry, const Content *restrict state, size_t size) {
+    if (entry[0] == CONTENT_UNVISITED)
+        return memcpy(entry, state, size * sizeof *entry);
+    Content changes = 0;
+    for (size_t byte = 0; byte < size; byte++) {
+        Content met = entry[byte] == state[byte] ? entry[byte] : CONTENT_UNKNOWN;
+        changes |= met ^ entry[byte];
+        entry[byte] = met;
+    }
+    return changes;
+}
+
+// The block's last visit leaves the loads with their final contents.
+static const Content *flow_forwards(const Walk *walk, int32_t block, const Content *entry, Content *state) {
+    if (walk->first_access[block] == walk->first_access[block + 1])
+        return entry;
     const Analysis *analysis = walk->frame->analysis;
-    memcpy(state, entries + (size_t)block * walk->size, walk->size * sizeof *state);
+    memcpy(state, entry, walk->size * sizeof *state);
     for (uint32_t at = walk->first_access[block]; at < walk->first_access[block + 1]; at++) {
         FrameAccess *access = &walk->frame->accesses.items[at];
-        if (access->memory.is_store)
+        size_t length = access->last - access->first + access->memory.bytes;
+        if (access->memory.is_store) {
             apply_store(analysis, access, state);
-        else if (record)
-            access->contents =
-                arena_copy(analysis->arena, state + access->first,
-                           (access->last - access->first + access->memory.bytes) * sizeof *state);
-    }
-    bool changed = false;
-    VEC_EACH (successor, &walk->cfg->blocks.items[block].successors) {
-        Content *entry = entries + (size_t)*successor * walk->size;
-        for (size_t byte = 0; byte < walk->size; byte++) {
-            Content met = entry[byte] == CONTENT_UNVISITED || entry[byte] == state[byte] ? state[byte]
-                                                                                         : CONTENT_UNKNOWN;
-            changed |= met != entry[byte];
-            entry[byte] = met;
+            continue;
         }
+        access->contents = access->contents ? access->contents : NEW_RAW(analysis->arena, Content, length);
+        memcpy(access->contents, state + access->first, length * sizeof *state);
     }
-    return changed;
+    return state;
 }
 
 static void find_contents(const Walk *walk) {
     Arena *arena = walk->frame->analysis->arena;
-    Content *entries = NEW(arena, Content, walk->cfg->blocks.count * walk->size),
-            *state = NEW(arena, Content, walk->size);
+    size_t blocks = walk->cfg->blocks.count;
+    Content *entries = NEW_RAW(arena, Content, blocks * walk->size),
+            *state = NEW_RAW(arena, Content, walk->size);
+    bool *dirty = NEW(arena, bool, blocks);
+    for (size_t block = 0; block < blocks; block++)
+        entries[block * walk->size] = CONTENT_UNVISITED;
     for (size_t byte = 0; byte < walk->size; byte++)
         entries[byte] = CONTENT_UNKNOWN;
-    for (bool changed = true; changed;) {
-        changed = false;
-        VEC_EACH (block, &walk->cfg->order)
-            changed |= flow_forwards(walk, *block, entries, state, false);
-    }
-    VEC_EACH (block, &walk->cfg->order)
-        flow_forwards(walk, *block, entries, state, true);
+    for (dirty[0] = true; memchr(dirty, true, blocks);)
+        VEC_EACH (block, &walk->cfg->order) {
+            if (!dirty[*block])
+                continue;
+            dirty[*block] = false;
+            const Content *exit = flow_forwards(walk, *block, entries + *block * walk->size, state);
+            VEC_EACH (successor, &walk->cfg->blocks.items[*block].successors) {
+                Content *entry = entries + *successor * walk->size;
+                dirty[*successor] |= entry != exit && meet(entry, exit, walk->size);
+            }
+        }
 }
 
-static bool flow_backwards(const Walk *walk, int32_t block, bool *entries, bool *live) {
+static bool flow_backwards(const Walk *walk, int32_t block, uint8_t *restrict entries,
+                           uint8_t *restrict live) {
     memset(live, false, walk->size);
     VEC_EACH (successor, &walk->cfg->blocks.items[block].successors)
-        for (size_t byte = 0; byte < walk->size; byte++)
-            live[byte] |= entries[(size_t)*successor * walk->size + byte];
+        for (size_t byte = 0, size = walk->size, first = *successor * size; byte < size; byte++)
+            live[byte] |= entries[first + byte];
     for (uint32_t at = walk->first_access[block + 1]; at-- > walk->first_access[block];) {
         FrameAccess *access = &walk->frame->accesses.items[at];
         size_t length = access->last - access->first + access->memory.bytes;
@@ -107,15 +123,16 @@ static bool flow_backwards(const Walk *walk, int32_t block, bool *entries, bool 
             (!is_indexed(access) && !is_guarded(&walk->frame->analysis->kernel->code.items[access->index])))
             memset(live + access->first, !access->memory.is_store, length);
     }
-    bool *entry = entries + (size_t)block * walk->size, changed = memcmp(entry, live, walk->size) != 0;
+    uint8_t *entry = entries + (size_t)block * walk->size;
+    bool changed = memcmp(entry, live, walk->size) != 0;
     memcpy(entry, live, walk->size);
     return changed;
 }
 
 static void find_dead_stores(const Walk *walk) {
     Arena *arena = walk->frame->analysis->arena;
-    bool *entries = NEW(arena, bool, walk->cfg->blocks.count * walk->size),
-         *live = NEW(arena, bool, walk->size);
+    uint8_t *entries = NEW(arena, uint8_t, walk->cfg->blocks.count * walk->size),
+            *live = NEW(arena, uint8_t, walk->size);
     for (bool changed = true; changed;) {
         changed = false;
         for (size_t position = walk->cfg->order.count; position-- > 0;)
@@ -124,6 +141,8 @@ static void find_dead_stores(const Walk *walk) {
 }
 
 void find_frame_contents(Frame *frame) {
+    if (!frame->accesses.count)
+        return;
     const Cfg *cfg = &frame->analysis->cfg;
     Walk walk = {frame, cfg, 4 * (size_t)frame->words,
                  NEW(frame->analysis->arena, uint32_t, cfg->blocks.count + 1)};

@@ -10,6 +10,8 @@ typedef struct {
     Pointers *pointers;
     ValueId top, window; // words of constant bank 0
     bool changed, failed;
+    bool *is_pointer;  // by value, as in its Pointer
+    bool *is_involved; // by instruction: it names `top`, or its result may not happen
 } Tracer;
 
 static Pointer pointer_in(const Tracer *tracer, ValueId id) {
@@ -42,6 +44,7 @@ static void update(Tracer *tracer, ValueId id, Pointer found) {
     if (joined.growth > MAX_GROWTH && joined.is_placed)
         joined.offset = range_without_bounds(joined.offset);
     *pointer = joined;
+    tracer->is_pointer[id] = true;
     tracer->changed = true;
 }
 
@@ -127,6 +130,15 @@ static Pointer trace_operation(Tracer *tracer, int32_t index) {
     return first;
 }
 
+static unsigned count_top_operands(const Tracer *tracer, const Instruction *instruction) {
+    unsigned count = 0;
+    for (const Operand *operand = instruction->operands;
+         operand < instruction->operands + instruction->operand_count; operand++)
+        count += (operand->kind == OPERAND_CONSTANT) & (operand->reg == RZ) &
+                 (bank_word(operand->bank, operand->value) == tracer->top);
+    return count;
+}
+
 // How many of the instruction's operands are stack addresses, leaving out a local access's own address.
 static unsigned count_pointer_operands(const Tracer *tracer, int32_t index) {
     const Values *values = &tracer->analysis->values;
@@ -138,11 +150,14 @@ static unsigned count_pointer_operands(const Tracer *tracer, int32_t index) {
     for (uint32_t at = values->first_read[index]; at < values->first_read[index + 1]; at++)
         count += values->reads.items[at].operand != address &&
                  pointer_in(tracer, values->reads.items[at].value).is_pointer;
-    for (const Operand *operand = instruction->operands;
-         operand < instruction->operands + instruction->operand_count; operand++)
-        count += operand->kind == OPERAND_CONSTANT && operand->reg == RZ &&
-                 bank_word(operand->bank, operand->value) == tracer->top;
-    return count;
+    return count + count_top_operands(tracer, instruction);
+}
+
+// Most instructions have nothing to do with the stack.
+static bool may_touch_pointer(const Tracer *tracer, int32_t index) {
+    return (tracer->is_involved[index] |
+            reads_marked(&tracer->analysis->values, index, tracer->is_pointer)) &&
+           tracer->analysis->needed[index];
 }
 
 static void trace_instruction(Tracer *tracer, int32_t index) {
@@ -166,8 +181,8 @@ static void trace_instruction(Tracer *tracer, int32_t index) {
 static void trace_phi(Tracer *tracer, ValueId phi) {
     const Values *values = &tracer->analysis->values;
     Pointer joined = {0};
-    for (size_t i = 0; i < phi_input_count(values, phi); i++)
-        if (pointer_in(tracer, phi_input(values, phi, i)).is_pointer)
+    for (size_t i = 0, count = phi_input_count(values, phi); i < count; i++)
+        if (tracer->is_pointer[phi_input(values, phi, i)])
             joined = join(tracer, joined, pointer_in(tracer, phi_input(values, phi, i)));
     if (joined.is_pointer)
         update(tracer, phi, joined);
@@ -214,12 +229,11 @@ static bool is_contained(const Tracer *tracer, int32_t index) {
 static int32_t trace_block(Tracer *tracer, int32_t number) {
     const Analysis *analysis = tracer->analysis;
     const Block *block = &analysis->cfg.blocks.items[number];
-    for (ValueId phi = analysis->values.first_phi[number]; phi < analysis->values.first_phi[number + 1];
-         phi++)
-        if (analysis->demanded[phi])
-            trace_phi(tracer, phi);
+    EACH_READ_PHI (phi, &analysis->values, number)
+        if (analysis->demanded[*phi])
+            trace_phi(tracer, *phi);
     for (int32_t index = block->first; index < block->end; index++) {
-        if (analysis->needed[index])
+        if (may_touch_pointer(tracer, index))
             trace_instruction(tracer, index);
         if (tracer->failed)
             return index;
@@ -231,23 +245,32 @@ static int32_t find_escape(const Tracer *tracer, int32_t number) {
     const Analysis *analysis = tracer->analysis;
     const Values *values = &analysis->values;
     const Block *block = &analysis->cfg.blocks.items[number];
-    for (ValueId phi = values->first_phi[number]; phi < values->first_phi[number + 1]; phi++)
-        for (size_t i = 0; pointer_in(tracer, phi).is_pointer && i < phi_input_count(values, phi); i++)
-            if (!is_pointer_or_unset(tracer, phi_input(values, phi, i)))
+    EACH_READ_PHI (phi, values, number)
+        for (size_t i = 0; tracer->is_pointer[*phi] && i < phi_input_count(values, *phi); i++)
+            if (!is_pointer_or_unset(tracer, phi_input(values, *phi, i)))
                 return block->first;
     for (int32_t index = block->first; index < block->end; index++)
-        if (analysis->needed[index] && !is_contained(tracer, index))
+        if (may_touch_pointer(tracer, index) && !is_contained(tracer, index))
             return index;
     return -1;
 }
 
 void pointers_build(const Analysis *analysis, Pointers *pointers) {
     const Arch *arch = analysis->kernel->arch;
+    const Instructions *code = &analysis->kernel->code;
     *pointers =
         (Pointers){NEW(analysis->arena, Pointer, analysis->values.all.count), ranges_begin(analysis), -1};
-    Tracer tracer = {
-        analysis, pointers, bank_word(0, arch->stack_constant), bank_word(0, local_window_constant(arch)),
-        true,     false};
+    Tracer tracer = {analysis,
+                     pointers,
+                     bank_word(0, arch->stack_constant),
+                     bank_word(0, local_window_constant(arch)),
+                     true,
+                     false,
+                     NEW(analysis->arena, bool, analysis->values.all.count),
+                     NEW_RAW(analysis->arena, bool, code->count)};
+    for (size_t index = 0; index < code->count; index++)
+        tracer.is_involved[index] =
+            is_guarded(&code->items[index]) || count_top_operands(&tracer, &code->items[index]);
     while (tracer.changed && pointers->escape < 0) {
         tracer.changed = false;
         for (size_t i = 0; i < analysis->cfg.order.count && pointers->escape < 0; i++)

@@ -39,6 +39,13 @@ uint32_t bits_agree(const Bits *a, const Bits *b) {
     return same;
 }
 
+uint32_t bits_equal_to(const Bits *bits, Bit origin) {
+    uint32_t same = 0;
+    for (unsigned at = 0; at < 32; at++)
+        same |= -(uint32_t)(bits->at[at] == origin) & position_masks[at];
+    return same;
+}
+
 ValueId copied_value(const Analysis *analysis, ValueId id) {
     const Bits *bits = id && !is_bank_word(id) ? analysis->provenance[id] : NULL;
     if (!bits)

@@ -82,6 +82,8 @@ static void list_accesses(Numbering *numbering, bool with_calls) {
     }
     values->first_read[count] = (uint32_t)values->reads.count;
     values->first_result[count] = (ValueId)values->all.count;
+    VEC_RESERVE(numbering->arena, &values->reads, USUAL_READS);
+    memset(reads_of(values, count), 0, USUAL_READS * sizeof(Read));
 }
 
 static void number_slots(Numbering *numbering) {

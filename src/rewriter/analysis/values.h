@@ -82,6 +82,22 @@ static inline Read *reads_of(const Values *values, int32_t index) {
          phi < phi##_end; phi++)
 // NOLINTEND(bugprone-macro-parentheses)
 
+// Most instructions have no more reads than this. Handling that many whatever the count, and discarding the
+// excess, costs less than a loop whose end cannot be predicted. The list of reads is padded to allow it.
+enum { USUAL_READS = 4 };
+
+// `marked` is by value.
+static inline bool reads_marked(const Values *values, int32_t index, const bool *marked) {
+    const Read *reads = reads_of(values, index);
+    unsigned count = values->first_read[index + 1] - values->first_read[index], found = 0;
+    for (unsigned i = 0; i < USUAL_READS; i++)
+        found |= (unsigned)marked[reads[i].value] << i;
+    found &= (1U << MIN(count, (unsigned)USUAL_READS)) - 1;
+    for (unsigned i = USUAL_READS; i < count; i++)
+        found |= marked[reads[i].value];
+    return found;
+}
+
 // The value in register `part` of an operand, or in an address's base. 0 for RZ and for other operands.
 static inline ValueId operand_value(const Values *values, int32_t index, unsigned operand, unsigned part) {
     EACH_READ (read, values, index)

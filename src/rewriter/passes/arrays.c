@@ -32,13 +32,13 @@ static bool move_array(Rewriter *rewriter, Frame *frame, const FrameArray *array
 }
 
 static bool consider_array(Rewriter *rewriter, Frame *frame, const FrameArray *array) {
-    Costs costs = costs_build(frame);
+    const Costs *costs = costs_of(frame);
     double before, after;
-    const char *obstacle = estimate(&costs, array, &before, &after), *doubt = reason_to_stay(&costs, array);
+    const char *obstacle = estimate(costs, array, &before, &after), *doubt = reason_to_stay(costs, array);
     Finding *finding = add_array_finding(rewriter, PASS_ARRAYS, array);
-    finding->gain = obstacle ? 0 : MAX(before - after, 0.0) / costs.total;
+    finding->gain = obstacle ? 0 : MAX(before - after, 0.0) / costs->total;
     if (!doubt && (before < REQUIRED_ADVANTAGE * after || finding->gain < WORTHWHILE_GAIN))
-        doubt = before < WORTHWHILE_GAIN * costs.total
+        doubt = before < WORTHWHILE_GAIN * costs->total
                     ? "it is seldom used"
                     : "selecting among registers would cost more than it saves";
     finding->declined = !obstacle && doubt && !is_forced(rewriter, PASS_ARRAYS);

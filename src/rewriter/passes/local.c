@@ -77,18 +77,18 @@ static int hottest_first(const void *first, const void *second) {
 }
 
 // The words that only fixed offsets reach. `share` is their part of the kernel's cost.
-static Slots find_slots(Arena *arena, const Frame *frame, double *share) {
-    Costs costs = costs_build(frame);
+static Slots find_slots(Arena *arena, Frame *frame, double *share) {
+    const Costs *costs = costs_of(frame);
     double *cost = NEW(arena, double, frame->words);
     VEC_EACH (access, &frame->accesses)
         for (uint32_t word = access->first / 4; !is_indexed(access) && word < end_word(access); word++)
-            cost[word] += local_cost(&costs, access, word, word + 1);
+            cost[word] += local_cost(costs, access, word, word + 1);
     Slots slots = {0};
     *share = 0;
     for (uint32_t word = 0; word < frame->words; word++) {
         if (frame->is_used[word] && frame->array_of[word] < 0) {
             VEC_PUSH(arena, &slots, (Slot){word, cost[word]});
-            *share += cost[word] / costs.total;
+            *share += cost[word] / costs->total;
         }
     }
     if (slots.count)

@@ -160,10 +160,13 @@ static void shorten_chain(Site *site) {
     for (unsigned i = site->holder_count; i-- > 0;)
         if (recipe_from_one(&site->goal, &site->holders[i], &recipe))
             consider(site, &recipe, &best);
+    Picks picks[MAX_HOLDERS], zeros;
+    find_picks(&site->goal, NULL, &zeros);
+    for (unsigned i = 0; i < site->holder_count; i++)
+        find_picks(&site->goal, &site->holders[i], &picks[i]);
     for (unsigned i = site->holder_count; i-- > 0;)
         for (unsigned j = 0; j <= i; j++)
-            if (recipe_by_permuting(&site->goal, &site->holders[i], j < i ? &site->holders[j] : NULL,
-                                    &recipe))
+            if (recipe_by_permuting(&picks[i], j < i ? &picks[j] : &zeros, &recipe))
                 consider(site, &recipe, &best);
     if (best.chain.count == 1)
         return;
@@ -173,12 +176,11 @@ static void shorten_chain(Site *site) {
         site->sweep->held[used[i]->value] = true;
 }
 
-// The one demanded result of an instruction that does nothing else, if that is a general register.
+// The one demanded result of an instruction that does nothing else.
 static ValueId sole_result(const Sweep *sweep, int32_t index) {
     const Analysis *analysis = sweep->analysis;
     ValueId result = register_result(sweep->values, index);
-    if (!result || analysis->fixed[index] || analysis->operations[index].kind == OPERATION_OTHER ||
-        !is_register(value_of(analysis, result)->location))
+    if (analysis->fixed[index] || analysis->operations[index].kind == OPERATION_OTHER)
         return 0;
     for (ValueId id = sweep->values->first_result[index]; id < sweep->values->first_result[index + 1]; id++)
         if (id != result && value_of(analysis, id)->kind == VALUE_RESULT && analysis->demanded[id])
@@ -186,13 +188,25 @@ static ValueId sole_result(const Sweep *sweep, int32_t index) {
     return result;
 }
 
+static bool counts_as_constant(const Analysis *analysis, ValueId id) {
+    return !(analysis->demanded[id] & ~(analysis->known[id].zeros | analysis->known[id].ones));
+}
+
+// Few instructions pass this, and it has no branch to mispredict.
+static bool is_worth_a_visit(const Sweep *sweep, int32_t index) {
+    const Analysis *analysis = sweep->analysis;
+    ValueId result = register_result(sweep->values, index);
+    return (counts_as_constant(analysis, result) | (analysis->provenance[result] != NULL)) &
+           (value_of(analysis, result)->location < LOCATION_UNIFORM) & (result != 0) &
+           !sweep->edit.deleted[index];
+}
+
 static void visit(Sweep *sweep, int32_t index, Copies *copies) {
     const Analysis *analysis = sweep->analysis;
     ValueId result = sole_result(sweep, index);
-    Known known = analysis->known[result];
-    bool is_constant = !(analysis->demanded[result] & ~(known.zeros | known.ones));
-    if (!result || !(is_constant || analysis->provenance[result]))
+    if (!result)
         return;
+    bool is_constant = counts_as_constant(analysis, result);
     Site site;
     site.sweep = sweep;
     site.index = index;
@@ -219,7 +233,7 @@ bool sweep_kernel(Rewriter *rewriter, Copies *copies) {
         sweep_enter_block(&sweep, *number);
         for (int32_t index = block->first; index < block->end; index++) {
             sweep_enter(&sweep, index);
-            if (!sweep.edit.deleted[index])
+            if (is_worth_a_visit(&sweep, index))
                 visit(&sweep, index, copies);
         }
     }

@@ -60,12 +60,12 @@ static void list_pieces(const Rewriter *rewriter, const Costs *costs, const char
 
 // Takes as many pieces as pay for the occupancy that they cost.
 static Placement choose(const Rewriter *rewriter, const Costs *costs, const char *const *doubts,
-                        uint32_t threads, uint32_t element) {
+                        uint32_t threads, uint32_t element, bool is_after_dynamic) {
     const Kernel *kernel = rewriter->kernel;
     const LaunchContract *contract = &rewriter->plan->contract;
     Placement placement = {.element = element,
                            .columns = (uint32_t)align_up(threads, 4 * WARP / element),
-                           .is_after_dynamic = may_use_dynamic_shared(kernel)};
+                           .is_after_dynamic = is_after_dynamic};
     // Dynamic shared memory starts where the old section ended, so the new area goes after it, a word further
     // to make up for the rounding of its size.
     placement.start =
@@ -107,9 +107,9 @@ static Placement choose(const Rewriter *rewriter, const Costs *costs, const char
 
 static Placement choose_best(const Rewriter *rewriter, const Costs *costs, const char *const *doubts,
                              uint32_t threads) {
-    Placement best = choose(rewriter, costs, doubts, threads, 4);
+    Placement best = choose(rewriter, costs, doubts, threads, 4, may_use_dynamic_shared(rewriter->kernel));
     for (uint32_t element = 2; element; element /= 2) {
-        Placement other = choose(rewriter, costs, doubts, threads, element);
+        Placement other = choose(rewriter, costs, doubts, threads, element, best.is_after_dynamic);
         if (other.chosen && (!best.chosen || other.gain > best.gain))
             best = other;
     }
@@ -217,14 +217,14 @@ void pass_shared(Rewriter *rewriter) {
     Frame *frame = analyse_frame(rewriter);
     if (!frame || !frame->accesses.count)
         return;
-    Costs costs = costs_build(frame);
+    const Costs *costs = costs_of(frame);
     const char **doubts = NEW(rewriter->scratch, const char *, frame->arrays.count), *doubt = NULL;
     for (size_t i = 0; i < frame->arrays.count && !is_forced(rewriter, PASS_SHARED); i++) {
-        doubts[i] = reason_to_stay(&costs, &frame->arrays.items[i]);
+        doubts[i] = reason_to_stay(costs, &frame->arrays.items[i]);
         doubt = doubts[i] ? doubts[i] : doubt;
     }
     Placement placement =
-        choose_best(rewriter, &costs, doubts, rewriter->threads ? rewriter->threads : TYPICAL_THREADS);
+        choose_best(rewriter, costs, doubts, rewriter->threads ? rewriter->threads : TYPICAL_THREADS);
     Finding *finding = add_shared_finding(rewriter, frame, &placement);
     finding->gain = MAX(placement.gain, 0.0);
     if (placement.chosen)

@@ -19,6 +19,12 @@ static void set_gone(Sweep *sweep, int32_t index, bool gone) {
         sweep->values->all.items[id].gone = gone;
 }
 
+static void delete_instruction(Sweep *sweep, int32_t index) {
+    edit_delete(&sweep->edit, index);
+    EACH_RESULT (id, sweep->values, index)
+        sweep->values->all.items[id].gone = sweep->disturbed[id] = true;
+}
+
 Sweep sweep_begin(Rewriter *rewriter, Analysis *analysis) {
     Arena *arena = rewriter->scratch;
     Values *values = &analysis->values;
@@ -28,51 +34,35 @@ Sweep sweep_begin(Rewriter *rewriter, Analysis *analysis) {
                    edit_begin(arena, rewriter->kernel),
                    NEW(arena, uint32_t, values->all.count),
                    NEW_RAW(arena, uint32_t, values->reads.count + 1),
-                   NEW(arena, bool, values->all.count),
+                   NEW_RAW(arena, bool, values->all.count),
                    NEW(arena, bool, values->all.count),
                    NEW(arena, bool, count),
                    NEW(arena, bool, count)};
-    for (uint32_t use = 1; use <= values->reads.count; use++)
+    // Until the walk has passed it, a value may yet be edited.
+    memset(sweep.disturbed, true, values->all.count);
+    memset(sweep.disturbed, false, values->first_result[0]);
+    for (uint32_t use = 1, end = (uint32_t)values->reads.count; use <= end; use++)
         if (analysis->needed[read_at(&sweep, use)->instruction])
             link_use(&sweep, use);
-    for (int32_t index = 0; index < (int32_t)count; index++) {
-        if (!analysis->needed[index] && is_reachable(&analysis->cfg, index)) {
-            edit_delete(&sweep.edit, index);
-            set_gone(&sweep, index, true);
-        }
-    }
+    for (int32_t index = 0; index < (int32_t)count; index++)
+        if (!analysis->needed[index] && is_reachable(&analysis->cfg, index))
+            delete_instruction(&sweep, index);
     return sweep;
-}
-
-static bool is_disturbed(const Sweep *sweep, ValueId id) {
-    const Value *value = value_of(sweep->analysis, id);
-    return sweep->disturbed[id] || value->gone ||
-           (value->kind == VALUE_RESULT && !sweep->visited[value->site]);
 }
 
 void sweep_enter_block(Sweep *sweep, int32_t block) {
     const Values *values = sweep->values;
-    bool ahead = false; // what a loop brings back has yet to be edited
+    if (values->first_read_phi[block] == values->first_read_phi[block + 1])
+        return;
     VEC_EACH (predecessor, &values->cfg->blocks.items[block].predecessors)
-        ahead |= !sweep->visited[values->cfg->blocks.items[*predecessor].end - 1];
-    for (ValueId phi = values->first_phi[block]; phi < values->first_phi[block + 1]; phi++) {
-        bool disturbed = ahead || !sweep->analysis->demanded[phi];
-        for (size_t i = 0; !disturbed && i < phi_input_count(values, phi); i++)
-            disturbed = is_disturbed(sweep, phi_input(values, phi, i));
-        sweep->disturbed[phi] = disturbed;
+        if (!sweep->visited[values->cfg->blocks.items[*predecessor].end - 1])
+            return; // what a loop brings back has yet to be edited
+    EACH_READ_PHI (phi, values, block) {
+        bool disturbed = !sweep->analysis->demanded[*phi];
+        for (size_t i = 0, count = phi_input_count(values, *phi); i < count; i++)
+            disturbed |= sweep->disturbed[phi_input(values, *phi, i)];
+        sweep->disturbed[*phi] = disturbed;
     }
-}
-
-void sweep_enter(Sweep *sweep, int32_t index) {
-    const Values *values = sweep->values;
-    bool disturbed = sweep->input_disturbed[index];
-    for (uint32_t at = values->first_read[index]; at < values->first_read[index + 1]; at++)
-        disturbed |= is_disturbed(sweep, values->reads.items[at].value);
-    // What a load's type says of its bits holds whatever became of its address.
-    disturbed &= sweep->analysis->operations[index].kind != OPERATION_OTHER;
-    sweep->visited[index] = true;
-    for (ValueId id = values->first_result[index]; id < values->first_result[index + 1]; id++)
-        sweep->disturbed[id] = disturbed || values->all.items[id].kind == VALUE_MERGE;
 }
 
 bool make_holder(const Sweep *sweep, ValueId id, Holder *holder) {
@@ -111,7 +101,7 @@ static bool feeds_only(const Sweep *sweep, int32_t index, const Chain *chain, Va
     for (ValueId id = sweep->values->first_result[index]; id < sweep->values->first_result[index + 1]; id++) {
         if (id == kept || id == also_kept || sweep->held[id] || sweep->analysis->flows_on[id])
             return false;
-        EACH_USE(use, sweep, id) {
+        EACH_USE (use, sweep, id) {
             int32_t reader = read_at(sweep, use)->instruction;
             if (!sweep->edit.deleted[reader] && !in_chain(chain, reader))
                 return false;
@@ -143,9 +133,8 @@ void set_chain_gone(Sweep *sweep, const Chain *chain, unsigned first, bool gone)
 }
 
 void delete_chain(Sweep *sweep, const Chain *chain, unsigned first) {
-    set_chain_gone(sweep, chain, first, true);
     for (unsigned i = first; i < chain->count; i++)
-        edit_delete(&sweep->edit, chain->members[i]);
+        delete_instruction(sweep, chain->members[i]);
 }
 
 static bool may_change_operand(const Sweep *sweep, const Read *read) {
@@ -204,7 +193,7 @@ static bool is_current_use(const Sweep *sweep, const Read *read, ValueId id) {
 bool forward_holder(Sweep *sweep, ValueId result, const Holder *holder, bool exact) {
     if (sweep->analysis->flows_on[result] || sweep->held[result])
         return false;
-    EACH_USE(use, sweep, result) {
+    EACH_USE (use, sweep, result) {
         const Read *read = read_at(sweep, use);
         if (!is_current_use(sweep, read, result))
             continue;
@@ -216,7 +205,7 @@ bool forward_holder(Sweep *sweep, ValueId result, const Holder *holder, bool exa
             (holder->reg < read->part || !tuple_is_at(sweep, read, holder->reg - read->part, width)))
             return false;
     }
-    EACH_USE(use, sweep, result) {
+    EACH_USE (use, sweep, result) {
         Read *read = read_at(sweep, use);
         if (!is_current_use(sweep, read, result))
             continue;
@@ -264,11 +253,11 @@ bool forward_constant(Sweep *sweep, ValueId result, uint32_t constant, bool exac
     if (sweep->analysis->flows_on[result] || sweep->held[result])
         return false;
     Instruction reader;
-    EACH_USE(use, sweep, result)
-    if (is_current_use(sweep, read_at(sweep, use), result) &&
-        !reader_with_constant(sweep, read_at(sweep, use)->instruction, result, constant, &reader))
-        return false;
-    EACH_USE(use, sweep, result) {
+    EACH_USE (use, sweep, result)
+        if (is_current_use(sweep, read_at(sweep, use), result) &&
+            !reader_with_constant(sweep, read_at(sweep, use)->instruction, result, constant, &reader))
+            return false;
+    EACH_USE (use, sweep, result) {
         int32_t index = read_at(sweep, use)->instruction;
         if (!is_current_use(sweep, read_at(sweep, use), result))
             continue;

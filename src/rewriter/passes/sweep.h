@@ -21,7 +21,18 @@ typedef struct {
 Sweep sweep_begin(Rewriter *rewriter, Analysis *analysis);
 // Call these in reverse post-order, for each block and then for each of its instructions before editing it.
 void sweep_enter_block(Sweep *sweep, int32_t block);
-void sweep_enter(Sweep *sweep, int32_t index);
+
+static inline void sweep_enter(Sweep *sweep, int32_t index) {
+    const Values *values = sweep->values;
+    // What a load's type says of its bits holds whatever became of its address.
+    bool is_described = sweep->analysis->operations[index].kind != OPERATION_OTHER;
+    bool disturbed =
+        (is_described & (sweep->input_disturbed[index] | reads_marked(values, index, sweep->disturbed))) |
+        sweep->edit.deleted[index];
+    sweep->visited[index] = true;
+    EACH_RESULT (id, values, index)
+        sweep->disturbed[id] = disturbed | (values->all.items[id].kind == VALUE_MERGE);
+}
 
 // False for a value that is not in a general register, or that the walk has yet to reach.
 bool make_holder(const Sweep *sweep, ValueId id, Holder *holder);

@@ -1,23 +1,15 @@
 #include "rewriter/passes/synthesis.h"
 
-static bool supplies(const Holder *holder, int position, Bit bit) {
-    return position >= 0 && position < 32 && holder->trusted >> position & 1 &&
-           holder->bits.at[position] == bit;
-}
-
 // The goal's bits that the holder has `distance` positions higher.
 static uint32_t supplied_at(const Goal *goal, const Holder *holder, int distance) {
-    uint32_t supplied = 0;
-    for (int at = 0; at < 32; at++)
-        supplied |= (uint32_t)supplies(holder, at + distance, goal->bits.at[at]) << at;
-    return supplied;
+    Bits moved = {0};
+    unsigned down = (unsigned)MAX(distance, 0), up = (unsigned)MAX(-distance, 0);
+    memcpy(moved.at + up, holder->bits.at + down, (32 - up - down) * sizeof(Bit));
+    return bits_agree(&goal->bits, &moved) & holder->trusted >> down << up;
 }
 
 static uint32_t positions_of(const Goal *goal, Bit bit) {
-    uint32_t positions = 0;
-    for (unsigned at = 0; at < 32; at++)
-        positions |= (uint32_t)(goal->bits.at[at] == bit) << at;
-    return positions;
+    return bits_equal_to(&goal->bits, bit);
 }
 
 static bool extracts(const Goal *goal, uint32_t supplied, uint32_t zeros, Recipe *recipe) {
@@ -44,12 +36,11 @@ bool recipe_from_one(const Goal *goal, const Holder *holder, Recipe *recipe) {
              variable = goal->demanded & ~zeros & ~positions_of(goal, BIT_ONE);
     if (!variable)
         return false;
-    int lowest = __builtin_ctz(variable), position = 0;
-    while (position < 32 && !supplies(holder, position, goal->bits.at[lowest]))
-        position++;
-    if (position == 32)
+    int lowest = __builtin_ctz(variable);
+    uint32_t positions = bits_equal_to(&holder->bits, goal->bits.at[lowest]) & holder->trusted;
+    if (!positions)
         return false;
-    int distance = position - lowest;
+    int distance = __builtin_ctz(positions) - lowest;
     uint32_t supplied = supplied_at(goal, holder, distance), missing = goal->demanded & ~supplied;
     if (distance < 0) {
         *recipe = (Recipe){RECIPE_SHIFT_LEFT, holder, NULL, (uint32_t)-distance, 0, false};
@@ -65,33 +56,45 @@ bool recipe_from_one(const Goal *goal, const Holder *holder, Recipe *recipe) {
 
 // The selector nibble, from 0 to 3 or from 8 to 11, that makes a byte of the goal; -1 when there is none.
 static int pick_byte(const Goal *goal, unsigned byte, const Holder *holder) {
+    unsigned demanded = goal->demanded >> 8 * byte & 0xff;
+    if (!demanded)
+        return 0;
+    const Bit *wanted = goal->bits.at + 8 * byte;
+    unsigned first = (unsigned)__builtin_ctz(demanded);
     for (int pick = 0; pick < 12; pick += pick == 3 ? 5 : 1) {
-        bool matches = true;
-        for (unsigned bit = 0; bit < 8 && matches; bit++) {
-            Bit wanted = goal->bits.at[8 * byte + bit];
-            matches = !(goal->demanded >> (8 * byte + bit) & 1) ||
-                      (holder ? supplies(holder, pick % 4 * 8 + (pick < 8 ? (int)bit : 7), wanted)
-                              : wanted == BIT_ZERO);
-        }
-        if (matches)
+        // With 8 added, every bit is the byte's sign.
+        unsigned base = pick % 4 * 8 + (pick < 8 ? 0 : 7), step = pick < 8, matching = 0;
+        if (holder->bits.at[base + step * first] != wanted[first])
+            continue;
+        for (unsigned bit = 0, at = base; bit < 8; bit++, at += step)
+            matching |= ((holder->bits.at[at] == wanted[bit]) & holder->trusted >> at) << bit;
+        if (!(demanded & ~matching))
             return pick;
     }
     return -1;
 }
 
-bool recipe_by_permuting(const Goal *goal, const Holder *first, const Holder *second, Recipe *recipe) {
-    *recipe = (Recipe){RECIPE_PERMUTE, first, second, 0, 0, false};
+void find_picks(const Goal *goal, const Holder *holder, Picks *picks) {
+    static const Holder zero = {.trusted = UINT32_MAX};
+    picks->holder = holder;
+    picks->bytes = 0;
     for (unsigned byte = 0; byte < 4; byte++) {
-        int pick = pick_byte(goal, byte, first);
-        if (pick < 0 && (pick = pick_byte(goal, byte, second)) >= 0)
-            pick += 4;
-        if (pick < 0)
-            return false;
-        recipe->number |= (uint32_t)pick << 4 * byte;
+        int pick = pick_byte(goal, byte, holder ? holder : &zero);
+        picks->nibbles[byte] = (uint8_t)pick;
+        picks->bytes |= (unsigned)(pick >= 0) << byte;
     }
+}
+
+bool recipe_by_permuting(const Picks *first, const Picks *second, Recipe *recipe) {
+    if ((first->bytes | second->bytes) != 0xf)
+        return false;
+    *recipe = (Recipe){RECIPE_PERMUTE, first->holder, second->holder, 0, 0, false};
+    for (unsigned byte = 0; byte < 4; byte++)
+        recipe->number |= (first->bytes >> byte & 1 ? first->nibbles[byte] : second->nibbles[byte] + 4U)
+                          << 4 * byte;
     // A value that gives nothing must not be read, or it would be kept alive.
     uint32_t from_second = recipe->number & 0x4444;
-    return from_second != 0x4444 && (from_second || !second);
+    return from_second != 0x4444 && (from_second || !second->holder);
 }
 
 void build_recipe(Builder *builder, unsigned to, const Recipe *recipe) {

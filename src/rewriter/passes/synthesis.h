@@ -29,6 +29,15 @@ typedef struct {
 } Recipe;
 
 bool recipe_from_one(const Goal *goal, const Holder *holder, Recipe *recipe);
-// `second` may be NULL.
-bool recipe_by_permuting(const Goal *goal, const Holder *first, const Holder *second, Recipe *recipe);
+
+// The bytes of a goal that a permutation could take from one holder, or with NULL from zeros.
+typedef struct {
+    const Holder *holder;
+    unsigned bytes;     // a mask
+    uint8_t nibbles[4]; // the selector's, for those
+} Picks;
+
+void find_picks(const Goal *goal, const Holder *holder, Picks *picks);
+bool recipe_by_permuting(const Picks *first, const Picks *second, Recipe *recipe);
+
 void build_recipe(Builder *builder, unsigned to, const Recipe *recipe);

@@ -257,25 +257,25 @@ static bool redirect_loads(Table *table, Frame *frame) {
 static bool consider_table(Rewriter *rewriter, Frame *frame, const FrameArray *array) {
     if (array->has_indexed_store)
         return false;
-    Costs costs = costs_build(frame);
-    Table table = {rewriter, &costs, array, {0}, NULL};
+    const Costs *costs = costs_of(frame);
+    Table table = {rewriter, costs, array, {0}, NULL};
     double saving = 0;
     VEC_EACH (access, &frame->accesses) {
-        double cost = local_cost(&costs, access, array->first_word, array->end_word);
+        double cost = local_cost(costs, access, array->first_word, array->end_word);
         saving += cost;
         if (cost == 0 || !is_indexed(access))
             continue;
         Lookup lookup = plan_lookup(&table, access);
         if (lookup.cost < 0)
             return false;
-        saving -= lookup.cost * frequency_of(&costs, access);
+        saving -= lookup.cost * frequency_of(costs, access);
         VEC_PUSH(rewriter->scratch, &table.lookups, lookup);
     }
     Finding *finding = add_finding(
         rewriter, PASS_TABLES, array->index,
         "every thread copies a parameter or a table of literals to its stack",
         "index the parameter itself (__grid_constant__), or declare the table static const at file scope");
-    finding->gain = MAX(saving, 0.0) / costs.total;
+    finding->gain = MAX(saving, 0.0) / costs->total;
     finding->declined = saving <= 0 && !is_forced(rewriter, PASS_TABLES);
     finding->fixed = !finding->declined && redirect_loads(&table, frame);
     finding->outcome = finding->fixed ? "read from its source"

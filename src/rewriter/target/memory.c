@@ -69,7 +69,7 @@ static void read_modifier(Modifier modifier, MemoryAccess *access) {
     }
 }
 
-bool describe_access(const Instruction *instruction, MemoryAccess *access) {
+bool describe_memory_unit(const Instruction *instruction, MemoryAccess *access) {
     if (!classify(instruction->opcode, access))
         return false;
     for (unsigned i = 0; i < instruction->modifier_count; i++)
