@@ -202,9 +202,8 @@ static bool finish_cubin(const Task *task, Error *error) {
 }
 
 static bool is_chosen(const Batch *batch, size_t entry) {
-    int only_sm = batch->settings->only_sm;
     return binary_supports(batch->binary, entry) &&
-           (!only_sm || batch->binary->container.entries.items[entry].sm == only_sm);
+           binary_is_cubin(batch->binary, entry, batch->settings->only_sm);
 }
 
 static uint64_t weigh(void *context, size_t entry) {

@@ -5,6 +5,8 @@
 #include "base/vec.h"
 
 enum { CONSTANT_BANKS = 32 };
+// Each kernel's literals and jump tables. Unlike the user's bank, nothing writes it at run time.
+enum { COMPILER_BANK = 2 };
 
 typedef struct {
     uint32_t registers;

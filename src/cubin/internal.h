@@ -8,8 +8,8 @@ enum {
     TEXT_INFO_SYMBOL_BITS = 24, // a text section's sh_info; the register count may sit above
     TEXT_FLAGS_BARRIER_SHIFT = 20,
     TEXT_FLAGS_BARRIER_MASK = 0x1f,
-    NEWER_ABI = 8,     // from CUDA 13
-    COMPILER_BANK = 2, // each kernel's literals and jump tables
+    NEWER_ABI = 8, // from CUDA 13
+
     BANK_BYTES = 64 << 10,
     NO_OWNER = -1,
 };

@@ -7,8 +7,6 @@
 #include "emulator/memory.h"
 #include "isa/instruction.h"
 
-enum { WARP_LANES = 32 };
-
 // Keep buffers between these addresses, clear of the windows of shared, local and constant memory and of the
 // module's variables.
 #define EMULATOR_FIRST_ADDRESS UINT64_C(0x10000000000)

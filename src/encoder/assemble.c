@@ -11,7 +11,7 @@
 #include "flow/transfer.h"
 #include "isa/bundle.h"
 
-enum { COMPILER_BANK = 2, MAX_RESOURCE_BYTES = 1 << 24 };
+enum { MAX_RESOURCE_BYTES = 1 << 24 };
 
 typedef struct {
     const char *name;

@@ -27,6 +27,18 @@ bool cfg_build(Arena *arena, const Kernel *kernel, Cfg *cfg, Error *error);
 
 bool cfg_dominates(const Cfg *cfg, int32_t dominator, int32_t block);
 
+// How often the block runs, by the usual guess that each of up to four loops goes round eight times.
+static inline double loop_frequency(const Block *block) {
+    return 1 << 3 * MIN(block->loop_depth, 4U);
+}
+
+static inline const Block *block_at(const Cfg *cfg, int32_t index) {
+    return &cfg->blocks.items[cfg->block_of[index]];
+}
+
+// The instructions that one thread runs, by that guess.
+double instructions_run(const Cfg *cfg);
+
 // True when control may go anywhere but to the next instruction, so that it ends a block.
 bool ends_block(const Instruction *instruction);
 

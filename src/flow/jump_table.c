@@ -7,7 +7,7 @@
 #include "flow/transfer.h"
 #include "isa/bundle.h"
 
-enum { ENTRY_BYTES = 4, COMPILER_BANK = 2, MAX_INDEX_STEPS = 6, MAX_TABLE_ENTRIES = 1 << 20 };
+enum { ENTRY_BYTES = 4, MAX_INDEX_STEPS = 6, MAX_TABLE_ENTRIES = 1 << 20 };
 #define UNBOUNDED UINT32_MAX
 
 // A value `base + scale * i`, for an unknown i from 0 to `most`.

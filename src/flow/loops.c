@@ -105,3 +105,10 @@ void find_loops(Arena *arena, Cfg *cfg, const LocalBlock *local) {
     }
     add_call_depths(arena, cfg, local);
 }
+
+double instructions_run(const Cfg *cfg) {
+    double count = 0;
+    VEC_EACH (block, &cfg->blocks)
+        count += loop_frequency(block) * (block->end - block->first);
+    return count;
+}

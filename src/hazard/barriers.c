@@ -59,7 +59,7 @@ static unsigned find_stretches(const Timeline *timeline, int32_t index, EventKin
         stretches[0] = (Stretch){index + 1, MIN(user, index + MAX_SPAN), done};
         return 1;
     }
-    const Block *block = &cfg->blocks.items[cfg->block_of[index]];
+    const Block *block = block_at(cfg, index);
     int32_t last = block->loop < 0 ? block->end - 1 : timeline->loop_ends[block->loop];
     int32_t first = block->loop < 0 ? user : MIN(user, cfg->blocks.items[block->loop].first);
     stretches[0] = (Stretch){index + 1, MIN(last, index + MAX_SPAN), done};

@@ -36,7 +36,7 @@ void checker_report(Checker *checker, HazardKind kind, int32_t index, const char
 // apart.
 static bool kepler_keeps_distance(const Checker *checker, const Shortfall *shortfall) {
     const Instruction *earlier = &checker->kernel->code.items[shortfall->earlier], *later = earlier + 1;
-    const Block *block = &checker->cfg->blocks.items[checker->cfg->block_of[shortfall->earlier]];
+    const Block *block = block_at(checker->cfg, shortfall->earlier);
     return shortfall->later == shortfall->earlier + 1 &&
            (shortfall->earlier > block->first || shortfall->required.location < LOCATION_UNIFORM) &&
            earlier->opcode != OP_MOV && shortfall->later < block->end && later->opcode != OP_MOV &&

@@ -4,7 +4,7 @@
 
 // Memory spaces are treated as registers that loads read and stores write.
 enum { GLOBAL_MEMORY = LOCATION_COUNT, SHARED_MEMORY, LOCAL_MEMORY, RESOURCES };
-enum { NO_NODE = UINT16_MAX, STACK_POINTER = 1 };
+enum { NO_NODE = UINT16_MAX };
 
 typedef struct {
     uint16_t node;

@@ -131,7 +131,7 @@ static void follow(const PathWalk *walk, const Block *block, int32_t index, Path
 void find_shortfalls(const PathWalk *walk, int32_t earlier, bool safe) {
     const Timing *source = &walk->timings[earlier];
     if (source->stall < source->reach)
-        follow(walk, &walk->cfg->blocks.items[walk->cfg->block_of[earlier]], earlier + 1,
+        follow(walk, block_at(walk->cfg, earlier), earlier + 1,
                (Path){earlier, source->stall, safe,
                       changes_guard(source, source->guard) ? UNGUARDED : source->guard, 0});
 }

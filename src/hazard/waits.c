@@ -136,8 +136,7 @@ static void wait_for(Placer *placer, int32_t index, size_t position) {
         const Cfg *cfg = placer->rebuild->cfg;
         event->wanted = true;
         // A wait inside the loop would also catch the loop's own use of that barrier, every time round.
-        event->awaited |=
-            placer->block->loop_depth > cfg->blocks.items[cfg->block_of[flight->instruction]].loop_depth;
+        event->awaited |= placer->block->loop_depth > block_at(cfg, flight->instruction)->loop_depth;
         placer->complete = false;
         land_alone(placer, index, position);
     } else if (lower_count(placer, flight)) {

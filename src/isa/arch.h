@@ -3,6 +3,9 @@
 
 #include <stdint.h>
 
+enum { WARP_LANES = 32 };
+enum { STACK_POINTER = 1 }; // the register, where there is a stack
+
 typedef enum {
     FAMILY_FERMI,   // sm_30, which has Fermi's encoding and Kepler's control words
     FAMILY_KEPLER,  // sm_32 to sm_37

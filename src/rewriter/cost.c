@@ -8,7 +8,7 @@ static const double SLOW_PATH_SHARE = 1e-4;
 static const double COST_ISSUE = 0.3, COST_GLOBAL = 4;
 // Local stores are written through to L2, one sector for each distinct word; loads mostly hit in L1.
 static const double LOCAL_LOAD = 1.5, LOCAL_LOAD_SPREAD = 0.3, LOCAL_STORE = 6, LOCAL_STORE_SPREAD = 4.5;
-enum { LOOP_TRIP_BITS = 3, MAX_COUNTED_DEPTH = 4, WARP = 32, SMALL_TABLE_WORDS = 8 };
+enum { SMALL_TABLE_WORDS = 8 };
 
 // The predicate that decides how the block ends, or 0.
 static ValueId branch_condition(const Analysis *analysis, const Block *block) {
@@ -26,10 +26,6 @@ static bool enters_slow_path(const Analysis *analysis, const Block *block) {
            tests_for_huge_argument(analysis->kernel, &analysis->kernel->code.items[condition->site],
                                    &when_huge) &&
            when_huge == (is_taken != analysis->kernel->code.items[before->end - 1].guard_negated);
-}
-
-double loop_frequency(const Block *block) {
-    return 1 << LOOP_TRIP_BITS * MIN(block->loop_depth, (uint32_t)MAX_COUNTED_DEPTH);
 }
 
 static double *find_frequencies(const Analysis *analysis) {
@@ -104,7 +100,7 @@ double distinct_places(const Costs *costs, const FrameAccess *access) {
         !address_is_marked(&costs->frame->analysis->values, access->index, &access->memory, costs->varies))
         return 1;
     double places = place_count(access);
-    return places * (1 - pow(1 - 1 / places, WARP));
+    return places * (1 - pow(1 - 1 / places, WARP_LANES));
 }
 
 double local_cost(const Costs *costs, const FrameAccess *access, uint32_t first, uint32_t end) {
@@ -161,7 +157,7 @@ static bool steers_global_loads(const Frame *frame, const FrameArray *array) {
     for (int32_t index = 0; index < (int32_t)analysis->kernel->code.count; index++) {
         MemoryAccess access;
         if (is_global(&analysis->kernel->code.items[index], &access) && !access.is_store &&
-            analysis->cfg.blocks.items[analysis->cfg.block_of[index]].loop_depth &&
+            block_at(&analysis->cfg, index)->loop_depth &&
             address_is_marked(&analysis->values, index, &access, loaded))
             return true;
     }

@@ -18,9 +18,6 @@ typedef struct Costs {
     double total;
 } Costs;
 
-// How often the block runs, by the usual guess that each loop goes round eight times.
-double loop_frequency(const Block *block);
-
 const Costs *costs_of(Frame *frame);
 
 static inline double frequency_of(const Costs *costs, const FrameAccess *access) {

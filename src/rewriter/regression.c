@@ -1,7 +1,5 @@
 #include "rewriter/regression.h"
 
-#include "rewriter/cost.h"
-
 enum { LONG_BODY = 96 };
 
 double weighted_stalls(const Kernel *kernel, const Cfg *cfg) {

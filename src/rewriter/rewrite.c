@@ -1,5 +1,6 @@
 #include "rewriter/rewrite.h"
 
+#include "decoder/section.h"
 #include "encoder/layout.h"
 #include "flow/lift.h"
 #include "hazard/check.h"
@@ -25,10 +26,6 @@ static const struct {
     {PASS_TABLES, pass_tables}, {PASS_SHARED, pass_shared}, {PASS_ARRAYS, pass_arrays},
     {PASS_PACKED, pass_packed}, {PASS_MERGE, pass_merge},
 };
-
-static uint32_t block_threads(const uint32_t shape[3]) {
-    return shape[0] * MAX(shape[1], 1U) * MAX(shape[2], 1U);
-}
 
 static KernelFigures measure(const Kernel *kernel, const LaunchContract *contract) {
     KernelFigures figures = {.instructions = count_instructions(kernel), .resources = kernel->resources};
@@ -163,6 +160,16 @@ static bool run_pipeline(Rewriter *rewriter, FunctionUpdate *update, RewriteRepo
     return report->changed;
 }
 
+// Code that cannot be lifted still has figures.
+static void measure_unlifted(Arena *scratch, const Arch *arch, const CubinFunction *function,
+                             const LaunchContract *contract, RewriteReport *report) {
+    if (function->code.size / arch->word_bytes > MAX_KERNEL_INSTRUCTIONS)
+        return;
+    Kernel flat = {.arch = arch, .resources = function->resources};
+    decode_section(scratch, arch, function->code, &flat.code);
+    report->before = report->after = measure(&flat, contract);
+}
+
 void rewrite_function(Arena *arena, const Cubin *cubin, const CubinFunction *function,
                       const RewritePlan *plan, FunctionUpdate *update, RewriteReport *report) {
     *update = (FunctionUpdate){0};
@@ -181,6 +188,8 @@ void rewrite_function(Arena *arena, const Cubin *cubin, const CubinFunction *fun
     if (succeeded) {
         report->before = report->after = measure(&report->kernel, &plan->contract);
         succeeded = !plan->passes || run_pipeline(&rewriter, update, report);
+    } else if (arch) {
+        measure_unlifted(rewriter.scratch, arch, function, &plan->contract, report);
     }
     arena_free(rewriter.scratch);
     arena_free(rewriter.graph_arena);

@@ -58,8 +58,8 @@ static void free_to_start_early(Spreader *spreader, int32_t index, unsigned dept
         !give_room(spreader, web_of(spreader->webs, result), LOAD_LEAD, 0, true) ||
         depth == MAX_ADDRESS_DEPTH)
         return;
-    for (uint32_t at = values->first_read[index]; at < values->first_read[index + 1]; at++) {
-        const Value *input = value_of(analysis, values->reads.items[at].value);
+    EACH_READ (read, values, index) {
+        const Value *input = value_of(analysis, read->value);
         if (input->kind == VALUE_RESULT && input->site >= spreader->block->first && input->site < index &&
             is_pure(&analysis->kernel->code.items[input->site]))
             free_to_start_early(spreader, input->site, depth + 1);

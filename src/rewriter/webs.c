@@ -16,15 +16,14 @@ static void unite(Webs *webs, ValueId a, ValueId b) {
 static void unite_operands(Webs *webs, int32_t index) {
     const Values *values = &webs->analysis->values;
     ValueId in_operand[MAX_OPERANDS] = {0};
-    for (const Read *read = values->reads.items + values->first_read[index];
-         read < values->reads.items + values->first_read[index + 1]; read++) {
+    EACH_READ (read, values, index) {
         if (!is_register(read->location) || read->operand >= MAX_OPERANDS)
             continue;
         if (in_operand[read->operand])
             unite(webs, in_operand[read->operand], read->value);
         in_operand[read->operand] = read->value;
     }
-    for (ValueId id = values->first_result[index]; id < values->first_result[index + 1]; id++) {
+    EACH_RESULT (id, values, index) {
         const Value *value = value_of(webs->analysis, id);
         if (!is_register(value->location) || value->operand >= MAX_OPERANDS)
             continue;
@@ -151,11 +150,10 @@ bool try_place(Webs *webs, Web *web, int distance, unsigned register_count) {
 static bool rename_instruction(Webs *webs, Edit *edit, int32_t index) {
     const Values *values = &webs->analysis->values;
     int distances[MAX_OPERANDS] = {0}, moved = 0;
-    for (const Read *read = values->reads.items + values->first_read[index];
-         read < values->reads.items + values->first_read[index + 1]; read++)
+    EACH_READ (read, values, index)
         if (is_register(read->location) && read->operand < MAX_OPERANDS)
             moved |= distances[read->operand] = web_of(webs, read->value)->distance;
-    for (ValueId id = values->first_result[index]; id < values->first_result[index + 1]; id++)
+    EACH_RESULT (id, values, index)
         if (is_register(value_of(webs->analysis, id)->location) &&
             value_of(webs->analysis, id)->operand < MAX_OPERANDS)
             moved |= distances[value_of(webs->analysis, id)->operand] = web_of(webs, id)->distance;

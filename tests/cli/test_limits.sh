@@ -57,3 +57,6 @@ branch, end = (struct.pack("<QQ", low, 0xfea0003800000) for low in (0x947, 0x794
 sys.stdout.buffer.write(100000 * branch + end)
 END
 left_alone 'basic blocks are past the analysis limit'
+
+# Each thread reserves address space for a heap of its own, as it would on a machine with that many cores.
+MALLOC_ARENA_MAX=256 capped 0 samples/cubins/hist8.sm_90.cubin -o "$out" -j 256

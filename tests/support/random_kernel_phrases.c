@@ -7,6 +7,11 @@
 #define NARROWED "PRMT R6, %r, {0x7771|0x7732|0x9991|0xbb32}, RZ; %g "
 #define COMPARE "ISETP.{LT|GE|EQ|NE|GT}{|.U32}.AND"
 
+// The source of each mask is overwritten, or its result is part of a pair, so only renaming can remove it.
+#define LOW_BITS(to, from) "PRMT " to ", " from ", {0x7770|0x7770|0x7710|0x8880|0x3210}, RZ; "
+#define FRESH(to) "{FADD " to ", %r, %r|%L{.U8|.U16} " to ", %M[R2%A+%2]}; "
+#define MASKED_TWICE FRESH("R6") LOW_BITS("{R31|R31|R30}", "R6") FRESH("R6") LOW_BITS("R7", "{R31|R31|R30}")
+
 // Lanes of R30 and R31 are unpacked to R6 and R7, combined, and packed again from R32 to R35.
 #define LANE(selector, to, operation)                                                                        \
     "PRMT R6, R30, " selector ", RZ; PRMT R7, R31, " selector ", RZ; " operation(to) "; "
@@ -41,6 +46,9 @@ const Phrase kernel_phrases[] = {
     {TOPIC_PACK, ALL, "%g MOV %r, {%r|%r|%r|RZ|c[0x0][%c]}"},
     {TOPIC_PACK, ALL, "%g PRMT %r, %r, " SELECTOR ", {%r|RZ}"},
     {TOPIC_PACK, ALL, "PRMT R6, %d, 0x7710, RZ; %g PRMT R7, %D, 0x7732, RZ; PRMT %r, R6, 0x5410, R7"},
+    {TOPIC_PACK, ALL, "MOV R30, %r; MOV R31, %r; " MASKED_TWICE "%S.64 %M[R4%A+%4], R6"},
+    {TOPIC_PACK, ALL,
+     FRESH("R6") "%g " LOW_BITS("%d", "R6") FRESH("R6") "%g " LOW_BITS("%r", "%D") "MOV %D, R6"},
     {TOPIC_PACK, OLD, "%g MOV32I %r, " MASK},
     {TOPIC_PACK, OLD, "%g LOP32I.{AND|AND|OR|XOR} %r, %r, " MASK},
     {TOPIC_PACK, OLD, "%g LOP.{AND|OR|OR|XOR} %r, %r, {%r|~%r|RZ}"},

@@ -29,8 +29,6 @@ typedef struct {
     bool has_stack_pointer; // R1 is the stack pointer, and so is kept and never reused
 } Analysis;
 
-enum { STACK_POINTER = 1 };
-
 bool analysis_build(Arena *arena, Kernel *kernel, const Cfg *cfg, Analysis *analysis, Error *error);
 
 static inline const Value *value_of(const Analysis *analysis, ValueId id) {
@@ -40,7 +38,7 @@ static inline const Value *value_of(const Analysis *analysis, ValueId id) {
 // The operation that computes a value, or NULL when it is not an instruction's first register result.
 const Operation *operation_of(const Analysis *analysis, ValueId id);
 
-// Provenance (provenance.c).
+// Provenance (provenance.c and known.c).
 void find_provenance(Analysis *analysis);
 void bits_of(const Analysis *analysis, ValueId id, Bits *bits);
 Known known_of_input(const Analysis *analysis, const Input *input);

@@ -147,7 +147,7 @@ static void demand_phi(Demand *state, ValueId phi) {
     const Block *block = &analysis->cfg.blocks.items[value_of(analysis, phi)->site];
     // Code in a loop may come to lean on the constant bits that the loop carries.
     if (block->loop == value_of(analysis, phi)->site)
-        analysis->demanded[phi] |= analysis->known[phi].zeros | analysis->known[phi].ones;
+        analysis->demanded[phi] |= known_mask(analysis->known[phi]);
     for (size_t i = 0, count = phi_input_count(&analysis->values, phi); i < count; i++) {
         ValueId input = phi_input(&analysis->values, phi, i);
         demand(state, input, analysis->demanded[phi]);

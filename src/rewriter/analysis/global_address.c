@@ -16,7 +16,7 @@ static Residue own_root(ValueId id) {
 }
 
 static Residue from_known(Known known) {
-    return make(0, (unsigned)__builtin_ctz(~(known.zeros | known.ones) | WIDEST_ACCESS), known.ones);
+    return make(0, (unsigned)__builtin_ctz(~known_mask(known) | WIDEST_ACCESS), known.ones);
 }
 
 static Residue add(Residue a, Residue b) {

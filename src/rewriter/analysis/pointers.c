@@ -147,9 +147,8 @@ static unsigned count_pointer_operands(const Tracer *tracer, int32_t index) {
     unsigned address = describe_access(instruction, &access) && access.space == SPACE_LOCAL ? access.address
                                                                                             : MAX_OPERANDS,
              count = 0;
-    for (uint32_t at = values->first_read[index]; at < values->first_read[index + 1]; at++)
-        count += values->reads.items[at].operand != address &&
-                 pointer_in(tracer, values->reads.items[at].value).is_pointer;
+    EACH_READ (read, values, index)
+        count += read->operand != address && pointer_in(tracer, read->value).is_pointer;
     return count + count_top_operands(tracer, instruction);
 }
 
@@ -170,7 +169,7 @@ static void trace_instruction(Tracer *tracer, int32_t index) {
         if (!tracer->failed)
             update(tracer, result, trace_operation(tracer, index));
     }
-    for (ValueId id = values->first_result[index]; id < values->first_result[index + 1]; id++) {
+    EACH_RESULT (id, values, index) {
         const Value *value = value_of(analysis, id);
         if (value->kind == VALUE_MERGE && analysis->demanded[id] &&
             (pointer_in(tracer, id - 1).is_pointer || pointer_in(tracer, value->previous).is_pointer))
@@ -197,8 +196,8 @@ static bool is_pointer_or_unset(const Tracer *tracer, ValueId id) {
 // Unoptimised code tests for stack overflow, which a smaller frame only makes less likely.
 static bool uses_stack_limit(const Analysis *analysis, int32_t index) {
     const Values *values = &analysis->values;
-    for (uint32_t at = values->first_read[index]; at < values->first_read[index + 1]; at++) {
-        const Value *value = value_of(analysis, values->reads.items[at].value);
+    EACH_READ (read, values, index) {
+        const Value *value = value_of(analysis, read->value);
         if (value->kind == VALUE_RESULT && reads_stack_limit(&analysis->kernel->code.items[value->site]))
             return true;
     }
@@ -215,7 +214,7 @@ static bool is_contained(const Tracer *tracer, int32_t index) {
     if (operands && !result)
         return (operands == 2 || uses_stack_limit(analysis, index)) &&
                is_integer_comparison(&analysis->kernel->code.items[index]);
-    for (ValueId id = values->first_result[index]; id < values->first_result[index + 1]; id++) {
+    EACH_RESULT (id, values, index) {
         const Value *value = value_of(analysis, id);
         if (value->kind == VALUE_RESULT
                 ? operands && id != result && (analysis->demanded[id] || value->location < LOCATION_PREDICATE)
@@ -285,8 +284,7 @@ bool pointer_of_access(Pointers *pointers, int32_t index, unsigned operand, Rang
     const Operand *address = &values->kernel->code.items[index].operands[operand];
     unsigned found = 0;
     *offset = range_exactly((int32_t)address->value);
-    for (const Read *read = values->reads.items + values->first_read[index];
-         read < values->reads.items + values->first_read[index + 1]; read++) {
+    EACH_READ (read, values, index) {
         if (read->operand != operand ||
             (!is_register(read->location) && read->location != LOCATION_UNIFORM + address->ureg))
             continue;

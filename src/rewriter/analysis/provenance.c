@@ -1,23 +1,19 @@
 // Provenance: each bit of a value is 0, 1, or a copy of a bit of an earlier definition.
-#include "rewriter/analysis/analysis.h"
+#include "rewriter/analysis/known.h"
 
 // With a table in place of shifts, the compiler turns the loops over 32 bits into vector code.
 #define FOUR_MASKS(at) 1U << (at), 2U << (at), 4U << (at), 8U << (at)
 static const uint32_t position_masks[32] = {FOUR_MASKS(0),  FOUR_MASKS(4),  FOUR_MASKS(8),  FOUR_MASKS(12),
                                             FOUR_MASKS(16), FOUR_MASKS(20), FOUR_MASKS(24), FOUR_MASKS(28)};
 
-static uint32_t is_known(Known known) {
-    return known.zeros | known.ones;
-}
-
 static void own_bits(ValueId id, Known known, Bits *bits) {
-    if (!is_known(known)) {
+    if (!known_mask(known)) {
         for (unsigned at = 0; at < 32; at++)
             bits->at[at] = 32 * id + at;
         return;
     }
     for (unsigned at = 0; at < 32; at++)
-        bits->at[at] = (-(uint32_t) !(is_known(known) & position_masks[at]) & (32 * id + at)) |
+        bits->at[at] = (-(uint32_t) !(known_mask(known) & position_masks[at]) & (32 * id + at)) |
                        !!(known.ones & position_masks[at]);
 }
 
@@ -50,31 +46,10 @@ ValueId copied_value(const Analysis *analysis, ValueId id) {
     const Bits *bits = id && !is_bank_word(id) ? analysis->provenance[id] : NULL;
     if (!bits)
         return id;
-    ValueId root = bits->at[__builtin_ctz(~is_known(analysis->known[id]))] / 32;
+    ValueId root = bits->at[__builtin_ctz(~known_mask(analysis->known[id]))] / 32;
     Bits whole;
     bits_of(analysis, root, &whole);
     return bits_agree(bits, &whole) == UINT32_MAX ? root : id;
-}
-
-static Known low_zeros(unsigned count) {
-    return (Known){(uint32_t)low_mask(MIN(count, 32U)), 0};
-}
-
-static unsigned trailing_zeros(Known known) {
-    return known.zeros == UINT32_MAX ? 32 : (unsigned)__builtin_ctz(~known.zeros);
-}
-
-static uint32_t zeros_above(uint64_t largest) {
-    return largest ? ~(uint32_t)low_mask(64 - (unsigned)__builtin_clzll(largest)) : UINT32_MAX;
-}
-
-Known known_of_input(const Analysis *analysis, const Input *input) {
-    if (input->is_constant)
-        return (Known){~input->constant, input->constant};
-    Known known = is_bank_word(input->value) ? (Known){0} : analysis->known[input->value];
-    if (!is_whole(input))
-        known = (Known){~apply_view(input, ~known.zeros), apply_view(input, known.ones)};
-    return input->negated ? low_zeros(trailing_zeros(known)) : known;
 }
 
 void input_bits(const Analysis *analysis, const Input *input, Bits *bits) {
@@ -101,25 +76,9 @@ static void record(Analysis *analysis, ValueId id, const Bits *bits) {
         known.ones |= -(uint32_t)(bits->at[at] == BIT_ONE) & position_masks[at];
         own |= -(uint32_t)(bits->at[at] == 32 * id + at) & position_masks[at];
     }
-    bool copies = ~(is_known(known) | own);
+    bool copies = ~(known_mask(known) | own);
     analysis->known[id] = known;
     analysis->provenance[id] = copies ? arena_copy(analysis->arena, bits, sizeof *bits) : NULL;
-}
-
-static Known add_known(Known a, Known b) {
-    uint32_t largest = ~a.zeros + ~b.zeros, smallest = a.ones + b.ones;
-    // A carry is known where the largest and the smallest sums agree on it.
-    uint32_t carry_known = ~(largest ^ ~a.zeros ^ ~b.zeros) | (smallest ^ a.ones ^ b.ones);
-    uint32_t known = is_known(a) & is_known(b) & carry_known;
-    return (Known){~largest & known, smallest & known};
-}
-
-static Known multiply_known(Known a, Known b) {
-    if ((is_known(a) & is_known(b)) == UINT32_MAX)
-        return (Known){~(a.ones * b.ones), a.ones * b.ones};
-    Known product = low_zeros(trailing_zeros(a) + trailing_zeros(b));
-    product.zeros |= zeros_above((uint64_t)~a.zeros * ~b.zeros);
-    return product;
 }
 
 static void join_terms(const Analysis *analysis, const Operation *operation, Bits *bits) {
@@ -131,24 +90,6 @@ static void join_terms(const Analysis *analysis, const Operation *operation, Bit
         for (unsigned at = 0; at < 32; at++)
             bits->at[at] |= term.at[at];
     }
-}
-
-// `is_joined`: the terms have no set bits in common, so they are only put side by side.
-static Known sum_known(const Analysis *analysis, const Operation *operation, bool *is_joined) {
-    const Input *inputs = operation->inputs;
-    bool multiplies = operation->kind == OPERATION_PRODUCT;
-    Known sum = multiplies
-                    ? multiply_known(known_of_input(analysis, inputs), known_of_input(analysis, inputs + 1))
-                    : low_zeros(32);
-    uint32_t taken = 0;
-    *is_joined = !multiplies;
-    for (unsigned i = multiplies ? 2 : 0; i < operation->input_count; i++) {
-        Known term = known_of_input(analysis, inputs + i);
-        *is_joined &= !(~term.zeros & taken) && (!inputs[i].negated || inputs[i].is_constant);
-        taken |= ~term.zeros;
-        sum = add_known(sum, term);
-    }
-    return sum;
 }
 
 // Rows of the truth table that the three bits allow are those where equal origins have equal values.
@@ -208,15 +149,6 @@ static void combine_inputs(const Analysis *analysis, const Operation *operation,
     }
 }
 
-static Known extreme_known(const Analysis *analysis, const Operation *operation) {
-    uint32_t a = ~known_of_input(analysis, operation->inputs).zeros,
-             b = ~known_of_input(analysis, operation->inputs + 1).zeros;
-    bool is_minimum = operation->kind == OPERATION_MINIMUM;
-    if (operation->result_signed && (a | b) >> 31)
-        return (Known){is_minimum || (a & b) >> 31 ? 0 : 1U << 31, 0};
-    return (Known){zeros_above(is_minimum ? MIN(a, b) : MAX(a, b)), 0};
-}
-
 // Returns whether it gave `bits`; otherwise it gives `known`.
 static bool evaluate(const Analysis *analysis, const Operation *operation, ValueId id, Known *known,
                      Bits *bits) {
@@ -225,7 +157,7 @@ static bool evaluate(const Analysis *analysis, const Operation *operation, Value
     case OPERATION_PRODUCT: {
         bool is_joined;
         *known = sum_known(analysis, operation, &is_joined);
-        if (!is_joined || is_known(*known) == UINT32_MAX)
+        if (!is_joined || known_mask(*known) == UINT32_MAX)
             return false;
         join_terms(analysis, operation, bits);
         return true;
@@ -252,7 +184,7 @@ static bool evaluate(const Analysis *analysis, const Operation *operation, Value
 // A move, a shift or an extension.
 static void trace_copy(Analysis *analysis, const Input *input, ValueId id) {
     analysis->known[id] = known_of_input(analysis, input);
-    if (is_known(analysis->known[id]) == UINT32_MAX)
+    if (known_mask(analysis->known[id]) == UINT32_MAX)
         return;
     if (is_whole(input) && !is_bank_word(input->value) && analysis->provenance[input->value]) {
         analysis->provenance[id] = analysis->provenance[input->value];

@@ -39,7 +39,7 @@ static Range range_scale(Range range, int64_t factor) {
 }
 
 static Range range_of_known(Known known) {
-    uint32_t unknown = ~(known.zeros | known.ones);
+    uint32_t unknown = ~known_mask(known);
     if (!unknown)
         return range_exactly((int32_t)known.ones);
     Range range = {(int32_t)known.ones, (int32_t)~known.zeros, unknown & -unknown, true};

@@ -167,7 +167,7 @@ static uint32_t guard_key(const Values *values, int32_t index) {
     const Instruction *instruction = &values->kernel->code.items[index];
     if (instruction->guard == PT || crosses_lanes(instruction))
         return 0;
-    return values->reads.items[values->first_read[index]].value * 2 + instruction->guard_negated;
+    return reads_of(values, index)->value * 2 + instruction->guard_negated;
 }
 
 static ValueId seen_under(const Values *values, ValueId id, uint32_t guard) {

@@ -159,5 +159,5 @@ static inline bool is_register(Location location) {
 }
 
 static inline bool is_reachable(const Cfg *cfg, int32_t index) {
-    return cfg->blocks.items[cfg->block_of[index]].reachable;
+    return block_at(cfg, index)->reachable;
 }

@@ -32,8 +32,7 @@ static int early_location(Hoist *hoist, const Read *read, unsigned depth) {
 
 static bool rename_sources(Hoist *hoist, int32_t index, Instruction *copy, unsigned depth) {
     const Values *values = &hoist->analysis->values;
-    for (uint32_t at = values->first_read[index]; at < values->first_read[index + 1]; at++) {
-        const Read *read = &values->reads.items[at];
+    EACH_READ (read, values, index) {
         int location = early_location(hoist, read, depth);
         if (location < 0)
             return false;

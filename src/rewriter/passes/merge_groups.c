@@ -3,12 +3,7 @@
 #include <stdlib.h>
 
 // Members of a group lie within this many accesses, which keeps the search linear.
-enum { WINDOW = 48, MAX_WEIGHED_DEPTH = 4, LOOP_WEIGHT_BITS = 3 };
-
-static double weight_of(const Analysis *analysis, int32_t index) {
-    uint32_t depth = analysis->cfg.blocks.items[analysis->cfg.block_of[index]].loop_depth;
-    return 1 << LOOP_WEIGHT_BITS * MIN(depth, (uint32_t)MAX_WEIGHED_DEPTH);
-}
+enum { WINDOW = 48 };
 
 static bool same_base(const NarrowAccess *a, const NarrowAccess *b) {
     return a->access.space == b->access.space && !memcmp(&a->base, &b->base, sizeof a->base);
@@ -27,7 +22,7 @@ static void add_access(AccessList *list, int32_t index, const MemoryAccess *acce
         .index = index, .access = *access, .run = run, .guard = instruction->guard_negated};
     narrow.base = split_address(analysis, index, access, &narrow.offset);
     if (instruction->guard != PT)
-        narrow.guard += 2 * analysis->values.reads.items[analysis->values.first_read[index]].value;
+        narrow.guard += 2 * reads_of(&analysis->values, index)->value;
     narrow.may_merge = access->space <= SPACE_SHARED && access->bytes < WIDEST_ACCESS &&
                        !(instruction->marks & INSTRUCTION_PINNED) &&
                        !(instruction->guard == PT && instruction->guard_negated) &&
@@ -36,16 +31,17 @@ static void add_access(AccessList *list, int32_t index, const MemoryAccess *acce
                                           list->accesses.items[i].run == run &&
                                           list->accesses.count - i <= WINDOW;)
         list->has_neighbours = are_neighbours(analysis, &list->accesses.items[i], &narrow);
-    list->access_weight += access->space == SPACE_SHARED ? 0 : weight_of(analysis, index);
+    list->access_weight +=
+        access->space == SPACE_SHARED ? 0 : loop_frequency(block_at(&analysis->cfg, index));
     VEC_PUSH(analysis->arena, &list->accesses, narrow);
 }
 
 void access_list_build(const Analysis *analysis, AccessList *list) {
-    *list = (AccessList){.analysis = analysis};
+    *list = (AccessList){.analysis = analysis, .instruction_weight = instructions_run(&analysis->cfg)};
     uint32_t run = 0;
     VEC_EACH (block, &analysis->cfg.blocks) {
         run++;
-        list->instruction_weight += weight_of(analysis, block->first) * (block->end - block->first);
+
         for (int32_t index = block->first; block->reachable && index < block->end; index++) {
             const Instruction *instruction = &analysis->kernel->code.items[index];
             MemoryAccess access;
@@ -262,7 +258,8 @@ static bool try_group(Planner *planner, size_t first, unsigned bytes) {
         state->place = leader->access.is_store ? state->place : first;
     }
     planner->plan.saved += group.count - 1;
-    planner->plan.saved_weight += (group.count - 1) * weight_of(planner->list->analysis, leader->index);
+    planner->plan.saved_weight +=
+        (group.count - 1) * loop_frequency(block_at(&planner->list->analysis->cfg, leader->index));
     VEC_PUSH(planner->list->analysis->arena, &planner->plan.groups, group);
     return true;
 }

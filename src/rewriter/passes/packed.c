@@ -1,8 +1,6 @@
 // Needs provenance; keeps the graph and every result. The transformations are in packed_*.c.
 #include "rewriter/passes/packed.h"
 
-#include <math.h>
-
 bool packing_begin(Rewriter *rewriter, Packing *packing) {
     const Analysis *analysis = analyse(rewriter);
     *packing = (Packing){rewriter, analysis, .next_temporary = 0};
@@ -78,22 +76,10 @@ void replace_built(Packing *packing, const Builder *builder, int32_t index) {
     packing->failed |= !builder_replace(builder, &packing->edit, index);
 }
 
-double runs_of_block(const Cfg *cfg, int32_t block) {
-    return pow(8, MIN(cfg->blocks.items[block].loop_depth, 6U));
-}
-
-double instructions_run(const Analysis *analysis) {
-    double count = 0;
-    for (int32_t block = 0; block < (int32_t)analysis->cfg.blocks.count; block++)
-        count += runs_of_block(&analysis->cfg, block) *
-                 (analysis->cfg.blocks.items[block].end - analysis->cfg.blocks.items[block].first);
-    return count;
-}
-
 double finish_if_shorter(Packing *packing, double before) {
-    if (!packing_finish(packing) || !analyse(packing->rewriter))
+    if (!packing_finish(packing) || !find_graph(packing->rewriter))
         return 0;
-    double after = instructions_run(packing->rewriter->analysis);
+    double after = instructions_run(packing->rewriter->cfg);
     if (after >= before)
         restore(packing->rewriter, &packing->saved);
     return (before - after) / before;

@@ -43,11 +43,6 @@ Builder packing_builder(const Packing *packing, const Instruction *guarded_like)
 void insert_built(Packing *packing, const Builder *builder, int32_t index, bool after);
 void replace_built(Packing *packing, const Builder *builder, int32_t index);
 
-// How often an instruction runs, by the usual guess that each loop goes round eight times.
-double runs_of_block(const Cfg *cfg, int32_t block);
-
-double instructions_run(const Analysis *analysis);
-
 // A finding of something that was fixed, at an offset in the original code.
 Finding *add_packed_finding(Rewriter *rewriter, uint32_t offset, const char *fault, const char *source_fix);
 

@@ -47,8 +47,8 @@ static bool study(const Analysis *analysis, const uint32_t *readers, int32_t ind
     Bits bits, whole;
     input_bits(analysis, input, &bits);
     bits_of(analysis, input->value, &whole);
-    *conversion = (Conversion){index, analysis->cfg.blocks.items[analysis->cfg.block_of[index]].loop,
-                               bits.at[0] / 32, .is_extended = bits_agree(&bits, &whole) == UINT32_MAX};
+    *conversion = (Conversion){index, block_at(&analysis->cfg, index)->loop, bits.at[0] / 32,
+                               .is_extended = bits_agree(&bits, &whole) == UINT32_MAX};
     // Taken as unsigned, a sign-extended word is a large number.
     if (!find_lane(&bits, &conversion->lane) ||
         (conversion->lane.is_signed && input->width == 32 &&

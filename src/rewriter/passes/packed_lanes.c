@@ -220,7 +220,7 @@ static bool grow_step(Tree *tree, Node *node) {
     double lanes_cost = node->kind == NODE_SELECT   ? tree->lane_count - 1.0
                         : node->detail == LANES_SUM ? tree->lane_count - 6.0
                                                     : 2.0 * tree->lane_count - 4;
-    tree->saving += lanes_cost * runs_of_block(&analysis->cfg, analysis->cfg.block_of[node->place]);
+    tree->saving += lanes_cost * loop_frequency(block_at(&analysis->cfg, node->place));
     return (node->inputs[0] = grow(tree, &inputs[0])) != NO_NODE &&
            (node->inputs[1] = grow(tree, &inputs[1])) != NO_NODE;
 }
@@ -370,7 +370,7 @@ void pack_lanes(Rewriter *rewriter) {
         build_tree(tree, index);
         words++;
     }
-    double saved = words ? finish_if_shorter(&packing, instructions_run(packing.analysis)) : 0;
+    double saved = words ? finish_if_shorter(&packing, instructions_run(rewriter->cfg)) : 0;
     if (saved <= 0)
         return;
     Finding *finding =

@@ -61,7 +61,7 @@ static bool find_link(const Analysis *analysis, ValueId merge, int32_t block, Li
 
 // The bits of the index that vary must lie together, and come from one word.
 static bool describe_index(const Analysis *analysis, ValueId index, Lookup *lookup, unsigned *lowest) {
-    uint32_t variable = ~(analysis->known[index].zeros | analysis->known[index].ones);
+    uint32_t variable = ~known_mask(analysis->known[index]);
     lookup->bits = __builtin_popcount(variable);
     if (lookup->bits < LEAST_INDEX_BITS || lookup->bits > MOST_INDEX_BITS)
         return false;
@@ -226,7 +226,7 @@ void shorten_lookups(Rewriter *rewriter) {
     if (!count)
         return;
     uint32_t offset = rewriter->kernel->code.items[finder.lookups.items[count - 1].last].origin;
-    double before = instructions_run(rewriter->analysis);
+    double before = instructions_run(rewriter->cfg);
     rebuild_lookups(&finder, rewriter->analysis);
     double saved = finish_if_shorter(&finder.packing, before);
     if (saved <= 0)

@@ -1,5 +1,7 @@
 #include "rewriter/passes/relocate.h"
 
+#include "rewriter/passes/stack_selection.h"
+
 // Shared addresses that are worked out beside the stack addresses that they stand for.
 typedef struct {
     uint8_t registers[LOCATION_UNIFORM]; // by the stack address's register

@@ -27,8 +27,8 @@ static void add_holder(Site *site, ValueId id) {
 
 static void add_operands(Site *site, int32_t index) {
     const Values *values = site->sweep->values;
-    for (uint32_t at = values->first_read[index]; at < values->first_read[index + 1]; at++)
-        add_holder(site, values->reads.items[at].value);
+    EACH_READ (read, values, index)
+        add_holder(site, read->value);
 }
 
 static bool moves_bits(const Analysis *analysis, ValueId id) {
@@ -104,11 +104,11 @@ static void replace_chain(Site *site, const Chain *chain, const Builder *builder
     const Values *values = sweep->values;
     builder_replace(builder, &sweep->edit, site->index);
     delete_chain(sweep, chain, 1);
-    for (ValueId id = values->first_result[site->index]; id < values->first_result[site->index + 1]; id++)
+    EACH_RESULT (id, values, site->index)
         sweep->disturbed[id] = true;
-    for (uint32_t at = values->first_read[site->index]; at < values->first_read[site->index + 1]; at++)
-        if (is_register(values->reads.items[at].location))
-            values->reads.items[at].value = 0;
+    EACH_READ (read, values, site->index)
+        if (is_register(read->location))
+            read->value = 0;
 }
 
 static Builder builder_for(const Site *site) {
@@ -120,7 +120,7 @@ static void fold_constant(Site *site) {
     Sweep *sweep = site->sweep;
     Known known = sweep->analysis->known[site->result];
     Chain chain = find_chain(sweep, site->index, 0, 0);
-    if (forward_constant(sweep, site->result, known.ones, (known.zeros | known.ones) == UINT32_MAX)) {
+    if (forward_constant(sweep, site->result, known.ones, known_mask(known) == UINT32_MAX)) {
         delete_chain(sweep, &chain, 0);
     } else if (chain.count > 1) {
         Builder builder = builder_for(site);
@@ -182,14 +182,14 @@ static ValueId sole_result(const Sweep *sweep, int32_t index) {
     ValueId result = register_result(sweep->values, index);
     if (analysis->fixed[index] || analysis->operations[index].kind == OPERATION_OTHER)
         return 0;
-    for (ValueId id = sweep->values->first_result[index]; id < sweep->values->first_result[index + 1]; id++)
+    EACH_RESULT (id, sweep->values, index)
         if (id != result && value_of(analysis, id)->kind == VALUE_RESULT && analysis->demanded[id])
             return 0;
     return result;
 }
 
 static bool counts_as_constant(const Analysis *analysis, ValueId id) {
-    return !(analysis->demanded[id] & ~(analysis->known[id].zeros | analysis->known[id].ones));
+    return !(analysis->demanded[id] & ~known_mask(analysis->known[id]));
 }
 
 // Few instructions pass this, and it has no branch to mispredict.

@@ -9,7 +9,7 @@
 
 // What a plain run assumes when it only points out the opportunity.
 enum { TYPICAL_THREADS = 128 };
-enum { WARP = 32, PROLOGUE_INSTRUCTIONS = 10 };
+enum { PROLOGUE_INSTRUCTIONS = 10 };
 
 // An array, or one word that only fixed offsets reach.
 typedef struct {
@@ -64,7 +64,7 @@ static Placement choose(const Rewriter *rewriter, const Costs *costs, const char
     const Kernel *kernel = rewriter->kernel;
     const LaunchContract *contract = &rewriter->plan->contract;
     Placement placement = {.element = element,
-                           .columns = (uint32_t)align_up(threads, 4 * WARP / element),
+                           .columns = (uint32_t)align_up(threads, 4 * WARP_LANES / element),
                            .is_after_dynamic = is_after_dynamic};
     // Dynamic shared memory starts where the old section ended, so the new area goes after it, a word further
     // to make up for the rounding of its size.
@@ -126,18 +126,18 @@ static void build_column(Builder *builder, const SharedLayout *layout, const uin
         build_shift_left(builder, base, thread, 2);
         return;
     }
-    build_and(builder, base, thread, WARP - 1);
+    build_and(builder, base, thread, WARP_LANES - 1);
     build_shift_left(builder, base, base, 2);
     build_extract(builder, scratch, thread, 5, 27, false);
     build_and(builder, scratch + 1, scratch, warps_in_word - 1);
     build_multiply_add(builder, base, scratch + 1, from_immediate(layout->element), base);
     build_and(builder, scratch, scratch, ~(warps_in_word - 1));
-    build_multiply_add(builder, base, scratch, from_immediate(WARP * layout->element), base);
+    build_multiply_add(builder, base, scratch, from_immediate(WARP_LANES * layout->element), base);
 }
 
 static void bind_launch(const Rewriter *rewriter, Resources *resources) {
     const uint32_t *block = rewriter->plan->contract.block;
-    uint32_t bound = resources->max_threads[0] * resources->max_threads[1] * resources->max_threads[2];
+    uint32_t bound = block_threads(resources->max_threads);
     if (resources->required_threads[0] || (bound && bound <= rewriter->threads))
         return;
     if (block[1] && !bound)

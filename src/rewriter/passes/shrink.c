@@ -34,7 +34,7 @@ static bool find_prologue(const Analysis *analysis, ValueId *loading, ValueId *l
                                          lower->inputs[0].operand, 0) == *loading));
 }
 
-static unsigned count_readers(const Analysis *analysis, ValueId id) {
+static unsigned readers_of_value(const Analysis *analysis, ValueId id) {
     unsigned readers = analysis->flows_on[id];
     VEC_EACH (read, &analysis->values.reads)
         readers += read->value == id;
@@ -59,7 +59,8 @@ static void compact_frame(Rewriter *rewriter, const Frame *frame) {
     Kernel *kernel = rewriter->kernel;
     ValueId loading, lowering;
     if (!find_prologue(frame->analysis, &loading, &lowering) || !lowering ||
-        count_readers(frame->analysis, loading) != 1 || kernel->resources.stack_bytes != 4 * frame->words ||
+        readers_of_value(frame->analysis, loading) != 1 ||
+        kernel->resources.stack_bytes != 4 * frame->words ||
         kernel->resources.frame_bytes != 4 * frame->words)
         return;
     uint32_t *removed_below = NEW(rewriter->scratch, uint32_t, frame->words / UNIT_WORDS + 1), removed = 0;
@@ -92,7 +93,7 @@ static bool release_stack_pointer(Rewriter *rewriter) {
     Analysis *analysis = analyse(rewriter);
     ValueId loading, lowering;
     if (!analysis || rewriter->kernel->resources.stack_bytes ||
-        !find_prologue(analysis, &loading, &lowering) || count_readers(analysis, loading))
+        !find_prologue(analysis, &loading, &lowering) || readers_of_value(analysis, loading))
         return false;
     Edit edit = edit_begin(rewriter->scratch, rewriter->kernel);
     edit_delete(&edit, value_of(analysis, loading)->site);

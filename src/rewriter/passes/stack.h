@@ -46,26 +46,5 @@ bool frame_edit_finish(FrameEdit *change, const Kernel *saved, uint32_t register
 // The register that holds word `part` of what the access loads or stores.
 unsigned data_register(const FrameEdit *change, const FrameAccess *access, unsigned part);
 
-// An indexed access starts at byte `reg + addend` of the frame.
-typedef struct {
-    unsigned reg;
-    int32_t addend;
-} Index;
-
-// Every computation of a stack address is repeated on offsets from the bottom of the frame, in shadow
-// registers. Dead-code removal then keeps whichever of the two is still wanted. May use `scratch`.
-Index index_of(FrameEdit *change, const FrameAccess *access, Builder *builder);
-
 // A predicate that is free at the access and not in `taken`, which it is added to. Fails the edit if none is.
 unsigned take_predicate(FrameEdit *change, const FrameAccess *access, unsigned *taken);
-
-// to = the leaf of the place that the index names. `leaves` has one for each place of the access.
-// `predicates` and `taken` start as zeros, and let the words of one access share their tests.
-typedef struct {
-    Index index;
-    unsigned taken;
-    uint8_t predicates[32]; // by bit of the index, plus one
-} Selection;
-void build_selection(FrameEdit *change, const FrameAccess *access, Selection *selection, const Source *leaves,
-                     unsigned to, Builder *builder);
-enum { MAX_SELECTED_PLACES = 32 };

@@ -15,7 +15,7 @@ static void link_use(Sweep *sweep, uint32_t use) {
 }
 
 static void set_gone(Sweep *sweep, int32_t index, bool gone) {
-    for (ValueId id = sweep->values->first_result[index]; id < sweep->values->first_result[index + 1]; id++)
+    EACH_RESULT (id, sweep->values, index)
         sweep->values->all.items[id].gone = gone;
 }
 
@@ -98,7 +98,7 @@ static bool feeds_only(const Sweep *sweep, int32_t index, const Chain *chain, Va
                        ValueId also_kept) {
     if (sweep->analysis->fixed[index] || sweep->edit.deleted[index])
         return false;
-    for (ValueId id = sweep->values->first_result[index]; id < sweep->values->first_result[index + 1]; id++) {
+    EACH_RESULT (id, sweep->values, index) {
         if (id == kept || id == also_kept || sweep->held[id] || sweep->analysis->flows_on[id])
             return false;
         EACH_USE (use, sweep, id) {
@@ -115,11 +115,9 @@ Chain find_chain(const Sweep *sweep, int32_t index, ValueId kept, ValueId also_k
     Chain chain = {{index}, 1};
     for (unsigned member = 0; member < chain.count; member++) {
         int32_t reader = chain.members[member];
-        for (uint32_t at = values->first_read[reader];
-             at < values->first_read[reader + 1] && chain.count < MAX_CHAIN; at++) {
-            const Read *read = &values->reads.items[at];
+        EACH_READ (read, values, reader) {
             const Value *value = &values->all.items[read->value];
-            if (value->kind == VALUE_RESULT && is_register(value->location) &&
+            if (chain.count < MAX_CHAIN && value->kind == VALUE_RESULT && is_register(value->location) &&
                 !in_chain(&chain, value->site) && feeds_only(sweep, value->site, &chain, kept, also_kept))
                 chain.members[chain.count++] = value->site;
         }
@@ -241,8 +239,7 @@ static bool reader_with_constant(const Sweep *sweep, int32_t index, ValueId id, 
                                  Instruction *reader) {
     const Values *values = sweep->values;
     *reader = values->kernel->code.items[index];
-    for (const Read *read = values->reads.items + values->first_read[index];
-         read < values->reads.items + values->first_read[index + 1]; read++)
+    EACH_READ (read, values, index)
         if (read->value == id &&
             !(may_change_operand(sweep, read) && put_constant(sweep, read, constant, reader)))
             return false;
@@ -264,9 +261,9 @@ bool forward_constant(Sweep *sweep, ValueId result, uint32_t constant, bool exac
         reader_with_constant(sweep, index, result, constant, &reader);
         edit_replace(&sweep->edit, index, &reader);
         sweep->input_disturbed[index] |= !exact;
-        for (uint32_t at = sweep->values->first_read[index]; at < sweep->values->first_read[index + 1]; at++)
-            if (sweep->values->reads.items[at].value == result)
-                sweep->values->reads.items[at].value = 0;
+        EACH_READ (read, sweep->values, index)
+            if (read->value == result)
+                read->value = 0;
     }
     return true;
 }

@@ -2,6 +2,7 @@
 // Needs the frame's contents. The stores that made the copy then go as dead code.
 #include "rewriter/passes/passes.h"
 #include "rewriter/passes/relocate.h"
+#include "rewriter/passes/stack_selection.h"
 
 // Places that hold something else than the rest, each of which takes a test and a select.
 enum { MAX_EXCEPTIONS = 2, MAX_SLOPE = 256 };

@@ -50,8 +50,7 @@ AddressBase split_address(const Analysis *analysis, int32_t index, const MemoryA
     const Operand *address = &instruction->operands[access->address];
     const Values *values = &analysis->values;
     AddressBase base = {.suffixes = {address->suffixes[0], address->suffixes[1]}};
-    for (uint32_t at = values->first_read[index]; at < values->first_read[index + 1]; at++) {
-        const Read *read = &values->reads.items[at];
+    EACH_READ (read, values, index) {
         if (read->operand != access->address)
             continue;
         unsigned uniform = read->location - LOCATION_UNIFORM;

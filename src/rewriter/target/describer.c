@@ -1,8 +1,5 @@
 #include "rewriter/target/describer.h"
 
-// The compiler keeps a kernel's literals here. Unlike the user's bank, nothing writes it at run time.
-enum { LITERAL_BANK = 2 };
-
 void allow_only(Describer *describer, const Modifier *allowed) {
     for (unsigned i = 0; i < describer->instruction->modifier_count; i++) {
         Modifier modifier = describer->instruction->modifiers[i];
@@ -18,14 +15,14 @@ static void read_bank_word(Describer *describer, const Operand *operand, unsigne
     uint32_t offset = operand->value + 4 * part;
     if (operand->reg != RZ) {
         Known base = describer->known[operand_value(describer->values, describer->index, input->operand, 0)];
-        describer->understood &= (base.zeros | base.ones) == UINT32_MAX;
+        describer->understood &= known_mask(base) == UINT32_MAX;
         offset += base.ones;
     }
     describer->understood &= operand->ureg == URZ && operand->descriptor == URZ && offset % 4 == 0 &&
                              offset < 4 * BANK_WORDS && operand->bank < CONSTANT_BANKS;
     input->value = bank_word(operand->bank, offset);
-    Bytes literals = kernel->function->constant_banks[LITERAL_BANK];
-    if (operand->bank == LITERAL_BANK && !kernel->jump_tables.count && bytes_hold(literals, offset, 4)) {
+    Bytes literals = kernel->function->constant_banks[COMPILER_BANK];
+    if (operand->bank == COMPILER_BANK && !kernel->jump_tables.count && bytes_hold(literals, offset, 4)) {
         input->is_constant = true;
         input->constant = (uint32_t)load_bytes(literals.data + offset, 4);
     }
@@ -47,7 +44,7 @@ Input source_part(Describer *describer, unsigned number, unsigned part, unsigned
     } else if (operand->kind == OPERAND_REGISTER || operand->kind == OPERAND_UNIFORM) {
         input.value = operand_value(describer->values, describer->index, input.operand, part);
         Known known = input.value ? describer->known[input.value] : (Known){UINT32_MAX, 0};
-        input.is_constant = (known.zeros | known.ones) == UINT32_MAX;
+        input.is_constant = known_mask(known) == UINT32_MAX;
         input.constant = known.ones;
     } else {
         input.constant = operand->value;

@@ -1,6 +1,6 @@
 #include "rewriter/target/occupancy.h"
 
-enum { WARP = 32, MAX_BLOCK_THREADS = 1024, KIB = 1024 };
+enum { MAX_BLOCK_THREADS = 1024, KIB = 1024 };
 
 static const Multiprocessor multiprocessors[] = {
     {30, 64, 16, 64 * KIB, 4, 48 * KIB, 256, 0},    {37, 64, 16, 128 * KIB, 4, 112 * KIB, 256, 0},
@@ -21,7 +21,7 @@ const Multiprocessor *multiprocessor_of(const Arch *arch) {
 }
 
 static uint32_t warps_by_registers(const Multiprocessor *multiprocessor, uint32_t registers) {
-    uint64_t per_warp = align_up(MAX(registers, 1U), REGISTER_STEP) * WARP;
+    uint64_t per_warp = align_up(MAX(registers, 1U), REGISTER_STEP) * WARP_LANES;
     return MIN((uint32_t)(multiprocessor->registers / multiprocessor->partitions / per_warp) *
                    multiprocessor->partitions,
                multiprocessor->warps);
@@ -32,13 +32,14 @@ uint32_t resident_warps(const Arch *arch, const Resources *resources, uint32_t t
     const Multiprocessor *multiprocessor = multiprocessor_of(arch);
     if (!threads) {
         uint32_t best = 0;
-        for (threads = WARP; threads <= MAX_BLOCK_THREADS && best < multiprocessor->warps; threads *= 2) {
+        for (threads = WARP_LANES; threads <= MAX_BLOCK_THREADS && best < multiprocessor->warps;
+             threads *= 2) {
             uint32_t warps = resident_warps(arch, resources, threads, dynamic_shared_bytes);
             best = MAX(best, warps);
         }
         return best;
     }
-    uint32_t block_warps = (uint32_t)(align_up(threads, WARP) / WARP);
+    uint32_t block_warps = (uint32_t)(align_up(threads, WARP_LANES) / WARP_LANES);
     // From sm_90 a section that exists already counts the system's part.
     uint64_t fixed = arch->sm >= 90 ? MAX(resources->shared_bytes, multiprocessor->shared_reserve)
                                     : (uint64_t)resources->shared_bytes + multiprocessor->shared_reserve;

@@ -16,6 +16,11 @@ typedef struct {
 
 const Multiprocessor *multiprocessor_of(const Arch *arch);
 
+// Of a block's shape, in which an extent of 0 after the first counts as 1.
+static inline uint32_t block_threads(const uint32_t shape[3]) {
+    return shape[0] * MAX(shape[1], 1U) * MAX(shape[2], 1U);
+}
+
 // With `threads` 0, for the block size that does best.
 uint32_t resident_warps(const Arch *arch, const Resources *resources, uint32_t threads,
                         uint32_t dynamic_shared_bytes);

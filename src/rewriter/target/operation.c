@@ -440,7 +440,7 @@ void describe_operation(const Values *values, const Known *known, int32_t index,
     Memo *memo = memo_of(values->kernel, index);
     bool reads_constant = false;
     EACH_READ (read, values, index)
-        reads_constant |= (known[read->value].zeros | known[read->value].ones) == UINT32_MAX;
+        reads_constant |= known_mask(known[read->value]) == UINT32_MAX;
     if (reads_constant || !memo->operation) {
         describe_anew(values, known, index, operation);
         if (!reads_constant)

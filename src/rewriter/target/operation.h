@@ -46,6 +46,10 @@ typedef struct {
     uint32_t zeros, ones;
 } Known;
 
+static inline uint32_t known_mask(Known known) {
+    return known.zeros | known.ones;
+}
+
 // Shift counts, selectors and the like must be constant: immediates, or values that `known` fixes.
 void describe_operation(const Values *values, const Known *known, int32_t index, Operation *operation);
 
