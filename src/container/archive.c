@@ -42,6 +42,8 @@ bool archive_read(Arena *arena, Container *container, Error *error) {
     if (memcmp(container->image.data, ARMAG, SARMAG) != 0)
         return FAIL(error, SASSFIX_UNSUPPORTED,
                     "a thin archive holds no code: rewrite the objects that it names");
+    if (container->image.size >= SARMAG + 3 && !memcmp(container->image.data + SARMAG, "#1/", 3))
+        return FAIL(error, SASSFIX_UNSUPPORTED, "the archive is in BSD format: pack its objects with GNU ar");
     Elf *archive = elf_handle_open(arena, container->image);
     for (size_t offset = SARMAG; offset < container->image.size;) {
         Arena *owner = arena_child(arena);

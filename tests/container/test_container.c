@@ -126,6 +126,7 @@ static void foreign_files_are_refused(void **state) {
     assert_refused((Bytes){0}, SASSFIX_BAD_INPUT, "empty");
     assert_refused(fixture_bytes(CUBIN_FIXTURE("jit.ptx")), SASSFIX_BAD_INPUT, "not a cubin");
     assert_refused((Bytes){(const uint8_t *)"!<thin>\n", 8}, SASSFIX_UNSUPPORTED, "thin archive");
+    assert_refused((Bytes){(const uint8_t *)"!<arch>\n#1/12", 13}, SASSFIX_UNSUPPORTED, "BSD format");
     const char *archive = "!<arch>\nmember.o/       0           0     0     644     100       `\nshort";
     assert_refused((Bytes){(const uint8_t *)archive, strlen(archive)}, SASSFIX_BAD_INPUT, "truncated");
 }
