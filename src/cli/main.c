@@ -3,6 +3,8 @@
 #include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
 
 #include "base/bytes.h"
 #include "cli/command.h"
@@ -15,7 +17,7 @@
 EACH_COMMAND(DECLARE)
 static const Command *const commands[] = {EACH_COMMAND(ADDRESS)};
 
-enum { KEPT_BLOCK_BYTES = 8 << 20 };
+enum { KEPT_BLOCK_BYTES = 8 << 20, HUGE_PAGE_BYTES = 2 << 20, FIRST_HEAP_BYTES = 24 << 20 };
 
 typedef struct {
     Arena *arena;
@@ -69,11 +71,20 @@ static bool dispatch(void *context, Error *error) {
     return true;
 }
 
+// Each kernel's working memory is freed before the next asks for as much, so it is not worth giving back.
+// Page faults take a tenth of a short run, unless the first of the heap has huge pages.
+static void prepare_heap(void) {
+    mallopt(M_TRIM_THRESHOLD, 4 * KEPT_BLOCK_BYTES);
+    mallopt(M_MMAP_THRESHOLD, 4 * KEPT_BLOCK_BYTES);
+    void *heap = aligned_alloc(HUGE_PAGE_BYTES, FIRST_HEAP_BYTES);
+    madvise(heap, heap ? FIRST_HEAP_BYTES : 0, MADV_HUGEPAGE);
+    free(heap);
+    mallopt(M_MMAP_THRESHOLD, KEPT_BLOCK_BYTES);
+}
+
 int main(int argc, char **argv) {
     survive_signal(SIGXFSZ); // a file size limit is then an ordinary write error
-    // Each kernel's working memory is freed before the next asks for as much, so it is not worth giving back.
-    mallopt(M_MMAP_THRESHOLD, KEPT_BLOCK_BYTES);
-    mallopt(M_TRIM_THRESHOLD, 4 * KEPT_BLOCK_BYTES);
+    prepare_heap();
     Arena arena = {0};
     Invocation call = {&arena, argc, argv, EXIT_FINE};
     Error error = {0};

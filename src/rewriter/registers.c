@@ -29,7 +29,7 @@ static bool place_webs(Webs *webs, unsigned from, unsigned register_count, bool 
     VEC(Web *) homeless = {0};
     for (ValueId id = 0; id < webs->analysis->values.all.count; id++) {
         Web *web = &webs->webs[id];
-        if (web->parent != id || !web->accesses || web->highest < from ||
+        if (web->root != id || !web->accesses || web->highest < from ||
             (web->frozen && web->highest < register_count))
             continue;
         if (web->frozen)

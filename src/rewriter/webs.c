@@ -2,15 +2,15 @@
 
 #include "encoder/encode.h"
 
-Web *web_of(Webs *webs, ValueId id) {
-    while (webs->webs[id].parent != id)
-        id = webs->webs[id].parent = webs->webs[webs->webs[id].parent].parent;
-    return &webs->webs[id];
+static ValueId find_root(Web *webs, ValueId id) {
+    while (webs[id].root != id)
+        id = webs[id].root = webs[webs[id].root].root;
+    return id;
 }
 
 static void unite(Webs *webs, ValueId a, ValueId b) {
-    ValueId root = web_of(webs, a)->parent;
-    web_of(webs, b)->parent = root;
+    ValueId root = find_root(webs->webs, a);
+    webs->webs[find_root(webs->webs, b)].root = root;
 }
 
 static void unite_operands(Webs *webs, int32_t index) {
@@ -80,7 +80,7 @@ static void find_webs(Webs *webs) {
     const Analysis *analysis = webs->analysis;
     const Values *values = &analysis->values;
     for (ValueId id = 0; id < values->all.count; id++)
-        webs->webs[id] = (Web){.parent = id, .start = UINT32_MAX, .lowest = RZ, .alignment = 1};
+        webs->webs[id] = (Web){.root = id, .start = UINT32_MAX, .lowest = RZ, .alignment = 1};
     for (int32_t index = 0; index < (int32_t)analysis->kernel->code.count; index++)
         if (memo_of(analysis->kernel, index)->ties_registers ||
             is_guarded(&analysis->kernel->code.items[index]))
@@ -90,6 +90,9 @@ static void find_webs(Webs *webs) {
         for (size_t i = 0, count = analysis->demanded[phi] ? phi_input_count(values, phi) : 0; i < count; i++)
             unite(webs, phi, phi_input(values, phi, i));
     }
+    // From here on one step leads to the root. Two lead there from most values already, without a branch.
+    for (Web *all = webs->webs, *web = all + 1; web < all + values->all.count; web++)
+        web->root = find_root(all, all[web->root].root);
     VEC_EACH (read, &values->reads)
         note_access(webs, read->value, read->instruction, read->operand);
     for (ValueId id = values->first_result[0]; id < values->first_phi[0]; id++)
@@ -149,15 +152,15 @@ bool try_place(Webs *webs, Web *web, int distance, unsigned register_count) {
 
 static bool rename_instruction(Webs *webs, Edit *edit, int32_t index) {
     const Values *values = &webs->analysis->values;
-    int distances[MAX_OPERANDS] = {0}, moved = 0;
+    int distances[MAX_OPERANDS] = {0};
     EACH_READ (read, values, index)
         if (is_register(read->location) && read->operand < MAX_OPERANDS)
-            moved |= distances[read->operand] = web_of(webs, read->value)->distance;
+            distances[read->operand] = web_of(webs, read->value)->distance;
     EACH_RESULT (id, values, index)
         if (is_register(value_of(webs->analysis, id)->location) &&
             value_of(webs->analysis, id)->operand < MAX_OPERANDS)
-            moved |= distances[value_of(webs->analysis, id)->operand] = web_of(webs, id)->distance;
-    if (!moved || edit->deleted[index])
+            distances[value_of(webs->analysis, id)->operand] = web_of(webs, id)->distance;
+    if (edit->deleted[index])
         return true;
     Instruction renamed = edit->kernel->code.items[index];
     for (unsigned i = 0; i < renamed.operand_count; i++)
@@ -168,10 +171,22 @@ static bool rename_instruction(Webs *webs, Edit *edit, int32_t index) {
     return true;
 }
 
+// By instruction: whether one of its registers is in a web that moved.
+static const bool *find_renamed(Webs *webs) {
+    const Values *values = &webs->analysis->values;
+    bool *renamed = NEW(webs->rewriter->scratch, bool, values->kernel->code.count);
+    VEC_EACH (read, &values->reads)
+        renamed[read->instruction] |= web_of(webs, read->value)->distance != 0;
+    for (ValueId id = values->first_result[0]; id < values->first_phi[0]; id++)
+        renamed[values->all.items[id].site] |= web_of(webs, id)->distance != 0;
+    return renamed;
+}
+
 bool apply_renaming(Webs *webs, Edit *edit) {
     Rewriter *rewriter = webs->rewriter;
+    const bool *renamed = find_renamed(webs);
     for (int32_t index = 0; index < (int32_t)rewriter->kernel->code.count; index++) {
-        if (!rename_instruction(webs, edit, index)) {
+        if (renamed[index] && !rename_instruction(webs, edit, index)) {
             rewriter->failed = true;
             return FAIL(&rewriter->error, SASSFIX_UNSUPPORTED, "%s cannot take a renamed register",
                         opcode_name(rewriter->kernel->code.items[index].opcode));

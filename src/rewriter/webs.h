@@ -6,7 +6,7 @@
 
 // Values that must be renamed together, by the same distance: the sides of phis, and tuples.
 typedef struct {
-    ValueId parent;
+    ValueId root;
     uint32_t first_lifetime; // a list through Webs.next_lifetime, counted from 1
     uint32_t accesses, start;
     int32_t next_in_ring; // see coalesce.c; counted from this one
@@ -29,7 +29,10 @@ typedef struct {
 
 // With room for a register count of `limit`, or of what the code names if that is more.
 bool build_webs(Rewriter *rewriter, uint32_t limit, Webs *webs);
-Web *web_of(Webs *webs, ValueId id);
+
+static inline Web *web_of(Webs *webs, ValueId id) {
+    return &webs->webs[webs->webs[id].root];
+}
 
 typedef enum { TEST, OCCUPY, VACATE } Action;
 // For TEST, these return whether all the points are free.

@@ -2,6 +2,8 @@
 
 #include "base/bits.h"
 
+enum { MAX_STEPS_BACK = 4 };
+
 typedef struct {
     Arena *arena;
     Values *values;
@@ -297,10 +299,9 @@ ValueId value_on_entry(const Values *values, int32_t block, Location location) {
     return dominator < 0 ? entry_value((unsigned)slot) : exit_state(values, dominator)[slot];
 }
 
-ValueId value_before(const Values *values, int32_t index, Location location) {
+// The last value in that location before the instruction.
+static ValueId search_writes(const Values *values, int32_t index, Location location) {
     int slot = values->slot_of[location];
-    if (slot < 0)
-        return 0;
     uint32_t low = values->first_write[slot], high = values->first_write[slot + 1];
     while (low < high) {
         uint32_t middle = low + (high - low) / 2;
@@ -311,9 +312,36 @@ ValueId value_before(const Values *values, int32_t index, Location location) {
     }
     int32_t block = values->cfg->block_of[index];
     ValueId id = low > values->first_write[slot] ? values->writes[low - 1] : 0;
-    if (id < values->first_result[values->cfg->blocks.items[block].first])
-        id = value_on_entry(values, block, location);
+    return id < values->first_result[values->cfg->blocks.items[block].first]
+               ? value_on_entry(values, block, location)
+               : id;
+}
+
+// What instruction `index` finds in the place of `id`.
+static ValueId still_there(const Values *values, ValueId id, int32_t index) {
     while (values->all.items[id].gone)
         id = values->all.items[id - (values->all.items[id].kind == VALUE_MERGE)].previous;
     return seen_under(values, id, guard_key(values, index));
+}
+
+ValueId value_before(const Values *values, int32_t index, Location location) {
+    int slot = values->slot_of[location];
+    if (slot < 0)
+        return 0;
+    int32_t block = values->cfg->block_of[index];
+    // Back from the end of the block, which most writes are near.
+    ValueId id = exit_state(values, block)[slot], first = values->first_result[index],
+            end = values->first_result[values->cfg->blocks.items[block].end];
+    for (unsigned steps = 0; id >= first && id < end; steps++) {
+        if (steps == MAX_STEPS_BACK) {
+            id = search_writes(values, index, location);
+            break;
+        }
+        id = values->all.items[id - (values->all.items[id].kind == VALUE_MERGE)].previous;
+    }
+    return still_there(values, id, index);
+}
+
+ValueId value_overwritten(const Values *values, ValueId result) {
+    return still_there(values, values->all.items[result].previous, values->all.items[result].site);
 }

@@ -63,6 +63,8 @@ void values_build(Arena *arena, const Kernel *kernel, const Cfg *cfg, Values *va
 
 // What `location` holds for instruction `index`, given its guard, skipping values that are gone.
 ValueId value_before(const Values *values, int32_t index, Location location);
+// The same, for the instruction and the location of a result.
+ValueId value_overwritten(const Values *values, ValueId result);
 ValueId value_on_entry(const Values *values, int32_t block, Location location);
 
 static inline Read *reads_of(const Values *values, int32_t index) {

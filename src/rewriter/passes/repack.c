@@ -43,7 +43,7 @@ static void collect_holders(Site *site) {
     for (unsigned i = 0; i < site->holder_count; i++)
         if (moves_bits(analysis, site->holders[i].value))
             add_operands(site, value_of(analysis, site->holders[i].value)->site);
-    add_holder(site, value_before(site->sweep->values, site->index, site->reg));
+    add_holder(site, value_overwritten(site->sweep->values, site->result));
 }
 
 static bool is_at_hand(const Site *site, const Holder *holder) {
