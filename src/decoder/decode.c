@@ -103,17 +103,20 @@ static bool decode_as(const Arch *arch, const Form *form, Word word, uint32_t of
     // From sm_70, the reuse bits of an instruction that yields mean something else.
     if (instruction->control.reuse & form->reuse_mask && !instruction->control.no_yield)
         return false;
+    bool joins = false;
     for (unsigned i = 0; i < form->modifier_count; i++) {
         instruction->modifiers[i] =
             choice_read(form->modifiers[i], word, arch->sm) & ~(unsigned)CHOICE_SILENT;
         if (instruction->modifiers[i] == CHOICE_INVALID)
             return false;
+        joins |= instruction->modifiers[i] == MOD_S;
     }
     for (unsigned i = 0; i < form->operand_count; i++)
         if (!decode_operand(arch, form->operands[i], word, offset, &instruction->operands[i]))
             return false;
     uint64_t guard = field_read(form->guard, word, arch->sm);
     instruction->form = form;
+    instruction->joins = joins;
     instruction->opcode = form->opcode;
     instruction->guard = guard & 7;
     instruction->guard_negated = guard >> 3;

@@ -43,7 +43,7 @@ static void split_blocks(Arena *arena, const Kernel *kernel, Cfg *cfg) {
     int32_t *starts = cfg->block_of = NEW(arena, int32_t, count + 1);
     for (int32_t i = 0; i < count; i++) {
         const Instruction *instruction = &kernel->code.items[i];
-        if (may_transfer(kernel->arch, instruction) && ends_block(instruction))
+        if (may_transfer(instruction) && ends_block(instruction))
             starts[i + 1] = 1;
         if (instruction->target != NO_TARGET)
             starts[instruction->target] = 1;

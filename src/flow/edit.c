@@ -25,8 +25,8 @@ static Instruction as_new(const Instruction *instruction) {
 static void note_change(Edit *edit, const Instruction *instruction) {
     edit->changes++;
     edit->alters_flow |=
-        instruction->target != NO_TARGET || (may_transfer(edit->kernel->arch, instruction) &&
-                                             (ends_block(instruction) || transfer_prepared_by(instruction)));
+        instruction->target != NO_TARGET ||
+        (may_transfer(instruction) && (ends_block(instruction) || transfer_prepared_by(instruction)));
 }
 
 static bool set_join_flag(const Arch *arch, Instruction *instruction, bool on) {
@@ -44,7 +44,7 @@ static bool set_join_flag(const Arch *arch, Instruction *instruction, bool on) {
 static void detach_join(Edit *edit, int32_t index) {
     const Arch *arch = edit->kernel->arch;
     Instruction *instruction = &edit->kernel->code.items[index], join;
-    if (!has_join_flag(instruction) || instruction->opcode == OP_NOP)
+    if (!instruction->joins || instruction->opcode == OP_NOP)
         return;
     Error error;
     bool built = parse_instruction(arch, "NOP.S", 0, &join, NULL, &error);
@@ -61,7 +61,7 @@ void edit_replace(Edit *edit, int32_t index, const Instruction *instruction) {
     Instruction *old = &edit->kernel->code.items[index], replacement = *instruction;
     note_change(edit, old);
     note_change(edit, instruction);
-    if (has_join_flag(old) && !has_join_flag(&replacement)) {
+    if (old->joins && !replacement.joins) {
         bool same_guard = old->guard == replacement.guard && old->guard_negated == replacement.guard_negated;
         if (!same_guard || !set_join_flag(edit->kernel->arch, &replacement, true))
             detach_join(edit, index);

@@ -151,7 +151,7 @@ bool lift_jump_tables(Lifting *lifting) {
     Candidates candidates = {0};
     bool bank_is_private = kernel->function->is_kernel; // the linker appends the tables of callees
     for (int32_t i = 0; i < (int32_t)kernel->code.count; i++) {
-        if (!may_transfer(kernel->arch, &kernel->code.items[i]))
+        if (!may_transfer(&kernel->code.items[i]))
             continue;
         Transfer transfer = transfer_of(&kernel->code.items[i]);
         bank_is_private &= transfer != TRANSFER_EXTERNAL_CALL;

@@ -129,7 +129,7 @@ static void pin_collective_regions(const Instructions *code) {
 
 static bool is_plain(const Lifting *lifting, size_t index, Opcode opcode) {
     const Instruction *instruction = &lifting->kernel->code.items[index];
-    return instruction->opcode == opcode && !instruction->marks && !has_join_flag(instruction) &&
+    return instruction->opcode == opcode && !instruction->marks && !instruction->joins &&
            !is_conditional(instruction);
 }
 
@@ -222,7 +222,7 @@ static bool lift(Lifting *lifting, const Arch *arch, const CubinFunction *functi
     VEC_EACH (instruction, &kernel->code) {
         if (!lifting->for_reading && has_unknown_effects(instruction))
             return refuse_instruction(instruction, "has effects that are not known", lifting->error);
-        if ((may_transfer(arch, instruction) || instruction->opcode == OP_LEPC) &&
+        if ((may_transfer(instruction) || instruction->opcode == OP_LEPC) &&
             !lift_target(lifting, instruction))
             return false;
     }

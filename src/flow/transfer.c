@@ -59,7 +59,7 @@ static Transfer transfer_of_opcode(const Instruction *instruction) {
 
 Transfer transfer_of(const Instruction *instruction) {
     Transfer transfer = transfer_of_opcode(instruction);
-    if (!has_join_flag(instruction))
+    if (!instruction->joins)
         return transfer;
     return transfer || transfer_prepared_by(instruction) ? TRANSFER_UNFOLLOWED : TRANSFER_SYNC;
 }
@@ -84,7 +84,7 @@ static bool is_condition(const Instruction *instruction, unsigned index) {
 bool is_conditional(const Instruction *instruction) {
     if (is_guarded(instruction) || instruction->opcode == OP_WARPSYNC)
         return true;
-    if (has_join_flag(instruction) && instruction->opcode != OP_NOP)
+    if (instruction->joins && instruction->opcode != OP_NOP)
         return false;
     for (unsigned i = 0; i < instruction->operand_count; i++)
         if (is_condition(instruction, i))

@@ -21,8 +21,8 @@ typedef enum {
 Transfer transfer_of(const Instruction *instruction);
 
 // A quick test that most instructions fail, for loops over all of them.
-static inline bool may_transfer(const Arch *arch, const Instruction *instruction) {
-    return !instruction->form || instruction->form->unit == UNIT_FLOW || arch->family < FAMILY_MAXWELL;
+static inline bool may_transfer(const Instruction *instruction) {
+    return !instruction->form || instruction->form->unit == UNIT_FLOW || instruction->joins;
 }
 
 // For SSY, PBK and PCNT, the transfer that goes to their target. Otherwise TRANSFER_NONE.
@@ -30,11 +30,6 @@ Transfer transfer_prepared_by(const Instruction *instruction);
 
 // Whether some threads may skip the transfer: it has a guard, a predicate operand or a test of CC.
 bool is_conditional(const Instruction *instruction);
-
-// Kepler's `.S`: the instruction does its work and then acts as a SYNC.
-static inline bool has_join_flag(const Instruction *instruction) {
-    return has_modifier(instruction, MOD_S);
-}
 
 static inline bool is_call(const Instruction *instruction) {
     return instruction->opcode == OP_CALL || instruction->opcode == OP_CAL || instruction->opcode == OP_JCAL;

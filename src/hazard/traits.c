@@ -321,7 +321,7 @@ static void adapt_to_kepler(const Instruction *instruction, Traits *traits) {
     traits->latency_is_guess = traits->pipe >= PIPE_DOUBLE && traits->pipe != PIPE_BRANCH;
     traits->asynchronous = instruction->form->unit == UNIT_TEXTURE;
     traits->drains_pipes = false;
-    if (has_join_flag(instruction))
+    if (instruction->joins)
         make_fence(traits, 16);
 }
 

@@ -5,62 +5,60 @@
 #include "base/bytes.h"
 
 // `limit` is the file's constant register, which also ends a tuple that would run into it.
-static void add_range(Accesses *accesses, unsigned access, unsigned operand, Location file, unsigned number,
-                      unsigned width, unsigned limit) {
-    if (number >= limit || !width)
-        return;
-    LocationRange range = {file + number, MIN(width, limit - number), operand};
-    if (access & OPERAND_READ)
-        accesses->reads[accesses->read_count++] = range;
-    if (access & OPERAND_WRITTEN)
-        accesses->writes[accesses->write_count++] = range;
+static const struct {
+    Location first;
+    uint8_t limit;
+} files[OPERAND_UNIFORM_PREDICATES + 1] = {
+    [OPERAND_REGISTER] = {LOCATION_REGISTER, RZ},
+    [OPERAND_UNIFORM] = {LOCATION_UNIFORM, URZ},
+    [OPERAND_PREDICATE] = {LOCATION_PREDICATE, PT},
+    [OPERAND_UNIFORM_PREDICATE] = {LOCATION_UNIFORM_PREDICATE, PT},
+    [OPERAND_BARRIER] = {LOCATION_BARRIER, LOCATION_COUNT - LOCATION_BARRIER},
+    [OPERAND_CONDITION_CODE] = {LOCATION_CONDITION_CODE, 1},
+    [OPERAND_CONSTANT] = {LOCATION_REGISTER, RZ},
+    [OPERAND_MEMORY] = {LOCATION_REGISTER, RZ},
+};
+
+// It writes the range to both lists and then decides which keep it, as that takes no branch.
+static inline void add_range(Accesses *accesses, unsigned access, unsigned operand, OperandKind file,
+                             unsigned number, unsigned width) {
+    int count = MIN((int)width, files[file].limit - (int)number);
+    access &= -(unsigned)(count > 0);
+    accesses->reads[accesses->read_count] = accesses->writes[accesses->write_count] =
+        (LocationRange){files[file].first + number, count, operand};
+    bool reads = access & OPERAND_READ, writes = access & OPERAND_WRITTEN;
+    accesses->read_count += reads;
+    accesses->write_count += writes;
+    accesses->location_count += (unsigned)count * (reads + writes);
+}
+
+static void add_uniform_address(Accesses *accesses, const Operand *operand, unsigned number) {
+    add_range(accesses, OPERAND_READ, number, OPERAND_UNIFORM, operand->ureg, operand->ureg_width);
+    add_range(accesses, OPERAND_READ, number, OPERAND_UNIFORM, operand->descriptor, 2);
+}
+
+static void add_predicates(Accesses *accesses, const Operand *operand, unsigned number) {
+    OperandKind file = operand->kind == OPERAND_PREDICATES ? OPERAND_PREDICATE : OPERAND_UNIFORM_PREDICATE;
+    for (unsigned predicate = 0; predicate < PT; predicate++)
+        add_range(accesses, operand->flags, number, file, predicate,
+                  operand->width && operand->value >> predicate & 1);
 }
 
 void instruction_accesses(const Instruction *instruction, Accesses *accesses) {
-    accesses->read_count = accesses->write_count = 0;
-    if (instruction->guard != PT && instruction->form)
+    accesses->read_count = accesses->write_count = accesses->location_count = 0;
+    if (instruction->form)
         add_range(accesses, OPERAND_READ, GUARD_OPERAND,
-                  instruction->form->uniform_guard ? LOCATION_UNIFORM_PREDICATE : LOCATION_PREDICATE,
-                  instruction->guard, 1, PT);
+                  instruction->form->uniform_guard ? OPERAND_UNIFORM_PREDICATE : OPERAND_PREDICATE,
+                  instruction->guard, 1);
     for (unsigned i = 0; i < instruction->operand_count; i++) {
         const Operand *operand = &instruction->operands[i];
-        unsigned access = operand->flags;
-        switch (operand->kind) {
-        case OPERAND_REGISTER:
-            add_range(accesses, access, i, LOCATION_REGISTER, operand->reg, operand->width, RZ);
-            break;
-        case OPERAND_UNIFORM:
-            add_range(accesses, access, i, LOCATION_UNIFORM, operand->reg, operand->width, URZ);
-            break;
-        case OPERAND_PREDICATE:
-            add_range(accesses, access, i, LOCATION_PREDICATE, operand->reg, operand->width, PT);
-            break;
-        case OPERAND_UNIFORM_PREDICATE:
-            add_range(accesses, access, i, LOCATION_UNIFORM_PREDICATE, operand->reg, operand->width, PT);
-            break;
-        case OPERAND_BARRIER:
-            add_range(accesses, access, i, LOCATION_BARRIER, operand->reg, operand->width, 16);
-            break;
-        case OPERAND_CONDITION_CODE:
-            add_range(accesses, access, i, LOCATION_CONDITION_CODE, 0, operand->width, 1);
-            break;
-        case OPERAND_CONSTANT:
-        case OPERAND_MEMORY:
-            add_range(accesses, OPERAND_READ, i, LOCATION_REGISTER, operand->reg, operand->width, RZ);
-            add_range(accesses, OPERAND_READ, i, LOCATION_UNIFORM, operand->ureg, operand->ureg_width, URZ);
-            add_range(accesses, OPERAND_READ, i, LOCATION_UNIFORM, operand->descriptor, 2, URZ);
-            break;
-        case OPERAND_PREDICATES:
-        case OPERAND_UNIFORM_PREDICATES:
-            for (unsigned number = 0; number < PT; number++)
-                add_range(accesses, access, i,
-                          operand->kind == OPERAND_PREDICATES ? LOCATION_PREDICATE
-                                                              : LOCATION_UNIFORM_PREDICATE,
-                          number, operand->width && operand->value >> number & 1, PT);
-            break;
-        default:
-            break;
-        }
+        bool is_address = operand->kind == OPERAND_CONSTANT || operand->kind == OPERAND_MEMORY;
+        add_range(accesses, is_address ? OPERAND_READ : operand->flags, i, operand->kind, operand->reg,
+                  operand->width);
+        if ((operand->ureg & operand->descriptor) != URZ && is_address)
+            add_uniform_address(accesses, operand, i);
+        if (operand->kind >= OPERAND_PREDICATES)
+            add_predicates(accesses, operand, i);
     }
 }
 
@@ -68,7 +66,7 @@ const char *location_name(Location location, char buffer[static 8]) {
     static const struct {
         Location first;
         const char *prefix;
-    } files[] = {{LOCATION_BARRIER, "B"},
+    } names[] = {{LOCATION_BARRIER, "B"},
                  {LOCATION_UNIFORM_PREDICATE, "UP"},
                  {LOCATION_PREDICATE, "P"},
                  {LOCATION_UNIFORM, "UR"},
@@ -76,8 +74,8 @@ const char *location_name(Location location, char buffer[static 8]) {
     if (location == LOCATION_CONDITION_CODE)
         return "CC";
     size_t file = 0;
-    while (location < files[file].first)
+    while (location < names[file].first)
         file++;
-    snprintf(buffer, 8, "%s%u", files[file].prefix, (uint8_t)(location - files[file].first));
+    snprintf(buffer, 8, "%s%u", names[file].prefix, (uint8_t)(location - names[file].first));
     return buffer;
 }

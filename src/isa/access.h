@@ -23,10 +23,11 @@ typedef struct {
     uint8_t operand; // its index, or GUARD_OPERAND
 } LocationRange;
 
-enum { MAX_RANGES = 2 * MAX_OPERANDS + 8 };
+enum { MAX_RANGES = 2 * MAX_OPERANDS + 9 }; // with one to spare
 
 typedef struct {
     unsigned read_count, write_count;
+    unsigned location_count; // in all the ranges of both lists
     LocationRange reads[MAX_RANGES], writes[MAX_RANGES];
 } Accesses;
 

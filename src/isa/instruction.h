@@ -41,6 +41,7 @@ typedef struct {
     bool guard_negated;
     uint8_t modifier_count, operand_count;
     uint8_t marks;
+    bool joins; // Kepler's `.S`: the instruction does its work and then acts as a SYNC
     Control control;
     uint32_t origin; // byte offset in the original section
     int32_t target;  // in a Kernel, the index of the instruction whose address an operand holds

@@ -1,38 +1,33 @@
 #include "isa/memo.h"
 
-static unsigned count_locations(const LocationRange *ranges, unsigned range_count) {
-    unsigned count = 0;
-    for (unsigned i = 0; i < range_count; i++)
-        count += ranges[i].count;
-    return count;
-}
-
-static inline void spell_out(const Instruction *instruction, const LocationRange *ranges,
-                             unsigned range_count, Memo *memo, Access *next) {
-    for (const LocationRange *range = ranges; range < ranges + range_count; range++) {
-        for (unsigned part = 0; part < range->count; part++)
-            *next++ = (Access){range->first + part, range->operand, part};
+static inline Access *spell_out(const Instruction *instruction, const LocationRange *ranges, unsigned count,
+                                Memo *memo, Access *next) {
+    for (const LocationRange *range = ranges; range < ranges + count; range++) {
+        *next++ = (Access){range->first, range->operand, 0};
         if (range->first >= LOCATION_PREDICATE)
             continue;
         const Operand *operand = &instruction->operands[range->operand];
-        memo->has_odd_tuple |= range->first & (operand->width > 2 ? 3 : operand->width > 1);
-        if (range->first >= LOCATION_UNIFORM)
+        bool is_general = range->first < LOCATION_UNIFORM;
+        memo->register_end = MAX(memo->register_end, (operand->reg + operand->width) * is_general);
+        if (range->count == 1 && operand->width == 1 && (~operand->flags & (OPERAND_READ | OPERAND_WRITTEN)))
             continue;
-        memo->register_end = MAX(memo->register_end, operand->reg + operand->width);
-        memo->ties_registers |=
-            range->count > 1 || (operand->flags & OPERAND_READ && operand->flags & OPERAND_WRITTEN);
+        for (unsigned part = 1; part < range->count; part++)
+            *next++ = (Access){range->first + part, range->operand, part};
+        memo->has_odd_tuple |= range->first & (operand->width > 2 ? 3 : operand->width > 1);
+        memo->ties_registers |= is_general;
     }
+    return next;
 }
 
 Memo *memo_build(Arena *arena, Instruction *instruction) {
     Accesses ranges;
     instruction_accesses(instruction, &ranges);
-    unsigned reads = count_locations(ranges.reads, ranges.read_count),
-             writes = count_locations(ranges.writes, ranges.write_count);
-    Memo *memo = arena_alloc_raw(arena, 1, sizeof *memo + (reads + writes) * sizeof(Access));
-    *memo = (Memo){.read_count = reads, .write_count = writes};
-    spell_out(instruction, ranges.reads, ranges.read_count, memo, memo->accesses);
-    spell_out(instruction, ranges.writes, ranges.write_count, memo, memo->accesses + reads);
+    Memo *memo = arena_alloc_raw(arena, 1, sizeof *memo + ranges.location_count * sizeof(Access));
+    *memo = (Memo){0};
+    Access *writes = spell_out(instruction, ranges.reads, ranges.read_count, memo, memo->accesses);
+    spell_out(instruction, ranges.writes, ranges.write_count, memo, writes);
+    memo->read_count = (uint16_t)(writes - memo->accesses);
+    memo->write_count = (uint16_t)(ranges.location_count - memo->read_count);
     return instruction->memo = memo;
 }
 

@@ -54,11 +54,21 @@ static bool inspect(Rewriter *rewriter) {
     return true;
 }
 
+static bool uses_texture_unit(const Kernel *kernel) {
+    VEC_EACH (instruction, &kernel->code)
+        if (instruction->form->unit == UNIT_TEXTURE)
+            return true;
+    return false;
+}
+
 // Code that seems to have a hazard relies on something that the rules do not know, and an edit might undo it.
 static bool original_is_sound(Rewriter *rewriter) {
     if (!find_graph(rewriter))
         return false;
+    // Kepler's hardware minds every hazard but those of the texture unit.
     bool stalls_matter = rewriter->kernel->arch->family >= FAMILY_MAXWELL;
+    if (!stalls_matter && !uses_texture_unit(rewriter->kernel))
+        return true;
     Hazards hazards = hazard_check_for(rewriter->scratch, rewriter->kernel, rewriter->cfg,
                                        1U << HAZARD_WAIT | (unsigned)stalls_matter << HAZARD_STALL);
     return !hazards.count || FAIL(&rewriter->error, SASSFIX_UNSUPPORTED,
