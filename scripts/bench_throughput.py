@@ -6,6 +6,7 @@ Exits 1 when a target is missed.
 import argparse
 import filecmp
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -21,6 +22,7 @@ MEGABYTE = 1 << 20
 SIDE_BY_SIDE = (("9.2", 35), ("11.8", 50), ("11.8", 90))
 LIBRARIES = ("libnppicc.so", "libnppist.so", "libcusparse.so")
 LEAST_REWRITE_RATIO, LEAST_DIS_RATIO, LEAST_SPEED_UP = 20, 50, 1.7
+CORPUS_STEP = 12
 MOST_GROWTH = 15  # for ten times the input
 
 PTX_HEADER = ".version 7.8\n.target sm_{}\n.address_size 64\n"
@@ -81,6 +83,21 @@ def side_by_side(run: Run, folder: Path) -> None:
         run.expect(theirs >= LEAST_DIS_RATIO * dis, f"sm_{sm}: dis is too slow")
 
 
+def across_corpus(run: Run, folder: Path) -> None:
+    print_header("Corpus sample", "Cubins", "`nvdisasm -c`", "Rewrite", "Ratio", "Median", "Lowest",
+                 "On target")
+    for release in sorted((run.vendor / "corpus").iterdir()):
+        readable = [each for each in sorted(release.glob("*.cubin")) if ".sm_30." not in each.name]
+        cubins = [each for each in readable[::CORPUS_STEP] if count_instructions(each)]
+        theirs = [measure([run.vendor_tool("nvdisasm-11.8"), "-c", each], 1).seconds for each in cubins]
+        ours = [time_rewrite(run, each, folder / "output", repeats=3).seconds for each in cubins]
+        ratios = [listing / rewrite for listing, rewrite in zip(theirs, ours)]
+        ratio, on_target = sum(theirs) / sum(ours), sum(each >= LEAST_REWRITE_RATIO for each in ratios)
+        print_row(f"CUDA {release.name}", len(cubins), f"{sum(theirs):.1f} s", f"{sum(ours):.2f} s",
+                  f"{ratio:.0f}x", f"{statistics.median(ratios):.0f}x", f"{min(ratios):.0f}x", on_target)
+        run.expect(ratio >= LEAST_REWRITE_RATIO, f"CUDA {release.name}: the rewrite is too slow")
+
+
 def whole_libraries(run: Run, folder: Path) -> None:
     print_header("Library, CUDA 9.2", "Size", "`-j 1`", "`-j 2`", "Speed-up", "Peak memory", "Allowed")
     for name in LIBRARIES:
@@ -123,7 +140,8 @@ def growth(run: Run, folder: Path) -> None:
 
 
 def main() -> None:
-    parts = {"side-by-side": side_by_side, "libraries": whole_libraries, "growth": growth}
+    parts = {"side-by-side": side_by_side, "corpus": across_corpus, "libraries": whole_libraries,
+             "growth": growth}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"default: all of {', '.join(parts)}")
     parser.add_argument("--vendor", type=Path, required=True, help="what fetch_vendor_code.sh filled")

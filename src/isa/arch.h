@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-enum { WARP_LANES = 32 };
+enum { WARP_LANES = 32, MAX_BLOCK_THREADS = 1024 };
 enum { STACK_POINTER = 1 }; // the register, where there is a stack
 
 typedef enum {

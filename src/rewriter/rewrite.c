@@ -170,7 +170,7 @@ static bool run_pipeline(Rewriter *rewriter, FunctionUpdate *update, RewriteRepo
     return report->changed;
 }
 
-// Code that cannot be lifted still has figures.
+// Code that cannot be lifted still has figures, though they count the branch that pads it.
 static void measure_unlifted(Arena *scratch, const Arch *arch, const CubinFunction *function,
                              const LaunchContract *contract, RewriteReport *report) {
     if (function->code.size / arch->word_bytes > MAX_KERNEL_INSTRUCTIONS)

@@ -105,3 +105,7 @@ shows '^    fixed \(repack\)'
 shows '^    in the source: '
 shows '^- /\*[0-9a-f]+\*/ +(I2I|BFI|BFE)'
 lacks $'\x1b'
+
+expect 0 explain samples/cubins/debug_g.sm_90.cubin
+shows 'instructions [1-9]'
+lacks 'instructions 0'

@@ -27,7 +27,7 @@ void edit_at_random(Arena *arena, Kernel *kernel, Random *random, unsigned rarit
     Edit edit = edit_begin(arena, kernel);
     for (int32_t index = 0; index < (int32_t)kernel->code.count; index++) {
         const Instruction *instruction = &kernel->code.items[index];
-        if (!(is_pure(instruction) || instruction->form->unit == UNIT_LOAD) || has_join_flag(instruction) ||
+        if (!(is_pure(instruction) || instruction->form->unit == UNIT_LOAD) || instruction->joins ||
             instruction->marks & INSTRUCTION_PINNED || random_below(random, rarity))
             continue;
         unsigned choice = random_below(random, 3);

@@ -89,7 +89,7 @@ typedef struct {
 
 static inline void open_lifetime(Scan *scan, unsigned slot, ValueId id, uint32_t end, bool is_wanted) {
     // Slots that are not to be opened share the last entry, which is no register's.
-    unsigned entry = is_wanted & !bits_hold(scan->live, slot) ? slot : LOCATION_COUNT - 1;
+    unsigned entry = (is_wanted & !bits_hold(scan->live, slot)) ? slot : LOCATION_COUNT - 1;
     scan->open[entry].value = id;
     scan->open[entry].end = end;
     scan->live[slot / 64] |= (uint64_t)is_wanted << slot % 64;

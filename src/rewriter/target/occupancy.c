@@ -1,6 +1,6 @@
 #include "rewriter/target/occupancy.h"
 
-enum { MAX_BLOCK_THREADS = 1024, KIB = 1024 };
+enum { KIB = 1024 };
 
 static const Multiprocessor multiprocessors[] = {
     {30, 64, 16, 64 * KIB, 4, 48 * KIB, 256, 0},    {37, 64, 16, 128 * KIB, 4, 112 * KIB, 256, 0},
