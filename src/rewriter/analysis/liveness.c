@@ -120,7 +120,7 @@ static void scan_instruction(Scan *scan, int32_t index) {
     }
     EACH_READ (read, values, index)
         open_lifetime(scan, (unsigned)values->slot_of[read->location], read->value, point,
-                      keeps_alive(analysis, read) & is_register(read->location));
+                      keeps_alive(analysis, read) && is_register(read->location));
 }
 
 static bool leads_to_next(const Cfg *cfg, int32_t block) {

@@ -192,13 +192,11 @@ static bool counts_as_constant(const Analysis *analysis, ValueId id) {
     return !(analysis->demanded[id] & ~known_mask(analysis->known[id]));
 }
 
-// Few instructions pass this, and it has no branch to mispredict.
 static bool is_worth_a_visit(const Sweep *sweep, int32_t index) {
     const Analysis *analysis = sweep->analysis;
     ValueId result = register_result(sweep->values, index);
-    return (counts_as_constant(analysis, result) | (analysis->provenance[result] != NULL)) &
-           (value_of(analysis, result)->location < LOCATION_UNIFORM) & (result != 0) &
-           !sweep->edit.deleted[index];
+    return result && (analysis->provenance[result] || counts_as_constant(analysis, result)) &&
+           is_register(value_of(analysis, result)->location) && !sweep->edit.deleted[index];
 }
 
 static void visit(Sweep *sweep, int32_t index, Copies *copies) {
