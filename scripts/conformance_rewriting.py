@@ -78,11 +78,16 @@ def share_removed(kernels: list[Kernel]) -> tuple[int, int]:
 
 def removed(run: Run) -> None:
     def rewrite_and_list(sm: int, cubin: Path) -> list[Kernel]:
+        def complaint(path: Path) -> str:
+            result = subprocess.run([run.reference_tool("nvdisasm", sm), path],
+                                    stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+            return f"exit {result.returncode}: {result.stderr[:200]}" if result.returncode else ""
+
         def list_output(output: Path) -> None:
             if sm >= OLDEST_WITH_TOOLS and output.read_bytes() != cubin.read_bytes():
-                result = subprocess.run([run.reference_tool("nvdisasm", sm), output],
-                                        stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
-                run.expect(result.returncode == 0, f"{cubin}: unreadable output: {result.stderr[:200]}")
+                # It also refuses a few of CUDA 9.2's own cubins.
+                reason = complaint(output)
+                run.expect(not reason or reason == complaint(cubin), f"{cubin}: unreadable output: {reason}")
         return rewrite(run, cubin, inspect=list_output)
 
     print_header("Code", "Kernels", "Changed", "Refused", "Removed", " and ".join(PACKING_LIBRARIES))
