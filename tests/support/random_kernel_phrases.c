@@ -31,6 +31,14 @@
 #define NEW_MEAN(to) NEW_SUM(to) "; SHF.R.U32.HI " to ", RZ, 0x1, " to
 #define NEW_ROUNDED_MEAN(to) "IADD3 " to ", R6, {0x1|0x1|0x1|0x1|0x2}, R7; SHF.R.U32.HI " to ", RZ, 0x1, " to
 
+// R7 = one of eight places, by the bits of R6 that the numbers span. Places may be missing, or change midway.
+#define PLACE(number) "ISETP.EQ.AND P3, PT, R6, " number ", PT; @P3 MOV R7, {%r|%r|%r|%r|%r|RZ}; "
+#define LOOKUP(a, b, c, d, e, f, g)                                                                          \
+    "MOV R7, %r; {" PLACE("RZ") "|}" PLACE(a) PLACE(b) PLACE(c) "{|||FADD %r, %r, %r; }" PLACE(d) PLACE(e)   \
+        PLACE(f) "{" PLACE(g) "|" PLACE(g) "|}%g MOV %r, R7"
+#define PLAIN_LOOKUP LOOKUP("0x1", "0x2", "0x3", "0x4", "0x5", "0x6", "0x7")
+#define SCALED_LOOKUP LOOKUP("0x1c", "0x8", "0xc", "0x10", "0x14", "0x18", "0x4")
+
 // R6 = R1 plus a run-time offset within `mask`.
 #define OLD_INDEX(mask) "LOP32I.AND R6, %r, " mask "; IADD R6, {R6, R1|R1, R6}; "
 #define NEW_INDEX(mask)                                                                                      \
@@ -69,6 +77,9 @@ const Phrase kernel_phrases[] = {
     {TOPIC_PACK, VOLTA, "%g SHF.L.U32 %r, %r, " SHIFT ", RZ"},
     {TOPIC_PACK, VOLTA,
      "%g {IMAD.SHL.U32 %r, %r, 0x100, RZ|IMAD.U32 %r, %r, 0x10000, RZ|IMAD %r, %r, 0x100, %r}"},
+    {TOPIC_PACK, VOLTA,
+     "ULDC UR6, c[0x0][%c]; {|UPRMT UR6, UR6, " SELECTOR ", URZ; |USHF.R.U32.HI UR6, URZ, " SHIFT
+     ", UR6; |UMOV UR6, " MASK "; }%g {MOV %r, UR6|LOP3.LUT %r, %r, UR6, RZ, {0xc0|0xfc}, !PT}"},
     {TOPIC_PACK, VOLTA, "%g SGXT{|.U32} %r, %r, {0x8|0x10|0x5}"},
     {TOPIC_PACK, VOLTA, "LOP3.LUT R6, %r, 0xffff, RZ, 0xc0, !PT; LEA %r, %r, R6, 0x10"},
 
@@ -87,6 +98,14 @@ const Phrase kernel_phrases[] = {
     {TOPIC_COMPUTE, VOLTA, "%g IMAD.WIDE{|.U32} %w, %r, {%r|0x100}, {%w|RZ}"},
     {TOPIC_COMPUTE, VOLTA, "%g I2F.{S8|U8} %r, %r{|.B1|.B3}"},
 
+    {TOPIC_COMPUTE, OLD,
+     "{BFE.U32 R6, %r, {0x300|0x309|0x31d}; " PLAIN_LOOKUP "|LOP32I.AND R6, %r, 0x1c; " SCALED_LOOKUP "}"},
+    {TOPIC_COMPUTE, VOLTA,
+     "{SHF.R.U32.HI R6, RZ, {0x0|0x9|0x1d}, %r; LOP3.LUT R6, R6, 0x7, RZ, 0xc0, !PT; " PLAIN_LOOKUP
+     "|LOP3.LUT R6, %r, 0x1c, RZ, 0xc0, !PT; " SCALED_LOOKUP "}"},
+    {TOPIC_COMPUTE, MAXWELL,
+     "XMAD R6, %d, R8, RZ; XMAD.MRG R7, %D, R8.H1, RZ; %g XMAD.PSL.CBCC %r, %D.H1, R7.H1, R6"},
+    {TOPIC_COMPUTE, MAXWELL | VOLTA, "%g {R2P PR, %r, {0x7|0x2}|P2R %r, PR, {%r|RZ}, {0x7|0x5}}"},
     {TOPIC_COMPUTE, ALL, LANES(SELECT)},
     {TOPIC_COMPUTE, OLD, "{" LANES(OLD_SUM) "|" LANES(OLD_MEAN) "}"},
     {TOPIC_COMPUTE, VOLTA, "{" LANES(NEW_SUM) "|" LANES(NEW_MEAN) "|" LANES(NEW_ROUNDED_MEAN) "}"},
