@@ -31,8 +31,8 @@ static bool is_lifted_address(const Instruction *instruction) {
     return instruction->target != NO_TARGET || instruction->marks & INSTRUCTION_HOLDS_LEPC;
 }
 
-// Operands change only through reselect_form, which renews the word. Addresses depend on the place, too.
-static bool is_as_decoded(const Instruction *instruction) {
+// Whether its word is the same wherever it stands.
+static bool holds_no_address(const Instruction *instruction) {
     return !instruction->form || (instruction->form->unit != UNIT_FLOW && instruction->opcode != OP_LEPC &&
                                   !is_lifted_address(instruction));
 }
@@ -48,7 +48,7 @@ static Fate fate_of(const Layout *layout, const Instruction *instruction) {
         return FATE_SAME;
     Word word = load_word(layout->arch, old_code.data + instruction->origin);
     if (word.low == instruction->word.low && word.high == instruction->word.high &&
-        is_as_decoded(instruction))
+        holds_no_address(instruction))
         return FATE_SAME;
     Instruction old;
     decode_instruction(layout->arch, word, instruction->origin, &old);
@@ -130,12 +130,20 @@ static void store_instruction(const Layout *layout, const Instruction *instructi
     store_bytes(control_word, 8, others | control_for_slot(arch, instruction->control, slot));
 }
 
+static bool refuse_misfit(const Layout *layout, const Instruction *instruction) {
+    return refuse_instruction(instruction, "has an operand that does not fit its field", layout->error);
+}
+
 static bool write_instruction(const Layout *layout, const Instruction *instruction, size_t index) {
     uint32_t offset = instruction_offset(layout->arch, index);
     Word word = instruction->word;
+    // An edited one is built from its fields, so that the bits are what the analyses and the checker saw.
+    if (instruction->marks & INSTRUCTION_EDITED && holds_no_address(instruction) &&
+        !encode_instruction(layout->arch, instruction, offset, &word))
+        return refuse_misfit(layout, instruction);
     // The loader fills in a relocated target, so its bits must not follow the instruction's move.
     bool keeps_bits = instruction->marks & INSTRUCTION_RELOCATED && !is_lifted_address(instruction);
-    int number = is_as_decoded(instruction) || keeps_bits ? -1 : address_operand(instruction);
+    int number = holds_no_address(instruction) || keeps_bits ? -1 : address_operand(instruction);
     if (number >= 0) {
         Operand address = instruction->operands[number];
         if (instruction->target != NO_TARGET)
@@ -144,8 +152,7 @@ static bool write_instruction(const Layout *layout, const Instruction *instructi
                  (address.value = new_lepc_offset(layout, address.value, index)) == NO_ORIGIN)
             return refuse_instruction(instruction, "has lost its LEPC", layout->error);
         if (!encode_operand(layout->arch, instruction->form, (unsigned)number, &address, offset, &word))
-            return refuse_instruction(instruction, "has an operand that does not fit its field",
-                                      layout->error);
+            return refuse_misfit(layout, instruction);
     }
     store_instruction(layout, instruction, word, offset);
     return true;

@@ -78,6 +78,17 @@ static inline bool is_guarded(const Instruction *instruction) {
     return instruction->guard != PT || instruction->guard_negated;
 }
 
+// Whether the operand is read from the register that the first one writes, as one field names both: FFMA32I.
+static inline bool is_tied_to_result(const Instruction *instruction, unsigned number) {
+    const Operand *result = instruction->operands, *operand = result + number;
+    if (operand->reg != result->reg || !number || operand->kind != OPERAND_REGISTER ||
+        result->kind != OPERAND_REGISTER)
+        return false;
+    const Field *own = &instruction->form->operands[number]->main.field,
+                *first = &instruction->form->operands[0]->main.field;
+    return own->length && first->length && own->parts[0].start == first->parts[0].start;
+}
+
 // True when its results depend on its operands alone, and it has no other effect.
 static inline bool is_pure(const Instruction *instruction) {
     return instruction->form && instruction->form->unit <= UNIT_CONSTANT;

@@ -9,7 +9,9 @@ static inline Access *spell_out(const Instruction *instruction, const LocationRa
         const Operand *operand = &instruction->operands[range->operand];
         bool is_general = range->first < LOCATION_UNIFORM;
         memo->register_end = MAX(memo->register_end, (operand->reg + operand->width) * is_general);
-        if (range->count == 1 && operand->width == 1 && (~operand->flags & (OPERAND_READ | OPERAND_WRITTEN)))
+        bool is_updated = operand->flags & OPERAND_READ && operand->flags & OPERAND_WRITTEN;
+        if (range->count == 1 && operand->width == 1 && !is_updated &&
+            !is_tied_to_result(instruction, range->operand))
             continue;
         for (unsigned part = 1; part < range->count; part++)
             *next++ = (Access){range->first + part, range->operand, part};

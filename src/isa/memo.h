@@ -18,7 +18,7 @@ typedef struct Memo {
     const struct TimingMemo *timing;
     uint16_t read_count, write_count;
     uint16_t register_end; // one past the highest general register that it names, or 0
-    bool ties_registers;   // it has a tuple of general registers, or one that an operand reads and writes
+    bool ties_registers;   // it has a tuple of general registers, or must read and write the same one
     bool has_odd_tuple;    // one of general or uniform registers that is not aligned
     Access accesses[];     // the reads, the guard's first, and then the writes
 } Memo;

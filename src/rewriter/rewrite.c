@@ -10,7 +10,6 @@
 #include "rewriter/passes/packed.h"
 #include "rewriter/passes/passes.h"
 #include "rewriter/passes/stack.h"
-
 #include "rewriter/regression.h"
 #include "rewriter/target/occupancy.h"
 

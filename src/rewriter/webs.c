@@ -19,9 +19,11 @@ static void unite_operands(Webs *webs, int32_t index) {
     EACH_READ (read, values, index) {
         if (!is_register(read->location) || read->operand >= MAX_OPERANDS)
             continue;
-        if (in_operand[read->operand])
-            unite(webs, in_operand[read->operand], read->value);
-        in_operand[read->operand] = read->value;
+        unsigned operand =
+            is_tied_to_result(&values->kernel->code.items[index], read->operand) ? 0 : read->operand;
+        if (in_operand[operand])
+            unite(webs, in_operand[operand], read->value);
+        in_operand[operand] = read->value;
     }
     EACH_RESULT (id, values, index) {
         const Value *value = value_of(webs->analysis, id);
@@ -90,7 +92,7 @@ static void find_webs(Webs *webs) {
         for (size_t i = 0, count = analysis->demanded[phi] ? phi_input_count(values, phi) : 0; i < count; i++)
             unite(webs, phi, phi_input(values, phi, i));
     }
-    // From here on one step leads to the root. Two lead there from most values already, without a branch.
+    // From here on one step leads to the root.
     for (Web *all = webs->webs, *web = all + 1; web < all + values->all.count; web++)
         web->root = find_root(all, all[web->root].root);
     VEC_EACH (read, &values->reads)

@@ -211,6 +211,8 @@ static void layout_maps_offsets_and_counts_registers(void **state) {
     assert_int_equal(update.resources.registers, 11 + 3);
     assert_int_equal(update.code.size % 128, 0);
 
+    kernel->code.items[1].operands[0].flags |= OPERAND_ABSOLUTE; // which its word does not show, and cannot
+    assert_false(kernel_layout(test_arena(), kernel, &update, &error));
     kernel->code.items[1] = parsed(kernel, "MOV R253, R0");
     assert_false(kernel_layout(test_arena(), kernel, &update, &error));
 }

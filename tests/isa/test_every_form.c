@@ -6,6 +6,7 @@
 #include "decoder/decode.h"
 #include "decoder/print.h"
 #include "encoder/encode.h"
+#include "flow/transfer.h"
 #include "support/round_trip.h"
 #include "support/testing.h"
 
@@ -28,11 +29,37 @@ static Word random_word(const Arch *arch, const Form *form, Random *random) {
     return with_fixed_bits(form, word);
 }
 
+// A renamed register may be refused. If it is taken, it must be that one, and no other may change with it.
+static bool renames_faithfully(const Arch *arch, const Instruction *instruction) {
+    for (unsigned number = 0; number < instruction->operand_count; number++) {
+        Instruction asked = *instruction;
+        Operand *operand = &asked.operands[number];
+        if ((operand->kind != OPERAND_REGISTER && operand->kind != OPERAND_MEMORY &&
+             operand->kind != OPERAND_CONSTANT) ||
+            !operand->width || operand->reg == RZ)
+            continue;
+        operand->reg = operand->reg == 8 ? 16 : 8;
+        Instruction got = asked;
+        for (unsigned i = reselect_form(arch, &got) ? 0 : MAX_OPERANDS; i < asked.operand_count; i++)
+            if (asked.operands[i].width != got.operands[i].width ||
+                (asked.operands[i].width &&
+                 memcmp(&asked.operands[i], &got.operands[i], sizeof(Operand)) != 0))
+                return false;
+    }
+    return true;
+}
+
 static bool round_trips(const Arch *arch, const Instruction *instruction) {
     const char *failure = failed_round_trip(arch, instruction, OFFSET);
     Instruction reselected = *instruction;
     if (!failure && !(reselect_form(arch, &reselected) && reselected.form == instruction->form))
         failure = "reselection changes its form";
+    if (!failure && !renames_faithfully(arch, instruction))
+        failure = "renaming one register changes something else";
+    if (!failure && !may_transfer(instruction) && instruction->opcode != OP_LEPC &&
+        (transfer_of(instruction) || transfer_prepared_by(instruction) ||
+         find_operand_of_kind(instruction, OPERAND_TARGET)))
+        failure = "it bears on control flow, but its unit is another";
     if (!failure)
         return true;
     char text[MAX_INSTRUCTION_TEXT];

@@ -128,6 +128,21 @@ static void only_one_of_two_masks_is_coalesced(void **state) {
     assert_int_equal(count_opcode(&report.kernel, OP_LOP32I), 1);
 }
 
+// FFMA32I has one field for its result and its addend.
+static void operands_that_share_a_field_are_renamed_together(void **state) {
+    (void)state;
+    static const int architectures[] = {30, 35, 50};
+    for (size_t i = 0; i < COUNT_OF(architectures); i++) {
+        assert_becomes(
+            architectures[i],
+            KEPLER
+            "LD.E R4, [R2]; LD.E R6, [R2+0x4]; MOV R5, R4; FFMA32I R5, R6, 1.5, R5; ST.E [R2], R5; EXIT;",
+            KEPLER "LD.E R5, [R2]; LD.E R6, [R2+0x4]; FFMA32I R5, R6, 1.5, R5; ST.E [R2], R5; EXIT;");
+        assert_stays(architectures[i],
+                     KEPLER "LD.E R4, [R2]; MOV R5, R4; FFMA32I R5, R4, 1.5, R5; ST.E.64 [R2], R4; EXIT;");
+    }
+}
+
 static void extension_stays_when_its_upper_bits_are_used(void **state) {
     (void)state;
     assert_stays(50, KEPLER "LDG.E.U16 R4, [R2]; I2I.S32.S16 R5, R4; STG.E [R2], R5; EXIT;");
@@ -203,6 +218,7 @@ int main(void) {
         cmocka_unit_test(only_one_of_two_equal_masks_goes),
         cmocka_unit_test(known_zeros_cross_blocks),
         cmocka_unit_test(copy_into_a_tuple_is_coalesced),
+        cmocka_unit_test(operands_that_share_a_field_are_renamed_together),
         cmocka_unit_test(only_one_of_two_masks_is_coalesced),
         cmocka_unit_test(extension_stays_when_its_upper_bits_are_used),
         cmocka_unit_test(saturation_is_no_extension),

@@ -87,6 +87,7 @@ const Phrase kernel_phrases[] = {
     {TOPIC_COMPUTE, ALL, "%g SEL %r, %r, {%r|RZ}, {|!}%p"},
     {TOPIC_COMPUTE, ALL, "%g {FADD|FMUL} %r, %r, %r"},
     {TOPIC_COMPUTE, ALL, "%g IMAD %r, %r, %r, %r"},
+    {TOPIC_COMPUTE, OLD, "MOV %d, %r; %g FFMA32I %D, %r, 1.5, %D"},
     {TOPIC_COMPUTE, OLD, "%g IADD %r, %r, {%r|RZ|0x1}"},
     {TOPIC_COMPUTE, OLD, "IADD %r.CC, %r, %r; IADD.X %r, %r, {%r|RZ}"},
     {TOPIC_COMPUTE, OLD, "%g ISCADD %r, %r, %r, " SHIFT},

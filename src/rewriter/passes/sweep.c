@@ -139,6 +139,7 @@ static bool may_change_operand(const Sweep *sweep, const Read *read) {
     const Instruction *reader = &sweep->analysis->kernel->code.items[read->instruction];
     return read->operand < MAX_OPERANDS && !(reader->marks & (INSTRUCTION_PINNED | INSTRUCTION_RELOCATED)) &&
            !crosses_lanes(reader) && reader->form->unit != UNIT_FLOW && !sweep->visited[read->instruction] &&
+           !is_tied_to_result(reader, read->operand) &&
            (reader->operands[read->operand].kind != OPERAND_REGISTER ||
             !(reader->operands[read->operand].flags & OPERAND_WRITTEN));
 }
@@ -180,7 +181,8 @@ static void redirect(Sweep *sweep, Read *read, unsigned base) {
     Read *first = read - read->part;
     for (unsigned part = 0, width = operand_width(sweep, read); part < width; part++)
         move_read(sweep, first + part, value_before(sweep->values, first->instruction, base + part));
-    reselect_form(kernel->arch, &reader);
+    // A register that does not fit its field makes the layout fail, and the kernel is left alone.
+    (void)reselect_form(kernel->arch, &reader);
     edit_replace(&sweep->edit, first->instruction, &reader);
 }
 
