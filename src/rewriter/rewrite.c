@@ -40,6 +40,9 @@ static KernelFigures measure(const Kernel *kernel, const LaunchContract *contrac
 
 static bool inspect(Rewriter *rewriter) {
     const Kernel *kernel = rewriter->kernel;
+    if (kernel->resources.registers > RZ + kernel->arch->reserved_registers)
+        return FAIL(&rewriter->error, SASSFIX_UNSUPPORTED, "it claims %u registers, which no GPU has",
+                    kernel->resources.registers);
     rewriter->shares_registers = !kernel->function->is_kernel;
     for (int32_t index = 0; index < (int32_t)kernel->code.count; index++) {
         const Instruction *instruction = &kernel->code.items[index];

@@ -153,6 +153,17 @@ static void saturation_is_no_extension(void **state) {
     assert_stays(50, KEPLER "LDG.E R4, [R2]; I2I.U8.S32.SAT R5, R4; STG.E.U8 [R2], R5; EXIT;");
 }
 
+static void impossible_register_count_is_refused(void **state) {
+    (void)state;
+    Cubin *cubin = sass_cubin(50, KEPLER "LDG.E R4, [R2]; MOV R5, R4; STG.E [R2], R5; EXIT;");
+    cubin->functions.items->resources.registers = 0x40000000;
+    FunctionUpdate update;
+    RewriteReport report;
+    rewrite_function(test_arena(), cubin, cubin->functions.items, &repack, &update, &report);
+    assert_false(report.changed);
+    assert_non_null(strstr(report.refusal, "1073741824 registers"));
+}
+
 static void mask_stays_when_a_carry_depends_on_it(void **state) {
     (void)state;
     assert_stays(50,
@@ -224,6 +235,7 @@ int main(void) {
         cmocka_unit_test(saturation_is_no_extension),
         cmocka_unit_test(tuned_loop_is_not_disturbed_for_one_copy),
         cmocka_unit_test(code_with_a_hazard_is_refused),
+        cmocka_unit_test(impossible_register_count_is_refused),
         cmocka_unit_test(mask_stays_when_a_carry_depends_on_it),
         cmocka_unit_test(shuffle_demands_every_bit),
         cmocka_unit_test(guarded_write_is_a_select),
