@@ -145,9 +145,8 @@ bool pool_run(Arena *arena, const Pool *pool, Error *error) {
     Thread *threads = NEW(arena, Thread, pool->threads);
     for (unsigned i = 0; i < pool->threads; i++)
         threads[i] = (Thread){.shared = &shared, .worker.index = i};
-    unsigned running = 1;
-    while (running < affordable_threads(pool->threads) &&
-           !pthread_create(&threads[running].thread, NULL, work, &threads[running]))
+    unsigned running = 1, affordable = affordable_threads(pool->threads);
+    while (running < affordable && !pthread_create(&threads[running].thread, NULL, work, &threads[running]))
         running++;
     work(&threads[0]);
     for (unsigned i = 1; i < running; i++)

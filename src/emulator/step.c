@@ -199,7 +199,7 @@ void step_prepare(const Arch *arch, const Instruction *instruction, const Semant
     step->run = semantics->run;
     step->path = path_of(arch, instruction, semantics);
     step->variant = semantics->variant;
-    step->joins = arch->family <= FAMILY_KEPLER && has_modifier(instruction, MOD_S);
+    step->joins = arch->family <= FAMILY_KEPLER && instruction->joins;
     for (unsigned i = 0; i < instruction->modifier_count; i++)
         read_modifier(instruction->modifiers[i], step);
     sort_operands(instruction, step);

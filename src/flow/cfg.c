@@ -146,7 +146,7 @@ static bool visit_block(Walk *walk, int32_t from, const StackEntry *stack) {
     const Block *block = &walk->cfg->blocks.items[from];
     const Instruction *code = walk->kernel->code.items, *last = &code[block->end - 1];
     for (const Instruction *instruction = &code[block->first]; instruction <= last; instruction++) {
-        if (instruction->form && instruction->form->unit != UNIT_FLOW)
+        if (!may_transfer(instruction))
             continue;
         Transfer prepared = transfer_prepared_by(instruction);
         if (prepared && (is_guarded(instruction) || instruction->target == NO_TARGET))

@@ -60,7 +60,6 @@ static void read_control(const Arch *arch, const Instruction *instruction, Timin
 // All of a Timing that its control code's stall and waits have no part in.
 typedef struct TimingMemo {
     Timing timing;
-
     uint8_t key; // see traits_key
     Use uses[];
 } TimingMemo;

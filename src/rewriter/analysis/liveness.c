@@ -12,8 +12,8 @@ typedef struct {
 } LiveSets;
 
 // Whether what the location held before this result can still be needed after it.
-static bool lets_through(const Analysis *analysis, ValueId result, ValueId end) {
-    return result + 1 < end && value_of(analysis, result + 1)->kind == VALUE_MERGE &&
+static bool lets_through(const Analysis *analysis, ValueId result) {
+    return result + 1 < analysis->values.all.count && value_of(analysis, result + 1)->kind == VALUE_MERGE &&
            analysis->demanded[result + 1];
 }
 
@@ -29,7 +29,7 @@ static unsigned slot_of_value(const Values *values, ValueId id) {
 static void step_back(const Analysis *analysis, int32_t index, uint64_t *live, uint64_t *killed) {
     const Values *values = &analysis->values;
     EACH_RESULT (id, values, index)
-        if (value_of(analysis, id)->kind == VALUE_RESULT && !lets_through(analysis, id, id_end)) {
+        if (value_of(analysis, id)->kind == VALUE_RESULT && !lets_through(analysis, id)) {
             bits_put(live, slot_of_value(values, id), false);
             bits_add(killed, slot_of_value(values, id));
         }
@@ -115,7 +115,7 @@ static void scan_instruction(Scan *scan, int32_t index) {
         Unit unit = analysis->kernel->code.items[index].form->unit;
         open_lifetime(scan, slot, id, point + 1, true);
         close_lifetime(scan, slot, unit == UNIT_TENSOR || unit == UNIT_TEXTURE ? point : point + 1);
-        if (lets_through(analysis, id, id_end))
+        if (lets_through(analysis, id))
             open_lifetime(scan, slot, id, point, true);
     }
     EACH_READ (read, values, index)

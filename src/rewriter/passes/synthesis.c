@@ -8,10 +8,6 @@ static uint32_t supplied_at(const Goal *goal, const Holder *holder, int distance
     return bits_agree(&goal->bits, &moved) & holder->trusted >> down << up;
 }
 
-static uint32_t positions_of(const Goal *goal, Bit bit) {
-    return bits_equal_to(&goal->bits, bit);
-}
-
 static bool extracts(const Goal *goal, uint32_t supplied, uint32_t zeros, Recipe *recipe) {
     uint32_t missing = goal->demanded & ~supplied;
     unsigned widest = MIN(missing ? (unsigned)__builtin_ctz(missing) : 32, 32 - recipe->number);
@@ -22,7 +18,7 @@ static bool extracts(const Goal *goal, uint32_t supplied, uint32_t zeros, Recipe
         recipe->width = width;
         recipe->is_signed = above & ~zeros;
         if (!recipe->is_signed || (recipe->first->trusted >> top & 1 &&
-                                   !(above & ~positions_of(goal, recipe->first->bits.at[top]))))
+                                   !(above & ~bits_equal_to(&goal->bits, recipe->first->bits.at[top]))))
             return true;
     }
     return false;
@@ -32,8 +28,8 @@ bool recipe_from_one(const Goal *goal, const Holder *holder, Recipe *recipe) {
     *recipe = (Recipe){RECIPE_COPY, holder, NULL, 0, 0, false};
     if (!(goal->demanded & ~(bits_agree(&goal->bits, &holder->bits) & holder->trusted)))
         return true;
-    uint32_t zeros = positions_of(goal, BIT_ZERO),
-             variable = goal->demanded & ~zeros & ~positions_of(goal, BIT_ONE);
+    uint32_t zeros = bits_equal_to(&goal->bits, BIT_ZERO),
+             variable = goal->demanded & ~zeros & ~bits_equal_to(&goal->bits, BIT_ONE);
     if (!variable)
         return false;
     int lowest = __builtin_ctz(variable);
