@@ -88,8 +88,8 @@ static void describe_uses(const Arch *arch, const Instruction *instruction, cons
 
 static const TimingMemo *remember_timing(const Kernel *kernel, int32_t index, const Memo *memo, uint8_t key) {
     const Instruction *instruction = &kernel->code.items[index];
-    TimingMemo *kept = arena_alloc_raw(kernel->arena, 1,
-                                       sizeof *kept + (memo->read_count + memo->write_count) * sizeof(Use));
+    TimingMemo *kept =
+        arena_alloc_raw(memo->arena, 1, sizeof *kept + (memo->read_count + memo->write_count) * sizeof(Use));
     *kept = (TimingMemo){.timing.guard = guard_number(instruction), .key = key};
     Traits *traits = &kept->timing.traits;
     classify(kernel->arch, instruction, traits);

@@ -25,7 +25,7 @@ Memo *memo_build(Arena *arena, Instruction *instruction) {
     Accesses ranges;
     instruction_accesses(instruction, &ranges);
     Memo *memo = arena_alloc_raw(arena, 1, sizeof *memo + ranges.location_count * sizeof(Access));
-    *memo = (Memo){0};
+    *memo = (Memo){.arena = arena};
     Access *writes = spell_out(instruction, ranges.reads, ranges.read_count, memo, memo->accesses);
     spell_out(instruction, ranges.writes, ranges.write_count, memo, writes);
     memo->read_count = (uint16_t)(writes - memo->accesses);

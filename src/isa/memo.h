@@ -13,6 +13,7 @@ typedef struct {
 } Access;
 
 typedef struct Memo {
+    Arena *arena; // holds it, and all that hangs from it
     // The layers above keep these two, and leave them NULL until they are asked for.
     const struct OperationMemo *operation;
     const struct TimingMemo *timing;

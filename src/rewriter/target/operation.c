@@ -427,7 +427,7 @@ typedef struct OperationMemo {
 } OperationMemo;
 
 static void remember(const Values *values, int32_t index, const Operation *operation, Memo *memo) {
-    OperationMemo *kept = NEW_RAW(values->kernel->arena, OperationMemo, 1);
+    OperationMemo *kept = NEW_RAW(memo->arena, OperationMemo, 1);
     *kept = (OperationMemo){.operation = *operation};
     for (unsigned i = 0; i < operation->input_count; i++)
         EACH_READ (read, values, index)
