@@ -9,6 +9,8 @@
 // A cubin under way takes about four times its size: itself, the updates, the new image and its packed form.
 #define UNPACKED_AT_ONCE (UINT64_C(32) << 20)
 enum { MAX_TRIAL_WRITES = 64 };
+// For each thread, and for all together. A word takes about 500 bytes.
+enum { CACHED_WORDS = 1 << 13, CACHED_WORDS_IN_ALL = 1 << 16 };
 
 typedef enum { STAGE_OPEN, STAGE_REWRITE, STAGE_WRITE, STAGE_VERIFY, STAGE_FINISH, STAGE_COUNT } Stage;
 
@@ -37,8 +39,9 @@ typedef struct {
     BatchHooks hooks;
     Validator *validator;
     unsigned threads;
-    Job *jobs;      // by entry
-    Arena *results; // by worker
+    Job *jobs;         // by entry
+    Arena *results;    // by worker
+    WordCache *caches; // likewise
 } Batch;
 
 typedef struct {
@@ -60,8 +63,10 @@ static void release_batch(void *context) {
     Batch *batch = context;
     for (size_t i = 0; i < batch->binary->container.entries.count; i++)
         release_job(batch, &batch->jobs[i]);
-    for (unsigned i = 0; i < batch->threads; i++)
+    for (unsigned i = 0; i < batch->threads; i++) {
         arena_free(&batch->results[i]);
+        arena_free(&batch->caches[i].arena);
+    }
 }
 
 static bool open_cubin(const Task *task, Error *error) {
@@ -101,7 +106,8 @@ static void rewrite_one(const Task *task, size_t index) {
                                                               &job->before, function, &plan));
     FunctionUpdate update = {0};
     RewriteReport report = {0};
-    rewrite_function(task->scratch, &job->before, function, &plan, &update, &report);
+    rewrite_function_cached(task->scratch, &batch->caches[task->worker->index], &job->before, function, &plan,
+                            &update, &report);
     keep_report(task->results, &report, &job->lines[index], outcome);
     if (!report.changed)
         return;
@@ -276,6 +282,16 @@ static void gather(Arena *arena, const Batch *batch, BatchResult *result) {
         result->bypass = container_ptx_bypass(&batch->binary->container, 0);
 }
 
+static WordCache *new_caches(Arena *arena, unsigned threads) {
+    uint32_t capacity = CACHED_WORDS;
+    while (capacity * threads > CACHED_WORDS_IN_ALL)
+        capacity /= 2;
+    WordCache *caches = NEW(arena, WordCache, threads);
+    for (unsigned i = 0; i < threads; i++)
+        caches[i].capacity = capacity;
+    return caches;
+}
+
 bool batch_rewrite(Arena *arena, const Binary *binary, const Settings *settings, const BatchHooks *hooks,
                    BatchResult *result, Error *error) {
     *result = (BatchResult){0};
@@ -293,7 +309,8 @@ bool batch_rewrite(Arena *arena, const Binary *binary, const Settings *settings,
                      result->validator,
                      threads,
                      NEW(arena, Job, entries),
-                     NEW(arena, Arena, threads)};
+                     NEW(arena, Arena, threads),
+                     new_caches(arena, threads)};
     arena_defer(arena, release_batch, batch);
     Pool pool = {entries, STAGE_COUNT, threads,  batch,          UNPACKED_AT_ONCE,
                  weigh,   count_tasks, run_task, hooks->progress};

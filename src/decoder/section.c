@@ -1,23 +1,13 @@
 #include "decoder/section.h"
 
 #include "decoder/decode.h"
-#include "isa/bundle.h"
 
 bool decode_next(const Arch *arch, Bytes code, uint32_t *offset, Instruction *instruction) {
-    uint32_t at = *offset, bundle = at & -arch->bundle_bytes;
-    if (!bytes_hold(code, at, arch->word_bytes))
+    SectionWord from;
+    if (!next_word(arch, code, offset, &from))
         return false;
-    uint64_t control_word = arch->bundle_bytes ? load_bytes(code.data + bundle, 8) : 0;
-    bool has_control_word = arch->bundle_bytes && is_control_word(arch, control_word);
-    if (has_control_word && at == bundle && !bytes_hold(code, at += 8, 8))
-        return false;
-    decode_instruction(arch, load_word(arch, code.data + at), at, instruction);
-    instruction->origin = at;
-    instruction->target = NO_TARGET;
-    if (arch->bundle_bytes)
-        instruction->control =
-            has_control_word ? control_in_slot(arch, control_word, (at - bundle) / 8 - 1) : CONTROL_NONE;
-    *offset = at + arch->word_bytes;
+    decode_instruction(arch, from.word, from.offset, instruction);
+    place_instruction(arch, &from, instruction);
     return true;
 }
 

@@ -1,7 +1,39 @@
 // A text section as a flat list of instructions.
 #pragma once
 
+#include "isa/bundle.h"
 #include "isa/kernel.h"
+
+typedef struct {
+    Word word;
+    uint32_t offset;
+    uint32_t control; // its code, packed as in a control word
+} SectionWord;
+
+// Reads the word at `offset`, or after the control word there, and moves past it. False at the end.
+static inline bool next_word(const Arch *arch, Bytes code, uint32_t *offset, SectionWord *next) {
+    uint32_t at = *offset, bundle = at & -arch->bundle_bytes;
+    if (!bytes_hold(code, at, arch->word_bytes))
+        return false;
+    uint64_t control_word = arch->bundle_bytes ? load_bytes(code.data + bundle, 8) : 0;
+    bool has_control_word = arch->bundle_bytes && is_control_word(arch, control_word);
+    if (has_control_word && at == bundle && !bytes_hold(code, at += 8, 8))
+        return false;
+    Word word = load_word(arch, code.data + at);
+    uint64_t control = has_control_word ? control_word >> control_position(arch, (at - bundle) / 8 - 1)
+                                        : word_bits(word, CONTROL_START, 21);
+    *next = (SectionWord){word, at, (uint32_t)control};
+    *offset = at + arch->word_bytes;
+    return true;
+}
+
+// Gives a decoded instruction its place and its control code.
+static inline void place_instruction(const Arch *arch, const SectionWord *from, Instruction *instruction) {
+    instruction->origin = from->offset;
+    instruction->control = control_in_bits(arch, from->control);
+    if (arch->family == FAMILY_VOLTA && instruction->form)
+        instruction->control.reuse &= instruction->form->reuse_mask;
+}
 
 // Decodes the instruction at `offset`, or after the control word there, and moves past it. False at the end.
 bool decode_next(const Arch *arch, Bytes code, uint32_t *offset, Instruction *instruction);

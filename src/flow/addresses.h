@@ -1,12 +1,13 @@
 // The steps of kernel_lift that find code addresses which no instruction format reveals.
 #pragma once
 
-#include "isa/kernel.h"
+#include "decoder/word_cache.h"
 
 typedef struct {
     Arena *arena;
-    Kernel *kernel; // its code still has the padding
-    bool *labelled; // by instruction: control may arrive other than from the one before
+    Kernel *kernel;   // its code still has the padding
+    bool *labelled;   // by instruction: control may arrive other than from the one before
+    WordCache *cache; // may be NULL
     bool for_reading;
     Error *error;
 } Lifting;

@@ -165,8 +165,9 @@ static bool drop_padding(Lifting *lifting) {
     kernel->code.count = count;
     kernel->places.items = NEW_RAW(lifting->arena, Place, count + 1);
     kernel->places.count = kernel->places.capacity = count + 1;
-    for (size_t i = 0; i <= count; i++)
-        kernel->places.items[i] = (Place){i < count ? kernel->code.items[i].origin : end, (int32_t)i};
+    for (size_t i = 0; i < count; i++)
+        kernel->places.items[i] = (Place){kernel->code.items[i].origin, (int32_t)i};
+    kernel->places.items[count] = (Place){end, (int32_t)count};
     return true;
 }
 
@@ -195,7 +196,7 @@ static bool check_addresses_are_complete(Lifting *lifting) {
     return complete;
 }
 
-static bool decode_function(Arena *arena, Kernel *kernel, Error *error) {
+static bool decode_function(Arena *arena, WordCache *cache, Kernel *kernel, Error *error) {
     const Arch *arch = kernel->arch;
     Bytes code = kernel->function->code;
     if (code.size / arch->word_bytes > MAX_KERNEL_INSTRUCTIONS)
@@ -203,7 +204,8 @@ static bool decode_function(Arena *arena, Kernel *kernel, Error *error) {
                     MAX_KERNEL_INSTRUCTIONS);
     if (code.size % arch->word_bytes)
         return FAIL(error, SASSFIX_UNSUPPORTED, "its code ends inside an instruction");
-    if (decode_section(arena, arch, code, &kernel->code))
+    if (cache ? decode_section_cached(arena, cache, arch, code, &kernel->code)
+              : decode_section(arena, arch, code, &kernel->code))
         VEC_EACH (instruction, &kernel->code)
             if (!instruction->form)
                 return FAIL(error, SASSFIX_UNSUPPORTED, "unknown instruction at 0x%x", instruction->origin);
@@ -214,7 +216,7 @@ static bool lift(Lifting *lifting, const Arch *arch, const CubinFunction *functi
     Kernel *kernel = lifting->kernel;
     *kernel = (Kernel){
         .arena = lifting->arena, .arch = arch, .function = function, .resources = function->resources};
-    if (!decode_function(lifting->arena, kernel, lifting->error))
+    if (!decode_function(lifting->arena, lifting->cache, kernel, lifting->error))
         return false;
     lifting->labelled = NEW(lifting->arena, bool, kernel->code.count);
     if (!mark_described_instructions(lifting))
@@ -227,12 +229,18 @@ static bool lift(Lifting *lifting, const Arch *arch, const CubinFunction *functi
             return false;
     }
     pin_collective_regions(&kernel->code);
-    return lift_jump_tables(lifting) && lift_return_addresses(lifting) && drop_padding(lifting);
+    if (!lift_jump_tables(lifting) || !lift_return_addresses(lifting) || !drop_padding(lifting))
+        return false;
+    // These mean more than their words say, so a shared memo is not theirs.
+    VEC_EACH (instruction, &kernel->code)
+        if (instruction->marks || instruction->target != NO_TARGET)
+            instruction->memo = NULL;
+    return true;
 }
 
-bool kernel_lift(Arena *arena, const Arch *arch, const CubinFunction *function, Kernel *kernel,
-                 Error *error) {
-    Lifting lifting = {.arena = arena, .kernel = kernel, .error = error};
+bool kernel_lift_cached(Arena *arena, WordCache *cache, const Arch *arch, const CubinFunction *function,
+                        Kernel *kernel, Error *error) {
+    Lifting lifting = {.arena = arena, .kernel = kernel, .cache = cache, .error = error};
     if (function->immovable)
         return FAIL(error, SASSFIX_UNSUPPORTED, "%s", function->immovable);
     return lift(&lifting, arch, function) && check_addresses_are_complete(&lifting);

@@ -37,9 +37,9 @@ static inline unsigned control_position(const Arch *arch, unsigned slot) {
     return arch->family == FAMILY_MAXWELL ? 21 * slot : 8 * slot + (arch->family == FAMILY_FERMI ? 4 : 2);
 }
 
-static inline Control control_in_slot(const Arch *arch, uint64_t word, unsigned slot) {
-    uint32_t bits = (uint32_t)(word >> control_position(arch, slot));
-    if (arch->family == FAMILY_MAXWELL)
+// The code at the bottom of `bits`.
+static inline Control control_in_bits(const Arch *arch, uint32_t bits) {
+    if (arch->family >= FAMILY_MAXWELL)
         return control_unpack(bits);
     return (Control){.write_barrier = NO_BARRIER, .read_barrier = NO_BARRIER, .kepler = (uint8_t)bits};
 }

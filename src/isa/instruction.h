@@ -1,6 +1,8 @@
 // A decoded instruction: what its text says, as data.
 #pragma once
 
+#include <stdalign.h>
+
 #include "isa/arch.h"
 #include "isa/form.h"
 #include "isa_names.h" // generated from the tables: Opcode (OP_IADD3) and Modifier (MOD_U16, MOD_SR_TID_X)
@@ -9,7 +11,7 @@ enum { NO_BARRIER = 7, SCOREBOARD_BARRIERS = 6 };
 
 // Scheduling information. Kepler has only its byte; the other members are for sm_50 and later.
 typedef struct {
-    uint8_t stall;
+    alignas(8) uint8_t stall; // so that the whole is moved as one word
     uint8_t no_yield;
     uint8_t write_barrier, read_barrier; // released when the result is written, and when sources are read
     uint8_t wait_mask;

@@ -24,8 +24,10 @@ static inline Access *spell_out(const Instruction *instruction, const LocationRa
 Memo *memo_build(Arena *arena, Instruction *instruction) {
     Accesses ranges;
     instruction_accesses(instruction, &ranges);
-    Memo *memo = arena_alloc_raw(arena, 1, sizeof *memo + ranges.location_count * sizeof(Access));
+    Memo *memo = arena_alloc_raw(arena, 1,
+                                 sizeof *memo + MAX(ranges.location_count, PADDED_ACCESSES) * sizeof(Access));
     *memo = (Memo){.arena = arena};
+    memset(memo->accesses, 0, PADDED_ACCESSES * sizeof(Access));
     Access *writes = spell_out(instruction, ranges.reads, ranges.read_count, memo, memo->accesses);
     spell_out(instruction, ranges.writes, ranges.write_count, memo, writes);
     memo->read_count = (uint16_t)(writes - memo->accesses);

@@ -24,6 +24,9 @@ typedef struct Memo {
     Access accesses[];     // the reads, the guard's first, and then the writes
 } Memo;
 
+// This many accesses can always be read. Those past the real ones are zero.
+enum { PADDED_ACCESSES = 8 };
+
 Memo *memo_build(Arena *arena, Instruction *instruction);
 
 static inline Memo *memo_of(const Kernel *kernel, int32_t index) {

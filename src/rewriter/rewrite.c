@@ -182,8 +182,9 @@ static void measure_unlifted(Arena *scratch, const Arch *arch, const CubinFuncti
     report->before = report->after = measure(&flat, contract);
 }
 
-void rewrite_function(Arena *arena, const Cubin *cubin, const CubinFunction *function,
-                      const RewritePlan *plan, FunctionUpdate *update, RewriteReport *report) {
+void rewrite_function_cached(Arena *arena, WordCache *cache, const Cubin *cubin,
+                             const CubinFunction *function, const RewritePlan *plan, FunctionUpdate *update,
+                             RewriteReport *report) {
     *update = (FunctionUpdate){0};
     *report =
         (RewriteReport){.before.resources = function->resources, .after.resources = function->resources};
@@ -195,7 +196,7 @@ void rewrite_function(Arena *arena, const Cubin *cubin, const CubinFunction *fun
                          arena_child(arena),
                          .error = {SASSFIX_OK, ""}};
     const Arch *arch = arch_find(cubin->sm);
-    bool succeeded = arch ? kernel_lift(arena, arch, function, &report->kernel, &rewriter.error)
+    bool succeeded = arch ? kernel_lift_cached(arena, cache, arch, function, &report->kernel, &rewriter.error)
                           : FAIL(&rewriter.error, SASSFIX_UNSUPPORTED, "sm_%d is not supported", cubin->sm);
     if (succeeded) {
         report->before = report->after = measure(&report->kernel, &plan->contract);
