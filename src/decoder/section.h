@@ -31,7 +31,7 @@ static inline bool next_word(const Arch *arch, Bytes code, uint32_t *offset, Sec
 static inline void place_instruction(const Arch *arch, const SectionWord *from, Instruction *instruction) {
     instruction->origin = from->offset;
     instruction->control = control_in_bits(arch, from->control);
-    if (arch->family == FAMILY_VOLTA && instruction->form)
+    if (arch->family == FAMILY_VOLTA && instruction->control.reuse && instruction->form)
         instruction->control.reuse &= instruction->form->reuse_mask;
 }
 

@@ -50,16 +50,18 @@ static bool is_same_everywhere(const Instruction *instruction) {
     return is_same;
 }
 
-static void decode_cached(WordCache *cache, const SectionWord *from, uint32_t hash,
+static bool decode_cached(WordCache *cache, const SectionWord *from, uint32_t hash,
                           Instruction *instruction) {
     Word key = word_key(from->word);
     WordSlot *slot = find_slot(cache, key, hash);
+    bool is_known = true;
     if (slot && slot->entry) {
-        *instruction = cache->entries[slot->entry - 1];
+        const Instruction *entry = &cache->entries[slot->entry - 1];
+        __builtin_prefetch(entry->memo);
+        *instruction = *entry;
         instruction->word = from->word;
-        __builtin_prefetch(instruction->memo);
     } else {
-        decode_instruction(cache->arch, from->word, from->offset, instruction);
+        is_known = decode_instruction(cache->arch, from->word, from->offset, instruction);
         if (slot && cache->count < cache->capacity && is_same_everywhere(instruction)) {
             memo_build(&cache->arena, instruction);
             cache->entries[cache->count] = *instruction;
@@ -68,6 +70,7 @@ static void decode_cached(WordCache *cache, const SectionWord *from, uint32_t ha
         }
     }
     place_instruction(cache->arch, from, instruction);
+    return is_known;
 }
 
 static void start_afresh(WordCache *cache, const Arch *arch) {
@@ -100,8 +103,7 @@ size_t decode_section_cached(Arena *arena, WordCache *cache, const Arch *arch, B
         uint32_t ahead = cache->slots[hashes[i + LOOKAHEAD] & slot_mask(cache)].entry;
         for (size_t line = 0; line < sizeof(Instruction); line += 64)
             __builtin_prefetch((const char *)(cache->entries + ahead - !!ahead) + line);
-        decode_cached(cache, words + i, hashes[i], items + i);
-        unknown += !items[i].form;
+        unknown += !decode_cached(cache, words + i, hashes[i], items + i);
         const Memo *behind = i >= LOOKAHEAD ? items[i - LOOKAHEAD].memo : NULL;
         if (behind) {
             __builtin_prefetch(behind->operation);

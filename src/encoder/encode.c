@@ -130,6 +130,11 @@ static void write_main_field(Encoder *encoder, const OperandForm *form, const Op
 static void write_operand(Encoder *encoder, const OperandForm *form, const Operand *operand,
                           uint32_t offset) {
     write_main_field(encoder, form, operand, offset);
+    if (form->is_plain) {
+        encoder->fits &= !(operand->flags & (OPERAND_NEGATED | OPERAND_ABSOLUTE | OPERAND_INVERTED)) &
+                         (operand->suffixes[0] == MOD_NONE) & (operand->suffixes[1] == MOD_NONE);
+        return;
+    }
     write_field(encoder, form->negate, !!(operand->flags & OPERAND_NEGATED), 0);
     write_field(encoder, form->absolute, !!(operand->flags & OPERAND_ABSOLUTE), 0);
     write_field(encoder, form->invert, !!(operand->flags & OPERAND_INVERTED), 0);

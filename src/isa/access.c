@@ -24,8 +24,11 @@ static inline void add_range(Accesses *accesses, unsigned access, unsigned opera
                              unsigned number, unsigned width) {
     int count = MIN((int)width, files[file].limit - (int)number);
     access &= -(unsigned)(count > 0);
-    accesses->reads[accesses->read_count] = accesses->writes[accesses->write_count] =
-        (LocationRange){files[file].first + number, count, operand};
+    LocationRange *read = accesses->reads + accesses->read_count,
+                  *write = accesses->writes + accesses->write_count;
+    read->first = write->first = files[file].first + number;
+    read->count = write->count = count;
+    read->operand = write->operand = operand;
     bool reads = access & OPERAND_READ, writes = access & OPERAND_WRITTEN;
     accesses->read_count += reads;
     accesses->write_count += writes;

@@ -1,6 +1,7 @@
 // A decoded instruction: what its text says, as data.
 #pragma once
 
+#include <endian.h>
 #include <stdalign.h>
 
 #include "isa/arch.h"
@@ -98,8 +99,14 @@ static inline bool is_pure(const Instruction *instruction) {
 
 // The 21-bit control field of sm_50 and later.
 static inline Control control_unpack(uint32_t bits) {
-    return (Control){bits & 15, bits >> 4 & 1, bits >> 5 & 7, bits >> 8 & 7, bits >> 11 & 63, bits >> 17 & 15,
-                     0};
+    // Built as one word: a load of bytes that were just stored one by one stalls the processor.
+    uint64_t wide = bits;
+    union {
+        uint64_t bytes;
+        Control control;
+    } spread = {htole64((wide & 15) | (wide >> 4 & 1) << 8 | (wide >> 5 & 7) << 16 | (wide >> 8 & 7) << 24 |
+                        (wide >> 11 & 63) << 32 | (wide >> 17 & 15) << 40)};
+    return spread.control;
 }
 
 // Before sm_70 a word holds none.
