@@ -13,6 +13,7 @@ cubin-fixtures:
 	for sm in 35 50 80; do $(NVCC_KEPLER) -cubin -lineinfo -arch=sm_$$sm module.cu -o module.sm_$$sm.cubin; done; \
 	$(NVCC) -cubin -lineinfo -arch=sm_90 module.cu -o module.sm_90.cubin; \
 	$(NVCC) -cubin -lineinfo -arch=sm_90a jit.ptx -o jit.sm_90.cubin; \
+	$(NVCC) -cubin -arch=sm_90 duplicates.cu -o duplicates.sm_90.cubin; \
 	$(NVCC) -cubin -dlink -rdc=true -lineinfo -arch=sm_90 calls.cu module.cu -o linked.sm_90.cubin; \
 	$(NVCC) -cubin -dlink -rdc=true -arch=sm_90 calls.cu -o calls.sm_90.cubin; \
 	$(NVCC) -fatbin $(MARKER_FLAGS) --compress-mode=none marker.cu -o plain.fatbin; \

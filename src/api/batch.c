@@ -5,6 +5,7 @@
 #include "api/outcome.h"
 #include "api/pool.h"
 #include "api/profile.h"
+#include "cubin/duplicates.h"
 
 // A cubin under way takes about four times its size: itself, the updates, the new image and its packed form.
 #define UNPACKED_AT_ONCE (UINT64_C(32) << 20)
@@ -25,6 +26,7 @@ typedef struct {
     Share *shares;
     Cubin before, after;
     const SourceLines *lines;
+    const Duplicates *duplicates;
     FunctionUpdate *updates;
     FunctionOutcome *outcomes; // by function; one that was not chosen has no name
     size_t function_count;
@@ -84,12 +86,39 @@ static bool open_cubin(const Task *task, Error *error) {
     job->function_count = job->before.functions.count;
     job->shares = NEW(arena, Share, task->batch->threads);
     job->lines = cubin_source_lines(arena, &job->before);
+    job->duplicates = cubin_find_duplicates(arena, &job->before);
     job->updates = NEW(arena, FunctionUpdate, job->function_count);
     job->outcomes = NEW(task->results, FunctionOutcome, job->function_count);
     return true;
 }
 
-static void rewrite_one(const Task *task, size_t index) {
+// The latest rewrite, which also serves the function's duplicates that have the same plan.
+typedef struct {
+    bool exists;
+    ArenaMark start; // in the scratch arena
+    RewritePlan plan;
+    RewriteReport report;
+    FunctionUpdate update;
+    const char *diff;
+} Rewrite;
+
+static void rewrite_anew(const Task *task, const CubinFunction *function, const RewritePlan *plan,
+                         Rewrite *latest) {
+    Job *job = task->job;
+    arena_rewind(task->scratch, latest->start);
+    *latest = (Rewrite){true, latest->start, .plan = *plan};
+    FunctionUpdate update = {0};
+    rewrite_function_cached(task->scratch, &task->batch->caches[task->worker->index], &job->before, function,
+                            plan, &update, &latest->report);
+    if (!latest->report.changed)
+        return;
+    latest->update =
+        keep_update(worker_borrow(task->worker, &job->shares[task->worker->index].arena), &update);
+    if (task->batch->hooks.wants_diff)
+        latest->diff = keep_text(task->results, kernel_diff(task->scratch, &latest->report.kernel));
+}
+
+static void rewrite_one(const Task *task, size_t index, Rewrite *latest) {
     const Batch *batch = task->batch;
     Job *job = task->job;
     const CubinFunction *function = &job->before.functions.items[index];
@@ -104,17 +133,21 @@ static void rewrite_one(const Task *task, size_t index) {
         outcome->plan_note =
             keep_text(task->results, batch->hooks.choose_plan(batch->hooks.context, task->scratch,
                                                               &job->before, function, &plan));
-    FunctionUpdate update = {0};
-    RewriteReport report = {0};
-    rewrite_function_cached(task->scratch, &batch->caches[task->worker->index], &job->before, function, &plan,
-                            &update, &report);
-    keep_report(task->results, &report, &job->lines[index], outcome);
-    if (!report.changed)
+    if (!latest->exists || !plans_are_equal(&plan, &latest->plan))
+        rewrite_anew(task, function, &plan, latest);
+    keep_report(task->results, &latest->report, &job->lines[index], outcome);
+    job->updates[index] = latest->update;
+    outcome->diff = latest->diff;
+}
+
+static void rewrite_with_duplicates(const Task *task, size_t index) {
+    const Duplicates *duplicates = task->job->duplicates;
+    if (!duplicates[index].is_first)
         return;
-    job->updates[index] =
-        keep_update(worker_borrow(task->worker, &job->shares[task->worker->index].arena), &update);
-    if (batch->hooks.wants_diff)
-        outcome->diff = keep_text(task->results, kernel_diff(task->scratch, &report.kernel));
+    Rewrite latest = {.start = arena_mark(task->scratch)};
+    do
+        rewrite_one(task, index, &latest);
+    while ((index = duplicates[index].next) != 0);
 }
 
 static size_t count_changes(const Job *job, size_t first, size_t end) {
@@ -241,7 +274,7 @@ static bool run_task(void *context, Worker *worker, size_t entry, unsigned stage
     case STAGE_OPEN:
         return open_cubin(&task, error);
     case STAGE_REWRITE:
-        rewrite_one(&task, index);
+        rewrite_with_duplicates(&task, index);
         return true;
     case STAGE_WRITE:
         return write_cubin(&task, error);

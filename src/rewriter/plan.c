@@ -1,8 +1,17 @@
 #include "rewriter/plan.h"
 
+#include <string.h>
+
 #define PASS_NAME(id, name) name,
 static const char *const names[] = {EACH_PASS(PASS_NAME)};
 
 const char *pass_name(Pass pass) {
     return names[pass];
+}
+
+bool plans_are_equal(const RewritePlan *a, const RewritePlan *b) {
+    return a->passes == b->passes && a->forced == b->forced &&
+           !memcmp(a->contract.block, b->contract.block, sizeof a->contract.block) &&
+           a->contract.dynamic_shared_bytes == b->contract.dynamic_shared_bytes &&
+           a->contract.cooperative == b->contract.cooperative;
 }

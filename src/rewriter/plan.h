@@ -36,3 +36,5 @@ typedef struct {
     uint32_t forced; // passes that act wherever it is safe, whatever the cost model says
     LaunchContract contract;
 } RewritePlan;
+
+bool plans_are_equal(const RewritePlan *a, const RewritePlan *b);

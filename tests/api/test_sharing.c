@@ -1,0 +1,183 @@
+// Work that is shared between kernels must give what each would have got alone.
+#include <glob.h>
+
+#include "api/batch.h"
+#include "base/random.h"
+#include "cubin/duplicates.h"
+#include "decoder/section.h"
+#include "support/fixtures.h"
+#include "support/sass.h"
+#include "support/testing.h"
+
+static void for_each_sample(void (*check)(const Cubin *cubin, WordCache *cache), uint32_t capacity) {
+    WordCache cache = {.capacity = capacity};
+    glob_t paths;
+    assert_int_equal(glob(SAMPLE_CUBIN("*.sm_*"), 0, NULL, &paths), 0);
+    // One architecture at a time, as another empties the cache.
+    for (const int *sm = (const int[]){35, 50, 90, 0}; *sm; sm++)
+        for (size_t i = 0; i < paths.gl_pathc; i++) {
+            ArenaMark mark = arena_mark(test_arena());
+            const Cubin *cubin = opened_cubin(fixture_bytes(paths.gl_pathv[i]));
+            if (cubin->sm == *sm)
+                check(cubin, &cache);
+            arena_rewind(test_arena(), mark);
+        }
+    globfree(&paths);
+    arena_free(&cache.arena);
+}
+
+static void assert_decodes_alike(const Arch *arch, Bytes code, WordCache *cache) {
+    Instructions alone, cached;
+    assert_int_equal(decode_section(test_arena(), arch, code, &alone),
+                     decode_section_cached(test_arena(), cache, arch, code, &cached));
+    assert_int_equal(alone.count, cached.count);
+    for (size_t i = 0; i < alone.count; i++) {
+        const Instruction *a = &alone.items[i], *b = &cached.items[i];
+        assert_ptr_equal(a->form, b->form);
+        assert_int_equal(a->origin, b->origin);
+        assert_int_equal(a->guard, b->guard);
+        assert_int_equal(control_pack(a->control), control_pack(b->control));
+        assert_int_equal(a->control.kepler, b->control.kepler);
+        assert_memory_equal(&a->word, &b->word, sizeof a->word);
+        assert_memory_equal(a->modifiers, b->modifiers, sizeof a->modifiers);
+        assert_memory_equal(a->operands, b->operands, sizeof a->operands);
+    }
+}
+
+static void check_decoding(const Cubin *cubin, WordCache *cache) {
+    Random random = {1};
+    VEC_EACH (function, &cubin->functions) {
+        uint8_t *code = arena_copy(test_arena(), function->code.data, function->code.size);
+        for (int round = 0; round < 3; round++) {
+            assert_decodes_alike(arch_find(cubin->sm), (Bytes){code, function->code.size}, cache);
+            // From sm_70 these are the bits of the control code.
+            for (size_t at = 0; at + 16 <= function->code.size; at += 16) {
+                uint32_t bit = CONTROL_START + random_below(&random, 21);
+                code[at + bit / 8] ^= 1U << bit % 8;
+            }
+        }
+    }
+}
+
+static void cached_words_decode_alike(void **state) {
+    (void)state;
+    for_each_sample(check_decoding, 16);
+    for_each_sample(check_decoding, 4096);
+}
+
+// The cache's key leaves the rest out.
+static void no_row_fixes_a_control_bit_but_yield_and_reuse(void **state) {
+    (void)state;
+    for (unsigned i = 0; i < isa_table_volta.form_count; i++)
+        assert_int_equal(
+            word_bits(isa_table_volta.forms[i].mask, CONTROL_START, REUSE_START - CONTROL_START) & ~16U, 0);
+}
+
+static void check_rewriting(const Cubin *cubin, WordCache *cache) {
+    RewritePlan plan = {ALL_PASSES, .contract.block = {128}};
+    VEC_EACH (function, &cubin->functions) {
+        FunctionUpdate alone, cached;
+        RewriteReport report;
+        rewrite_function(test_arena(), cubin, function, &plan, &alone, &report);
+        rewrite_function_cached(test_arena(), cache, cubin, function, &plan, &cached, &report);
+        assert_true(bytes_equal(alone.code, cached.code));
+    }
+}
+
+static void cached_words_are_rewritten_alike(void **state) {
+    (void)state;
+    for_each_sample(check_rewriting, 4096);
+}
+
+// Here the mask is idle in one kernel and needed in the other.
+static void a_literal_is_read_from_each_kernels_own_bank(void **state) {
+    (void)state;
+    WordCache cache = {.capacity = 64};
+    static const uint32_t masks[] = {UINT32_MAX, 0x12345678};
+    for (size_t i = 0; i < COUNT_OF(masks); i++) {
+        Cubin *cubin = sass_cubin(50, "LDG.E R0, [R2]; LOP.AND R0, R0, c[0x2][0x0]; STG.E [R2], R0; EXIT");
+        cubin->functions.items->constant_banks[COMPILER_BANK] = (Bytes){(const uint8_t *)&masks[i], 4};
+        FunctionUpdate update;
+        RewriteReport report;
+        rewrite_function_cached(test_arena(), &cache, cubin, cubin->functions.items,
+                                &(RewritePlan){.passes = ALL_PASSES}, &update, &report);
+        assert_int_equal(report.changed, masks[i] == UINT32_MAX);
+    }
+    arena_free(&cache.arena);
+}
+
+static bool are_duplicates(const CubinFunction *a, const CubinFunction *b) {
+    CubinFunction pair[2];
+    memcpy(pair, a, sizeof *a);
+    memcpy(pair + 1, b, sizeof *b);
+    const Duplicates *found = cubin_find_duplicates(test_arena(), &(Cubin){.functions = {pair, 2, 2}});
+    assert_int_equal(found[0].next, !found[1].is_first);
+    return found[0].next;
+}
+
+#define DUPLICATES CUBIN_FIXTURE("duplicates.sm_90.cubin")
+
+static void duplicates_differ_in_their_names_alone(void **state) {
+    (void)state;
+    const Cubin *cubin = opened_cubin(fixture_bytes(DUPLICATES));
+    const CubinFunction *first = function_named(cubin, "first");
+    CubinFunction *second = arena_copy(test_arena(), function_named(cubin, "second"), sizeof *second);
+    assert_true(are_duplicates(first, second));
+    assert_false(are_duplicates(first, function_named(cubin, "bounded")));
+    Bytes *parts[] = {&second->code, &second->constant_banks[0]};
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        uint8_t *copy = arena_copy(test_arena(), parts[i]->data, parts[i]->size);
+        parts[i]->data = copy;
+        copy[parts[i]->size - 1] ^= 1;
+        assert_false(are_duplicates(first, second));
+        copy[parts[i]->size - 1] ^= 1;
+        assert_true(are_duplicates(first, second));
+    }
+    second->parameters.items[1].size = 4;
+    assert_false(are_duplicates(first, second));
+}
+
+static const char *give_one_a_block(void *chosen, Arena *arena, const Cubin *cubin,
+                                    const CubinFunction *function, RewritePlan *plan) {
+    (void)arena, (void)cubin;
+    plan->contract.block[0] = strcmp(function->name, chosen) ? 0 : 128;
+    return NULL;
+}
+
+static void each_duplicate_follows_its_own_plan(void **state) {
+    (void)state;
+    Bytes input = fixture_bytes(DUPLICATES);
+    const Cubin *before = opened_cubin(input);
+    VEC_EACH (chosen, &before->functions) {
+        Settings settings = default_settings();
+        BatchHooks hooks = {.context = (void *)chosen->name, .choose_plan = give_one_a_block};
+        Binary binary;
+        BatchResult result;
+        Error error;
+        assert_true(binary_open(test_arena(), input, 0, &binary, &error));
+        assert_true(batch_rewrite(test_arena(), &binary, &settings, &hooks, &result, &error));
+        const Cubin *after = opened_cubin(result.image);
+        VEC_EACH (function, &before->functions) {
+            RewritePlan plan = settings.plan;
+            give_one_a_block(hooks.context, NULL, before, function, &plan);
+            FunctionUpdate alone;
+            RewriteReport report;
+            rewrite_function(test_arena(), before, function, &plan, &alone, &report);
+            const CubinFunction *written = function_named(after, function->name);
+            assert_true(bytes_equal(written->code, report.changed ? alone.code : function->code));
+            assert_int_equal(written->resources.shared_bytes != 0, function == chosen);
+        }
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(cached_words_decode_alike),
+        cmocka_unit_test(no_row_fixes_a_control_bit_but_yield_and_reuse),
+        cmocka_unit_test(cached_words_are_rewritten_alike),
+        cmocka_unit_test(a_literal_is_read_from_each_kernels_own_bank),
+        cmocka_unit_test(duplicates_differ_in_their_names_alone),
+        cmocka_unit_test(each_duplicate_follows_its_own_plan),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
