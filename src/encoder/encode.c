@@ -160,11 +160,12 @@ void encode_control(const Arch *arch, const Instruction *instruction, Word *word
     if (arch->family != FAMILY_VOLTA)
         return;
     uint64_t reuse_mask = instruction->form ? instruction->form->reuse_mask : 15;
-    uint64_t reuse = word_bits(*word, REUSE_START, 4) & ~reuse_mask;
-    if (instruction->control.no_yield || !instruction->form) // an instruction that yields has no reuse flags
-        reuse |= instruction->control.reuse & reuse_mask;
-    word_set_bits(word, CONTROL_START, REUSE_START - CONTROL_START, control_pack(instruction->control));
-    word_set_bits(word, REUSE_START, 4, reuse);
+    // An instruction that yields has no reuse flags.
+    bool may_reuse = instruction->control.no_yield || !instruction->form;
+    uint64_t fixed = low_mask(REUSE_START - CONTROL_START),
+             flags = reuse_mask << (REUSE_START - CONTROL_START);
+    uint64_t code = control_pack(instruction->control) & (fixed | (flags & -(uint64_t)may_reuse));
+    word->high = (word->high & ~((fixed | flags) << (CONTROL_START - 64))) | code << (CONTROL_START - 64);
 }
 
 bool encode_instruction(const Arch *arch, const Instruction *instruction, uint32_t offset, Word *word) {

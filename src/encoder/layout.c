@@ -77,8 +77,8 @@ static void map_instructions(const Layout *layout) {
         else if (code->items[i].opcode == OP_EXIT)
             VEC_PUSH(layout->arena, &update->added_exits, instruction_offset(layout->arch, i));
     }
-    for (size_t word = 0; word < old_words; word++)
-        next[word + 1] += next[word];
+    for (uint32_t word = 0, sum = 0; word <= old_words; word++)
+        next[word] = sum += next[word];
     OffsetMap map = empty_map(layout->arena, next[old_words]);
     for (size_t i = 0; i < code->count; i++)
         if (fates[i] != FATE_NEW) {

@@ -7,6 +7,7 @@ typedef struct {
     Arena *arena;
     Kernel *kernel;   // its code still has the padding
     bool *labelled;   // by instruction: control may arrive other than from the one before
+    Indices flow;     // the instructions that may transfer control or take an address
     WordCache *cache; // may be NULL
     bool for_reading;
     Error *error;

@@ -150,9 +150,8 @@ bool lift_jump_tables(Lifting *lifting) {
     Kernel *kernel = lifting->kernel;
     Candidates candidates = {0};
     bool bank_is_private = kernel->function->is_kernel; // the linker appends the tables of callees
-    for (int32_t i = 0; i < (int32_t)kernel->code.count; i++) {
-        if (!may_transfer(&kernel->code.items[i]))
-            continue;
+    VEC_EACH (index, &lifting->flow) {
+        int32_t i = *index;
         Transfer transfer = transfer_of(&kernel->code.items[i]);
         bank_is_private &= transfer != TRANSFER_EXTERNAL_CALL;
         if (transfer != TRANSFER_TABLE)

@@ -117,14 +117,13 @@ static bool lift_target(Lifting *lifting, Instruction *instruction) {
 }
 
 // The hardware runs the instructions up to the target as one operation.
-static void pin_collective_regions(const Instructions *code) {
-    int32_t region_end = 0;
-    for (int32_t i = 0; i < (int32_t)code->count; i++) {
-        if (code->items[i].opcode == OP_WARPSYNC)
-            region_end = MAX(region_end, code->items[i].target);
-        if (i < region_end)
-            code->items[i].marks |= INSTRUCTION_PINNED;
-    }
+static void pin_collective_regions(const Lifting *lifting) {
+    Instruction *code = lifting->kernel->code.items;
+    int32_t next = 0;
+    VEC_EACH (index, &lifting->flow)
+        for (next = MAX(next, *index); code[*index].opcode == OP_WARPSYNC && next < code[*index].target;
+             next++)
+            code[next].marks |= INSTRUCTION_PINNED;
 }
 
 static bool is_plain(const Lifting *lifting, size_t index, Opcode opcode) {
@@ -224,11 +223,13 @@ static bool lift(Lifting *lifting, const Arch *arch, const CubinFunction *functi
     VEC_EACH (instruction, &kernel->code) {
         if (!lifting->for_reading && has_unknown_effects(instruction))
             return refuse_instruction(instruction, "has effects that are not known", lifting->error);
-        if ((may_transfer(instruction) || instruction->opcode == OP_LEPC) &&
-            !lift_target(lifting, instruction))
+        if (!may_transfer(instruction) && instruction->opcode != OP_LEPC)
+            continue;
+        VEC_PUSH(lifting->arena, &lifting->flow, (int32_t)(instruction - kernel->code.items));
+        if (!lift_target(lifting, instruction))
             return false;
     }
-    pin_collective_regions(&kernel->code);
+    pin_collective_regions(lifting);
     if (!lift_jump_tables(lifting) || !lift_return_addresses(lifting) || !drop_padding(lifting))
         return false;
     // These mean more than their words say, so a shared memo is not theirs.

@@ -123,7 +123,8 @@ static bool lift_program_counter(Lifting *lifting, int32_t index) {
 
 static bool lift_calls(Lifting *lifting, const Returns *returns) {
     const Instructions *code = &lifting->kernel->code;
-    for (int32_t i = 0; i < (int32_t)code->count; i++) {
+    VEC_EACH (index, &lifting->flow) {
+        int32_t i = *index;
         Instruction *instruction = &code->items[i];
         bool lifted = true;
         if (instruction->opcode == OP_CALL && transfer_of(instruction) == TRANSFER_CALL)
@@ -142,8 +143,8 @@ bool lift_return_addresses(Lifting *lifting) {
     const Instructions *code = &lifting->kernel->code;
     int32_t count = (int32_t)code->count, first_callee = count;
     Returns returns = {.fixed_to = NEW(lifting->arena, bool, count)};
-    for (int32_t i = 0; i < count; i++)
-        if (code->items[i].opcode == OP_RET && !lift_return(lifting, i, &returns))
+    VEC_EACH (index, &lifting->flow)
+        if (code->items[*index].opcode == OP_RET && !lift_return(lifting, *index, &returns))
             return false;
     if (!lift_calls(lifting, &returns))
         return false;

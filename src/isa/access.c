@@ -19,50 +19,57 @@ static const struct {
     [OPERAND_MEMORY] = {LOCATION_REGISTER, RZ},
 };
 
+// The ends of the two lists. Kept apart from them, it stays in registers.
+typedef struct {
+    LocationRange *read, *write;
+    unsigned location_count;
+} Ends;
+
 // It writes the range to both lists and then decides which keep it, as that takes no branch.
-static inline void add_range(Accesses *accesses, unsigned access, unsigned operand, OperandKind file,
-                             unsigned number, unsigned width) {
+static inline void add_range(Ends *ends, unsigned access, unsigned operand, OperandKind file, unsigned number,
+                             unsigned width) {
     int count = MIN((int)width, files[file].limit - (int)number);
     access &= -(unsigned)(count > 0);
-    LocationRange *read = accesses->reads + accesses->read_count,
-                  *write = accesses->writes + accesses->write_count;
-    read->first = write->first = files[file].first + number;
-    read->count = write->count = count;
-    read->operand = write->operand = operand;
+    ends->read->first = ends->write->first = files[file].first + number;
+    ends->read->count = ends->write->count = count;
+    ends->read->operand = ends->write->operand = operand;
     bool reads = access & OPERAND_READ, writes = access & OPERAND_WRITTEN;
-    accesses->read_count += reads;
-    accesses->write_count += writes;
-    accesses->location_count += (unsigned)count * (reads + writes);
+    ends->read += reads;
+    ends->write += writes;
+    ends->location_count += (unsigned)count * (reads + writes);
 }
 
-static void add_uniform_address(Accesses *accesses, const Operand *operand, unsigned number) {
-    add_range(accesses, OPERAND_READ, number, OPERAND_UNIFORM, operand->ureg, operand->ureg_width);
-    add_range(accesses, OPERAND_READ, number, OPERAND_UNIFORM, operand->descriptor, 2);
+static inline void add_uniform_address(Ends *ends, const Operand *operand, unsigned number) {
+    add_range(ends, OPERAND_READ, number, OPERAND_UNIFORM, operand->ureg, operand->ureg_width);
+    add_range(ends, OPERAND_READ, number, OPERAND_UNIFORM, operand->descriptor, 2);
 }
 
-static void add_predicates(Accesses *accesses, const Operand *operand, unsigned number) {
+static inline void add_predicates(Ends *ends, const Operand *operand, unsigned number) {
     OperandKind file = operand->kind == OPERAND_PREDICATES ? OPERAND_PREDICATE : OPERAND_UNIFORM_PREDICATE;
     for (unsigned predicate = 0; predicate < PT; predicate++)
-        add_range(accesses, operand->flags, number, file, predicate,
+        add_range(ends, operand->flags, number, file, predicate,
                   operand->width && operand->value >> predicate & 1);
 }
 
 void instruction_accesses(const Instruction *instruction, Accesses *accesses) {
-    accesses->read_count = accesses->write_count = accesses->location_count = 0;
+    Ends ends = {accesses->reads, accesses->writes, 0};
     if (instruction->form)
-        add_range(accesses, OPERAND_READ, GUARD_OPERAND,
+        add_range(&ends, OPERAND_READ, GUARD_OPERAND,
                   instruction->form->uniform_guard ? OPERAND_UNIFORM_PREDICATE : OPERAND_PREDICATE,
                   instruction->guard, 1);
-    for (unsigned i = 0; i < instruction->operand_count; i++) {
+    for (unsigned i = 0, count = instruction->operand_count; i < count; i++) {
         const Operand *operand = &instruction->operands[i];
         bool is_address = operand->kind == OPERAND_CONSTANT || operand->kind == OPERAND_MEMORY;
-        add_range(accesses, is_address ? OPERAND_READ : operand->flags, i, operand->kind, operand->reg,
+        add_range(&ends, is_address ? OPERAND_READ : operand->flags, i, operand->kind, operand->reg,
                   operand->width);
         if ((operand->ureg & operand->descriptor) != URZ && is_address)
-            add_uniform_address(accesses, operand, i);
+            add_uniform_address(&ends, operand, i);
         if (operand->kind >= OPERAND_PREDICATES)
-            add_predicates(accesses, operand, i);
+            add_predicates(&ends, operand, i);
     }
+    accesses->read_count = (unsigned)(ends.read - accesses->reads);
+    accesses->write_count = (unsigned)(ends.write - accesses->writes);
+    accesses->location_count = ends.location_count;
 }
 
 const char *location_name(Location location, char buffer[static 8]) {
