@@ -1,25 +1,30 @@
 #include "rewriter/coalesce.h"
 
+#include "rewriter/room.h"
+
 // Renaming a register with more accesses than this may upset the banks of a carefully tuned loop.
 enum { MAX_TUNED_ACCESSES = 16 };
 // Webs that a deleted copy has joined form a ring, and move together. The limit keeps the work linear.
 enum { MAX_RING = 16 };
+// Of the reads in a lifetime, this many are searched for a plain obstacle.
+enum { MAX_SEARCHED_READS = 96 };
 
 typedef struct {
     Web *members[MAX_RING];
     unsigned count, accesses, lowest;
-    bool frozen;
+    bool frozen, meets_texture;
 } Ring;
 
 static void find_ring(Web *first, Ring *ring) {
     ring->count = ring->accesses = 0;
     ring->lowest = RZ;
-    ring->frozen = false;
-    for (Web *web = first; web != first || !ring->count; web += web->next_in_ring) {
+    ring->frozen = ring->meets_texture = false;
+    for (Web *web = first; web != first || !ring->count; web = web->next_in_ring) {
         ring->members[ring->count++] = web;
         ring->accesses += web->accesses - 2 * (web != first); // each link was a copy
         ring->lowest = MIN(ring->lowest, (unsigned)(web->lowest + web->distance));
         ring->frozen |= web->frozen;
+        ring->meets_texture |= web->meets_texture;
     }
 }
 
@@ -31,9 +36,9 @@ static bool is_in_ring(const Ring *ring, const Web *web) {
 }
 
 static void join_rings(Web *a, Web *b) {
-    const Web *after_a = a + a->next_in_ring, *after_b = b + b->next_in_ring;
-    a->next_in_ring = (int32_t)(after_b - a);
-    b->next_in_ring = (int32_t)(after_a - b);
+    Web *after_a = a->next_in_ring;
+    a->next_in_ring = b->next_in_ring;
+    b->next_in_ring = after_a;
 }
 
 static void visit_ring(Webs *webs, const Ring *ring, Action action) {
@@ -41,8 +46,61 @@ static void visit_ring(Webs *webs, const Ring *ring, Action action) {
         visit_web(webs, ring->members[i], ring->members[i]->distance, action);
 }
 
+static bool stays_put(const Webs *webs, const Ring *ring, ValueId id) {
+    const Web *web = webs->studied[id];
+    return !web || (!web->distance && !is_in_ring(ring, web));
+}
+
+static bool is_written_during(const Webs *webs, const Ring *ring, int slot, const Lifetime *lifetime) {
+    const Values *values = &webs->analysis->values;
+    ValueId first = values->first_result[lifetime->start / 2],
+            end = values->first_result[(lifetime->end + 1) / 2];
+    const ValueId *write = values->writes + values->first_write[slot];
+    uint32_t count = values->first_write[slot + 1] - values->first_write[slot];
+    if (!count)
+        return false;
+    for (; count > 1; count -= count / 2)
+        write += write[count / 2] < end ? count / 2 : 0;
+    return *write >= first && *write < end && stays_put(webs, ring, *write);
+}
+
+static bool is_read_during(const Webs *webs, const Ring *ring, Location reg, const Lifetime *lifetime) {
+    const Analysis *analysis = webs->analysis;
+    const Read *read = reads_of(&analysis->values, (int32_t)(lifetime->start + 1) / 2),
+               *end = reads_of(&analysis->values, (int32_t)lifetime->end / 2 + 1);
+    for (end = end - read > MAX_SEARCHED_READS ? read + MAX_SEARCHED_READS : end; read < end; read++)
+        if (read->location == reg && analysis->needed[read->instruction] && analysis->demanded[read->value] &&
+            stays_put(webs, ring, read->value) &&
+            !writes_early(&analysis->kernel->code.items[read->instruction]))
+            return true;
+    return false;
+}
+
+// Most moves fail, and for a reason that shows without tracing all that the other registers hold.
+static bool has_plain_obstacle(Webs *webs, const Ring *ring, int step) {
+    for (unsigned i = 0; i < ring->count; i++)
+        if (!is_in_bounds(ring->members[i], ring->members[i]->distance + step, webs->named_registers))
+            return true;
+    for (unsigned i = 0; i < ring->count; i++) {
+        Web *web = ring->members[i];
+        trace_web(webs, web);
+        for (const Lifetime *lifetime = web->lifetimes; lifetime < web->lifetimes + web->lifetime_count;
+             lifetime++) {
+            Location reg = (Location)(lifetime->location + web->distance + step);
+            int slot = webs->analysis->values.slot_of[reg];
+            if (slot >= 0 &&
+                (is_written_during(webs, ring, slot, lifetime) || is_read_during(webs, ring, reg, lifetime)))
+                return true;
+        }
+    }
+    return false;
+}
+
 static bool try_move(Webs *webs, const Ring *ring, int step) {
     if (ring->frozen || (ring->accesses > MAX_TUNED_ACCESSES && ring->lowest < webs->compiler_registers))
+        return false;
+    // A texture's source and result can share a point, which even a failed move then takes back.
+    if (!ring->meets_texture && has_plain_obstacle(webs, ring, step))
         return false;
     visit_ring(webs, ring, VACATE);
     bool fits = true;

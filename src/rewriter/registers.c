@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "isa/memo.h"
+#include "rewriter/room.h"
 #include "rewriter/target/occupancy.h"
-#include "rewriter/webs.h"
 
 // Tuples and long lives first, since they have the fewest places to go; then in code order.
 static int compare_webs(const void *first, const void *second) {
@@ -13,7 +13,7 @@ static int compare_webs(const void *first, const void *second) {
         return b->alignment - a->alignment;
     if (a->spans_blocks != b->spans_blocks)
         return b->spans_blocks - a->spans_blocks;
-    return a->start != b->start ? (a->start < b->start ? -1 : 1) : (a < b ? -1 : 1);
+    return a->start != b->start ? (a->start < b->start ? -1 : 1) : (a->root < b->root ? -1 : 1);
 }
 
 static bool place_from(Webs *webs, Web *web, unsigned first, unsigned register_count) {
@@ -27,10 +27,16 @@ static bool place_from(Webs *webs, Web *web, unsigned first, unsigned register_c
 // temporaries apart, so that they do not wait for each other; taking the lowest packs them tighter.
 static bool place_webs(Webs *webs, unsigned from, unsigned register_count, bool in_turn) {
     VEC(Web *) homeless = {0};
-    for (ValueId id = 0; id < webs->analysis->values.all.count; id++) {
-        Web *web = &webs->webs[id];
-        if (web->root != id || !web->accesses || web->highest < from ||
-            (web->frozen && web->highest < register_count))
+    const Values *values = &webs->analysis->values;
+    for (ValueId id = 0; id < values->all.count; id++) {
+        const Value *value = &values->all.items[id];
+        if (value->location >= from && is_register(value->location) &&
+            (value->is_read || value->kind == VALUE_RESULT))
+            web_of(webs, id);
+    }
+    // Vacating studies more webs, but they go before those that are left to see.
+    for (Web *web = webs->newest; web; web = web->older) {
+        if (!web->accesses || web->highest < from || (web->frozen && web->highest < register_count))
             continue;
         if (web->frozen)
             return false;

@@ -1,6 +1,8 @@
 // The compiler reuses a register as soon as its order of instructions allows, which ties that order down.
 #include "rewriter/spread.h"
 
+#include "base/bits.h"
+#include "rewriter/room.h"
 #include "rewriter/target/memory.h"
 
 // In points, two to an instruction: how early a load may want to start, and the slack worth seeking for
@@ -12,9 +14,9 @@ typedef struct {
     const Block *block;
 } Spreader;
 
-static bool has_room(Webs *webs, const Web *web, int distance, const Lifetime *span) {
+static bool has_room(const uint64_t *free, const Web *web, int distance) {
     for (int reg = web->lowest + distance; reg <= web->highest + distance; reg++)
-        if (!visit_points(webs->busy + (size_t)reg * webs->words, span, TEST))
+        if (!bits_hold(free, (unsigned)reg))
             return false;
     return true;
 }
@@ -22,26 +24,30 @@ static bool has_room(Webs *webs, const Web *web, int distance, const Lifetime *s
 // Finds the web registers that are also free for `lead` points before it, and keeps them so if `reserve`.
 static bool give_room(Spreader *spreader, Web *web, uint32_t lead, uint32_t trail, bool reserve) {
     Webs *webs = spreader->webs;
-    if (web->frozen || web->spans_blocks || !web->first_lifetime)
+    if (web->frozen)
+        return true;
+    trace_web(webs, web);
+    if (web->spans_blocks || !web->lifetime_count)
         return true;
     Lifetime span = {.start = UINT32_MAX};
-    for (uint32_t at = web->first_lifetime; at; at = webs->next_lifetime[at]) {
-        span.start = MIN(span.start, webs->lifetimes.items[at - 1].start);
-        span.end = MAX(span.end, webs->lifetimes.items[at - 1].end);
+    for (uint32_t i = 0; i < web->lifetime_count; i++) {
+        span.start = MIN(span.start, web->lifetimes[i].start);
+        span.end = MAX(span.end, web->lifetimes[i].end);
     }
     span.start -= MIN(lead, span.start - 2 * (uint32_t)spreader->block->first);
     span.end = MIN(span.end + trail, 2 * (uint32_t)spreader->block->end - 1);
     visit_web(webs, web, 0, VACATE);
+    uint64_t free[REGISTER_SET_WORDS];
+    find_free_registers(webs, &span, free);
     // Its own place first, then those of the same bank.
     for (int step = MAX(web->alignment, 2); step && step >= web->alignment; step /= 2) {
         for (int tried = 0; tried <= (int)webs->register_count / step + 1; tried++) {
             int distance = tried ? web->lowest % step + (tried - 1) * step - web->lowest : 0;
-            if (web->highest + distance >= (int)webs->register_count ||
-                !has_room(webs, web, distance, &span) ||
+            if (web->highest + distance >= (int)webs->register_count || !has_room(free, web, distance) ||
                 !try_place(webs, web, distance, webs->register_count))
                 continue;
             for (int reg = web->lowest + distance; reserve && reg <= web->highest + distance; reg++)
-                visit_points(webs->busy + (size_t)reg * webs->words, &span, OCCUPY);
+                reserve_points(webs, (unsigned)reg, &span);
             return web->frozen = true;
         }
     }
