@@ -31,16 +31,19 @@ static Timeline build_timeline(Rebuild *rebuild) {
     size_t count = rebuild->kernel->code.count;
     Timeline timeline = {rebuild, NEW(rebuild->arena, Moment, count),
                          NEW(rebuild->arena, int32_t, rebuild->cfg->blocks.count)};
+    Moment *moments = timeline.moments;
     uint32_t clock = 0;
     for (int32_t index = 0; index < (int32_t)count; index++) {
-        Moment *moment = &timeline.moments[index];
-        clock = moment->clock = MAX(moment->clock, clock + 2);
-        moment->waits = rebuild->timings[index].waits;
+        const Timing *timing = &rebuild->timings[index];
+        clock = moments[index].clock = MAX(moments[index].clock, clock + 2);
+        moments[index].waits = timing->waits;
+        if (!(rebuild->triggers[index] & STARTS_EVENTS))
+            continue;
         for (unsigned kind = 0; kind < EVENT_KINDS; kind++) {
-            int32_t user = rebuild->events[index][kind].needed_at;
-            if (user > index)
-                timeline.moments[user].clock =
-                    MAX(timeline.moments[user].clock, clock + event_cycles(&rebuild->timings[index], kind));
+            // A user further up has had its turn, and the event then holds up nothing.
+            int32_t user = MAX(needed_at(rebuild, index, kind), index);
+            moments[user].clock =
+                MAX(moments[user].clock, clock + (user > index) * event_cycles(timing, kind));
         }
     }
     VEC_EACH (block, &rebuild->cfg->blocks)
@@ -53,7 +56,7 @@ static Timeline build_timeline(Rebuild *rebuild) {
 static unsigned find_stretches(const Timeline *timeline, int32_t index, EventKind kind,
                                Stretch stretches[2]) {
     const Cfg *cfg = timeline->rebuild->cfg;
-    int32_t user = timeline->rebuild->events[index][kind].needed_at;
+    int32_t user = needed_at(timeline->rebuild, index, kind);
     int64_t done = timeline->moments[index].clock + event_cycles(&timeline->rebuild->timings[index], kind);
     if (user > index || user < 0) {
         stretches[0] = (Stretch){index + 1, MIN(user, index + MAX_SPAN), done};
@@ -84,7 +87,7 @@ static void occupy(Timeline *timeline, int32_t index, EventKind kind, unsigned b
 
 static unsigned choose_barrier(const Timeline *timeline, int32_t index, EventKind kind) {
     const Rebuild *rebuild = timeline->rebuild;
-    const Moment *use = &timeline->moments[rebuild->events[index][kind].needed_at];
+    const Moment *use = &timeline->moments[needed_at(rebuild, index, kind)];
     unsigned delays[SCOREBOARD_BARRIERS] = {0}, met = 0;
     Stretch stretches[2];
     for (unsigned i = find_stretches(timeline, index, kind, stretches); i-- > 0;)
@@ -115,30 +118,39 @@ static unsigned choose_barrier(const Timeline *timeline, int32_t index, EventKin
     return best;
 }
 
-static void allocate_round(Timeline *timeline, unsigned least_cycles) {
+static void allocate_barrier(Timeline *timeline, int32_t index, EventKind kind) {
     Rebuild *rebuild = timeline->rebuild;
-    for (int32_t index = 0; index < (int32_t)rebuild->kernel->code.count; index++)
-        for (int kind = EVENT_WRITE; kind >= EVENT_READ; kind--) {
-            Event *event = &rebuild->events[index][kind];
-            if (!event->wanted || event_cycles(&rebuild->timings[index], kind) < least_cycles)
-                continue;
-            unsigned barrier = choose_barrier(timeline, index, kind);
-            event->wanted = false;
-            rebuild->timings[index].barriers[kind] = barrier;
-            occupy(timeline, index, kind, barrier);
-            timeline->moments[event->needed_at].waits |= 1 << barrier;
-        }
+    unsigned barrier = choose_barrier(timeline, index, kind);
+    rebuild->events[index][kind].wanted = false;
+    rebuild->timings[index].barriers[kind] = barrier;
+    occupy(timeline, index, kind, barrier);
+    timeline->moments[needed_at(rebuild, index, kind)].waits |= 1 << barrier;
 }
+
+typedef struct {
+    int32_t instruction;
+    EventKind kind;
+} EventName;
 
 void allocate_barriers(Rebuild *rebuild) {
     ArenaMark mark = arena_mark(rebuild->arena);
     Timeline timeline = build_timeline(rebuild);
-    for (int32_t index = 0; index < (int32_t)rebuild->kernel->code.count; index++)
-        for (unsigned kind = 0; kind < EVENT_KINDS; kind++)
-            if (rebuild->timings[index].barriers[kind] < SCOREBOARD_BARRIERS)
-                occupy(&timeline, index, kind, rebuild->timings[index].barriers[kind]);
+    size_t most = EVENT_KINDS * rebuild->starters.count, served_count = 0, wanted_count = 0;
+    EventName *served = NEW_RAW(rebuild->arena, EventName, most),
+              *wanted = NEW_RAW(rebuild->arena, EventName, most);
+    VEC_EACH (index, &rebuild->starters)
+        for (int kind = EVENT_WRITE; kind >= EVENT_READ; kind--) {
+            served[served_count] = wanted[wanted_count] = (EventName){*index, kind};
+            served_count += rebuild->timings[*index].barriers[kind] < SCOREBOARD_BARRIERS;
+            wanted_count += rebuild->events[*index][kind].wanted;
+        }
+    for (const EventName *event = served; event < served + served_count; event++)
+        occupy(&timeline, event->instruction, event->kind,
+               rebuild->timings[event->instruction].barriers[event->kind]);
     // Slow operations choose first, as they have the most to lose.
-    allocate_round(&timeline, SLOW_CYCLES);
-    allocate_round(&timeline, 0);
+    for (int slow = true; slow >= false; slow--)
+        for (const EventName *event = wanted; event < wanted + wanted_count; event++)
+            if ((event_cycles(&rebuild->timings[event->instruction], event->kind) >= SLOW_CYCLES) == slow)
+                allocate_barrier(&timeline, event->instruction, event->kind);
     arena_rewind(rebuild->arena, mark);
 }

@@ -11,106 +11,6 @@
 
 enum { MAX_ROUNDS = 16, YIELD_INTERVAL = 12, KEPLER_DELAY = 0x20, KEPLER_TEXTURE_WAIT = 0xc2 };
 
-// Whether asynchronous instructions came, went or moved, so that the compiler's barriers may no longer suit.
-static bool needs_new_barriers(const Rebuild *rebuild, const Block *block) {
-    for (int32_t index = block->first; index < block->end; index++) {
-        const Instruction *instruction = &rebuild->kernel->code.items[index];
-        if (instruction->marks & INSTRUCTION_EDITED &&
-            (rebuild->timings[index].traits.asynchronous || has_barrier(instruction->control)))
-            return true;
-    }
-    return false;
-}
-
-static void release_barriers(Rebuild *rebuild, int32_t index) {
-    Timing *timing = &rebuild->timings[index];
-    for (unsigned kind = 0; kind < EVENT_KINDS; kind++)
-        if (!timing->traits.asynchronous ||
-            !(barrier_bit(timing->barriers[kind]) & rebuild->counted_barriers))
-            timing->barriers[kind] = NO_BARRIER;
-}
-
-// A fence that comes with no barrier gets one, and is waited for before anything that it could order.
-static void prepare_new_fence(Rebuild *rebuild, int32_t index) {
-    Timing *timing = &rebuild->timings[index];
-    if (timing->traits.commits_group)
-        timing->barriers[EVENT_WRITE] = 0; // the barrier of the compiler's cp.async groups
-    else if (timing->traits.asynchronous && timing->write_count && timing->traits.pipe == PIPE_MEMORY)
-        rebuild->events[index][EVENT_WRITE].awaited = true;
-}
-
-static void prepare_block(Rebuild *rebuild, const Block *block) {
-    bool release = needs_new_barriers(rebuild, block);
-    for (int32_t index = block->first; index < block->end; index++) {
-        const Instruction *instruction = &rebuild->kernel->code.items[index];
-        Timing *timing = &rebuild->timings[index];
-        timing->waits = timing->listed_waits;
-        // The count was for other loads. It comes down again as far as their readers need.
-        if (release && timing->counted_barrier < SCOREBOARD_BARRIERS &&
-            !(instruction->marks & INSTRUCTION_EDITED) &&
-            !(barrier_bit(timing->counted_barrier) & rebuild->fence_barriers))
-            timing->count_left = MAX_COUNT;
-        if (timing->traits.role < ROLE_FENCE && release)
-            release_barriers(rebuild, index);
-        else if (timing->traits.role >= ROLE_FENCE && instruction->marks & INSTRUCTION_EDITED &&
-                 !has_barrier(instruction->control))
-            prepare_new_fence(rebuild, index);
-    }
-}
-
-static void find_overwrites(Rebuild *rebuild) {
-    const Cfg *cfg = rebuild->cfg;
-    int32_t count = (int32_t)rebuild->kernel->code.count, lowest = count;
-    memset(rebuild->last_write, 0xff, sizeof rebuild->last_write);
-    for (int32_t index = 0; index < count; index++) {
-        const Timing *timing = &rebuild->timings[index];
-        for (unsigned i = 0; i < timing->write_count; i++)
-            rebuild->last_write[timing->writes[i].location] = index;
-        for (unsigned location = 0; timing->traits.role >= ROLE_DRAIN && location < LOCATION_COUNT;
-             location++)
-            rebuild->last_write[location] = index;
-    }
-    // First the lowest target of any jump from each block or a later one, then what that target can reach.
-    int32_t *first = rebuild->first_reachable = NEW_RAW(rebuild->arena, int32_t, cfg->blocks.count);
-    for (size_t number = cfg->blocks.count; number-- > 0;) {
-        lowest = MIN(lowest, cfg->blocks.items[number].first);
-        VEC_EACH (successor, &cfg->blocks.items[number].successors)
-            lowest = MIN(lowest, cfg->blocks.items[*successor].first);
-        first[number] = lowest;
-    }
-    for (size_t number = 0; number < cfg->blocks.count; number++)
-        first[number] = first[cfg->block_of[first[number]]];
-}
-
-static Rebuild begin_rebuild(Arena *arena, Kernel *kernel, const Cfg *cfg) {
-    int32_t count = (int32_t)kernel->code.count;
-    Rebuild rebuild = {arena,
-                       kernel,
-                       cfg,
-                       timings_build(arena, kernel, 0, count),
-                       NEW(arena, bool, cfg->blocks.count),
-                       arena_alloc_raw(arena, count, sizeof *rebuild.events),
-                       .texture_waits = NEW(arena, uint8_t, count)};
-    for (int32_t index = 0; index < count; index++) {
-        const Timing *timing = &rebuild.timings[index];
-        rebuild.counted_barriers |= barrier_bit(timing->counted_barrier);
-        if (timing->traits.role >= ROLE_FENCE)
-            rebuild.fence_barriers |= barriers_set(timing) | timing->traits.commits_group;
-        for (unsigned kind = 0; kind < EVENT_KINDS; kind++)
-            rebuild.events[index][kind] = (Event){-1, timing->barriers[kind], false, false};
-        rebuild.events[index][EVENT_WRITE].awaited =
-            kernel->code.items[index].marks & INSTRUCTION_AWAITED && timing->write_count;
-    }
-    for (size_t number = 0; number < cfg->blocks.count; number++) {
-        const Block *block = &cfg->blocks.items[number];
-        rebuild.changed[number] = block_changed(kernel, block);
-        if (rebuild.changed[number] && kernel->arch->family >= FAMILY_MAXWELL)
-            prepare_block(&rebuild, block);
-    }
-    find_overwrites(&rebuild);
-    return rebuild;
-}
-
 // Waits are placed with the barriers known so far, which shows the events that need one. Once those have
 // theirs, the waits are placed anew, since one of them may now do for several events.
 static bool settle_barriers(Rebuild *rebuild, Error *error) {
@@ -151,24 +51,21 @@ static bool write_count(const Arch *arch, Instruction *instruction, unsigned cou
            FAIL(error, SASSFIX_UNSUPPORTED, "%s cannot count to %u", opcode_name(instruction->opcode), count);
 }
 
-static bool write_control(Rebuild *rebuild, int32_t index, Error *error) {
-    const Arch *arch = rebuild->kernel->arch;
-    Instruction *instruction = &rebuild->kernel->code.items[index];
+static void write_stall(const Arch *arch, Instruction *instruction, const Timing *timing) {
     Control *control = &instruction->control;
-    const Timing *timing = &rebuild->timings[index];
-    if (instruction->marks & INSTRUCTION_EDITED && instruction->opcode == OP_TEXDEPBAR && !control->kepler &&
+    if (instruction->opcode == OP_TEXDEPBAR && instruction->marks & INSTRUCTION_EDITED && !control->kepler &&
         timing->stall <= stall_cycles(arch, (Control){.kepler = KEPLER_TEXTURE_WAIT}))
         control->kepler = KEPLER_TEXTURE_WAIT;
-    else if (instruction->marks & INSTRUCTION_EDITED || timing->stall != stall_cycles(arch, *control))
+    else
         set_stall(arch, control, MIN(timing->stall, longest_stall(arch)),
                   timing->traits.role == ROLE_ARITHMETIC);
-    if (arch->family >= FAMILY_MAXWELL) {
-        control->wait_mask = timing->waits & ~(timing->listed_waits & ~control->wait_mask);
-        control->read_barrier = timing->barriers[EVENT_READ];
-        control->write_barrier =
-            timing->barriers[EVENT_WRITE] == UNIT_COUNTER ? NO_BARRIER : timing->barriers[EVENT_WRITE];
-    }
-    return timing->counted_barrier == NO_BARRIER || write_count(arch, instruction, timing->count_left, error);
+}
+
+static void write_barriers(Control *control, const Timing *timing) {
+    control->wait_mask = timing->waits & ~(timing->listed_waits & ~control->wait_mask);
+    control->read_barrier = timing->barriers[EVENT_READ];
+    control->write_barrier =
+        timing->barriers[EVENT_WRITE] == UNIT_COUNTER ? NO_BARRIER : timing->barriers[EVENT_WRITE];
 }
 
 // Warps that never yield advance in step, and then all wait for memory at once.
@@ -183,13 +80,28 @@ static void add_yields(Rebuild *rebuild, const Block *block) {
     }
 }
 
-static bool write_controls(Rebuild *rebuild, Error *error) {
+// `overflows` says that some stall is longer than a control code can hold.
+static bool write_controls(Rebuild *rebuild, bool *overflows, Error *error) {
     Kernel *kernel = rebuild->kernel;
-    for (int32_t index = 0; index < (int32_t)kernel->code.count; index++)
-        if (!write_control(rebuild, index, error))
+    const Arch *arch = kernel->arch;
+    bool has_barriers = arch->family >= FAMILY_MAXWELL;
+    unsigned longest = 0;
+    Instruction *instruction = kernel->code.items;
+    const Timing *timing = rebuild->timings;
+    const uint8_t *old_stall = rebuild->old_stalls, *end = old_stall + kernel->code.count;
+    for (; old_stall < end; old_stall++, instruction++, timing++) {
+        longest = MAX(longest, timing->stall);
+        if ((instruction->marks & INSTRUCTION_EDITED) | (timing->stall ^ *old_stall))
+            write_stall(arch, instruction, timing);
+        if (has_barriers)
+            write_barriers(&instruction->control, timing);
+        if (timing->counted_barrier != NO_BARRIER &&
+            !write_count(arch, instruction, timing->count_left, error))
             return false;
+    }
+    *overflows = longest > longest_stall(arch);
     VEC_EACH (block, &rebuild->cfg->blocks) {
-        if (kernel->arch->family < FAMILY_MAXWELL || !rebuild->changed[block - rebuild->cfg->blocks.items])
+        if (!has_barriers || !rebuild->changed[block - rebuild->cfg->blocks.items])
             continue;
         if (kernel->arch->family == FAMILY_VOLTA)
             add_yields(rebuild, block);
@@ -238,11 +150,14 @@ static bool try_rebuild(Arena *arena, Kernel *kernel, Cfg *cfg, bool *done, Erro
     Arena *scratch = arena_child(arena);
     Rebuild rebuild = begin_rebuild(scratch, kernel, cfg);
     Edit edit = edit_begin(scratch, kernel);
-    bool ok = settle_barriers(&rebuild, error) && insert_texture_waits(&rebuild, &edit, error);
+    bool ok = settle_barriers(&rebuild, error) &&
+              (!rebuild.has_texture_waits || insert_texture_waits(&rebuild, &edit, error));
     *done = !edit.changes;
     if (ok && *done) {
         choose_stalls(&rebuild);
-        ok = write_controls(&rebuild, error) && insert_nops(&rebuild, &edit, error);
+        bool overflows;
+        ok = write_controls(&rebuild, &overflows, error) &&
+             (!overflows || insert_nops(&rebuild, &edit, error));
     }
     bool grew = ok && edit_commit(&edit);
     arena_free(scratch);
@@ -257,7 +172,7 @@ static bool can_be_timed(const Arch *arch, const Instruction *instruction, Error
     if (arch->family == FAMILY_VOLTA && instruction->form->unit == UNIT_HALF &&
         has_barrier(instruction->control) && !(instruction->marks & INSTRUCTION_EDITED))
         return refuse_instruction(instruction, "has a barrier that it should not need", error);
-    if (!(instruction->marks & INSTRUCTION_EDITED) || is_pure(instruction) || instruction->control.stall)
+    if (instruction->control.stall || !(instruction->marks & INSTRUCTION_EDITED) || is_pure(instruction))
         return true;
     Traits traits;
     classify(arch, instruction, &traits);
