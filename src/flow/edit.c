@@ -4,9 +4,8 @@
 
 #include "encoder/encode.h"
 #include "encoder/parse.h"
+#include "flow/graph.h"
 #include "flow/transfer.h"
-
-enum { GAP = 0x80 }; // above the bits of a wait mask
 
 Edit edit_begin(Arena *arena, Kernel *kernel) {
     return (Edit){.arena = arena, .kernel = kernel, .deleted = NEW(arena, bool, kernel->code.count)};
@@ -101,53 +100,132 @@ typedef struct {
     int32_t *resume; // where a call just before it returns to
 } Moves;
 
-// Also gives the first new index of each slot's insertions, in `slot_start`.
-static Moves plan_moves(Edit *edit, int32_t *slot_start) {
-    const Instructions *code = &edit->kernel->code;
-    int32_t count = (int32_t)code->count, next = 0;
-    Moves moves = {NEW_RAW(edit->arena, int32_t, count + 1), NEW_RAW(edit->arena, int32_t, count + 1),
-                   NEW_RAW(edit->arena, int32_t, count + 1)};
-    VEC_EACH (insertion, &edit->insertions)
-        slot_start[insertion->slot]++;
-    for (int32_t i = 0; i <= count; i++) {
-        int32_t before = slot_start[2 * i], after = slot_start[2 * i + 1];
-        moves.label[i] = slot_start[2 * i] = next;
-        moves.resume[i] = i && is_call(&code->items[i - 1]) ? slot_start[2 * i - 1] : next;
-        moves.itself[i] = next + before;
-        slot_start[2 * i + 1] = moves.itself[i] + (i < count && !edit->deleted[i]);
-        next = slot_start[2 * i + 1] + after;
+// The old instructions [first, end) all move by `shift`.
+typedef struct {
+    int32_t first, end, shift;
+} Run;
+
+// The waits of a deleted instruction, and the new index of the one that takes them over.
+typedef struct {
+    int32_t heir;
+    uint8_t waits;
+} Gap;
+
+typedef struct {
+    Moves moves;
+    VEC(Run) runs;
+    VEC(Gap) gaps;
+    int32_t *inserted_at; // the new index of each insertion
+} Plan;
+
+// The insertions of each slot, as lists in their order. Both arrays hold an insertion's number plus one, or
+// 0.
+typedef struct {
+    uint32_t *first; // by slot
+    uint32_t *next;  // by insertion
+} Slots;
+
+static Slots fill_slots(Edit *edit, bool *disturbed) {
+    Slots slots = {NEW(edit->arena, uint32_t, 2 * edit->kernel->code.count + 2),
+                   NEW_RAW(edit->arena, uint32_t, edit->insertions.count)};
+    for (size_t i = edit->insertions.count; i-- > 0;) {
+        int32_t slot = edit->insertions.items[i].slot;
+        slots.next[i] = slots.first[slot];
+        slots.first[slot] = i + 1;
+        disturbed[slot / 2] = true;
     }
-    return moves;
+    return slots;
 }
 
-static Instructions merge(Edit *edit, const Moves *moves, int32_t *slot_start) {
-    Kernel *kernel = edit->kernel;
-    size_t old_count = kernel->code.count, count = (size_t)moves->itself[old_count];
-    // Without insertions the list only closes up, which needs no copy.
-    Instruction *items =
-        edit->insertions.count ? NEW_RAW(kernel->arena, Instruction, count) : kernel->code.items;
-    uint8_t *lost_waits = NEW(edit->arena, uint8_t, count + 1);
-    for (size_t i = 0; i < old_count; i++)
-        if (edit->deleted[i])
-            lost_waits[moves->itself[i]] |= kernel->code.items[i].control.wait_mask | GAP;
-        else if (&items[moves->itself[i]] != &kernel->code.items[i])
-            items[moves->itself[i]] = kernel->code.items[i];
-    VEC_EACH (insertion, &edit->insertions)
-        items[slot_start[insertion->slot]++] = insertion->instruction;
-    for (size_t i = 0; i < count; i++)
-        if (lost_waits[i]) {
-            items[i].marks |= INSTRUCTION_AFTER_GAP;
-            items[i].control.wait_mask |= lost_waits[i] & ~GAP;
+// Returns the index after the last.
+static int32_t place_insertions(Plan *plan, const Slots *slots, int32_t slot, int32_t next) {
+    for (uint32_t number = slots->first[slot]; number; number = slots->next[number - 1])
+        plan->inserted_at[number - 1] = next++;
+    return next;
+}
+
+static void add_run(Edit *edit, Plan *plan, Run run) {
+    if (run.first == run.end)
+        return;
+    Run *last = plan->runs.count ? &plan->runs.items[plan->runs.count - 1] : NULL;
+    if (last && last->end == run.first && last->shift == run.shift)
+        last->end = run.end;
+    else
+        VEC_PUSH(edit->arena, &plan->runs, run);
+}
+
+// Takes whole runs of instructions between those that are deleted or have insertions beside them.
+static Plan plan_moves(Edit *edit) {
+    const Instruction *code = edit->kernel->code.items;
+    int32_t count = (int32_t)edit->kernel->code.count, next = 0, after_call = 0;
+    Moves moves = {NEW_RAW(edit->arena, int32_t, count + 1), NEW_RAW(edit->arena, int32_t, count + 1),
+                   NEW_RAW(edit->arena, int32_t, count + 1)};
+    Plan plan = {moves, .inserted_at = NEW_RAW(edit->arena, int32_t, edit->insertions.count)};
+    bool *disturbed = memcpy(NEW_RAW(edit->arena, bool, count + 1), edit->deleted, count);
+    disturbed[count] = true;
+    Slots slots = fill_slots(edit, disturbed);
+    for (int32_t first = 0, index; first <= count; first = index + 1) {
+        index = (int32_t)((bool *)memchr(disturbed + first, true, count + 1 - first) - disturbed);
+        int32_t shift = next - first;
+        add_run(edit, &plan, (Run){first, index, shift});
+        for (int32_t i = first; i <= index; i++)
+            moves.label[i] = moves.itself[i] = moves.resume[i] = i + shift;
+        moves.resume[first] -= after_call;
+        next = moves.itself[index] = place_insertions(&plan, &slots, 2 * index, index + shift);
+        if (index == count)
+            break;
+        if (edit->deleted[index])
+            VEC_PUSH(edit->arena, &plan.gaps, (Gap){next, code[index].control.wait_mask});
+        else
+            add_run(edit, &plan, (Run){index, index + 1, next++ - index});
+        int32_t end = place_insertions(&plan, &slots, 2 * index + 1, next);
+        after_call = is_call(&code[index]) ? end - next : 0;
+        next = end;
+    }
+    return plan;
+}
+
+static void move_run(Instruction *to, const Instruction *from, const Run *run) {
+    memmove(to + run->first + run->shift, from + run->first, (run->end - run->first) * sizeof *to);
+}
+
+static void merge(Edit *edit, const Plan *plan) {
+    Instructions *code = &edit->kernel->code;
+    const Instruction *old = code->items;
+    code->count = plan->moves.itself[code->count];
+    if (code->count > code->capacity) {
+        code->capacity = code->count + code->count / 8;
+        code->items = NEW_RAW(edit->kernel->arena, Instruction, code->capacity);
+    }
+    // In this order no run lands on one that has yet to move.
+    VEC_EACH (run, &plan->runs)
+        if (run->shift < 0 || code->items != old)
+            move_run(code->items, old, run);
+    for (size_t i = plan->runs.count; code->items == old && i-- > 0;)
+        if (plan->runs.items[i].shift > 0)
+            move_run(code->items, old, &plan->runs.items[i]);
+    for (size_t i = 0; i < edit->insertions.count; i++)
+        code->items[plan->inserted_at[i]] = edit->insertions.items[i].instruction;
+    VEC_EACH (gap, &plan->gaps)
+        if ((size_t)gap->heir < code->count) {
+            code->items[gap->heir].marks |= INSTRUCTION_AFTER_GAP;
+            code->items[gap->heir].control.wait_mask |= gap->waits;
         }
-    return (Instructions){items, count, count};
 }
 
 static void move_labels(Edit *edit, const Moves *moves) {
     Kernel *kernel = edit->kernel;
-    VEC_EACH (instruction, &kernel->code)
-        if (instruction->target != NO_TARGET)
-            instruction->target =
-                (holds_return_address(instruction) ? moves->resume : moves->label)[instruction->target];
+    Instruction *code = kernel->code.items,
+                **labelled = NEW_RAW(edit->arena, Instruction *, kernel->code.count);
+    size_t labelled_count = 0;
+    for (size_t i = 0, count = kernel->code.count; i < count; i++) {
+        labelled[labelled_count] = &code[i];
+        labelled_count += code[i].target != NO_TARGET;
+    }
+    for (size_t i = 0; i < labelled_count; i++) {
+        int32_t label = moves->label[labelled[i]->target], resume = moves->resume[labelled[i]->target];
+        labelled[i]->target = label != resume && holds_return_address(labelled[i]) ? resume : label;
+    }
     size_t kept = 0;
     VEC_EACH (table, &kernel->jump_tables) {
         if (edit->deleted[table->branch])
@@ -169,28 +247,31 @@ bool edit_commit(Edit *edit) {
         return false;
     VEC_EACH (join, &edit->joins)
         VEC_PUSH(edit->arena, &edit->insertions, *join);
-    int32_t *slot_start = NEW(edit->arena, int32_t, 2 * edit->kernel->code.count + 2);
-    Moves moves = plan_moves(edit, slot_start);
-    edit->kernel->code = merge(edit, &moves, slot_start);
-    move_labels(edit, &moves);
-    edit->labels = moves.label;
+    if (!edit->insertions.count && !memchr(edit->deleted, true, edit->kernel->code.count))
+        return true;
+    Plan plan = plan_moves(edit);
+    merge(edit, &plan);
+    move_labels(edit, &plan.moves);
+    edit->labels = plan.moves.label;
     return true;
 }
 
 bool edit_move_blocks(const Edit *edit, Arena *arena, Cfg *cfg) {
     if (edit->alters_flow)
         return false;
+    if (!edit->labels)
+        return true;
     size_t count = edit->kernel->code.count;
     if (count > (size_t)cfg->blocks.items[cfg->blocks.count - 1].end)
         cfg->block_of = NEW_RAW(arena, int32_t, count + 1);
-    cfg->block_of[count] = -1;
+    memset(cfg->block_of, 0, count * sizeof *cfg->block_of);
     VEC_EACH (block, &cfg->blocks) {
         block->first = edit->labels[block->first];
         block->end = edit->labels[block->end];
         if (block->first == block->end)
             return false;
-        for (int32_t index = block->first; index < block->end; index++)
-            cfg->block_of[index] = (int32_t)(block - cfg->blocks.items);
+        cfg->block_of[block->end] = 1;
     }
+    number_blocks(cfg->block_of, count);
     return true;
 }

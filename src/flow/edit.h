@@ -16,7 +16,7 @@ typedef struct {
     VEC(Insertion) insertions, joins; // joins: Kepler's NOP.S, which go last in their slots
     size_t changes;
     bool alters_flow;      // it may add or remove a block or an edge
-    const int32_t *labels; // after the commit: where branches to each old index now go
+    const int32_t *labels; // after the commit: where branches to each old index now go; NULL if none moved
 } Edit;
 
 Edit edit_begin(Arena *arena, Kernel *kernel);
