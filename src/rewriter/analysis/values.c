@@ -1,18 +1,20 @@
 #include "rewriter/analysis/values.h"
 
+#include <assert.h>
+
 #include "base/bits.h"
+#include "flow/transfer.h"
 
 enum { MAX_STEPS_BACK = 4 };
 
 typedef struct {
     Arena *arena;
     Values *values;
-    ValueId latest[LOCATION_COUNT]; // while listing: the last value written, in code order
-    bool is_read[LOCATION_COUNT];
-    uint32_t write_counts[LOCATION_COUNT];
+    const Memo **memos; // by instruction
     Indices guarded;
-    unsigned words;           // in a set of slots
-    uint64_t *written, *phis; // by block: the slots that it writes, and that have a phi
+    ValueId latest[LOCATION_COUNT + 1]; // while listing: the last value written, in code order
+    unsigned words;                     // in a set of slots
+    uint64_t *phis, *changed;           // by block: the slots that have a phi, and a phi or a write
 } Numbering;
 
 bool crosses_lanes(const Instruction *instruction) {
@@ -21,146 +23,247 @@ bool crosses_lanes(const Instruction *instruction) {
            unit == UNIT_SYSTEM || instruction->opcode == OP_LDSM || instruction->opcode == OP_STSM;
 }
 
-// A read names the latest value in code order, which name_block corrects where that is another block's.
-static inline void list_instruction(Numbering *numbering, int32_t index, const Access *accesses,
-                                    unsigned read_count, unsigned write_count, bool may_not_happen) {
-    Values *values = numbering->values;
-    VEC_RESERVE(numbering->arena, &values->reads, read_count);
-    Read *reads = values->reads.items + values->reads.count;
-    for (unsigned i = 0; i < read_count; i++) {
-        Access access = accesses[i];
-        reads[i] =
-            (Read){numbering->latest[access.location], index, access.location, access.operand, access.part};
-        numbering->is_read[access.location] = true;
+// Until the slots are known, results are numbered from 1 as if there were no entry values.
+static inline void count_accesses(Numbering *numbering, unsigned accesses_of_call) {
+    const Values *values = numbering->values;
+    const Kernel *kernel = values->kernel;
+    int32_t count = (int32_t)kernel->code.count, *guarded = numbering->guarded.items;
+    uint32_t reads = 0, results = 1;
+    for (int32_t index = 0; index < count; index++) {
+        const Instruction *instruction = &kernel->code.items[index];
+        const Memo *memo = numbering->memos[index] = memo_of(kernel, index);
+        bool has_guard = (instruction->guard != PT) | instruction->guard_negated;
+        unsigned implicit = accesses_of_call && leaves_section(kernel, index) ? accesses_of_call : 0;
+        values->first_read[index] = reads;
+        values->first_result[index] = results;
+        reads += memo->read_count + implicit;
+        results += ((unsigned)memo->write_count << has_guard) + implicit;
+        *guarded = index;
+        guarded += has_guard;
     }
-    values->reads.count += read_count;
-    VEC_RESERVE(numbering->arena, &values->all, 2 * write_count);
-    Value *all = values->all.items;
-    ValueId next = (ValueId)values->all.count, *register_result = &values->register_results[index];
-    for (unsigned i = 0; i < write_count; i++) {
-        Access access = accesses[read_count + i];
-        if (!*register_result && access.location < LOCATION_PREDICATE && access.operand != IMPLICIT_OPERAND)
-            *register_result = next;
-        Value result = {VALUE_RESULT, .location = access.location, access.operand, access.part, index};
-        all[next++] = result;
-        result.kind = VALUE_MERGE;
-        all[next] = result;
-        next += may_not_happen;
-        numbering->latest[access.location] = next - 1;
-        numbering->write_counts[access.location] += 1 + may_not_happen;
-    }
-    values->all.count = next;
+    values->first_read[count] = reads;
+    values->first_result[count] = results;
+    numbering->guarded.count = (size_t)(guarded - numbering->guarded.items);
 }
+
+// A read names the latest value in code order, which name_block corrects where that is another block's.
+static inline void list_read(const Numbering *numbering, int32_t index, const Access *access, Read *read) {
+    read->value = numbering->latest[access->location];
+    read->instruction = index;
+    memcpy(&read->location, access, sizeof *access);
+}
+
+static inline void list_result(ValueKind kind, int32_t index, const Access *access, Value *value) {
+    *value = (Value){kind, .site = index};
+    memcpy(&value->location, access, sizeof *access);
+}
+
+static_assert(offsetof(Read, part) - offsetof(Read, location) == offsetof(Access, part) &&
+                  offsetof(Value, part) - offsetof(Value, location) == offsetof(Access, part),
+              "reads and values hold the members of an Access");
 
 // A call to another section reads and writes every register that the code names.
-static void list_call(Numbering *numbering, int32_t index) {
-    const Values *values = numbering->values;
-    Access everything[2 * LOCATION_COUNT];
-    for (unsigned slot = 0; slot < values->slot_count; slot++)
-        everything[slot] = everything[values->slot_count + slot] =
-            (Access){values->location_of[slot], IMPLICIT_OPERAND, 0};
-    list_instruction(numbering, index, everything, values->slot_count, values->slot_count, false);
+static void list_instruction(Numbering *numbering, int32_t index) {
+    Values *values = numbering->values;
+    const Memo *memo = numbering->memos[index];
+    const Access *access = memo->accesses;
+    Read *read = reads_of(values, index);
+    ValueId id = values->first_result[index], register_result = 0;
+    bool may_not_happen = is_guarded(&values->kernel->code.items[index]);
+    for (; access < memo->accesses + memo->read_count; access++)
+        list_read(numbering, index, access, read++);
+    for (const Access *end = access + memo->write_count; access < end; access++) {
+        if (!register_result && access->location < LOCATION_PREDICATE)
+            register_result = id;
+        list_result(VALUE_RESULT, index, access, &values->all.items[id]);
+        list_result(VALUE_MERGE, index, access, &values->all.items[id + 1]);
+        id += 1 + may_not_happen;
+        numbering->latest[access->location] = id - 1;
+    }
+    values->register_results[index] = register_result;
+    for (const Location *location = values->location_of; id < values->first_result[index + 1]; location++) {
+        Access implicit = {*location, IMPLICIT_OPERAND, 0};
+        list_read(numbering, index, &implicit, read++);
+        list_result(VALUE_RESULT, index, &implicit, &values->all.items[id]);
+        numbering->latest[*location] = id++;
+    }
 }
 
-static void list_accesses(Numbering *numbering, bool with_calls) {
+static inline void list_accesses(Numbering *numbering, unsigned accesses_of_call) {
     Values *values = numbering->values;
-    const Kernel *kernel = values->kernel;
-    int32_t count = (int32_t)kernel->code.count;
-    values->reads.count = numbering->guarded.count = 0;
-    values->all.count = entry_value(LOCATION_COUNT);
+    int32_t count = (int32_t)values->kernel->code.count;
+    count_accesses(numbering, accesses_of_call);
+    values->reads.count = values->reads.capacity = values->first_read[count];
+    Read *all_reads = values->reads.items =
+        NEW_RAW(numbering->arena, Read, values->reads.count + USUAL_READS);
+    // There is room before the results for the entry values, and after them for the usual number of phis.
+    values->all.count = values->first_result[count];
+    values->all.capacity = 3 * values->all.count;
+    Value *all = values->all.items =
+        NEW_RAW(numbering->arena, Value, LOCATION_COUNT + values->all.capacity) + LOCATION_COUNT;
     memset(numbering->latest, 0, sizeof numbering->latest);
-    memset(numbering->write_counts, 0, sizeof numbering->write_counts);
+    const uint32_t *first_read = values->first_read, *first_result = values->first_result;
+    ValueId *register_results = values->register_results;
     for (int32_t index = 0; index < count; index++) {
-        values->first_read[index] = (uint32_t)values->reads.count;
-        values->first_result[index] = (ValueId)values->all.count;
-        values->register_results[index] = 0;
-        const Memo *memo = memo_of(kernel, index);
-        bool guarded = is_guarded(&kernel->code.items[index]);
-        numbering->guarded.items[numbering->guarded.count] = index;
-        numbering->guarded.count += guarded;
-        list_instruction(numbering, index, memo->accesses, memo->read_count, memo->write_count, guarded);
-        if (with_calls && leaves_section(kernel, index))
-            list_call(numbering, index);
+        const Memo *memo = numbering->memos[index];
+        if ((memo->read_count > USUAL_READS) | (memo->write_count > 1) || accesses_of_call) {
+            list_instruction(numbering, index);
+            continue;
+        }
+        // The next instruction overwrites the excess.
+        Read *reads = all_reads + first_read[index];
+        for (unsigned i = 0; i < USUAL_READS; i++)
+            list_read(numbering, index, memo->accesses + i, reads + i);
+        Access write = memo->accesses[memo->read_count];
+        ValueId id = first_result[index];
+        list_result(VALUE_RESULT, index, &write, all + id);
+        list_result(VALUE_MERGE, index, &write, all + id + 1);
+        unsigned location = LOCATION_COUNT + (write.location - LOCATION_COUNT) * memo->write_count;
+        numbering->latest[location] = first_result[index + 1] - 1;
+        register_results[index] = id & -(ValueId)(location < LOCATION_PREDICATE);
     }
-    values->first_read[count] = (uint32_t)values->reads.count;
-    values->first_result[count] = (ValueId)values->all.count;
-    VEC_RESERVE(numbering->arena, &values->reads, USUAL_READS);
     memset(reads_of(values, count), 0, USUAL_READS * sizeof(Read));
 }
 
 static void number_slots(Numbering *numbering) {
     Values *values = numbering->values;
+    ValueId *is_named = numbering->latest;
+    for (const Read *read = values->reads.items, *end = read + values->reads.count; read < end; read++)
+        is_named[read->location] = true;
     memset(values->slot_of, 0xff, sizeof values->slot_of);
+    unsigned count = 0;
     for (unsigned location = 0; location < LOCATION_COUNT; location++) {
-        if (!(numbering->is_read[location] | numbering->write_counts[location]))
+        if (!is_named[location])
             continue;
-        values->slot_of[location] = (int16_t)values->slot_count;
-        values->all.items[entry_value(values->slot_count)] =
-            (Value){.kind = VALUE_ENTRY, .location = location, .site = -1};
-        values->location_of[values->slot_count++] = location;
+        values->slot_of[location] = (int16_t)count;
+        values->location_of[count++] = location;
     }
+    values->slot_count = count;
+}
+
+// This renumbers the results, except in the reads, which name_block sees to.
+static void add_entry_values(Values *values) {
+    unsigned slots = values->slot_count;
+    size_t count = values->kernel->code.count;
+    values->all.items -= slots;
+    values->all.count += slots;
+    values->all.capacity += slots;
+    values->all.items[0] = (Value){0};
+    for (unsigned slot = 0; slot < slots; slot++)
+        values->all.items[entry_value(slot)] =
+            (Value){.kind = VALUE_ENTRY, .location = values->location_of[slot], .site = -1};
+    for (size_t index = 0; index <= count; index++)
+        values->first_result[index] += slots;
+    for (size_t index = 0; index < count; index++)
+        values->register_results[index] += values->register_results[index] ? slots : 0;
 }
 
 // By slot, and by block.
 static void index_writes(Numbering *numbering) {
     Values *values = numbering->values;
-    values->first_write = NEW(numbering->arena, uint32_t, values->slot_count + 2);
-    values->writes = NEW_RAW(numbering->arena, ValueId, values->all.count);
-    uint32_t *next = values->first_write + 1;
-    for (unsigned slot = 0; slot < values->slot_count; slot++)
-        next[slot + 1] = next[slot] + numbering->write_counts[values->location_of[slot]];
+    const Value *all = values->all.items;
     const int32_t *block_of = values->cfg->block_of;
-    for (ValueId id = values->first_result[0], end = (ValueId)values->all.count; id < end; id++) {
-        const Value *value = &values->all.items[id];
-        unsigned slot = (unsigned)values->slot_of[value->location];
-        values->writes[next[slot]++] = id;
-        bits_add(numbering->written + (size_t)block_of[value->site] * numbering->words, slot);
+    ValueId first = values->first_result[0], end = (ValueId)values->all.count;
+    values->first_write = NEW(numbering->arena, uint32_t, values->slot_count + 2);
+    ValueId *writes = values->writes = NEW_RAW(numbering->arena, ValueId, end);
+    uint32_t *next = values->first_write + 1;
+    size_t words = numbering->words;
+    for (ValueId id = first; id < end; id++) {
+        unsigned slot = (unsigned)values->slot_of[all[id].location];
+        next[slot + 1]++;
+        bits_add(numbering->changed + (size_t)block_of[all[id].site] * words, slot);
     }
+    for (unsigned slot = 0; slot < values->slot_count; slot++)
+        next[slot + 1] += next[slot];
+    for (ValueId id = first; id < end; id++)
+        writes[next[values->slot_of[all[id].location]]++] = id;
+}
+
+// Also gives the joins, in reverse post-order.
+static Indices find_cycle_heads(Arena *arena, Values *values) {
+    const Cfg *cfg = values->cfg;
+    Indices joins = {.items = NEW_RAW(arena, int32_t, cfg->blocks.count)};
+    bool *visited = NEW(arena, bool, cfg->blocks.count);
+    values->heads_cycle = NEW(arena, bool, cfg->blocks.count);
+    VEC_EACH (block, &cfg->order) {
+        const Indices *predecessors = &cfg->blocks.items[*block].predecessors;
+        if (predecessors->count + !*block > 1) {
+            joins.items[joins.count++] = *block;
+            VEC_EACH (predecessor, predecessors)
+                values->heads_cycle[*block] |= !visited[*predecessor];
+        }
+        visited[*block] = true;
+    }
+    return joins;
 }
 
 // A join needs a phi for all that is written between its dominator and its predecessors.
 static bool add_phis_of_join(Numbering *numbering, int32_t join, size_t *visited, size_t stamp) {
     const Block *blocks = numbering->values->cfg->blocks.items;
-    const uint64_t *written = numbering->written;
-    uint64_t *phis = numbering->phis + (size_t)join * numbering->words, grown = 0;
+    size_t words = numbering->words;
+    uint64_t *changed = numbering->changed, *phis = numbering->phis + (size_t)join * words, grown = 0;
     VEC_EACH (predecessor, &blocks[join].predecessors) {
         for (int32_t block = *predecessor;
              block >= 0 && block != blocks[join].dominator && visited[block] != stamp;
              block = blocks[block].dominator) {
             visited[block] = stamp;
-            for (size_t word = 0, at = (size_t)block * numbering->words; word < numbering->words;
-                 word++, at++) {
-                grown |= (written[at] | numbering->phis[at]) & ~phis[word];
-                phis[word] |= written[at] | numbering->phis[at];
+            for (size_t word = 0; word < words; word++) {
+                uint64_t more = changed[(size_t)block * words + word];
+                grown |= more & ~phis[word];
+                phis[word] |= more;
+                changed[(size_t)join * words + word] |= more;
             }
         }
     }
     return grown;
 }
 
-static void add_phis_of_block(Numbering *numbering, int32_t block) {
-    Values *values = numbering->values;
-    VEC_RESERVE(numbering->arena, &values->all, values->slot_count);
-    Value *next = values->all.items + values->all.count;
-    EACH_BIT (slot, numbering->phis + (size_t)block * numbering->words, numbering->words)
-        *next++ = (Value){.kind = VALUE_PHI, .location = values->location_of[slot], .site = block};
-    values->all.count = (size_t)(next - values->all.items);
-}
-
 static void place_phis(Numbering *numbering) {
     Values *values = numbering->values;
     const Cfg *cfg = values->cfg;
+    Indices joins = find_cycle_heads(numbering->arena, values);
     size_t stamp = 0, *visited = NEW(numbering->arena, size_t, cfg->blocks.count);
-    for (bool grown = true; grown;) {
-        grown = false;
-        VEC_EACH (block, &cfg->order)
-            if (cfg->blocks.items[*block].predecessors.count > (*block ? 1U : 0U))
-                grown |= add_phis_of_join(numbering, *block, visited, ++stamp);
+    // After the first round, only the head of a cycle can be the first to grow.
+    for (bool grown = true, is_first_round = true; grown; is_first_round = false) {
+        grown = is_first_round;
+        VEC_EACH (join, &joins)
+            if (grown || values->heads_cycle[*join])
+                grown |= add_phis_of_join(numbering, *join, visited, ++stamp);
     }
-    values->first_phi[0] = (ValueId)values->all.count;
-    for (int32_t block = 0; block < (int32_t)cfg->blocks.count; block++) {
-        add_phis_of_block(numbering, block);
-        values->first_phi[block + 1] = (ValueId)values->all.count;
+    ValueId *first = values->first_phi = NEW(numbering->arena, ValueId, cfg->blocks.count + 1);
+    VEC_EACH (join, &joins)
+        for (size_t word = 0; word < numbering->words; word++)
+            first[*join + 1] +=
+                (ValueId)__builtin_popcountll(numbering->phis[(size_t)*join * numbering->words + word]);
+    first[0] = (ValueId)values->all.count;
+    for (size_t block = 0; block < cfg->blocks.count; block++)
+        first[block + 1] += first[block];
+    VEC_RESERVE(numbering->arena, &values->all, first[cfg->blocks.count] - first[0]);
+    values->all.count = first[cfg->blocks.count];
+}
+
+static void name_block(const Numbering *numbering, int32_t number) {
+    const Values *values = numbering->values;
+    const Block *block = &values->cfg->blocks.items[number];
+    ValueId *state = exit_state(values, number), first = values->first_result[block->first];
+    Value *all = values->all.items;
+    unsigned slots = values->slot_count;
+    memcpy(state, exit_state(values, block->dominator), slots * sizeof *state);
+    ValueId phi = values->first_phi[number];
+    if (phi < values->first_phi[number + 1])
+        EACH_BIT (slot, numbering->phis + (size_t)number * numbering->words, numbering->words) {
+            all[phi] = (Value){.kind = VALUE_PHI, .location = values->location_of[slot], .site = number};
+            state[slot] = phi++;
+        }
+    for (Read *read = reads_of(values, block->first), *end = reads_of(values, block->end); read < end;
+         read++) {
+        ValueId on_entry = state[values->slot_of[read->location]], latest = read->value + slots;
+        read->value = latest < first ? on_entry : latest;
+    }
+    for (ValueId id = first, end = values->first_result[block->end]; id < end; id++) {
+        ValueId *held = &state[values->slot_of[all[id].location]];
+        all[id].previous = *held;
+        *held = id;
     }
 }
 
@@ -172,81 +275,89 @@ static uint32_t guard_key(const Values *values, int32_t index) {
     return reads_of(values, index)->value * 2 + instruction->guard_negated;
 }
 
-static ValueId seen_under(const Values *values, ValueId id, uint32_t guard) {
-    const Value *value = &values->all.items[id];
-    return id - (guard && value->kind == VALUE_MERGE && guard_key(values, value->site) == guard);
-}
-
-static void name_block(Values *values, int32_t number) {
-    const Block *block = &values->cfg->blocks.items[number];
-    ValueId *state = exit_state(values, number), first = values->first_result[block->first];
+static void look_under_guards(const Numbering *numbering) {
+    const Values *values = numbering->values;
+    const uint32_t *first_read = values->first_read, *first_result = values->first_result;
     Value *all = values->all.items;
-    for (unsigned slot = 0; block->dominator < 0 && slot < values->slot_count; slot++)
-        state[slot] = entry_value(slot);
-    if (block->dominator >= 0)
-        memcpy(state, exit_state(values, block->dominator), values->slot_count * sizeof *state);
-    for (ValueId phi = values->first_phi[number], end = values->first_phi[number + 1]; phi < end; phi++)
-        state[values->slot_of[all[phi].location]] = phi;
-    for (Read *read = reads_of(values, block->first), *end = reads_of(values, block->end); read < end;
-         read++) {
-        ValueId on_entry = state[values->slot_of[read->location]];
-        read->value = read->value < first ? on_entry : read->value;
+    // By value: the key of a merge's guard, else 0, which no reader asks for.
+    uint32_t *keys = NEW(numbering->arena, uint32_t, values->all.count);
+    // Most guarded instructions are branches, which have nothing to look at.
+    int32_t *listed = numbering->guarded.items, *end = listed;
+    VEC_EACH (index, &numbering->guarded) {
+        *end = *index;
+        end += (first_result[*index + 1] > first_result[*index]) |
+               (first_read[*index + 1] > first_read[*index] + 1);
     }
-    for (ValueId id = first, end = values->first_result[block->end]; id < end; id++) {
-        ValueId *held = &state[values->slot_of[all[id].location]];
-        all[id].previous = *held;
-        *held = id;
+    uint32_t *guards = NEW_RAW(numbering->arena, uint32_t, (size_t)(end - listed));
+    for (const int32_t *index = listed; index < end; index++) {
+        uint32_t guard = guard_key(values, *index);
+        guards[index - listed] = guard ? guard : UINT32_MAX;
+        for (ValueId id = first_result[*index] + 1; id < first_result[*index + 1]; id += 2)
+            keys[id] = all[id].kind == VALUE_MERGE ? guard : 0;
+    }
+    for (const int32_t *index = listed; index < end; index++) {
+        uint32_t guard = guards[index - listed], count = first_read[*index + 1] - first_read[*index];
+        Read *reads = reads_of(values, *index);
+        for (unsigned i = 1; i < USUAL_READS; i++)
+            reads[i].value -= (i < count) & (keys[reads[i].value] == guard);
+        for (unsigned i = USUAL_READS; i < count; i++)
+            reads[i].value -= keys[reads[i].value] == guard;
+        // `@P R0 = a; @!P R0 = b` leaves nothing of what came before.
+        for (ValueId id = first_result[*index] + 1; id < first_result[*index + 1]; id += 2)
+            if (all[id].kind == VALUE_MERGE)
+                all[id].previous = all[id - 1].previous - (keys[all[id - 1].previous] == (guard ^ 1));
     }
 }
 
-static void look_under_guard(Values *values, int32_t index) {
-    uint32_t guard = guard_key(values, index);
-    for (Read *read = reads_of(values, index) + 1; guard && read < reads_of(values, index + 1); read++)
-        read->value = seen_under(values, read->value, guard);
-    // `@P R0 = a; @!P R0 = b` leaves nothing of what came before.
-    EACH_RESULT (id, values, index) {
-        Value *value = &values->all.items[id];
-        if (value->kind == VALUE_MERGE)
-            value->previous = seen_under(values, value[-1].previous, guard ? guard ^ 1 : 0);
-    }
-}
-
-// Lists the value, unless it is known to be read already. There are too many for a branch to be predicted.
-static inline ValueId *mark_read(Values *values, ValueId id, ValueId *pending) {
-    Value *value = &values->all.items[id];
+// Lists a phi or a merge when it is first found to be read. There are too many for a branch to be predicted.
+static inline ValueId *mark_read(uint8_t *unread, ValueId id, ValueId *pending) {
     *pending = id;
-    pending += !value->is_read & (value->kind >= VALUE_MERGE);
-    value->is_read = true;
+    pending += unread[id];
+    unread[id] = false;
     return pending;
 }
 
 // Most phis are of registers that are dead there, and the analyses need not look at those.
 static void find_read_phis(Arena *arena, Values *values) {
-    ValueId *bottom = NEW_RAW(arena, ValueId, values->all.count + 1), *top = bottom;
-    for (const Read *read = values->reads.items, *end = read + values->reads.count; read < end; read++)
-        top = mark_read(values, read->value, top);
-    while (top > bottom) {
-        ValueId id = *--top;
-        if (values->all.items[id].kind == VALUE_MERGE)
-            top = mark_read(values, values->all.items[id].previous, top);
-        else
-            for (size_t i = 0, count = phi_input_count(values, id); i < count; i++)
-                top = mark_read(values, phi_input(values, id, i), top);
+    Value *all = values->all.items;
+    size_t blocks = values->cfg->blocks.count;
+    ValueId first_phi = values->first_phi[0], end = (ValueId)values->all.count;
+    uint8_t *unread = NEW_RAW(arena, uint8_t, end);
+    for (ValueId id = 0; id < first_phi; id++)
+        unread[id] = all[id].kind == VALUE_MERGE;
+    memset(unread + first_phi, true, end - first_phi);
+    ValueId *found = NEW_RAW(arena, ValueId, end + 1), *top = found;
+    for (const Read *read = values->reads.items, *last = read + values->reads.count; read < last; read++)
+        top = mark_read(unread, read->value, top);
+    for (const ValueId *id = found; id < top; id++) {
+        all[*id].is_read = true;
+        if (*id < first_phi) {
+            top = mark_read(unread, all[*id].previous, top);
+            continue;
+        }
+        PhiInputs inputs = phi_inputs_of(values, all[*id].site);
+        int slot = values->slot_of[all[*id].location];
+        top = mark_read(unread, inputs.first[slot], top);
+        top = mark_read(unread, inputs.second[slot], top);
+        for (size_t i = 2; i < inputs.count; i++)
+            top = mark_read(unread, phi_input(values, *id, i), top);
     }
-    values->read_phis = bottom;
-    uint32_t *first = values->first_read_phi = NEW(arena, uint32_t, values->cfg->blocks.count + 1);
-    for (ValueId phi = values->first_phi[0], end = (ValueId)values->all.count; phi < end; phi++) {
-        *top = phi;
-        top += values->all.items[phi].is_read;
-        first[values->all.items[phi].site + 1] = (uint32_t)(top - bottom);
+    uint32_t *before = NEW_RAW(arena, uint32_t, end - first_phi + 1), count = 0;
+    for (ValueId phi = first_phi; phi < end; phi++) {
+        before[phi - first_phi] = count;
+        found[count] = phi;
+        count += !unread[phi];
     }
-    for (size_t block = 0; block < values->cfg->blocks.count; block++)
-        first[block + 1] = MAX(first[block], first[block + 1]);
+    before[end - first_phi] = count;
+    values->read_phis = found;
+    values->first_read_phi = NEW_RAW(arena, uint32_t, blocks + 1);
+    for (size_t block = 0; block <= blocks; block++)
+        values->first_read_phi[block] = before[values->first_phi[block] - first_phi];
 }
 
 static bool has_calls(const Kernel *kernel, const Cfg *cfg) {
     VEC_EACH (block, &cfg->blocks)
-        if (leaves_section(kernel, block->end - 1))
+        if (may_transfer(&kernel->code.items[block->end - 1]) && leaves_section(kernel, block->end - 1))
             return true;
     return false;
 }
@@ -254,32 +365,33 @@ static bool has_calls(const Kernel *kernel, const Cfg *cfg) {
 void values_build(Arena *arena, const Kernel *kernel, const Cfg *cfg, Values *values) {
     size_t count = kernel->code.count;
     *values = (Values){.kernel = kernel, .cfg = cfg};
-    VEC_RESERVE(arena, &values->all, entry_value(LOCATION_COUNT) + 3 * count);
-    memset(values->all.items, 0, entry_value(LOCATION_COUNT) * sizeof(Value));
-    VEC_RESERVE(arena, &values->reads, 3 * count);
     values->first_read = NEW_RAW(arena, uint32_t, count + 1);
     values->first_result = NEW_RAW(arena, ValueId, count + 1);
     values->register_results = NEW_RAW(arena, ValueId, count);
-    values->first_phi = NEW_RAW(arena, ValueId, cfg->blocks.count + 1);
-    Numbering numbering = {arena, values, .guarded.items = NEW_RAW(arena, int32_t, count)};
-    list_accesses(&numbering, false);
+    Numbering numbering = {arena, values, NEW_RAW(arena, const Memo *, count),
+                           .guarded.items = NEW_RAW(arena, int32_t, count)};
+    list_accesses(&numbering, 0);
     number_slots(&numbering);
     if (has_calls(kernel, cfg))
-        list_accesses(&numbering, true);
+        list_accesses(&numbering, values->slot_count);
+    add_entry_values(values);
 
     numbering.words = words_for_bits(values->slot_count);
-    numbering.written = NEW(arena, uint64_t, cfg->blocks.count * numbering.words);
     numbering.phis = NEW(arena, uint64_t, cfg->blocks.count * numbering.words);
+    numbering.changed = NEW(arena, uint64_t, cfg->blocks.count * numbering.words);
     index_writes(&numbering);
     place_phis(&numbering);
-    values->exits = NEW_RAW(arena, ValueId, cfg->blocks.count * values->slot_count);
+    values->exits = NEW_RAW(arena, ValueId, (cfg->blocks.count + 1) * values->slot_count);
+    for (unsigned slot = 0; slot < values->slot_count; slot++)
+        values->exits[slot] = entry_value(slot);
+    values->exits += values->slot_count;
     VEC_EACH (block, &cfg->order)
-        name_block(values, *block);
-    for (int32_t block = 0; block < (int32_t)cfg->blocks.count; block++)
+        name_block(&numbering, *block);
+    for (int32_t block = 0; cfg->order.count < cfg->blocks.count && block < (int32_t)cfg->blocks.count;
+         block++)
         if (!cfg->blocks.items[block].reachable)
-            name_block(values, block);
-    VEC_EACH (index, &numbering.guarded)
-        look_under_guard(values, *index);
+            name_block(&numbering, block);
+    look_under_guards(&numbering);
     find_read_phis(arena, values);
 }
 
@@ -296,7 +408,7 @@ ValueId value_on_entry(const Values *values, int32_t block, Location location) {
     }
     int32_t dominator = values->cfg->blocks.items[block].dominator;
     int slot = values->slot_of[location];
-    return dominator < 0 ? entry_value((unsigned)slot) : exit_state(values, dominator)[slot];
+    return slot < 0 ? 0 : exit_state(values, dominator)[slot];
 }
 
 // The last value in that location before the instruction.
@@ -321,7 +433,9 @@ static ValueId search_writes(const Values *values, int32_t index, Location locat
 static ValueId still_there(const Values *values, ValueId id, int32_t index) {
     while (values->all.items[id].gone)
         id = values->all.items[id - (values->all.items[id].kind == VALUE_MERGE)].previous;
-    return seen_under(values, id, guard_key(values, index));
+    const Value *value = &values->all.items[id];
+    uint32_t guard = value->kind == VALUE_MERGE ? guard_key(values, index) : 0;
+    return id - (guard && guard_key(values, value->site) == guard);
 }
 
 ValueId value_before(const Values *values, int32_t index, Location location) {

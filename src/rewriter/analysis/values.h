@@ -20,7 +20,7 @@ typedef enum {
 typedef struct {
     uint8_t kind;
     bool gone;    // its instruction was deleted since the analysis
-    bool is_read; // some instruction reads it, perhaps by way of phis and merges
+    bool is_read; // of a phi or a merge: some instruction reads it, perhaps by way of others
     alignas(4) Location location;
     uint8_t operand, part; // of a result: which operand, and which register of its tuple
     int32_t site;
@@ -50,6 +50,7 @@ typedef struct {
     // The phis that are read. Block b has those from first_read_phi[b] up to first_read_phi[b + 1].
     ValueId *read_phis;
     uint32_t *first_read_phi;
+    bool *heads_cycle; // by block: a predecessor does not come before it in reverse post-order
     // The locations that the code names, numbered densely as slots.
     unsigned slot_count;
     int16_t slot_of[LOCATION_COUNT];
@@ -117,9 +118,9 @@ static inline ValueId entry_value(unsigned slot) {
     return 1 + slot;
 }
 
-// By slot: what the locations hold at the end of the block.
+// By slot: what the locations hold at the end of the block. Block -1 gives the entry values.
 static inline ValueId *exit_state(const Values *values, int32_t block) {
-    return values->exits + (size_t)block * values->slot_count;
+    return values->exits + (ptrdiff_t)block * values->slot_count;
 }
 
 // A phi has one input for each predecessor of its block. A phi of the entry block also takes the function's
@@ -132,9 +133,22 @@ static inline size_t phi_input_count(const Values *values, ValueId phi) {
 static inline ValueId phi_input(const Values *values, ValueId phi, size_t input) {
     const Value *value = &values->all.items[phi];
     const Indices *predecessors = &values->cfg->blocks.items[value->site].predecessors;
-    unsigned slot = (unsigned)values->slot_of[value->location];
-    return input < predecessors->count ? exit_state(values, predecessors->items[input])[slot]
-                                       : entry_value(slot);
+    int32_t from = input < predecessors->count ? predecessors->items[input] : -1;
+    return exit_state(values, from)[values->slot_of[value->location]];
+}
+
+// Every phi has two inputs, and few have more.
+typedef struct {
+    const ValueId *first, *second; // by slot
+    size_t count;
+} PhiInputs;
+
+// The block must have phis.
+static inline PhiInputs phi_inputs_of(const Values *values, int32_t block) {
+    const Indices *predecessors = &values->cfg->blocks.items[block].predecessors;
+    return (PhiInputs){exit_state(values, predecessors->items[0]),
+                       exit_state(values, predecessors->count > 1 ? predecessors->items[1] : -1),
+                       predecessors->count + !block};
 }
 
 // Whether other lanes see the instruction's operands, whatever its guard.
