@@ -2,7 +2,7 @@
 // (provenance), and which bits matter (demand).
 #pragma once
 
-#include "rewriter/target/operation.h"
+#include "rewriter/analysis/summary.h"
 
 // One bit's origin: BIT_ZERO, BIT_ONE, or 32 * value + position.
 typedef uint32_t Bit;
@@ -17,15 +17,18 @@ typedef struct {
     Kernel *kernel;
     Cfg cfg;
     Values values;
-    Operation *operations; // by instruction
+    // By instruction.
+    Operation *operations;
+    const Summary **summaries;
     // By value.
     Known *known;
     const Bits **provenance; // NULL when each bit is known or the value's own
     uint32_t *demanded;
     bool *flows_on; // into a demanded phi or merge, so its readers are not all in sight
     // By instruction.
-    bool *needed;           // it has an effect or a demanded result
-    bool *fixed;            // needed whatever becomes of its results
+    bool *needed; // it has an effect or a demanded result
+    bool *fixed;  // needed whatever becomes of its results
+    bool has_ordered_access;
     bool has_stack_pointer; // R1 is the stack pointer, and so is kept and never reused
 } Analysis;
 
@@ -39,7 +42,9 @@ static inline const Value *value_of(const Analysis *analysis, ValueId id) {
 const Operation *operation_of(const Analysis *analysis, ValueId id);
 
 // Provenance (provenance.c and known.c).
-void find_provenance(Analysis *analysis);
+// `traced` lists the instructions whose summaries say so. Instruction i has traced_before[i] of them before
+// it.
+void find_provenance(Analysis *analysis, const int32_t *traced, const uint32_t *traced_before);
 void bits_of(const Analysis *analysis, ValueId id, Bits *bits);
 Known known_of_input(const Analysis *analysis, const Input *input);
 // Of an input that is not negated.

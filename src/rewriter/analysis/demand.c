@@ -1,224 +1,156 @@
 // Demanded bits: which bits of each value can reach an effect. An instruction with none is dead.
 #include "rewriter/analysis/analysis.h"
-#include "rewriter/target/memory.h"
+#include "rewriter/target/sensitivity.h"
 
-// The code is walked backwards once. What a loop then adds to values behind the walk goes on a list.
-typedef enum { AHEAD, AHEAD_AND_GROWN, BEHIND, BEHIND_AND_LISTED } Progress;
-
+// The code is walked backwards once, which meets a value after all its readers but the phis at the heads of
+// cycles. What those add goes on a list, and so does all that follows from it.
 typedef struct {
     Analysis *analysis;
-    uint8_t *progress; // by value
-    VEC(ValueId) listed;
+    uint32_t *demanded;
+    bool *flows_on;
+    bool *is_listed; // by value
+    ValueId *listed_end;
 } Demand;
 
-static inline void demand(Demand *state, ValueId id, uint32_t bits) {
-    uint32_t *demanded = &state->analysis->demanded[id];
-    bool grows = bits & ~*demanded;
-    uint8_t progress = state->progress[id];
-    *demanded |= bits;
-    state->progress[id] = progress | grows;
-    if (grows & (progress == BEHIND))
-        VEC_PUSH(state->analysis->arena, &state->listed, id);
-}
+#define SPECIALISED static inline __attribute__((always_inline))
 
-// The bits of an input's value that the bits `wanted` of the input come from.
-static uint32_t through_view(const Input *input, uint32_t wanted) {
-    uint32_t field = wanted >> input->shift, inside = (uint32_t)low_mask(input->width);
-    if (input->is_signed && field & ~inside)
-        field |= 1U << (input->width - 1);
-    return (field & inside) << input->from;
-}
-
-// Carries move only upwards.
-static uint32_t and_below(uint32_t bits) {
-    return bits ? UINT32_MAX >> __builtin_clz(bits) : 0;
-}
-
-// The positions where input `number` can change the result, given the other inputs that are constant.
-static uint32_t logic_sensitivity(const Operation *operation, unsigned number) {
-    uint32_t sensitive = 0;
-    for (unsigned row = 0; row < 8; row++) {
-        if (!((operation->control >> row ^ operation->control >> (row ^ 4 >> number)) & 1))
-            continue;
-        uint32_t possible = UINT32_MAX;
-        for (unsigned i = 0; i < 3; i++)
-            if (i != number && operation->inputs[i].is_constant)
-                possible &= row & 4 >> i ? operation->inputs[i].constant : ~operation->inputs[i].constant;
-        sensitive |= possible;
+SPECIALISED void demand(Demand *state, ValueId id, uint32_t bits, bool lists) {
+    if (lists) {
+        bool is_new = !!(bits & ~state->demanded[id]) & !state->is_listed[id];
+        *state->listed_end = id;
+        state->listed_end += is_new;
+        state->is_listed[id] |= is_new;
     }
-    return sensitive;
+    state->demanded[id] |= bits;
 }
 
-static uint32_t permute_demand(uint32_t selector, unsigned number, uint32_t wanted) {
-    uint32_t demanded = 0;
-    for (unsigned byte = 0; byte < 4; byte++, selector >>= 4, wanted >>= 8)
-        if ((selector >> 2 & 1) == number && wanted & 0xff)
-            demanded |= (selector & 8 ? 0x80 : wanted & 0xff) << (selector & 3) * 8;
-    return demanded;
-}
-
-static uint32_t input_demand(const Operation *operation, unsigned number, uint32_t wanted) {
-    switch (operation->kind) {
-    case OPERATION_SUM:
-        return operation->input_count == 1 && !operation->inputs[0].negated ? wanted : and_below(wanted);
-    case OPERATION_PRODUCT:
-        return and_below(wanted);
-    case OPERATION_LOGIC:
-        return wanted & logic_sensitivity(operation, number);
-    case OPERATION_PERMUTE:
-        return permute_demand(operation->control, number, wanted);
-    case OPERATION_SELECT:
-        return wanted;
-    default:
-        return UINT32_MAX;
-    }
-}
-
-// Constants are demanded whole, because the rest of the description leans on them.
-static uint32_t read_demand(const Operation *operation, const Read *read, uint32_t wanted) {
-    uint32_t demanded = 0;
-    bool described = false;
-    for (unsigned i = 0; i < operation->input_count; i++) {
-        const Input *input = &operation->inputs[i];
-        if (input->operand != read->operand || input->value != read->value)
-            continue;
-        if (input->is_constant)
-            return UINT32_MAX;
-        described = true;
-        demanded |= through_view(input, input_demand(operation, i, wanted));
-    }
-    return described ? demanded : UINT32_MAX;
-}
-
-static bool is_described(const Analysis *analysis, int32_t index, uint32_t wanted) {
-    const Operation *operation = &analysis->operations[index];
-    ValueId result = register_result(&analysis->values, index);
-    // A carry, a predicate or an upper word depends on its inputs in ways that are not described.
-    bool described = operation->kind == OPERATION_OTHER || !(wanted & ~low_mask(operation->result_width));
-    EACH_RESULT (id, &analysis->values, index)
-        described &= id == result || value_of(analysis, id)->kind == VALUE_MERGE || !analysis->demanded[id];
-    return described;
-}
-
-static void demand_reads(Demand *state, int32_t index) {
-    Analysis *analysis = state->analysis;
-    const Values *values = &analysis->values;
-    const Operation *operation = &analysis->operations[index];
-    uint32_t wanted = analysis->demanded[register_result(values, index)] | -(uint32_t)analysis->fixed[index];
-    analysis->needed[index] = true;
-    bool is_total = !operation->drops_bits && (wanted == UINT32_MAX || !operation->input_count);
-    if (is_total || !is_described(analysis, index, wanted))
-        EACH_READ (read, values, index)
-            demand(state, read->value, UINT32_MAX);
-    else
-        EACH_READ (read, values, index)
-            demand(state, read->value, read_demand(operation, read, wanted));
-}
-
-// Returns whether the value's demand has grown since it was last passed on.
-static bool take_growth(Demand *state, ValueId id) {
-    bool has_grown = state->progress[id] & 1;
-    state->progress[id] = BEHIND;
-    return has_grown;
-}
-
-static void demand_instruction(Demand *state, int32_t index) {
-    Analysis *analysis = state->analysis;
-    const Values *values = &analysis->values;
-    bool grown = analysis->fixed[index] & !analysis->needed[index];
-    for (ValueId id = values->first_result[index + 1], first = values->first_result[index]; id-- > first;) {
-        const Value *value = value_of(analysis, id);
-        bool has_grown = take_growth(state, id);
-        grown |= has_grown;
-        if (value->kind == VALUE_MERGE && has_grown) {
-            demand(state, id - 1, analysis->demanded[id]);
-            demand(state, value->previous, analysis->demanded[id]);
-            analysis->flows_on[id - 1] = analysis->flows_on[value->previous] = true;
+// Passes on what is demanded of the merges. Returns what is demanded of the results other than `result`: a
+// carry, a predicate or an upper word depends on its inputs in ways that are not described.
+SPECIALISED uint32_t demand_results(Demand *state, ValueId first, ValueId end, ValueId result, bool lists) {
+    const Value *all = state->analysis->values.all.items;
+    uint32_t others = 0;
+    for (ValueId id = end; id-- > first;) {
+        uint32_t bits = state->demanded[id];
+        if (all[id].kind == VALUE_MERGE) {
+            state->demanded[--id] |= bits;
+            demand(state, all[id + 1].previous, bits, lists);
+            state->flows_on[id] |= bits != 0;
+            state->flows_on[all[id + 1].previous] |= bits != 0;
         }
+        others |= id == result ? 0 : state->demanded[id];
     }
-    if (grown)
-        demand_reads(state, index);
+    return others;
 }
 
-static void demand_phi(Demand *state, ValueId phi) {
+SPECIALISED void demand_instruction(Demand *state, int32_t index, bool lists) {
+    static const uint32_t present[2 * USUAL_READS] = {UINT32_MAX, UINT32_MAX, UINT32_MAX, UINT32_MAX};
     Analysis *analysis = state->analysis;
-    if (!take_growth(state, phi))
+    const Values *values = &analysis->values;
+    ValueId first = values->first_result[index], end = values->first_result[index + 1],
+            result = register_result(values, index);
+    uint32_t others = end - first > 1 ? demand_results(state, first, end, result, lists)
+                                      : state->demanded[first & -(ValueId)((end > first) & !result)];
+    uint32_t wanted = state->demanded[result] | -(uint32_t)analysis->fixed[index];
+    if (!(wanted | others))
         return;
-    const Block *block = &analysis->cfg.blocks.items[value_of(analysis, phi)->site];
-    // Code in a loop may come to lean on the constant bits that the loop carries.
-    if (block->loop == value_of(analysis, phi)->site)
-        analysis->demanded[phi] |= known_mask(analysis->known[phi]);
-    for (size_t i = 0, count = phi_input_count(&analysis->values, phi); i < count; i++) {
-        ValueId input = phi_input(&analysis->values, phi, i);
-        demand(state, input, analysis->demanded[phi]);
-        analysis->flows_on[input] = true;
+    analysis->needed[index] = true;
+    const Summary *summary = analysis->summaries[index];
+    const Read *reads = reads_of(values, index);
+    unsigned count = values->first_read[index + 1] - values->first_read[index];
+    if ((count > USUAL_READS) | ((wanted != UINT32_MAX) & (summary->operation.input_count > 0))) {
+        const Operation *operation = &analysis->operations[index];
+        bool is_described =
+            !others && (operation->drops_bits || (wanted != UINT32_MAX && operation->input_count)) &&
+            (operation->kind == OPERATION_OTHER || !(wanted & ~low_mask(operation->result_width)));
+        for (const Read *read = reads; read < reads + count; read++)
+            demand(state, read->value,
+                   is_described ? operand_sensitivity(operation, read->operand, read->value, wanted)
+                                : UINT32_MAX,
+                   lists);
+        return;
     }
+    uint32_t bits[USUAL_READS];
+    for (unsigned i = 0; i < USUAL_READS; i++)
+        bits[i] = (summary->demands[i] | -(uint32_t)(others != 0)) & present[USUAL_READS - count + i];
+    for (unsigned i = 0; i < USUAL_READS; i++)
+        demand(state, reads[i].value, bits[i], lists);
+}
+
+SPECIALISED void demand_phi(Demand *state, PhiInputs inputs, ValueId phi, bool lists) {
+    const Analysis *analysis = state->analysis;
+    const Value *value = value_of(analysis, phi);
+    if (!state->demanded[phi])
+        return;
+    // Code in a loop may come to lean on the constant bits that the loop carries.
+    if (analysis->cfg.blocks.items[value->site].loop == value->site)
+        state->demanded[phi] |= known_mask(analysis->known[phi]);
+    uint32_t bits = state->demanded[phi];
+    int slot = analysis->values.slot_of[value->location];
+    ValueId first = inputs.first[slot], second = inputs.second[slot];
+    demand(state, first, bits, lists);
+    demand(state, second, bits, lists);
+    state->flows_on[first] = state->flows_on[second] = true;
+    for (size_t i = 2; i < inputs.count; i++) {
+        ValueId input = phi_input(&analysis->values, phi, i);
+        demand(state, input, bits, lists);
+        state->flows_on[input] = true;
+    }
+}
+
+static void walk_block(Demand *state, int32_t number) {
+    const Values *values = &state->analysis->values;
+    const Block *block = &values->cfg->blocks.items[number];
+    for (int32_t index = block->end, first = block->first; index-- > first;)
+        demand_instruction(state, index, false);
+    if (values->first_read_phi[number] == values->first_read_phi[number + 1])
+        return;
+    PhiInputs inputs = phi_inputs_of(values, number);
+    EACH_READ_PHI (phi, values, number)
+        demand_phi(state, inputs, *phi, values->heads_cycle[number]);
 }
 
 // The compiler makes an instruction wait for an ordered access by giving the access a reader.
-static bool awaits_ordered_access(const Analysis *analysis, int32_t index, const bool *ordered) {
-    const Values *values = &analysis->values;
-    EACH_READ (read, values, index) {
+static void fix_readers_of_ordered_accesses(Analysis *analysis) {
+    VEC_EACH (read, &analysis->values.reads) {
         const Value *value = value_of(analysis, read->value);
-        if ((value->kind == VALUE_RESULT || value->kind == VALUE_MERGE) && ordered[value->site])
-            return true;
+        if ((value->kind == VALUE_RESULT || value->kind == VALUE_MERGE) &&
+            analysis->summaries[value->site]->is_ordered)
+            analysis->fixed[read->instruction] = true;
     }
-    return false;
 }
 
-// Marks the atomics and the ordered loads. NULL when there are none.
-static const bool *find_ordered_accesses(const Analysis *analysis) {
-    const Instructions *code = &analysis->kernel->code;
-    bool *ordered = NULL;
-    for (size_t index = 0; index < code->count; index++) {
-        Unit unit = code->items[index].form->unit;
-        MemoryAccess access;
-        if (unit != UNIT_ATOMIC &&
-            !(unit == UNIT_LOAD && describe_access(&code->items[index], &access) && !access.is_weak))
-            continue;
-        ordered = ordered ? ordered : NEW(analysis->arena, bool, code->count);
-        ordered[index] = true;
-    }
-    return ordered;
-}
-
-static bool is_fixed(const Analysis *analysis, int32_t index, const bool *ordered) {
-    const Instruction *instruction = &analysis->kernel->code.items[index];
+static void fix_writers_of_stack_pointer(Analysis *analysis) {
     const Values *values = &analysis->values;
-    // With no result at all it is there for its timing, or to work round the hardware.
-    if (!has_no_effect(instruction) || instruction->marks & (INSTRUCTION_PINNED | INSTRUCTION_RELOCATED) ||
-        instruction->target != NO_TARGET || values->first_result[index] == values->first_result[index + 1])
-        return true;
-    return (analysis->has_stack_pointer &&
-            value_of(analysis, register_result(values, index))->location == STACK_POINTER) ||
-           (ordered && awaits_ordered_access(analysis, index, ordered));
+    int slot = values->slot_of[STACK_POINTER];
+    if (slot < 0)
+        return;
+    for (uint32_t at = values->first_write[slot]; at < values->first_write[slot + 1]; at++) {
+        int32_t index = value_of(analysis, values->writes[at])->site;
+        analysis->fixed[index] |= register_result(values, index) == values->writes[at];
+    }
 }
 
 void find_demand(Analysis *analysis) {
     const Values *values = &analysis->values;
-    const Cfg *cfg = &analysis->cfg;
-    size_t count = analysis->kernel->code.count;
     analysis->demanded = NEW(analysis->arena, uint32_t, values->all.count);
     analysis->flows_on = NEW(analysis->arena, bool, values->all.count);
-    analysis->needed = NEW(analysis->arena, bool, count);
-    analysis->fixed = NEW(analysis->arena, bool, count);
-    const bool *ordered = find_ordered_accesses(analysis);
-    for (int32_t index = 0; index < (int32_t)count; index++)
-        analysis->fixed[index] = is_fixed(analysis, index, ordered);
-    Demand state = {analysis, .progress = NEW(analysis->arena, uint8_t, values->all.count)};
-    for (size_t position = cfg->order.count; position-- > 0;) {
-        int32_t number = cfg->order.items[position];
-        for (int32_t index = cfg->blocks.items[number].end, first = cfg->blocks.items[number].first;
-             index-- > first;)
-            demand_instruction(&state, index);
-        EACH_READ_PHI (phi, values, number)
-            demand_phi(&state, *phi);
-    }
-    while (state.listed.count) {
-        ValueId id = state.listed.items[--state.listed.count];
-        if (value_of(analysis, id)->kind == VALUE_PHI)
-            demand_phi(&state, id);
-        else
-            demand_instruction(&state, value_of(analysis, id)->site);
+    analysis->needed = NEW(analysis->arena, bool, analysis->kernel->code.count);
+    if (analysis->has_ordered_access)
+        fix_readers_of_ordered_accesses(analysis);
+    if (analysis->has_stack_pointer)
+        fix_writers_of_stack_pointer(analysis);
+    ValueId *listed = NEW_RAW(analysis->arena, ValueId, values->all.count + 1);
+    Demand state = {analysis, analysis->demanded, analysis->flows_on,
+                    NEW(analysis->arena, bool, values->all.count), listed};
+    for (size_t position = analysis->cfg.order.count; position-- > 0;)
+        walk_block(&state, analysis->cfg.order.items[position]);
+    while (state.listed_end > listed) {
+        ValueId id = *--state.listed_end;
+        const Value *value = value_of(analysis, id);
+        state.is_listed[id] = false;
+        if (value->kind == VALUE_PHI)
+            demand_phi(&state, phi_inputs_of(values, value->site), id, true);
+        else if (value->kind != VALUE_ENTRY)
+            demand_instruction(&state, value->site, true);
     }
 }

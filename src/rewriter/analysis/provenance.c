@@ -6,15 +6,24 @@
 static const uint32_t position_masks[32] = {FOUR_MASKS(0),  FOUR_MASKS(4),  FOUR_MASKS(8),  FOUR_MASKS(12),
                                             FOUR_MASKS(16), FOUR_MASKS(20), FOUR_MASKS(24), FOUR_MASKS(28)};
 
-static void own_bits(ValueId id, Known known, Bits *bits) {
+// The bits that are not known count up from `lowest`.
+static inline void consecutive_bits(Bit lowest, Known known, Bits *bits) {
     if (!known_mask(known)) {
         for (unsigned at = 0; at < 32; at++)
-            bits->at[at] = 32 * id + at;
+            bits->at[at] = lowest + at;
         return;
     }
     for (unsigned at = 0; at < 32; at++)
-        bits->at[at] = (-(uint32_t) !(known_mask(known) & position_masks[at]) & (32 * id + at)) |
-                       !!(known.ones & position_masks[at]);
+        bits->at[at] = (-(uint32_t) !(known_mask(known) & position_masks[at]) & (lowest + at)) -
+                       -(uint32_t) !(~known.ones & position_masks[at]);
+}
+
+static void own_bits(ValueId id, Known known, Bits *bits) {
+    consecutive_bits(32 * id, known, bits);
+}
+
+static const Bits *provenance_of(const Analysis *analysis, ValueId id) {
+    return analysis->provenance[is_bank_word(id) ? 0 : id];
 }
 
 void bits_of(const Analysis *analysis, ValueId id, Bits *bits) {
@@ -43,7 +52,7 @@ uint32_t bits_equal_to(const Bits *bits, Bit origin) {
 }
 
 ValueId copied_value(const Analysis *analysis, ValueId id) {
-    const Bits *bits = id && !is_bank_word(id) ? analysis->provenance[id] : NULL;
+    const Bits *bits = provenance_of(analysis, id);
     if (!bits)
         return id;
     ValueId root = bits->at[__builtin_ctz(~known_mask(analysis->known[id]))] / 32;
@@ -53,8 +62,9 @@ ValueId copied_value(const Analysis *analysis, ValueId id) {
 }
 
 void input_bits(const Analysis *analysis, const Input *input, Bits *bits) {
-    if (input->is_constant) {
-        own_bits(0, known_of_input(analysis, input), bits);
+    if (input->is_constant || (input->value && !input->is_signed && !provenance_of(analysis, input->value))) {
+        consecutive_bits(32 * input->value + input->from - input->shift, known_of_field(analysis, input),
+                         bits);
         return;
     }
     bits_of(analysis, input->value, bits);
@@ -68,248 +78,360 @@ void input_bits(const Analysis *analysis, const Input *input, Bits *bits) {
            MIN(input->width, 32U - input->shift) * sizeof(Bit));
 }
 
-static void record(Analysis *analysis, ValueId id, const Bits *bits) {
-    Known known = {0};
+typedef struct {
+    Analysis *analysis;
+    // By value: a filter of the other values that it copies bits of. Few meet, so it saves comparing bits.
+    uint64_t *sources;
+} Tracer;
+
+static uint64_t sources_of(const Tracer *tracer, ValueId id) {
+    return tracer->sources[is_bank_word(id) ? 0 : id] | UINT64_C(1) << id % 64;
+}
+
+// The bits are for the caller to fill.
+static Bits *add_provenance(const Tracer *tracer, ValueId id, uint64_t sources) {
+    Bits *bits = NEW_RAW(tracer->analysis->arena, Bits, 1);
+    tracer->analysis->provenance[id] = bits;
+    tracer->sources[id] = sources;
+    return bits;
+}
+
+static uint64_t sources_of_inputs(const Tracer *tracer, const Operation *operation) {
+    uint64_t sources = 0;
+    for (unsigned i = 0; i < MAX_INPUTS; i++)
+        sources |= operation->inputs[i].value ? sources_of(tracer, operation->inputs[i].value) : 0;
+    return sources;
+}
+
+static void record(const Tracer *tracer, ValueId id, const Bits *bits, uint64_t sources) {
+    Known known = {bits_equal_to(bits, BIT_ZERO), bits_equal_to(bits, BIT_ONE)};
     uint32_t own = 0;
-    for (unsigned at = 0; at < 32; at++) {
-        known.zeros |= -(uint32_t)(bits->at[at] == BIT_ZERO) & position_masks[at];
-        known.ones |= -(uint32_t)(bits->at[at] == BIT_ONE) & position_masks[at];
+    for (unsigned at = 0; at < 32; at++)
         own |= -(uint32_t)(bits->at[at] == 32 * id + at) & position_masks[at];
+    tracer->analysis->known[id] = known;
+    if (~(known_mask(known) | own))
+        *add_provenance(tracer, id, sources) = *bits;
+}
+
+// A move, a shift or an extension.
+static inline void trace_copy(const Tracer *tracer, const Input *input, ValueId id) {
+    Analysis *analysis = tracer->analysis;
+    Known known = analysis->known[id] = known_of_field(analysis, input);
+    if (known_mask(known) == UINT32_MAX)
+        return;
+    const Bits *copied = provenance_of(analysis, input->value);
+    uint64_t sources = sources_of(tracer, input->value);
+    if (!copied && !input->is_signed) {
+        consecutive_bits(32 * input->value + input->from - input->shift, known,
+                         add_provenance(tracer, id, sources));
+    } else if (copied && is_whole(input)) {
+        analysis->provenance[id] = copied;
+        tracer->sources[id] = sources;
+    } else {
+        input_bits(analysis, input, add_provenance(tracer, id, sources));
     }
-    bool copies = ~(known_mask(known) | own);
-    analysis->known[id] = known;
-    analysis->provenance[id] = copies ? arena_copy(analysis->arena, bits, sizeof *bits) : NULL;
 }
 
 static void join_terms(const Analysis *analysis, const Operation *operation, Bits *bits) {
     *bits = (Bits){0};
-    for (const Input *input = operation->inputs; input < operation->inputs + operation->input_count;
-         input++) {
+    for (unsigned i = 0; i < operation->input_count; i++) {
         Bits term;
-        input_bits(analysis, input, &term);
+        input_bits(analysis, &operation->inputs[i], &term);
         for (unsigned at = 0; at < 32; at++)
             bits->at[at] |= term.at[at];
     }
 }
 
-// Rows of the truth table that the three bits allow are those where equal origins have equal values.
-static Bit logic_bit(uint32_t table, const Bit inputs[3], Bit own) {
-    static const uint8_t rows_where_set[3] = {0xf0, 0xcc, 0xaa};
-    unsigned rows = 0xff;
-    for (unsigned i = 0; i < 3; i++) {
-        if (inputs[i] <= BIT_ONE)
-            rows &= inputs[i] ? rows_where_set[i] : ~rows_where_set[i];
-        if (inputs[i] == inputs[(i + 1) % 3])
-            rows &= ~(rows_where_set[i] ^ rows_where_set[(i + 1) % 3]);
-    }
-    if (!(table & rows) || !(~table & rows))
-        return table & rows ? BIT_ONE : BIT_ZERO;
-    for (unsigned i = 0; i < 3; i++)
-        if (!((table ^ rows_where_set[i]) & rows))
-            return inputs[i];
-    return own;
-}
-
-// With one input that is not constant, each bit is that input's, its complement or a constant.
-static bool mask_input(const Analysis *analysis, const Operation *operation, ValueId id, Bits *bits) {
-    const Input *in = operation->inputs;
-    if (in[0].is_constant + in[1].is_constant + in[2].is_constant != 2)
-        return false;
-    unsigned variable = !in[0].is_constant ? 0 : !in[1].is_constant ? 1 : 2;
-    uint32_t numbers[MAX_INPUTS] = {in[0].constant, in[1].constant, in[2].constant};
-    Known known = known_of_input(analysis, in + variable);
-    numbers[variable] = known.ones;
-    uint32_t when_clear = apply_operation(operation, numbers);
-    numbers[variable] = ~known.zeros;
-    uint32_t when_set = apply_operation(operation, numbers);
-    Bits source;
-    input_bits(analysis, in + variable, &source);
-    own_bits(id, (Known){~when_clear & ~when_set, when_clear & when_set}, bits);
-    for (unsigned at = 0; at < 32; at++)
-        bits->at[at] = ~when_clear & when_set & position_masks[at] ? source.at[at] : bits->at[at];
-    return true;
-}
-
-static void combine_inputs(const Analysis *analysis, const Operation *operation, ValueId id, Bits *bits) {
-    if (operation->kind == OPERATION_LOGIC && mask_input(analysis, operation, id, bits))
+// Only a conversion leaves some bits of its result undescribed.
+static void trace_narrow_sum(const Tracer *tracer, const Operation *operation, ValueId id, Known known,
+                             bool is_joined) {
+    uint32_t described = (uint32_t)low_mask(operation->result_width);
+    tracer->analysis->known[id] = (Known){known.zeros & described, known.ones & described};
+    if (!is_joined || known_mask(known) == UINT32_MAX)
         return;
-    Bits in[3];
-    for (unsigned i = 0; i < (operation->kind == OPERATION_LOGIC ? 3U : 2U); i++)
-        input_bits(analysis, &operation->inputs[i], &in[i]);
-    for (unsigned at = 0; at < 32; at++) {
-        Bit own = 32 * id + at;
-        unsigned pick = operation->control >> at / 8 * 4;
-        if (operation->kind == OPERATION_LOGIC)
-            bits->at[at] =
-                logic_bit(operation->control, (Bit[]){in[0].at[at], in[1].at[at], in[2].at[at]}, own);
-        else if (operation->kind == OPERATION_PERMUTE)
-            bits->at[at] = in[pick >> 2 & 1].at[(pick & 3) * 8 + (pick & 8 ? 7 : at % 8)];
-        else
-            bits->at[at] = in[0].at[at] == in[1].at[at] ? in[0].at[at] : own;
-    }
+    Bits bits;
+    join_terms(tracer->analysis, operation, &bits);
+    for (unsigned at = operation->result_width; at < 32; at++)
+        bits.at[at] = 32 * id + at;
+    record(tracer, id, &bits, sources_of_inputs(tracer, operation));
 }
 
-// Returns whether it gave `bits`; otherwise it gives `known`.
-static bool evaluate(const Analysis *analysis, const Operation *operation, ValueId id, Known *known,
-                     Bits *bits) {
+static void trace_sum(const Tracer *tracer, const Operation *operation, ValueId id) {
+    bool is_joined;
+    Known known = tracer->analysis->known[id] = sum_known(tracer->analysis, operation, &is_joined);
+    if (operation->result_width < 32)
+        trace_narrow_sum(tracer, operation, id, known, is_joined);
+    else if (is_joined && known_mask(known) != UINT32_MAX)
+        join_terms(tracer->analysis, operation,
+                   add_provenance(tracer, id, sources_of_inputs(tracer, operation)));
+}
+
+// The positions where two inputs are known to be the same bit of a value.
+static uint32_t shared_positions(const Tracer *tracer, const Input *a, const Input *b) {
+    if (a->is_constant | b->is_constant | !(sources_of(tracer, a->value) & sources_of(tracer, b->value)))
+        return 0;
+    Bits first, second;
+    input_bits(tracer->analysis, a, &first);
+    input_bits(tracer->analysis, b, &second);
+    return bits_agree(&first, &second);
+}
+
+// A position allows those rows of the truth table that agree with its known bits and where equal origins have
+// equal values. It is constant, or a copy of an input, if it is so in all of them.
+static void trace_logic(const Tracer *tracer, const Operation *operation, ValueId id) {
+    Analysis *analysis = tracer->analysis;
+    const Input *inputs = operation->inputs;
+    Known in[3], known = {UINT32_MAX, UINT32_MAX};
+    uint32_t shared[3], copies[3] = {UINT32_MAX, UINT32_MAX, UINT32_MAX};
+    for (unsigned i = 0; i < 3; i++) {
+        in[i] = known_of_field(analysis, inputs + i);
+        shared[i] = shared_positions(tracer, inputs + i, inputs + (i + 1) % 3);
+    }
+#pragma GCC unroll 8
+    for (unsigned row = 0; row < 8; row++) {
+        uint32_t excluded = 0, gives_one = -(uint32_t)(operation->control >> row & 1);
+        for (unsigned i = 0; i < 3; i++) {
+            bool is_set = row & 4 >> i, is_next_set = row & 4 >> (i + 1) % 3;
+            excluded |= (is_set ? in[i].zeros : in[i].ones) | (is_set != is_next_set ? shared[i] : 0);
+        }
+        known = (Known){known.zeros & (excluded | ~gives_one), known.ones & (excluded | gives_one)};
+        for (unsigned i = 0; i < 3; i++)
+            copies[i] &= excluded | (row & 4 >> i ? gives_one : ~gives_one);
+    }
+    analysis->known[id] = known;
+    uint32_t open = ~known_mask(known);
+    if (!(open & (copies[0] | copies[1] | copies[2])))
+        return;
+    Bits bits, source;
+    own_bits(id, known, &bits);
+    for (unsigned i = 0; i < 3; open &= ~copies[i++]) {
+        if (!(open & copies[i]))
+            continue;
+        input_bits(analysis, inputs + i, &source);
+        for (unsigned at = 0; at < 32; at++)
+            bits.at[at] ^=
+                (bits.at[at] ^ source.at[at]) & -(uint32_t) !(~(open & copies[i]) & position_masks[at]);
+    }
+    *add_provenance(tracer, id, sources_of_inputs(tracer, operation)) = bits;
+}
+
+static void trace_permutation(const Tracer *tracer, const Operation *operation, ValueId id) {
+    Bits bits, in[2];
+    for (unsigned i = 0; i < 2; i++)
+        input_bits(tracer->analysis, &operation->inputs[i], &in[i]);
+    for (unsigned at = 0, picks = operation->control; at < 32; at += 8, picks >>= 4) {
+        const Bit *byte = &in[picks >> 2 & 1].at[(size_t)(picks & 3) * 8];
+        memcpy(bits.at + at, byte, 8 * sizeof(Bit));
+        for (unsigned i = 0; picks & 8 && i < 8; i++)
+            bits.at[at + i] = byte[7];
+    }
+    record(tracer, id, &bits, sources_of_inputs(tracer, operation));
+}
+
+static Known common_known(Known a, Known b) {
+    return (Known){a.zeros & b.zeros, a.ones & b.ones};
+}
+
+// The bits where the two differ become those of `id` itself.
+static void keep_common(ValueId id, Bits *bits, const Bits *other) {
+    for (unsigned at = 0; at < 32; at++)
+        bits->at[at] = bits->at[at] == other->at[at] ? bits->at[at] : 32 * id + at;
+}
+
+static void trace_selection(const Tracer *tracer, const Operation *operation, ValueId id) {
+    Analysis *analysis = tracer->analysis;
+    const Input *a = operation->inputs, *b = a + 1;
+    analysis->known[id] = common_known(known_of_field(analysis, a), known_of_field(analysis, b));
+    if (!(shared_positions(tracer, a, b) & ~known_mask(analysis->known[id])))
+        return;
+    Bits *bits = add_provenance(tracer, id, sources_of(tracer, a->value)), other;
+    input_bits(analysis, a, bits);
+    input_bits(analysis, b, &other);
+    keep_common(id, bits, &other);
+}
+
+static void trace_opaque(const Tracer *tracer, const Operation *operation, ValueId id) {
+    tracer->analysis->known[id] = (Known){~(uint32_t)low_mask(operation->result_width), 0};
+    if (!operation->result_signed)
+        return;
+    Bits bits;
+    for (unsigned at = 0; at < 32; at++)
+        bits.at[at] = 32 * id + MIN(at, operation->result_width - 1U);
+    record(tracer, id, &bits, 0);
+}
+
+static void trace_result(const Tracer *tracer, const Operation *operation, ValueId id) {
     switch (operation->kind) {
     case OPERATION_SUM:
-    case OPERATION_PRODUCT: {
-        bool is_joined;
-        *known = sum_known(analysis, operation, &is_joined);
-        if (!is_joined || known_mask(*known) == UINT32_MAX)
-            return false;
-        join_terms(analysis, operation, bits);
-        return true;
-    }
+    case OPERATION_PRODUCT:
+        trace_sum(tracer, operation, id);
+        break;
+    case OPERATION_LOGIC:
+        trace_logic(tracer, operation, id);
+        break;
+    case OPERATION_PERMUTE:
+        trace_permutation(tracer, operation, id);
+        break;
+    case OPERATION_SELECT:
+        trace_selection(tracer, operation, id);
+        break;
     case OPERATION_MINIMUM:
     case OPERATION_MAXIMUM:
-        *known = extreme_known(analysis, operation);
-        return false;
-    case OPERATION_HIGH_PRODUCT:
-    case OPERATION_HIGH_SUM:
-    case OPERATION_MERGED_PRODUCT:
-        return false;
+        tracer->analysis->known[id] = extreme_known(tracer->analysis, operation);
+        break;
     case OPERATION_OTHER:
-        *known = (Known){operation->result_signed ? 0 : ~(uint32_t)low_mask(operation->result_width), 0};
-        for (unsigned at = 0; operation->result_signed && at < 32; at++)
-            bits->at[at] = 32 * id + MIN(at, operation->result_width - 1U);
-        return operation->result_signed;
+        trace_opaque(tracer, operation, id);
+        break;
     default:
-        combine_inputs(analysis, operation, id, bits);
-        return true;
+        tracer->analysis->known[id] = (Known){0};
     }
 }
 
-// A move, a shift or an extension.
-static void trace_copy(Analysis *analysis, const Input *input, ValueId id) {
-    analysis->known[id] = known_of_input(analysis, input);
-    if (known_mask(analysis->known[id]) == UINT32_MAX)
+static inline void trace_merge(const Tracer *tracer, ValueId id) {
+    Analysis *analysis = tracer->analysis;
+    ValueId previous = value_of(analysis, id)->previous;
+    analysis->known[id] = common_known(analysis->known[id - 1], analysis->known[previous]);
+    uint64_t sources = sources_of(tracer, id - 1) & sources_of(tracer, previous);
+    if (!sources)
         return;
-    if (is_whole(input) && !is_bank_word(input->value) && analysis->provenance[input->value]) {
-        analysis->provenance[id] = analysis->provenance[input->value];
-        return;
-    }
-    Bits *bits = NEW_RAW(analysis->arena, Bits, 1);
-    input_bits(analysis, input, bits);
-    analysis->provenance[id] = bits;
+    Bits bits, other;
+    bits_of(analysis, id - 1, &bits);
+    bits_of(analysis, previous, &other);
+    keep_common(id, &bits, &other);
+    record(tracer, id, &bits, sources);
 }
 
-static void trace_result(Analysis *analysis, const Operation *operation, ValueId id) {
-    if (operation->kind == OPERATION_SUM && operation->input_count == 1 && operation->result_width == 32 &&
-        !operation->inputs[0].negated) {
-        trace_copy(analysis, operation->inputs, id);
-        return;
-    }
-    Known known = {0};
-    Bits bits;
-    unsigned described = operation->kind == OPERATION_OTHER ? 32 : operation->result_width;
-    if (evaluate(analysis, operation, id, &known, &bits)) {
-        for (unsigned at = described; at < 32; at++)
-            bits.at[at] = 32 * id + at;
-        record(analysis, id, &bits);
-    } else {
-        analysis->known[id] = (Known){known.zeros & low_mask(described), known.ones & low_mask(described)};
-    }
-}
-
-// Keeps what `id` and `other` have in common.
-static void meet(Analysis *analysis, ValueId id, ValueId first, ValueId other) {
-    Known a = analysis->known[first], b = analysis->known[other];
-    if (first != other && !analysis->provenance[first] && !analysis->provenance[other]) {
-        analysis->known[id] = (Known){a.zeros & b.zeros, a.ones & b.ones};
-        analysis->provenance[id] = NULL;
-        return;
-    }
-    Bits bits, more;
-    bits_of(analysis, first, &bits);
-    bits_of(analysis, other, &more);
-    for (unsigned at = 0; at < 32; at++)
-        bits.at[at] = bits.at[at] == more.at[at] ? bits.at[at] : 32 * id + at;
-    record(analysis, id, &bits);
-}
-
-static void trace_instruction(Analysis *analysis, int32_t index) {
-    const Values *values = &analysis->values;
+static const Operation *name_inputs(Analysis *analysis, int32_t index) {
+    const Summary *summary = analysis->summaries[index];
+    const Read *reads = reads_of(&analysis->values, index);
     Operation *operation = &analysis->operations[index];
-    describe_operation(values, analysis->known, index, operation);
+    bool reads_constant = false;
+    for (unsigned i = 0; i < USUAL_READS; i++)
+        reads_constant |= known_mask(analysis->known[reads[i].value]) == UINT32_MAX;
+    // That looked at some of the next instruction's reads, or not at all of this one's.
+    if (reads_constant | (reads + USUAL_READS < reads_of(&analysis->values, index + 1))) {
+        reads_constant = false;
+        EACH_READ (read, &analysis->values, index)
+            reads_constant |= known_mask(analysis->known[read->value]) == UINT32_MAX;
+        if (reads_constant && summary->uses_constants) {
+            summary = analysis->summaries[index] =
+                summary_with_constants(analysis->arena, &analysis->values, analysis->known, index);
+            *operation = summary->operation;
+        }
+    }
+    for (unsigned i = 0; i < MAX_INPUTS; i++)
+        operation->inputs[i].value = summary->operation.inputs[i].value |
+                                     (reads[summary->reads[i]].value & (ValueId)summary->is_read[i]);
+    return operation;
+}
+
+static void trace_instruction(const Tracer *tracer, int32_t index) {
+    const Values *values = &tracer->analysis->values;
+    const Operation *operation = name_inputs(tracer->analysis, index);
     ValueId result = register_result(values, index);
-    for (ValueId id = result; id && id < values->first_result[index + 1]; id++) {
-        const Value *value = value_of(analysis, id);
-        if (value->kind == VALUE_MERGE && !value->is_read)
+    if (!result)
+        return;
+    if ((operation->kind == OPERATION_PAIR) |
+        ((operation->kind == OPERATION_SUM) & (operation->input_count == 1) &
+         (operation->result_width == 32) & !operation->inputs[0].negated))
+        trace_copy(tracer,
+                   &operation->inputs[operation->kind == OPERATION_PAIR ? values->all.items[result].part : 0],
+                   result);
+    else
+        trace_result(tracer, operation, result);
+    for (ValueId id = result + 1; id < values->first_result[index + 1]; id++) {
+        const Value *value = &values->all.items[id];
+        if (value->is_read)
+            trace_merge(tracer, id);
+        else if (value->kind == VALUE_RESULT && operation->kind == OPERATION_PAIR)
+            trace_copy(tracer, &operation->inputs[value->part], id);
+    }
+}
+
+static void trace_phi_bits(const Tracer *tracer, ValueId phi, uint64_t sources) {
+    const Analysis *analysis = tracer->analysis;
+    Bits bits, other;
+    bits_of(analysis, phi_input(&analysis->values, phi, 0), &bits);
+    for (size_t i = 1, count = phi_input_count(&analysis->values, phi); i < count; i++) {
+        bits_of(analysis, phi_input(&analysis->values, phi, i), &other);
+        keep_common(phi, &bits, &other);
+    }
+    record(tracer, phi, &bits, sources);
+}
+
+// Returns the filter of what all the inputs may copy.
+static inline uint64_t trace_phi(const Tracer *tracer, PhiInputs inputs, ValueId phi) {
+    const Values *values = &tracer->analysis->values;
+    Known *known = tracer->analysis->known;
+    int slot = values->slot_of[values->all.items[phi].location];
+    Known common = common_known(known[inputs.first[slot]], known[inputs.second[slot]]);
+    uint64_t sources = sources_of(tracer, inputs.first[slot]) & sources_of(tracer, inputs.second[slot]);
+    for (size_t i = 2; i < inputs.count && sources | known_mask(common); i++) {
+        ValueId input = phi_input(values, phi, i);
+        common = common_known(common, known[input]);
+        sources &= sources_of(tracer, input);
+    }
+    known[phi] = common;
+    return sources;
+}
+
+static void trace_phis(const Tracer *tracer, int32_t block) {
+    const Values *values = &tracer->analysis->values;
+    PhiInputs inputs = phi_inputs_of(values, block);
+    EACH_READ_PHI (phi, values, block) {
+        if (values->all.items[*phi].location >= LOCATION_PREDICATE)
+            break;
+        uint64_t sources = trace_phi(tracer, inputs, *phi);
+        // Around a loop a value names a different computation each time, so only constant bits are kept
+        // there.
+        if (sources && !values->heads_cycle[block])
+            trace_phi_bits(tracer, *phi, sources);
+    }
+}
+
+static void trace_blocks(const Tracer *tracer, const int32_t *traced, const uint32_t *traced_before) {
+    const Values *values = &tracer->analysis->values;
+    VEC_EACH (number, &values->cfg->order) {
+        const Block *block = &values->cfg->blocks.items[*number];
+        if (values->first_read_phi[*number] < values->first_read_phi[*number + 1])
+            trace_phis(tracer, *number);
+        for (uint32_t at = traced_before[block->first], end = traced_before[block->end]; at < end; at++)
+            trace_instruction(tracer, traced[at]);
+    }
+}
+
+static bool loops_clear_high_bits(const Tracer *tracer) {
+    const Values *values = &tracer->analysis->values;
+    for (int32_t block = 0; block < (int32_t)values->cfg->blocks.count; block++) {
+        if (!values->heads_cycle[block])
             continue;
-        if (value->kind == VALUE_MERGE)
-            meet(analysis, id, id - 1, value->previous);
-        else if (operation->kind == OPERATION_PAIR)
-            trace_copy(analysis, &operation->inputs[value->part], id);
-        else if (id == result)
-            trace_result(analysis, operation, id);
+        EACH_READ_PHI (phi, values, block) {
+            trace_phi(tracer, phi_inputs_of(values, block), *phi);
+            if (tracer->analysis->known[*phi].zeros >> 31)
+                return true;
+        }
     }
-}
-
-// Around a loop a value names a different computation each time, so only constant bits are kept there.
-static void trace_phi(Analysis *analysis, ValueId phi, bool in_cycle) {
-    Known common = {UINT32_MAX, UINT32_MAX};
-    ValueId first = 0;
-    for (size_t i = 0, count = phi_input_count(&analysis->values, phi); i < count; i++) {
-        ValueId input = phi_input(&analysis->values, phi, i);
-        common =
-            (Known){common.zeros & analysis->known[input].zeros, common.ones & analysis->known[input].ones};
-        if (first && !in_cycle)
-            meet(analysis, phi, first, input);
-        first = first ? phi : input;
-    }
-    if (first != phi || in_cycle)
-        analysis->known[phi] = common;
-}
-
-static bool heads_cycle(const Cfg *cfg, int32_t block, const bool *visited) {
-    VEC_EACH (predecessor, &cfg->blocks.items[block].predecessors)
-        if (!visited[*predecessor])
-            return true;
     return false;
 }
 
-static void trace_blocks(Analysis *analysis, const bool *in_cycle) {
-    const Values *values = &analysis->values;
-    VEC_EACH (number, &analysis->cfg.order) {
-        const Block *block = &analysis->cfg.blocks.items[*number];
-        EACH_READ_PHI (phi, values, *number)
-            if (value_of(analysis, *phi)->location < LOCATION_PREDICATE)
-                trace_phi(analysis, *phi, in_cycle[*number]);
-        for (int32_t index = block->first; index < block->end; index++)
-            trace_instruction(analysis, index);
-    }
-}
-
-void find_provenance(Analysis *analysis) {
-    const Values *values = &analysis->values;
-    const Cfg *cfg = &analysis->cfg;
-    analysis->operations = NEW_RAW(analysis->arena, Operation, analysis->kernel->code.count);
-    VEC_EACH (block, &cfg->blocks)
-        if (!block->reachable)
-            memset(analysis->operations + block->first, 0,
-                   (size_t)(block->end - block->first) * sizeof(Operation));
-    analysis->known = NEW(analysis->arena, Known, values->all.count);
-    analysis->provenance = NEW(analysis->arena, const Bits *, values->all.count);
-    bool *visited = NEW(analysis->arena, bool, cfg->blocks.count),
-         *in_cycle = NEW(analysis->arena, bool, cfg->blocks.count);
-    VEC_EACH (block, &cfg->order) {
-        in_cycle[*block] = heads_cycle(cfg, *block, visited);
-        visited[*block] = true;
-    }
-    trace_blocks(analysis, in_cycle);
+void find_provenance(Analysis *analysis, const int32_t *traced, const uint32_t *traced_before) {
+    size_t count = analysis->values.all.count;
+    analysis->known = NEW(analysis->arena, Known, count);
+    analysis->provenance = NEW(analysis->arena, const Bits *, count);
+    Tracer tracer = {analysis, NEW(analysis->arena, uint64_t, count)};
+    trace_blocks(&tracer, traced, traced_before);
     // That assumed nothing of what loops carry. If their ends turn out to clear high bits, go once more.
-    bool learned = false;
-    for (uint32_t i = 0; i < values->first_read_phi[cfg->blocks.count] && !learned; i++) {
-        ValueId phi = values->read_phis[i];
-        if (in_cycle[value_of(analysis, phi)->site]) {
-            trace_phi(analysis, phi, true);
-            learned = analysis->known[phi].zeros >> 31;
+    if (!loops_clear_high_bits(&tracer))
+        return;
+    memset((void *)analysis->provenance, 0, count * sizeof *analysis->provenance);
+    memset(tracer.sources, 0, count * sizeof *tracer.sources);
+    for (const int32_t *index = traced; index < traced + traced_before[analysis->kernel->code.count];
+         index++) {
+        const Summary *summary = summary_of(analysis->kernel, *index);
+        if (analysis->summaries[*index] != summary) {
+            analysis->summaries[*index] = summary;
+            analysis->operations[*index] = summary->operation;
         }
     }
-    if (!learned)
-        return;
-    memset((void *)analysis->provenance, 0, values->all.count * sizeof *analysis->provenance);
-    trace_blocks(analysis, in_cycle);
+    trace_blocks(&tracer, traced, traced_before);
 }

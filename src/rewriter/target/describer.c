@@ -10,11 +10,25 @@ void allow_only(Describer *describer, const Modifier *allowed) {
     }
 }
 
+// The place among the instruction's reads, counted from 1. 0 for RZ.
+static unsigned read_number(const Describer *describer, unsigned operand, unsigned part) {
+    const Memo *memo = describer->memo;
+    for (unsigned i = 0; i < memo->read_count; i++)
+        if (memo->accesses[i].operand == operand && memo->accesses[i].part == part)
+            return i + 1;
+    return 0;
+}
+
+static Known known_of_read(Describer *describer, unsigned number) {
+    describer->uses_constants |= number;
+    return number && describer->known ? describer->known[describer->reads[number - 1].value] : (Known){0};
+}
+
 static void read_bank_word(Describer *describer, const Operand *operand, unsigned part, Input *input) {
-    const Kernel *kernel = describer->values->kernel;
+    const Kernel *kernel = describer->kernel;
     uint32_t offset = operand->value + 4 * part;
     if (operand->reg != RZ) {
-        Known base = describer->known[operand_value(describer->values, describer->index, input->operand, 0)];
+        Known base = known_of_read(describer, read_number(describer, input->operand, 0));
         describer->understood &= known_mask(base) == UINT32_MAX;
         offset += base.ones;
     }
@@ -42,10 +56,10 @@ Input source_part(Describer *describer, unsigned number, unsigned part, unsigned
         input.is_constant = false;
         read_bank_word(describer, operand, part, &input);
     } else if (operand->kind == OPERAND_REGISTER || operand->kind == OPERAND_UNIFORM) {
-        input.value = operand_value(describer->values, describer->index, input.operand, part);
-        Known known = input.value ? describer->known[input.value] : (Known){UINT32_MAX, 0};
+        input.value = read_number(describer, input.operand, part);
+        Known known = input.value ? known_of_read(describer, input.value) : (Known){UINT32_MAX, 0};
         input.is_constant = known_mask(known) == UINT32_MAX;
-        input.constant = known.ones;
+        input.constant = input.is_constant ? known.ones : 0;
     } else {
         input.constant = operand->value;
     }

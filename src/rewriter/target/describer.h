@@ -4,15 +4,17 @@
 #include "rewriter/target/operation.h"
 
 typedef struct {
-    const Values *values;
+    const Kernel *kernel;
+    const Read *reads; // this and `known` may be NULL; see describe_operation
     const Known *known;
-    int32_t index;
     const Instruction *instruction;
+    const Memo *memo;
     Operation *operation;
     unsigned source_count;
     uint8_t sources[MAX_OPERANDS]; // the operands that are data, in printed order
     int predicate;                 // the last predicate operand that is read, or -1
     bool understood;
+    bool uses_constants; // it has asked whether a register is constant
 } Describer;
 
 // `allowed` ends with MOD_NONE. Any other modifier changes the meaning, so the instruction stays opaque.

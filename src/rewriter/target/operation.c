@@ -176,7 +176,7 @@ static void describe_funnel_shift(Describer *describer) {
     const Instruction *instruction = describer->instruction;
     bool is_left = has_modifier(instruction, MOD_L), is_upper = has_modifier(instruction, MOD_HI);
     ALLOW(describer, MOD_L, MOD_R, MOD_W, MOD_32, MOD_U32, MOD_S32, MOD_U64, MOD_S64, MOD_HI);
-    if (describer->values->kernel->arch->family != FAMILY_VOLTA) {
+    if (describer->kernel->arch->family != FAMILY_VOLTA) {
         describer->understood &= !is_upper;
         is_upper = is_left;
     }
@@ -399,12 +399,20 @@ static bool takes_whole_inputs(const Operation *operation) {
     return whole;
 }
 
-static void describe_anew(const Values *values, const Known *known, int32_t index, Operation *operation) {
-    const Instruction *instruction = &values->kernel->code.items[index];
+bool describe_operation(const Kernel *kernel, int32_t index, const Read *reads, const Known *known,
+                        Operation *operation) {
+    const Instruction *instruction = &kernel->code.items[index];
     clear(operation);
     if (instruction->marks & INSTRUCTION_RELOCATED || instruction->target != NO_TARGET)
-        return;
-    Describer describer = {values, known, index, instruction, operation, .predicate = -1, .understood = true};
+        return false;
+    Describer describer = {kernel,
+                           reads,
+                           known,
+                           instruction,
+                           memo_of(kernel, index),
+                           operation,
+                           .predicate = -1,
+                           .understood = true};
     for (unsigned i = 0; i < instruction->operand_count; i++) {
         const Operand *operand = &instruction->operands[i];
         if (!(operand->flags & OPERAND_READ))
@@ -418,38 +426,5 @@ static void describe_anew(const Values *values, const Known *known, int32_t inde
     if (!describer.understood)
         clear(operation);
     operation->drops_bits = !takes_whole_inputs(operation);
-}
-
-// While none of its registers holds a constant, only the names of the values differ between analyses.
-typedef struct OperationMemo {
-    Operation operation;
-    uint8_t reads[MAX_INPUTS]; // which of the instruction's reads each input is, counted from 1; or 0
-} OperationMemo;
-
-static void remember(const Values *values, int32_t index, const Operation *operation, Memo *memo) {
-    OperationMemo *kept = NEW_RAW(memo->arena, OperationMemo, 1);
-    *kept = (OperationMemo){.operation = *operation};
-    for (unsigned i = 0; i < operation->input_count; i++)
-        EACH_READ (read, values, index)
-            if (read->value == operation->inputs[i].value && read->operand == operation->inputs[i].operand)
-                kept->reads[i] = (uint8_t)(read - reads_of(values, index) + 1);
-    memo->operation = kept;
-}
-
-void describe_operation(const Values *values, const Known *known, int32_t index, Operation *operation) {
-    Memo *memo = memo_of(values->kernel, index);
-    bool reads_constant = false;
-    EACH_READ (read, values, index)
-        reads_constant |= known_mask(known[read->value]) == UINT32_MAX;
-    if (reads_constant || !memo->operation) {
-        describe_anew(values, known, index, operation);
-        if (!reads_constant)
-            remember(values, index, operation, memo);
-        return;
-    }
-    *operation = memo->operation->operation;
-    const Read *reads = reads_of(values, index);
-    for (unsigned i = 0; i < operation->input_count; i++)
-        if (memo->operation->reads[i])
-            operation->inputs[i].value = reads[memo->operation->reads[i] - 1].value;
+    return describer.uses_constants;
 }

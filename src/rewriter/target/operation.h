@@ -51,7 +51,11 @@ static inline uint32_t known_mask(Known known) {
 }
 
 // Shift counts, selectors and the like must be constant: immediates, or values that `known` fixes.
-void describe_operation(const Values *values, const Known *known, int32_t index, Operation *operation);
+// `reads` are the instruction's; without them and `known`, no register is constant. An input that is a
+// register gets for its value its place among the reads, counted from 1. Returns whether constants could
+// matter.
+bool describe_operation(const Kernel *kernel, int32_t index, const Read *reads, const Known *known,
+                        Operation *operation);
 
 // Whether the instruction's second register gets the upper word of inputs[0] * inputs[1], both unsigned.
 bool gives_upper_product(const Instruction *instruction, const Operation *operation);
