@@ -13,62 +13,58 @@ int address_operand(const Instruction *instruction) {
     return found;
 }
 
-static Transfer transfer_of_opcode(const Instruction *instruction) {
+enum { VARIES = UINT8_MAX }; // with the modifiers or the marks
+
+static const uint8_t opcode_transfers[OP_COUNT_OF_NAMES] = {
+    [OP_BRA] = TRANSFER_BRANCH,
+    [OP_WARPSYNC] = VARIES,
+    [OP_BRX] = VARIES,
+    [OP_BRXU] = VARIES,
+    [OP_PRET] = VARIES,
+    [OP_CAL] = VARIES,
+    [OP_CALL] = VARIES,
+    [OP_JCAL] = TRANSFER_EXTERNAL_CALL,
+    [OP_RET] = TRANSFER_RETURN,
+    [OP_EXIT] = TRANSFER_EXIT,
+    [OP_KILL] = TRANSFER_EXIT,
+    [OP_KIL] = TRANSFER_EXIT,
+    [OP_SYNC] = TRANSFER_SYNC,
+    [OP_BRK] = TRANSFER_BREAK,
+    [OP_CONT] = TRANSFER_CONTINUE,
+    [OP_JMP] = TRANSFER_UNFOLLOWED,
+    [OP_JMX] = TRANSFER_UNFOLLOWED,
+    [OP_JMXU] = TRANSFER_UNFOLLOWED,
+    [OP_PEXIT] = TRANSFER_UNFOLLOWED,
+    [OP_PLONGJMP] = TRANSFER_UNFOLLOWED,
+    [OP_LONGJMP] = TRANSFER_UNFOLLOWED,
+    [OP_RTT] = TRANSFER_UNFOLLOWED,
+};
+
+static Transfer varying_transfer(const Instruction *instruction) {
+    bool is_indirect_call = instruction->marks & INSTRUCTION_INDIRECT_CALL;
     switch (instruction->opcode) {
-    case OP_BRA:
-        return TRANSFER_BRANCH;
     case OP_WARPSYNC:
         return has_modifier(instruction, MOD_COLLECTIVE) ? TRANSFER_BRANCH : TRANSFER_NONE;
     case OP_BRX:
     case OP_BRXU:
-        return instruction->marks & INSTRUCTION_INDIRECT_CALL ? TRANSFER_EXTERNAL_CALL : TRANSFER_TABLE;
+        return is_indirect_call ? TRANSFER_EXTERNAL_CALL : TRANSFER_TABLE;
     case OP_PRET:
-        return instruction->marks & INSTRUCTION_INDIRECT_CALL ? TRANSFER_NONE : TRANSFER_UNFOLLOWED;
-    case OP_CAL:
-    case OP_CALL:
-        return has_modifier(instruction, MOD_ABS) ||
-                       instruction->marks & (INSTRUCTION_RELOCATED | INSTRUCTION_INDIRECT_CALL)
+        return is_indirect_call ? TRANSFER_NONE : TRANSFER_UNFOLLOWED;
+    default: // CAL and CALL
+        return is_indirect_call || instruction->marks & INSTRUCTION_RELOCATED ||
+                       has_modifier(instruction, MOD_ABS)
                    ? TRANSFER_EXTERNAL_CALL
                    : TRANSFER_CALL;
-    case OP_JCAL:
-        return TRANSFER_EXTERNAL_CALL;
-    case OP_RET:
-        return TRANSFER_RETURN;
-    case OP_EXIT:
-    case OP_KILL:
-    case OP_KIL:
-        return TRANSFER_EXIT;
-    case OP_SYNC:
-        return TRANSFER_SYNC;
-    case OP_BRK:
-        return TRANSFER_BREAK;
-    case OP_CONT:
-        return TRANSFER_CONTINUE;
-    case OP_JMP:
-    case OP_JMX:
-    case OP_JMXU:
-    case OP_PEXIT:
-    case OP_PLONGJMP:
-    case OP_LONGJMP:
-    case OP_RTT:
-        return TRANSFER_UNFOLLOWED;
-    default:
-        return TRANSFER_NONE;
     }
 }
 
 Transfer transfer_of(const Instruction *instruction) {
-    Transfer transfer = transfer_of_opcode(instruction);
+    unsigned transfer = opcode_transfers[instruction->opcode];
+    if (transfer == VARIES)
+        transfer = varying_transfer(instruction);
     if (!instruction->joins)
         return transfer;
     return transfer || transfer_prepared_by(instruction) ? TRANSFER_UNFOLLOWED : TRANSFER_SYNC;
-}
-
-Transfer transfer_prepared_by(const Instruction *instruction) {
-    return instruction->opcode == OP_SSY    ? TRANSFER_SYNC
-           : instruction->opcode == OP_PBK  ? TRANSFER_BREAK
-           : instruction->opcode == OP_PCNT ? TRANSFER_CONTINUE
-                                            : TRANSFER_NONE;
 }
 
 static bool is_condition(const Instruction *instruction, unsigned index) {
