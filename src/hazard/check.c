@@ -127,21 +127,13 @@ static uint32_t largest_register_count(const Kernel *kernel) {
     return count;
 }
 
-// How long the special stalls of sm_50 to sm_62 last is not known, so they get the benefit of the doubt.
-static const Timing *lenient_timings(Arena *arena, const Kernel *kernel) {
-    Timing *timings = timings_build(arena, kernel, 0, (int32_t)kernel->code.count);
-    for (size_t index = 0; kernel->arch->family == FAMILY_MAXWELL && index < kernel->code.count; index++)
-        timings[index].stall = MAX(timings[index].stall, kernel->code.items[index].control.stall);
-    return timings;
-}
-
 Hazards hazard_check_for(Arena *arena, const Kernel *kernel, const Cfg *cfg, unsigned kinds) {
     Arena *scratch = arena_child(arena);
     Checker checker = {arena,
                        scratch,
                        kernel,
                        cfg,
-                       lenient_timings(scratch, kernel),
+                       timings_build_lenient(scratch, kernel),
                        largest_register_count(kernel),
                        .reported = NEW(scratch, uint8_t, kernel->code.count)};
     PathWalk walk = {kernel, cfg, checker.timings, report_shortfall, &checker, NULL};

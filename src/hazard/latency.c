@@ -240,20 +240,6 @@ unsigned tensor_cycles(const Arch *arch, const Instruction *instruction) {
     return 0;
 }
 
-unsigned stall_cycles(const Arch *arch, Control control) {
-    if (arch->family < FAMILY_MAXWELL) {
-        if ((control.kepler & 0xe0) == 0x20)
-            return (control.kepler & 0x1f) + 1U;
-        return control.kepler && control.kepler < 0x20 ? 0 : 16;
-    }
-    if (!control.no_yield) // with no stall, a yield waits until the pipes are empty
-        return control.stall ? control.stall : 15;
-    if (arch->family == FAMILY_VOLTA)
-        return MAX(control.stall, 1);
-    // The long stalls without a yield take the warp off the scheduler, for a time that is not their number.
-    return control.stall <= LONGEST_UNYIELDING_STALL ? control.stall : control.stall >= 14 ? 8 : 6;
-}
-
 unsigned longest_stall(const Arch *arch) {
     return arch->family < FAMILY_MAXWELL ? 32 : 15;
 }

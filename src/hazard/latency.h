@@ -64,13 +64,13 @@ typedef struct {
     uint8_t issue_cycles;    // its port takes no other instruction for this long; a matter of speed
     uint16_t typical_cycles; // until an asynchronous result arrives; an estimate
     bool asynchronous;       // needs barriers; it may have fixed latencies as well
-    bool answers_early;      // ATOM: its predicate comes as soon as it has read its address
-    bool uses_proxy;    // TMA and its like: read uniform registers late, and order memory in ways we cannot
-                        // derive
-    bool commits_group; // LDGDEPBAR: its barrier is for a DEPBAR to count
-    bool drains_pipes;  // other code may run next, so every fixed latency must be over
-    bool frees_sources; // a BAR that blocks at once: earlier accesses have read their registers
-    bool latency_is_guess; // its distances are upper bounds or a matter of speed; the checker skips them
+    bool answers_early : 1;  // ATOM: its predicate comes as soon as it has read its address
+    // TMA and its like: read uniform registers late, and order memory in ways we cannot derive.
+    bool uses_proxy : 1;
+    bool commits_group : 1;    // LDGDEPBAR: its barrier is for a DEPBAR to count
+    bool drains_pipes : 1;     // other code may run next, so every fixed latency must be over
+    bool frees_sources : 1;    // a BAR that blocks at once: earlier accesses have read their registers
+    bool latency_is_guess : 1; // its distances are upper bounds or a matter of speed; the checker skips them
 } Traits;
 
 // One register that an instruction reads or writes.
@@ -95,15 +95,23 @@ static inline bool belongs_to_warp(Location location) {
 
 void classify(const Arch *arch, const Instruction *instruction, Traits *traits);
 
-// All that classify and describe_use take from the control code and from the marks that edits leave.
-static inline uint8_t traits_key(const Instruction *instruction) {
-    bool barrier = has_barrier(instruction->control);
-    bool edit_matters = instruction->marks & INSTRUCTION_EDITED && (barrier || !is_pure(instruction));
-    return (uint8_t)(barrier | (instruction->control.read_barrier != NO_BARRIER) << 1 | edit_matters << 2);
+// All that classify and describe_uses take from the control code and from the marks that edits leave.
+enum { KEY_BARRIER = 1, KEY_READ_BARRIER = 2, KEY_EDITED = 4 };
+
+static inline unsigned traits_key(const Instruction *instruction) {
+    Control control = instruction->control;
+    return ((control.read_barrier & control.write_barrier) != NO_BARRIER) * KEY_BARRIER |
+           (control.read_barrier != NO_BARRIER) * KEY_READ_BARRIER |
+           !!(instruction->marks & INSTRUCTION_EDITED) * KEY_EDITED;
 }
 
-Use describe_use(const Arch *arch, const Instruction *instruction, const Traits *traits, Access access,
-                 bool write);
+// The bits of the key that had a part in giving the instruction these traits.
+unsigned traits_key_mask(const Instruction *instruction, const Traits *traits);
+
+// Gives a use for each access, but for those of convergence barriers, which the hardware orders. Returns the
+// end of `uses`.
+Use *describe_uses(const Arch *arch, const Instruction *instruction, const Traits *traits,
+                   const Access *accesses, unsigned count, bool write, Use *uses);
 
 // The least distances in cycles. The traits are those of the earlier instruction.
 unsigned read_after_write(const Arch *arch, const Traits *writer, Use write, Use read);
@@ -125,6 +133,21 @@ unsigned jump_cycles(const Arch *arch, bool taken);
 // Until a tensor operation's result may be read; 0 for the shapes whose latency is not known.
 unsigned tensor_cycles(const Arch *arch, const Instruction *instruction);
 
-// The cycles that a control code guarantees before the next issue, and the most that one can.
-unsigned stall_cycles(const Arch *arch, Control control);
+// The cycles that a control code guarantees before the next issue.
+static inline unsigned stall_cycles(const Arch *arch, Control control) {
+    // With no stall, a yield waits until the pipes are empty. Before sm_70, the long stalls without a yield
+    // take the warp off the scheduler, for a time that is not their number.
+    static const uint8_t yielding_or_not[][2][16] = {
+        {{15, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15},
+         {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 6, 6, 8, 8}},
+        {{15, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15},
+         {1, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}}};
+    if (arch->family >= FAMILY_MAXWELL)
+        return yielding_or_not[arch->family == FAMILY_VOLTA][control.no_yield & 1][control.stall & 15];
+    if ((control.kepler & 0xe0) == 0x20)
+        return (control.kepler & 0x1f) + 1U;
+    return control.kepler && control.kepler < 0x20 ? 0 : 16;
+}
+
+// The most that one can guarantee.
 unsigned longest_stall(const Arch *arch);

@@ -21,98 +21,121 @@ int count_operand(const Instruction *instruction) {
 }
 
 // DEPBAR.LE, TEXDEPBAR and WARPGROUP.DEPBAR.LE.
-static void read_counter_wait(const Instruction *instruction, Timing *timing) {
-    if (is_guarded(instruction) ||
-        (instruction->opcode != OP_TEXDEPBAR && !has_modifier(instruction, MOD_LE)))
-        return;
-    timing->count_left = instruction->operands[count_operand(instruction)].value;
-    timing->counted_barrier = instruction->opcode == OP_DEPBAR
-                                  ? modifier_name(instruction->operands[0].value)[2] - '0' // SB0 to SB5
-                                  : UNIT_COUNTER;
+static unsigned counted_barrier(const Instruction *instruction) {
+    Opcode opcode = instruction->opcode;
+    if ((opcode != OP_DEPBAR && opcode != OP_TEXDEPBAR && opcode != OP_WARPGROUP) ||
+        is_guarded(instruction) || (opcode != OP_TEXDEPBAR && !has_modifier(instruction, MOD_LE)))
+        return NO_BARRIER;
+    return opcode == OP_DEPBAR ? modifier_name(instruction->operands[0].value)[2] - '0' // SB0 to SB5
+                               : UNIT_COUNTER;
 }
 
-static bool closes_group(const Instruction *instruction) {
+static bool counts_on_unit(const Arch *arch, const Instruction *instruction, const Traits *traits) {
+    if (traits->queues[EVENT_WRITE] != QUEUE_WARPGROUP)
+        return arch->family < FAMILY_MAXWELL && traits->asynchronous;
     const Operand *last = &instruction->operands[instruction->operand_count - 1];
-    return last->kind == OPERAND_NAME && last->value == MOD_gsb0;
+    return last->kind == OPERAND_NAME && last->value == MOD_gsb0; // it closes a group
 }
 
-static void read_control(const Arch *arch, const Instruction *instruction, Timing *timing) {
-    Control control = instruction->control;
-    timing->stall = stall_cycles(arch, control);
-    timing->barriers[EVENT_READ] = timing->barriers[EVENT_WRITE] = timing->counted_barrier = NO_BARRIER;
-    if (arch->family >= FAMILY_MAXWELL) {
-        timing->listed_waits = listed_waits(instruction);
-        timing->waits = control.wait_mask | timing->listed_waits;
-        if (control.read_barrier < SCOREBOARD_BARRIERS)
-            timing->barriers[EVENT_READ] = control.read_barrier;
-        if (control.write_barrier < SCOREBOARD_BARRIERS)
-            timing->barriers[EVENT_WRITE] = control.write_barrier;
-    } else if (timing->traits.asynchronous) {
-        timing->barriers[EVENT_WRITE] = UNIT_COUNTER;
-    }
-    if (timing->traits.queues[EVENT_WRITE] == QUEUE_WARPGROUP && closes_group(instruction))
-        timing->barriers[EVENT_WRITE] = UNIT_COUNTER;
-    if (instruction->opcode == OP_DEPBAR || instruction->opcode == OP_TEXDEPBAR ||
-        instruction->opcode == OP_WARPGROUP)
-        read_counter_wait(instruction, timing);
-}
-
-// All of a Timing that its control code's stall and waits have no part in.
+// A Timing as it would be with no stall, barriers or waits in the control code.
 typedef struct TimingMemo {
     Timing timing;
-    uint8_t key; // see traits_key
+    uint8_t key, key_mask;         // see traits_key
+    const struct TimingMemo *next; // for another key
     Use uses[];
 } TimingMemo;
 
-static void describe_uses(const Arch *arch, const Instruction *instruction, const Memo *memo,
+static void remember_uses(const Arch *arch, const Instruction *instruction, const Memo *memo,
                           TimingMemo *kept) {
     Timing *timing = &kept->timing;
-    Use *next = kept->uses;
-    for (unsigned i = 0; i < memo->read_count + memo->write_count; i++) {
-        Access access = memo->accesses[i];
-        bool write = i >= memo->read_count;
-        if (access.location >= LOCATION_BARRIER) // the hardware orders the uses of convergence barriers
-            continue;
-        Use use = describe_use(arch, instruction, &timing->traits, access, write);
-        if (write && !access.part) {
-            unsigned reach = longest_distance(arch, &timing->traits, use);
-            timing->reach = MAX(timing->reach, reach);
-        }
-        *next++ = use;
-        *(write ? &timing->write_filter : &timing->read_filter) |= location_filter(use.location);
-        *(write ? &timing->write_count : &timing->read_count) += 1;
+    const Traits *traits = &timing->traits;
+    Use *reads = kept->uses + READ_GROUP;
+    Use *writes = describe_uses(arch, instruction, traits, memo->accesses, memo->read_count, false, reads);
+    Use *end = describe_uses(arch, instruction, traits, memo->accesses + memo->read_count, memo->write_count,
+                             true, writes);
+    for (unsigned i = 0; i < READ_GROUP; i++)
+        kept->uses[i] = (Use){UNUSED_READ, PIPE_ALU, AT_ISSUE};
+    for (unsigned i = 0; i < WRITE_GROUP; i++)
+        end[i] = (Use){FIRST_UNUSED_WRITE + i, PIPE_ALU, AT_ISSUE};
+    timing->reads = reads;
+    timing->writes = writes;
+    timing->read_count = (uint16_t)(writes - reads);
+    timing->write_count = (uint16_t)(end - writes);
+    for (const Use *use = reads; use < writes; use++)
+        timing->read_filter |= location_filter(use->location);
+    timing->reach = MAX(traits->settling, BARRIER_SETUP_CYCLES);
+    for (const Use *use = writes; use < end; use++) {
+        unsigned reach = longest_distance(arch, traits, *use);
+        timing->reach = MAX(timing->reach, reach);
+        timing->write_filter |= location_filter(use->location);
     }
-    timing->reads = kept->uses;
-    timing->writes = kept->uses + timing->read_count;
 }
 
-static const TimingMemo *remember_timing(const Kernel *kernel, int32_t index, const Memo *memo, uint8_t key) {
+__attribute__((noinline)) static const TimingMemo *remember_timing(const Kernel *kernel, int32_t index,
+                                                                   Memo *memo) {
+    const Arch *arch = kernel->arch;
     const Instruction *instruction = &kernel->code.items[index];
-    TimingMemo *kept =
-        arena_alloc_raw(memo->arena, 1, sizeof *kept + (memo->read_count + memo->write_count) * sizeof(Use));
-    *kept = (TimingMemo){.timing.guard = guard_number(instruction), .key = key};
-    Traits *traits = &kept->timing.traits;
-    classify(kernel->arch, instruction, traits);
+    size_t use_count = READ_GROUP + memo->read_count + memo->write_count + WRITE_GROUP;
+    TimingMemo *kept = arena_alloc_raw(memo->arena, 1, sizeof *kept + use_count * sizeof(Use));
+    Timing *timing = &kept->timing;
+    Traits *traits = &timing->traits;
+    *timing = (Timing){.guard = guard_number(instruction), .counted_barrier = counted_barrier(instruction)};
+    classify(arch, instruction, traits);
     if (traits->pipe == PIPE_BRANCH && leaves_section(kernel, index))
         traits->role = ROLE_EXPORT;
     traits->drains_pipes |= traits->role >= ROLE_DRAIN;
-    kept->timing.reach = MAX(traits->settling, BARRIER_SETUP_CYCLES);
-    describe_uses(kernel->arch, instruction, memo, kept);
-    return kept;
+    timing->barriers[EVENT_READ] = NO_BARRIER;
+    timing->barriers[EVENT_WRITE] = counts_on_unit(arch, instruction, traits) ? UNIT_COUNTER : NO_BARRIER;
+    timing->listed_waits = arch->family >= FAMILY_MAXWELL ? listed_waits(instruction) : 0;
+    remember_uses(arch, instruction, memo, kept);
+    kept->key = traits_key(instruction);
+    kept->key_mask = traits_key_mask(instruction, traits);
+    kept->next = memo->timing;
+    return memo->timing = kept;
 }
 
-Timing *timings_build(Arena *arena, const Kernel *kernel, int32_t first, int32_t end) {
+static inline const Timing *timing_without_control(const Kernel *kernel, int32_t index) {
+    Memo *memo = memo_of(kernel, index);
+    unsigned key = traits_key(&kernel->code.items[index]);
+    for (const TimingMemo *kept = memo->timing; kept; kept = kept->next)
+        if (!((kept->key ^ key) & kept->key_mask))
+            return &kept->timing;
+    return &remember_timing(kernel, index, memo)->timing;
+}
+
+static inline unsigned named_barrier(unsigned field) {
+    return field | (field == SCOREBOARD_BARRIERS); // the one value that names nothing becomes NO_BARRIER
+}
+
+static inline Timing *build(Arena *arena, const Kernel *kernel, int32_t first, int32_t end, bool lenient) {
+    const Arch arch = *kernel->arch; // a copy, which the stores below cannot change
     Timing *timings = NEW_RAW(arena, Timing, end - first), *timing = timings;
     for (int32_t index = first; index < end; index++, timing++) {
         const Instruction *instruction = &kernel->code.items[index];
-        Memo *memo = memo_of(kernel, index);
-        uint8_t key = traits_key(instruction);
-        if (!memo->timing || memo->timing->key != key)
-            memo->timing = remember_timing(kernel, index, memo, key);
-        *timing = memo->timing->timing;
-        read_control(kernel->arch, instruction, timing);
+        const Timing *kept = timing_without_control(kernel, index);
+        const Control *control = &instruction->control;
+        unsigned stall = stall_cycles(&arch, *control);
+        *timing = *kept;
+        timing->stall = lenient ? MAX(stall, control->stall) : stall;
+        if (arch.family >= FAMILY_MAXWELL) {
+            timing->waits = control->wait_mask | kept->listed_waits;
+            timing->barriers[EVENT_READ] = named_barrier(control->read_barrier);
+            timing->barriers[EVENT_WRITE] = named_barrier(control->write_barrier);
+            if (kept->barriers[EVENT_WRITE] == UNIT_COUNTER)
+                timing->barriers[EVENT_WRITE] = UNIT_COUNTER;
+        }
+        if (kept->counted_barrier != NO_BARRIER)
+            timing->count_left = instruction->operands[count_operand(instruction)].value;
     }
     return timings;
+}
+
+Timing *timings_build(Arena *arena, const Kernel *kernel, int32_t first, int32_t end) {
+    return build(arena, kernel, first, end, false);
+}
+
+Timing *timings_build_lenient(Arena *arena, const Kernel *kernel) {
+    return build(arena, kernel, 0, (int32_t)kernel->code.count, kernel->arch->family == FAMILY_MAXWELL);
 }
 
 bool block_changed(const Kernel *kernel, const Block *block) {

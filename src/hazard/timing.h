@@ -9,6 +9,12 @@
 enum { UNIT_COUNTER = SCOREBOARD_BARRIERS, COUNTERS };
 enum { MAX_COUNT = 63, UNGUARDED = 0xff };
 
+// So many unused entries precede an instruction's reads, and follow its writes. The last reads and the first
+// writes can therefore be taken in groups of this size, with no loop whose end would be mispredicted.
+enum { READ_GROUP = 4, WRITE_GROUP = 2 };
+// Their locations, which no instruction uses. Each of the unused writes has its own.
+enum { UNUSED_READ = LOCATION_BARRIER, FIRST_UNUSED_WRITE };
+
 typedef struct {
     const Use *reads, *writes;          // the writes follow the reads
     uint64_t read_filter, write_filter; // a bit for each location, hashed: no overlap, no dependence
@@ -26,11 +32,15 @@ typedef struct {
 // One for each of the instructions [first, end).
 Timing *timings_build(Arena *arena, const Kernel *kernel, int32_t first, int32_t end);
 
+// For the whole kernel. The special stalls of sm_50 to sm_62, whose length is not known, count as their
+// number.
+Timing *timings_build_lenient(Arena *arena, const Kernel *kernel);
+
 static inline uint64_t location_filter(Location location) {
     // General registers take the low 48 bits, so that predicates and uniform registers do not alias them.
-    return UINT64_C(1) << (location < LOCATION_UNIFORM     ? location % 48
-                           : location < LOCATION_PREDICATE ? 48 + location % 8
-                                                           : 56 + location % 8);
+    unsigned special = 48 + 8 * (location >= LOCATION_PREDICATE) + location % 8;
+    unsigned is_general = -(unsigned)(location < LOCATION_UNIFORM);
+    return UINT64_C(1) << ((location % 48 & is_general) | (special & ~is_general));
 }
 
 static inline bool uses_location(const Use *uses, unsigned count, Location location) {
@@ -41,7 +51,7 @@ static inline bool uses_location(const Use *uses, unsigned count, Location locat
 }
 
 static inline unsigned barrier_bit(unsigned barrier) {
-    return barrier == NO_BARRIER ? 0 : 1U << barrier;
+    return 1U << barrier & ~(1U << NO_BARRIER);
 }
 
 static inline unsigned barriers_set(const Timing *timing) {
@@ -50,7 +60,7 @@ static inline unsigned barriers_set(const Timing *timing) {
 
 // No thread runs both, provided that the predicate does not change between them.
 static inline bool guards_exclude(uint8_t a, uint8_t b) {
-    return a != UNGUARDED && (a ^ b) == 1;
+    return (a ^ b) == 1; // no guard is the opposite of UNGUARDED
 }
 
 static inline bool changes_guard(const Timing *timing, uint8_t guard) {

@@ -337,6 +337,14 @@ void classify(const Arch *arch, const Instruction *instruction, Traits *traits) 
         adapt_to_kepler(instruction, traits);
 }
 
+unsigned traits_key_mask(const Instruction *instruction, const Traits *traits) {
+    if (traits->role == ROLE_PLAIN && traits->asynchronous) // it needs barriers, whatever it was given
+        return 0;
+    return is_pure(instruction) && !has_barrier(instruction->control)
+               ? KEY_BARRIER
+               : KEY_BARRIER | KEY_READ_BARRIER | KEY_EDITED;
+}
+
 static Pipe wide_pipe(const Instruction *instruction, Access access, bool write) {
     bool is_pair = access.location < LOCATION_PREDICATE && instruction->operands[access.operand].width == 2;
     if (write)
@@ -352,8 +360,8 @@ static bool is_read_late(const Arch *arch, const Instruction *instruction, const
            instruction->control.read_barrier != NO_BARRIER;
 }
 
-Use describe_use(const Arch *arch, const Instruction *instruction, const Traits *traits, Access access,
-                 bool write) {
+static Use describe_use(const Arch *arch, const Instruction *instruction, const Traits *traits, Access access,
+                        bool write) {
     Use use = {access.location, traits->pipe, AT_ISSUE};
     if (access.operand == GUARD_OPERAND)
         use.pipe = traits->pipe == PIPE_BRANCH ? PIPE_BRANCH : PIPE_DISPATCH;
@@ -369,4 +377,12 @@ Use describe_use(const Arch *arch, const Instruction *instruction, const Traits 
                                                      : !write && instruction->opcode == OP_VOTE)
         use.pipe = PIPE_DISPATCH;
     return use;
+}
+
+Use *describe_uses(const Arch *arch, const Instruction *instruction, const Traits *traits,
+                   const Access *accesses, unsigned count, bool write, Use *uses) {
+    for (const Access *access = accesses; access < accesses + count; access++)
+        if (access->location < LOCATION_BARRIER)
+            *uses++ = describe_use(arch, instruction, traits, *access, write);
+    return uses;
 }
