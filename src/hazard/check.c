@@ -64,12 +64,18 @@ static void report_shortfall(void *context, const Shortfall *shortfall) {
                    required.cycles);
 }
 
-static void check_stall(Checker *checker, const PathWalk *walk, int32_t index) {
-    const Timing *timing = &checker->timings[index];
-    if (timing->stall < timing->traits.least_stall)
-        checker_report(checker, HAZARD_STALL, index, "stalls for %u cycle%s, but needs %u", timing->stall,
-                       timing->stall == 1 ? "" : "s", timing->traits.least_stall);
-    find_shortfalls(walk, index, false);
+static void check_stalls(Checker *checker) {
+    PathWalk walk = {checker->kernel, checker->cfg, checker->timings, report_shortfall, checker, NULL};
+    path_walk_begin(checker->scratch, &walk);
+    const bool *suspects = find_stall_suspects(checker), *end = suspects + checker->kernel->code.count;
+    for (const bool *next = suspects; (next = memchr(next, true, end - next)); next++) {
+        int32_t index = (int32_t)(next - suspects);
+        const Timing *timing = &checker->timings[index];
+        if (timing->stall < timing->traits.least_stall)
+            checker_report(checker, HAZARD_STALL, index, "stalls for %u cycle%s, but needs %u", timing->stall,
+                           timing->stall == 1 ? "" : "s", timing->traits.least_stall);
+        find_shortfalls(&walk, index, false);
+    }
 }
 
 static void check_reuse(Checker *checker, const Block *block, int32_t index) {
@@ -84,14 +90,14 @@ static void check_reuse(Checker *checker, const Block *block, int32_t index) {
     }
 }
 
-static void check_registers(Checker *checker, int32_t index) {
+static void check_registers(Checker *checker, int32_t index, uint32_t register_count) {
     const Instruction *instruction = &checker->kernel->code.items[index];
     const Memo *memo = memo_of(checker->kernel, index);
     if (!memo->has_odd_tuple &&
-        memo->register_end + checker->kernel->arch->reserved_registers <= checker->register_count)
+        memo->register_end + checker->kernel->arch->reserved_registers <= register_count)
         return;
     // A return names a pair for its address, of which the compiler counts only the first.
-    uint32_t count = instruction->opcode == OP_RET ? 0 : checker->register_count;
+    uint32_t count = instruction->opcode == OP_RET ? 0 : register_count;
     for (unsigned i = 0; i < instruction->operand_count; i++) {
         const Operand *operand = &instruction->operands[i];
         bool uniform = operand->kind == OPERAND_UNIFORM;
@@ -127,6 +133,17 @@ static uint32_t largest_register_count(const Kernel *kernel) {
     return count;
 }
 
+static void check_operands(Checker *checker, unsigned kinds) {
+    uint32_t register_count = largest_register_count(checker->kernel);
+    VEC_EACH (block, &checker->cfg->blocks)
+        for (int32_t index = block->first; block->reachable && index < block->end; index++) {
+            if (kinds & 1 << HAZARD_REUSE)
+                check_reuse(checker, block, index);
+            if (kinds & 1 << HAZARD_REGISTERS)
+                check_registers(checker, index, register_count);
+        }
+}
+
 Hazards hazard_check_for(Arena *arena, const Kernel *kernel, const Cfg *cfg, unsigned kinds) {
     Arena *scratch = arena_child(arena);
     Checker checker = {arena,
@@ -134,19 +151,11 @@ Hazards hazard_check_for(Arena *arena, const Kernel *kernel, const Cfg *cfg, uns
                        kernel,
                        cfg,
                        timings_build_lenient(scratch, kernel),
-                       largest_register_count(kernel),
                        .reported = NEW(scratch, uint8_t, kernel->code.count)};
-    PathWalk walk = {kernel, cfg, checker.timings, report_shortfall, &checker, NULL};
-    path_walk_begin(scratch, &walk);
-    VEC_EACH (block, &cfg->blocks)
-        for (int32_t index = block->first; block->reachable && index < block->end; index++) {
-            if (kinds & 1 << HAZARD_STALL)
-                check_stall(&checker, &walk, index);
-            if (kinds & 1 << HAZARD_REUSE)
-                check_reuse(&checker, block, index);
-            if (kinds & 1 << HAZARD_REGISTERS)
-                check_registers(&checker, index);
-        }
+    if (kinds & 1 << HAZARD_STALL)
+        check_stalls(&checker);
+    if (kinds & (1 << HAZARD_REUSE | 1 << HAZARD_REGISTERS))
+        check_operands(&checker, kinds);
     if (kinds & 1 << HAZARD_WAIT)
         check_waits(&checker);
     arena_free(scratch);

@@ -10,7 +10,6 @@ typedef struct {
     const Kernel *kernel;
     const Cfg *cfg;
     const Timing *timings;
-    uint32_t register_count;
     uint8_t *reported; // by instruction, a mask of HazardKinds
     Hazards hazards;
 } Checker;
@@ -20,5 +19,8 @@ void checker_report(Checker *checker, HazardKind kind, int32_t index, const char
 
 // "LDG at 0x0040".
 const char *checker_name(const Checker *checker, int32_t index);
+
+// By instruction. One that is not a suspect stalls for long enough, and nothing follows it too soon.
+const bool *find_stall_suspects(const Checker *checker);
 
 void check_waits(Checker *checker);

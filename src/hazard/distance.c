@@ -7,32 +7,64 @@ static void require(Distance *distance, unsigned cycles, Need need, Location loc
 
 // Threads that take no part in an instruction leave their registers alone, but the warp has only one copy
 // of a uniform register.
-static bool may_collide(Use a, Use b, DistanceMode mode) {
-    return a.location == b.location && !(mode == DISTANCE_EXCLUSIVE && !belongs_to_warp(a.location));
+static bool may_collide(Location location, DistanceMode mode) {
+    return mode != DISTANCE_EXCLUSIVE || belongs_to_warp(location);
+}
+
+// A bit for each of the group's reads of the location.
+static inline unsigned reads_in_group(const Use *group, Location location) {
+    unsigned matches = 0;
+    for (unsigned i = 0; i < READ_GROUP; i++)
+        matches |= (group[i].location == location) << i;
+    return matches;
 }
 
 // The compiler keeps the whole distance between two writes only where one of them may be skipped.
 static unsigned overwrite_slack(const Timing *earlier, const Timing *later, DistanceMode mode) {
     bool skippable = earlier->guard != UNGUARDED || later->guard != UNGUARDED;
-    return mode == DISTANCE_SAFE || (skippable && later->traits.pipe != PIPE_WIDE) ? 0 : 5;
+    return mode == DISTANCE_SAFE || (skippable && later->traits.pipe != PIPE_WIDE) ? 0 : OVERWRITE_SLACK;
+}
+
+static void require_result(const Arch *arch, const Timing *earlier, const Timing *later, Use write,
+                           Distance *distance) {
+    for (const Use *end = later->writes; end > later->reads; end -= READ_GROUP) {
+        const Use *group = end - READ_GROUP;
+        for (unsigned matches = reads_in_group(group, write.location); matches; matches &= matches - 1)
+            require(distance, read_after_write(arch, &earlier->traits, write, group[__builtin_ctz(matches)]),
+                    NEED_RESULT, write.location);
+    }
 }
 
 static void require_after_write(const Arch *arch, const Timing *earlier, const Timing *later,
                                 DistanceMode mode, Distance *distance) {
+    bool may_overwrite = minds_overwrites(arch) && earlier->write_filter & later->write_filter;
     for (const Use *write = earlier->writes; write < earlier->writes + earlier->write_count; write++) {
-        uint64_t filter = location_filter(write->location);
-        for (unsigned i = 0; later->read_filter & filter && i < later->read_count; i++)
-            if (may_collide(*write, later->reads[i], mode))
-                require(distance, read_after_write(arch, &earlier->traits, *write, later->reads[i]),
-                        NEED_RESULT, write->location);
-        for (unsigned i = 0; later->write_filter & filter && i < later->write_count; i++)
-            if (may_collide(*write, later->writes[i], mode) &&
-                (mode == DISTANCE_SAFE || write->location < LOCATION_PREDICATE)) {
+        if (!may_collide(write->location, mode))
+            continue;
+        require_result(arch, earlier, later, *write, distance);
+        if (!may_overwrite || (mode != DISTANCE_SAFE && write->location >= LOCATION_PREDICATE))
+            continue;
+        for (unsigned i = 0; i < later->write_count; i++)
+            if (later->writes[i].location == write->location) {
                 unsigned cycles = write_after_write(arch, &earlier->traits, *write, later->writes[i]);
                 require(distance, cycles - MIN(cycles, overwrite_slack(earlier, later, mode)),
                         NEED_WRITE_ORDER, write->location);
             }
     }
+}
+
+static void require_after_read(const Arch *arch, const Timing *earlier, const Timing *later,
+                               DistanceMode mode, Distance *distance) {
+    unsigned collection = mode == DISTANCE_SAFE ? collection_cycles(&earlier->traits) : 0;
+    if (distance->cycles >= MAX(collection, LONGEST_WRITE_AFTER_READ))
+        return;
+    for (const Use *read = earlier->reads; read < earlier->reads + earlier->read_count; read++)
+        for (const Use *write = later->writes; write < later->writes + later->write_count; write++)
+            if (read->location == write->location && may_collide(read->location, mode))
+                require(
+                    distance,
+                    MAX(write_after_read(arch, *read, *write), write->pipe != PIPE_TENSOR ? collection : 0),
+                    NEED_SOURCE_READ, read->location);
 }
 
 // False for a guessed latency, and for a reader that collects its operands at an unknown time.
@@ -50,14 +82,8 @@ Distance related_distance(const Arch *arch, const Timing *earlier, const Timing 
         require_after_write(arch, earlier, later, mode, &distance);
     if (safe && later->traits.drains_pipes && (earlier->write_count || barriers_set(earlier)))
         require(&distance, drain_cycles(arch, earlier->reach), NEED_SETTLING, 0);
-    if (earlier->read_filter & later->write_filter)
-        for (const Use *read = earlier->reads; read < earlier->reads + earlier->read_count; read++)
-            for (const Use *write = later->writes; write < later->writes + later->write_count; write++)
-                if (may_collide(*read, *write, mode))
-                    require(&distance,
-                            MAX(write_after_read(arch, *read, *write),
-                                safe && write->pipe != PIPE_TENSOR ? collection_cycles(&earlier->traits) : 0),
-                            NEED_SOURCE_READ, read->location);
+    if (minds_overwrites(arch) && earlier->read_filter & later->write_filter)
+        require_after_read(arch, earlier, later, mode, &distance);
     // A DEPBAR tests its barriers later than a control code does.
     unsigned waits =
         safe ? later->waits | barrier_bit(later->counted_barrier) : later->waits & ~later->listed_waits;

@@ -17,6 +17,9 @@ typedef enum {
     DISTANCE_EXCLUSIVE, // the same, when no thread runs both instructions
 } DistanceMode;
 
+// Outside DISTANCE_SAFE, two writes of a register that have no guards may be this much closer.
+enum { OVERWRITE_SLACK = 5 };
+
 Distance related_distance(const Arch *arch, const Timing *earlier, const Timing *later, DistanceMode mode);
 
 // Most pairs have nothing in common, and this tells so quickly.

@@ -164,7 +164,7 @@ static unsigned general_overwrite(const Arch *arch, const Traits *writer, Pipe f
 
 // The second result must not land first.
 unsigned write_after_write(const Arch *arch, const Traits *writer, Use first, Use second) {
-    if (arch->family != FAMILY_VOLTA || !is_fixed(first.pipe))
+    if (!minds_overwrites(arch) || !is_fixed(first.pipe))
         return 0;
     if (is_general(first))
         return general_overwrite(arch, writer, first.pipe, second.pipe);
@@ -184,13 +184,31 @@ unsigned write_after_write(const Arch *arch, const Traits *writer, Use first, Us
 }
 
 unsigned write_after_read(const Arch *arch, Use read, Use write) {
-    if (arch->family != FAMILY_VOLTA)
+    if (!minds_overwrites(arch))
         return 0;
     if (is_uniform(read))
         return read.pipe == PIPE_UNIFORM && write.pipe > PIPE_UNIFORM && write.pipe < PIPE_TO_UNIFORM
                    ? 2 + (read.location < LOCATION_PREDICATE)
                    : 1;
     return is_general(read) && read.pipe < PIPE_DOUBLE && !is_fixed(write.pipe) ? 2 : 1;
+}
+
+unsigned longest_write_after_read(const Arch *arch, Use write) {
+    return write_after_read(
+        arch, (Use){write.location, is_uniform(write) ? PIPE_UNIFORM : PIPE_ALU, AT_ISSUE}, write);
+}
+
+__attribute__((flatten)) void result_distances(const Arch *arch, Location location, Pipe pipe,
+                                               ResultDistances *distances) {
+    const Arch target = *arch; // a copy, so that its tests move out of the loops
+    const Traits writer = {0};
+    Use result = {location, pipe, AT_ISSUE};
+    for (unsigned other = 0; other < PIPE_COUNT; other++)
+        distances->to_read[other] =
+            read_after_write(&target, &writer, result, (Use){location, other, AT_ISSUE});
+    for (unsigned other = 0; other < PIPE_COUNT; other++)
+        distances->to_write[other] =
+            write_after_write(&target, &writer, result, (Use){location, other, AT_ISSUE});
 }
 
 unsigned longest_distance(const Arch *arch, const Traits *traits, Use result) {

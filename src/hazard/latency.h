@@ -113,10 +113,27 @@ unsigned traits_key_mask(const Instruction *instruction, const Traits *traits);
 Use *describe_uses(const Arch *arch, const Instruction *instruction, const Traits *traits,
                    const Access *accesses, unsigned count, bool write, Use *uses);
 
+// Before sm_70, no distance is needed between a read or a write and a later write.
+static inline bool minds_overwrites(const Arch *arch) {
+    return arch->family == FAMILY_VOLTA;
+}
+
+enum { LONGEST_WRITE_AFTER_READ = 3 };
+
 // The least distances in cycles. The traits are those of the earlier instruction.
 unsigned read_after_write(const Arch *arch, const Traits *writer, Use write, Use read);
 unsigned write_after_write(const Arch *arch, const Traits *writer, Use first, Use second);
 unsigned write_after_read(const Arch *arch, Use read, Use write);
+
+// The same after a result, for each pipe of the later instruction. Not for tensor operations.
+typedef struct {
+    uint8_t to_read[PIPE_COUNT], to_write[PIPE_COUNT];
+} ResultDistances;
+
+void result_distances(const Arch *arch, Location location, Pipe pipe, ResultDistances *distances);
+
+// The greatest write_after_read, whichever pipe reads.
+unsigned longest_write_after_read(const Arch *arch, Use write);
 
 // No distance after an instruction with this result is greater.
 unsigned longest_distance(const Arch *arch, const Traits *traits, Use result);

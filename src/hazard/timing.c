@@ -55,8 +55,7 @@ static void remember_uses(const Arch *arch, const Instruction *instruction, cons
                              true, writes);
     for (unsigned i = 0; i < READ_GROUP; i++)
         kept->uses[i] = (Use){UNUSED_READ, PIPE_ALU, AT_ISSUE};
-    for (unsigned i = 0; i < WRITE_GROUP; i++)
-        end[i] = (Use){FIRST_UNUSED_WRITE + i, PIPE_ALU, AT_ISSUE};
+    *end = (Use){UNUSED_WRITE, PIPE_ASYNC, AT_ISSUE};
     timing->reads = reads;
     timing->writes = writes;
     timing->read_count = (uint16_t)(writes - reads);
@@ -75,7 +74,7 @@ __attribute__((noinline)) static const TimingMemo *remember_timing(const Kernel 
                                                                    Memo *memo) {
     const Arch *arch = kernel->arch;
     const Instruction *instruction = &kernel->code.items[index];
-    size_t use_count = READ_GROUP + memo->read_count + memo->write_count + WRITE_GROUP;
+    size_t use_count = READ_GROUP + memo->read_count + memo->write_count + 1;
     TimingMemo *kept = arena_alloc_raw(memo->arena, 1, sizeof *kept + use_count * sizeof(Use));
     Timing *timing = &kept->timing;
     Traits *traits = &timing->traits;

@@ -9,11 +9,10 @@
 enum { UNIT_COUNTER = SCOREBOARD_BARRIERS, COUNTERS };
 enum { MAX_COUNT = 63, UNGUARDED = 0xff };
 
-// So many unused entries precede an instruction's reads, and follow its writes. The last reads and the first
-// writes can therefore be taken in groups of this size, with no loop whose end would be mispredicted.
-enum { READ_GROUP = 4, WRITE_GROUP = 2 };
-// Their locations, which no instruction uses. Each of the unused writes has its own.
-enum { UNUSED_READ = LOCATION_BARRIER, FIRST_UNUSED_WRITE };
+// So many unused entries precede an instruction's reads, and one follows its writes. Reads can therefore be
+// taken in groups from the last, and a first write always, which spares loops whose ends are mispredicted.
+enum { READ_GROUP = 4 };
+enum { UNUSED_READ = LOCATION_BARRIER, UNUSED_WRITE }; // their locations, which no use has
 
 typedef struct {
     const Use *reads, *writes;          // the writes follow the reads
