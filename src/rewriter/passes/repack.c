@@ -12,17 +12,16 @@ typedef struct {
     int32_t index;
     ValueId result;
     unsigned reg;
-    Goal goal;
-    Holder holders[MAX_HOLDERS];
+    ValueId holders[MAX_HOLDERS + 1];    // with one to spare
     unsigned holder_count, direct_count; // the first ones are its own operands
 } Site;
 
-static void add_holder(Site *site, ValueId id) {
+static inline void add_holder(Site *site, ValueId id) {
+    bool is_new = site->holder_count < MAX_HOLDERS;
     for (unsigned i = 0; i < site->holder_count; i++)
-        if (site->holders[i].value == id)
-            return;
-    if (site->holder_count < MAX_HOLDERS && make_holder(site->sweep, id, &site->holders[site->holder_count]))
-        site->holder_count++;
+        is_new &= site->holders[i] != id;
+    site->holders[site->holder_count] = id;
+    site->holder_count += is_new & can_hold(site->sweep, id);
 }
 
 static void add_operands(Site *site, int32_t index) {
@@ -41,61 +40,60 @@ static void collect_holders(Site *site) {
     add_operands(site, site->index);
     site->direct_count = site->holder_count;
     for (unsigned i = 0; i < site->holder_count; i++)
-        if (moves_bits(analysis, site->holders[i].value))
-            add_operands(site, value_of(analysis, site->holders[i].value)->site);
+        if (moves_bits(analysis, site->holders[i]))
+            add_operands(site, value_of(analysis, site->holders[i])->site);
     add_holder(site, value_overwritten(site->sweep->values, site->result));
 }
 
-static bool is_at_hand(const Site *site, const Holder *holder) {
-    return !holder || value_before(site->sweep->values, site->index, holder->reg) == holder->value;
-}
-
-static bool is_exact(const Site *site, const Holder *holder) {
-    return !site->sweep->disturbed[site->result] &&
-           (bits_agree(&site->goal.bits, &holder->bits) & holder->trusted) == UINT32_MAX;
+static bool is_at_hand(const Site *site, ValueId holder) {
+    return value_before(site->sweep->values, site->index,
+                        value_of(site->sweep->analysis, holder)->location) == holder;
 }
 
 // The register already holds the result, so whatever read the result now reads the holder.
-static void inherit_readers(Site *site, const Holder *holder) {
-    Sweep *sweep = site->sweep;
-    sweep->analysis->demanded[holder->value] |= site->goal.demanded;
-    sweep->held[holder->value] = true;
+static void inherit_readers(Site *site, ValueId holder) {
+    Analysis *analysis = site->sweep->analysis;
+    analysis->demanded[holder] |= analysis->demanded[site->result];
+    site->sweep->held[holder] = true;
     // The same holds for a merge that this value is the result of.
-    if (value_of(sweep->analysis, holder->value)->kind == VALUE_RESULT)
-        sweep->analysis->flows_on[holder->value] |= sweep->analysis->flows_on[site->result];
+    if (value_of(analysis, holder)->kind == VALUE_RESULT)
+        analysis->flows_on[holder] |= analysis->flows_on[site->result];
 }
 
-static bool remove_in_favour_of(Site *site, const Holder *holder) {
+static bool remove_in_favour_of(Site *site, ValueId holder) {
     Sweep *sweep = site->sweep;
-    Chain chain = find_chain(sweep, site->index, holder->value, 0);
+    bool in_place = value_of(sweep->analysis, holder)->location == site->reg;
+    if (!in_place && !has_readers_in_sight(sweep, site->result))
+        return false;
+    Chain chain = find_chain(sweep, site->index, holder, 0);
     set_chain_gone(sweep, &chain, 0, true);
-    bool in_place = holder->reg == site->reg;
-    bool removed = is_at_hand(site, holder) &&
-                   (in_place || forward_holder(sweep, site->result, holder, is_exact(site, holder)));
-    set_chain_gone(sweep, &chain, 0, false);
-    if (removed && in_place)
+    if (!(in_place || can_forward_holder(sweep, site->result, holder)) || !is_at_hand(site, holder)) {
+        set_chain_gone(sweep, &chain, 0, false);
+        return false;
+    }
+    if (in_place)
         inherit_readers(site, holder);
-    if (removed)
-        delete_chain(sweep, &chain, 0);
-    return removed;
+    else
+        forward_holder(sweep, site->result, holder, is_exact_copy(sweep, holder, site->result));
+    delete_chain(sweep, &chain, 0);
+    return true;
 }
 
 static bool remove_identity(Site *site, Copies *copies) {
-    const Holder *copied = NULL;
+    Sweep *sweep = site->sweep;
+    ValueId copied = 0;
     for (unsigned i = site->holder_count; i-- > 0;) { // the oldest first, since it frees the longest chain
-        const Holder *holder = &site->holders[i];
-        if (site->goal.demanded & ~(bits_agree(&site->goal.bits, &holder->bits) & holder->trusted))
+        if (!stands_in_for(sweep, site->holders[i], site->result))
             continue;
-        if (remove_in_favour_of(site, holder))
+        if (remove_in_favour_of(site, site->holders[i]))
             return true;
-        copied = i < site->direct_count ? holder : copied;
+        copied = i < site->direct_count ? site->holders[i] : copied;
     }
     // Renaming keeps a register for the source only where some of its bits are demanded.
-    uint32_t demanded = copied ? site->sweep->analysis->demanded[copied->value] : 0;
-    if (demanded && !is_read_later(site->sweep, copied->value, site->index))
-        VEC_PUSH(site->sweep->edit.arena, copies,
-                 (Copy){site->index, copied->value, !is_exact(site, copied),
-                        .leans = site->goal.demanded & ~demanded});
+    const uint32_t *demanded = sweep->analysis->demanded;
+    if (copied && !sweep->edit.changes && demanded[copied] && !is_read_later(sweep, copied, site->index))
+        VEC_PUSH(sweep->edit.arena, copies,
+                 (Copy){site->index, copied, .leans = demanded[site->result] & ~demanded[copied]});
     return false;
 }
 
@@ -104,8 +102,7 @@ static void replace_chain(Site *site, const Chain *chain, const Builder *builder
     const Values *values = sweep->values;
     builder_replace(builder, &sweep->edit, site->index);
     delete_chain(sweep, chain, 1);
-    EACH_RESULT (id, values, site->index)
-        sweep->disturbed[id] = true;
+    disturb_results(sweep, site->index);
     EACH_READ (read, values, site->index)
         if (is_register(read->location))
             read->value = 0;
@@ -142,7 +139,8 @@ static void consider(Site *site, const Recipe *recipe, Shortcut *best) {
     if (chain.count <= best->chain.count)
         return;
     set_chain_gone(site->sweep, &chain, 1, true);
-    bool usable = is_at_hand(site, recipe->first) && is_at_hand(site, recipe->second);
+    bool usable = is_at_hand(site, recipe->first->value) &&
+                  (!recipe->second || is_at_hand(site, recipe->second->value));
     set_chain_gone(site->sweep, &chain, 1, false);
     if (!usable)
         return;
@@ -155,15 +153,23 @@ static void consider(Site *site, const Recipe *recipe, Shortcut *best) {
 static void shorten_chain(Site *site) {
     if (site->holder_count <= site->direct_count || find_chain(site->sweep, site->index, 0, 0).count == 1)
         return;
-    Shortcut best = {.chain.count = 1};
+    const Analysis *analysis = site->sweep->analysis;
+    Goal goal;
+    goal.demanded = analysis->demanded[site->result];
+    bits_of(analysis, site->result, &goal.bits);
+    Holder holders[MAX_HOLDERS];
+    for (unsigned i = 0; i < site->holder_count; i++)
+        make_holder(site->sweep, site->holders[i], &holders[i]);
+    Shortcut best;
+    best.chain.count = 1;
     Recipe recipe;
     for (unsigned i = site->holder_count; i-- > 0;)
-        if (recipe_from_one(&site->goal, &site->holders[i], &recipe))
+        if (recipe_from_one(&goal, &holders[i], &recipe))
             consider(site, &recipe, &best);
     Picks picks[MAX_HOLDERS], zeros;
-    find_picks(&site->goal, NULL, &zeros);
+    find_picks(&goal, NULL, &zeros);
     for (unsigned i = 0; i < site->holder_count; i++)
-        find_picks(&site->goal, &site->holders[i], &picks[i]);
+        find_picks(&goal, &holders[i], &picks[i]);
     for (unsigned i = site->holder_count; i-- > 0;)
         for (unsigned j = 0; j <= i; j++)
             if (recipe_by_permuting(&picks[i], j < i ? &picks[j] : &zeros, &recipe))
@@ -192,17 +198,15 @@ static bool counts_as_constant(const Analysis *analysis, ValueId id) {
     return !(analysis->demanded[id] & ~known_mask(analysis->known[id]));
 }
 
-static bool is_worth_a_visit(const Sweep *sweep, int32_t index) {
-    const Analysis *analysis = sweep->analysis;
-    ValueId result = register_result(sweep->values, index);
-    return result && (analysis->provenance[result] || counts_as_constant(analysis, result)) &&
-           is_register(value_of(analysis, result)->location) && !sweep->edit.deleted[index];
+static bool is_worth_a_visit(const Analysis *analysis, int32_t index) {
+    ValueId result = register_result(&analysis->values, index);
+    return (result != 0) & ((analysis->provenance[result] != NULL) | counts_as_constant(analysis, result));
 }
 
 static void visit(Sweep *sweep, int32_t index, Copies *copies) {
     const Analysis *analysis = sweep->analysis;
     ValueId result = sole_result(sweep, index);
-    if (!result)
+    if (!result || !is_register(value_of(analysis, result)->location))
         return;
     bool is_constant = counts_as_constant(analysis, result);
     Site site;
@@ -210,9 +214,7 @@ static void visit(Sweep *sweep, int32_t index, Copies *copies) {
     site.index = index;
     site.result = result;
     site.reg = value_of(analysis, result)->location;
-    site.goal.demanded = analysis->demanded[result];
     site.holder_count = 0;
-    bits_of(analysis, result, &site.goal.bits);
     collect_holders(&site);
     if (remove_identity(&site, copies))
         return;
@@ -222,18 +224,33 @@ static void visit(Sweep *sweep, int32_t index, Copies *copies) {
         shorten_chain(&site);
 }
 
+// Loss matters only beside a copy that leans.
+static void find_losses(Sweep *sweep, Copies *copies) {
+    bool some_lean = false;
+    VEC_EACH (copy, copies)
+        some_lean |= copy->leans;
+    VEC_EACH (copy, copies)
+        copy->is_lossy =
+            some_lean && !is_exact_copy(sweep, copy->source, register_result(sweep->values, copy->index));
+}
+
 bool sweep_kernel(Rewriter *rewriter, Copies *copies) {
     Analysis *analysis = rewriter->analysis;
     Sweep sweep = sweep_begin(rewriter, analysis);
-
-    VEC_EACH (number, &analysis->cfg.order) {
-        const Block *block = &analysis->cfg.blocks.items[*number];
-        sweep_enter_block(&sweep, *number);
-        for (int32_t index = block->first; index < block->end; index++) {
-            sweep_enter(&sweep, index);
-            if (is_worth_a_visit(&sweep, index))
-                visit(&sweep, index, copies);
-        }
+    // Edits only add to what is demanded, which makes no instruction worth a visit that was not.
+    int32_t *sites = NEW_RAW(rewriter->scratch, int32_t, rewriter->kernel->code.count);
+    size_t count = 0;
+    for (int32_t index = 0, end = (int32_t)rewriter->kernel->code.count; index < end; index++) {
+        sites[count] = index;
+        count += is_worth_a_visit(analysis, index) & analysis->needed[index];
     }
+    sites = in_walking_order(&sweep, sites, count);
+    for (const int32_t *site = sites; site < sites + count; site++) {
+        sweep_enter(&sweep, *site);
+        if (is_worth_a_visit(analysis, *site) && !sweep.edit.deleted[*site])
+            visit(&sweep, *site, copies);
+    }
+    if (!sweep.edit.changes)
+        find_losses(&sweep, copies);
     return commit(rewriter, &sweep.edit);
 }

@@ -2,16 +2,18 @@
 
 #include "encoder/encode.h"
 
+typedef enum { UNASKED, UNDISTURBED, DISTURBED } Disturbance;
+
+// Whether a value is disturbed, and the next of its inputs to ask that of.
+typedef struct Question {
+    ValueId id;
+    uint32_t input;
+} Question;
+
 #define EACH_USE(at, sweep, id) for (uint32_t at = (sweep)->first_use[id]; at; (at) = (sweep)->next_use[at])
 
 static Read *read_at(const Sweep *sweep, uint32_t use) {
     return &sweep->values->reads.items[use - 1];
-}
-
-static void link_use(Sweep *sweep, uint32_t use) {
-    ValueId id = read_at(sweep, use)->value;
-    sweep->next_use[use] = sweep->first_use[id];
-    sweep->first_use[id] = use;
 }
 
 static void set_gone(Sweep *sweep, int32_t index, bool gone) {
@@ -19,62 +21,163 @@ static void set_gone(Sweep *sweep, int32_t index, bool gone) {
         sweep->values->all.items[id].gone = gone;
 }
 
+void disturb_results(Sweep *sweep, int32_t index) {
+    EACH_RESULT (id, sweep->values, index)
+        sweep->disturbance[id] = DISTURBED;
+}
+
 static void delete_instruction(Sweep *sweep, int32_t index) {
     edit_delete(&sweep->edit, index);
-    EACH_RESULT (id, sweep->values, index)
-        sweep->values->all.items[id].gone = sweep->disturbed[id] = true;
+    set_gone(sweep, index, true);
+    disturb_results(sweep, index);
+}
+
+static void link_uses(Sweep *sweep) {
+    const Read *reads = sweep->values->reads.items;
+    const bool *needed = sweep->analysis->needed;
+    uint32_t *first_use = sweep->first_use, *next_use = sweep->next_use;
+    for (size_t at = 0, end = sweep->values->reads.count; at < end; at++) {
+        if (!needed[reads[at].instruction])
+            continue;
+        next_use[at + 1] = first_use[reads[at].value];
+        first_use[reads[at].value] = (uint32_t)at + 1;
+    }
 }
 
 Sweep sweep_begin(Rewriter *rewriter, Analysis *analysis) {
     Arena *arena = rewriter->scratch;
     Values *values = &analysis->values;
+    const Cfg *cfg = &analysis->cfg;
     size_t count = rewriter->kernel->code.count;
     Sweep sweep = {analysis,
                    values,
                    edit_begin(arena, rewriter->kernel),
                    NEW(arena, uint32_t, values->all.count),
                    NEW_RAW(arena, uint32_t, values->reads.count + 1),
-                   NEW_RAW(arena, bool, values->all.count),
+                   NEW_RAW(arena, uint32_t, cfg->blocks.count),
+                   .disturbance = NEW(arena, uint8_t, values->all.count),
                    NEW(arena, bool, values->all.count),
-                   NEW(arena, bool, count),
                    NEW(arena, bool, count)};
-    // Until the walk has passed it, a value may yet be edited.
-    memset(sweep.disturbed, true, values->all.count);
-    memset(sweep.disturbed, false, values->first_result[0]);
-    for (uint32_t use = 1, end = (uint32_t)values->reads.count; use <= end; use++)
-        if (analysis->needed[read_at(&sweep, use)->instruction])
-            link_use(&sweep, use);
-    for (int32_t index = 0; index < (int32_t)count; index++)
-        if (!analysis->needed[index] && is_reachable(&analysis->cfg, index))
-            delete_instruction(&sweep, index);
+    for (size_t block = 0, end = cfg->blocks.count; block < end; block++)
+        sweep.rank[block] = (uint32_t)cfg->order.count;
+    for (size_t rank = 0, end = cfg->order.count; rank < end; rank++)
+        sweep.rank[cfg->order.items[rank]] = (uint32_t)rank;
+    link_uses(&sweep);
+    const bool *needed = analysis->needed, *end = needed + count;
+    for (const bool *dead = needed; (dead = memchr(dead, false, (size_t)(end - dead))); dead++)
+        if (is_reachable(cfg, (int32_t)(dead - needed)))
+            delete_instruction(&sweep, (int32_t)(dead - needed));
     return sweep;
 }
 
-void sweep_enter_block(Sweep *sweep, int32_t block) {
-    const Values *values = sweep->values;
-    if (values->first_read_phi[block] == values->first_read_phi[block + 1])
-        return;
-    VEC_EACH (predecessor, &values->cfg->blocks.items[block].predecessors)
-        if (!sweep->visited[values->cfg->blocks.items[*predecessor].end - 1])
-            return; // what a loop brings back has yet to be edited
-    EACH_READ_PHI (phi, values, block) {
-        bool disturbed = !sweep->analysis->demanded[*phi];
-        for (size_t i = 0, count = phi_input_count(values, *phi); i < count; i++)
-            disturbed |= sweep->disturbed[phi_input(values, *phi, i)];
-        sweep->disturbed[*phi] = disturbed;
-    }
+int32_t *in_walking_order(const Sweep *sweep, const int32_t *indices, size_t count) {
+    size_t ranks = sweep->values->cfg->order.count + 1;
+    uint32_t *next = NEW(sweep->edit.arena, uint32_t, ranks + 1);
+    int32_t *sorted = NEW_RAW(sweep->edit.arena, int32_t, count);
+    for (size_t i = 0; i < count; i++)
+        next[(position_of(sweep, indices[i]) >> 32) + 1]++;
+    for (size_t rank = 0; rank < ranks; rank++)
+        next[rank + 1] += next[rank];
+    for (size_t i = 0; i < count; i++)
+        sorted[next[position_of(sweep, indices[i]) >> 32]++] = indices[i];
+    return sorted;
 }
 
-bool make_holder(const Sweep *sweep, ValueId id, Holder *holder) {
+static bool is_visited(const Sweep *sweep, int32_t index) {
+    return position_of(sweep, index) <= sweep->position;
+}
+
+// UNASKED when it is as disturbed as its inputs.
+static Disturbance own_disturbance(const Sweep *sweep, ValueId id) {
     const Value *value = value_of(sweep->analysis, id);
-    bool is_written = value->kind == VALUE_RESULT || value->kind == VALUE_MERGE;
-    if (!id || value->gone || !is_register(value->location) || (is_written && !sweep->visited[value->site]))
+    if (value->kind == VALUE_ENTRY)
+        return UNDISTURBED;
+    if (value->kind == VALUE_MERGE)
+        return DISTURBED;
+    // What a load's type says of its bits holds whatever became of its address.
+    if (value->kind == VALUE_RESULT)
+        return sweep->analysis->operations[value->site].kind == OPERATION_OTHER ? UNDISTURBED
+               : sweep->input_disturbed[value->site]                            ? DISTURBED
+                                                                                : UNASKED;
+    VEC_EACH (predecessor, &sweep->values->cfg->blocks.items[value->site].predecessors)
+        if (sweep->rank[*predecessor] >= sweep->rank[value->site])
+            return DISTURBED; // what a loop brings back has yet to be edited
+    return sweep->analysis->demanded[id] ? UNASKED : DISTURBED;
+}
+
+static bool take_input(const Values *values, Question *question, ValueId *input) {
+    const Value *value = &values->all.items[question->id];
+    uint32_t number = question->input++;
+    bool is_phi = value->kind == VALUE_PHI;
+    if (number == (is_phi ? phi_input_count(values, question->id)
+                          : values->first_read[value->site + 1] - values->first_read[value->site]))
         return false;
-    holder->value = id;
-    holder->reg = value->location;
-    holder->trusted = sweep->disturbed[id] ? sweep->analysis->demanded[id] : UINT32_MAX;
-    bits_of(sweep->analysis, id, &holder->bits);
+    *input = is_phi ? phi_input(values, question->id, number) : reads_of(values, value->site)[number].value;
     return true;
+}
+
+// Edits behind the walk disturb only values whose readers they delete, so the answer does not depend on when
+// it is asked for.
+static bool is_disturbed(Sweep *sweep, ValueId id) {
+    const Value *value = value_of(sweep->analysis, id);
+    if (value->kind == VALUE_PHI && sweep->rank[value->site] > sweep->position >> 32)
+        return true; // until the walk has passed it, a value may yet be edited
+    uint8_t *disturbance = sweep->disturbance;
+    for (;;) {
+        if (!disturbance[id] && !(disturbance[id] = own_disturbance(sweep, id)))
+            VEC_PUSH(sweep->edit.arena, &sweep->questions, (Question){id, 0});
+        if (disturbance[id] == DISTURBED)
+            break;
+        while (sweep->questions.count &&
+               !take_input(sweep->values, &sweep->questions.items[sweep->questions.count - 1], &id))
+            disturbance[sweep->questions.items[--sweep->questions.count].id] = UNDISTURBED;
+        if (!sweep->questions.count)
+            return false;
+    }
+    while (sweep->questions.count)
+        disturbance[sweep->questions.items[--sweep->questions.count].id] = DISTURBED;
+    return true;
+}
+
+void make_holder(Sweep *sweep, ValueId id, Holder *holder) {
+    uint32_t demanded = sweep->analysis->demanded[id];
+    holder->value = id;
+    holder->reg = value_of(sweep->analysis, id)->location;
+    holder->trusted = demanded == UINT32_MAX || is_disturbed(sweep, id) ? demanded : UINT32_MAX;
+    bits_of(sweep->analysis, id, &holder->bits);
+}
+
+static inline Bit origin_of(const Analysis *analysis, ValueId id, unsigned position) {
+    if (analysis->provenance[id])
+        return analysis->provenance[id]->at[position];
+    Known known = analysis->known[id];
+    return known_mask(known) >> position & 1 ? known.ones >> position & 1 : 32 * id + position;
+}
+
+static uint32_t agreeing_bits(const Analysis *analysis, ValueId a, ValueId b) {
+    Bits of_a, of_b;
+    bits_of(analysis, a, &of_a);
+    bits_of(analysis, b, &of_b);
+    return bits_agree(&of_a, &of_b);
+}
+
+bool stands_in_for(Sweep *sweep, ValueId holder, ValueId id) {
+    const Analysis *analysis = sweep->analysis;
+    uint32_t demanded = analysis->demanded[id];
+    if (!demanded)
+        return true;
+    // Most differ at one end or the other.
+    unsigned low = (unsigned)__builtin_ctz(demanded), high = 31 - (unsigned)__builtin_clz(demanded);
+    if ((origin_of(analysis, holder, low) != origin_of(analysis, id, low)) |
+        (origin_of(analysis, holder, high) != origin_of(analysis, id, high)))
+        return false;
+    return !(demanded & ~agreeing_bits(analysis, holder, id)) &&
+           (!(demanded & ~analysis->demanded[holder]) || !is_disturbed(sweep, holder));
+}
+
+bool is_exact_copy(Sweep *sweep, ValueId holder, ValueId id) {
+    return agreeing_bits(sweep->analysis, holder, id) == UINT32_MAX && !is_disturbed(sweep, id) &&
+           (sweep->analysis->demanded[holder] == UINT32_MAX || !is_disturbed(sweep, holder));
 }
 
 bool is_read_later(const Sweep *sweep, ValueId id, int32_t index) {
@@ -99,7 +202,7 @@ static bool feeds_only(const Sweep *sweep, int32_t index, const Chain *chain, Va
     if (sweep->analysis->fixed[index] || sweep->edit.deleted[index])
         return false;
     EACH_RESULT (id, sweep->values, index) {
-        if (id == kept || id == also_kept || sweep->held[id] || sweep->analysis->flows_on[id])
+        if (id == kept || id == also_kept || !has_readers_in_sight(sweep, id))
             return false;
         EACH_USE (use, sweep, id) {
             int32_t reader = read_at(sweep, use)->instruction;
@@ -138,24 +241,22 @@ void delete_chain(Sweep *sweep, const Chain *chain, unsigned first) {
 static bool may_change_operand(const Sweep *sweep, const Read *read) {
     const Instruction *reader = &sweep->analysis->kernel->code.items[read->instruction];
     return read->operand < MAX_OPERANDS && !(reader->marks & (INSTRUCTION_PINNED | INSTRUCTION_RELOCATED)) &&
-           !crosses_lanes(reader) && reader->form->unit != UNIT_FLOW && !sweep->visited[read->instruction] &&
-           !is_tied_to_result(reader, read->operand) &&
+           !crosses_lanes(reader) && reader->form->unit != UNIT_FLOW &&
+           !is_visited(sweep, read->instruction) && !is_tied_to_result(reader, read->operand) &&
            (reader->operands[read->operand].kind != OPERAND_REGISTER ||
             !(reader->operands[read->operand].flags & OPERAND_WRITTEN));
 }
 
+static bool fits_tuple(unsigned base, unsigned width) {
+    return !(base & (width > 2 ? 3 : 1)) && base + width <= RZ;
+}
+
 // A tuple can be read elsewhere only if all its parts are there, in order.
-static bool tuple_is_at(const Sweep *sweep, const Read *read, unsigned base, unsigned width) {
-    if (base % (width > 2 ? 4 : 2) || base + width > RZ)
-        return false;
+static bool tuple_is_at(Sweep *sweep, const Read *read, unsigned base, unsigned width) {
     for (unsigned part = 0; part < width; part++) {
-        ValueId mine = read[(int)part - read->part].value;
-        Goal goal = {.demanded = sweep->analysis->demanded[mine]};
-        bits_of(sweep->analysis, mine, &goal.bits);
-        Holder holder;
-        Recipe recipe;
-        if (!make_holder(sweep, value_before(sweep->values, read->instruction, base + part), &holder) ||
-            !recipe_from_one(&goal, &holder, &recipe) || recipe.kind != RECIPE_COPY)
+        ValueId mine = read[(int)part - read->part].value,
+                there = value_before(sweep->values, read->instruction, base + part);
+        if (!can_hold(sweep, there) || !stands_in_for(sweep, there, mine))
             return false;
     }
     return true;
@@ -190,29 +291,32 @@ static bool is_current_use(const Sweep *sweep, const Read *read, ValueId id) {
     return read->value == id && !sweep->edit.deleted[read->instruction];
 }
 
-bool forward_holder(Sweep *sweep, ValueId result, const Holder *holder, bool exact) {
-    if (sweep->analysis->flows_on[result] || sweep->held[result])
+bool can_forward_holder(Sweep *sweep, ValueId result, ValueId holder) {
+    if (!has_readers_in_sight(sweep, result))
         return false;
+    Location reg = value_of(sweep->analysis, holder)->location;
     EACH_USE (use, sweep, result) {
         const Read *read = read_at(sweep, use);
         if (!is_current_use(sweep, read, result))
             continue;
-        if (!may_change_operand(sweep, read) ||
-            value_before(sweep->values, read->instruction, holder->reg) != holder->value)
-            return false;
-        unsigned width = operand_width(sweep, read);
-        if (width > 1 &&
-            (holder->reg < read->part || !tuple_is_at(sweep, read, holder->reg - read->part, width)))
+        unsigned width = read->operand < MAX_OPERANDS ? operand_width(sweep, read) : 0;
+        if ((width > 1 && (reg < read->part || !fits_tuple(reg - read->part, width))) ||
+            value_before(sweep->values, read->instruction, reg) != holder ||
+            !may_change_operand(sweep, read) ||
+            (width > 1 && !tuple_is_at(sweep, read, reg - read->part, width)))
             return false;
     }
+    return true;
+}
+
+void forward_holder(Sweep *sweep, ValueId result, ValueId holder, bool exact) {
     EACH_USE (use, sweep, result) {
         Read *read = read_at(sweep, use);
         if (!is_current_use(sweep, read, result))
             continue;
         sweep->input_disturbed[read->instruction] |= !exact || operand_width(sweep, read) > 1;
-        redirect(sweep, read, holder->reg - read->part);
+        redirect(sweep, read, value_of(sweep->analysis, holder)->location - read->part);
     }
-    return true;
 }
 
 static bool put_constant(const Sweep *sweep, const Read *read, uint32_t constant, Instruction *reader) {
@@ -249,7 +353,7 @@ static bool reader_with_constant(const Sweep *sweep, int32_t index, ValueId id, 
 }
 
 bool forward_constant(Sweep *sweep, ValueId result, uint32_t constant, bool exact) {
-    if (sweep->analysis->flows_on[result] || sweep->held[result])
+    if (!has_readers_in_sight(sweep, result))
         return false;
     Instruction reader;
     EACH_USE (use, sweep, result)

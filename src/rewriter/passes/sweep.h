@@ -11,31 +11,45 @@ typedef struct {
     Analysis *analysis;
     Values *values;
     Edit edit;
-    uint32_t *first_use, *next_use;  // lists of reads, counted from 1: by value, and by read
-    bool *disturbed;                 // by value
-    bool *held;                      // by value: it has readers that the lists do not show
-    bool *visited, *input_disturbed; // by instruction
+    uint32_t *first_use, *next_use; // lists of reads, counted from 1: by value, and by read
+    uint32_t *rank;                 // by block: its place in reverse post-order, or after all those
+    uint64_t position;              // of the instruction that the walk has reached
+    uint8_t *disturbance;           // by value; worked out when asked for
+    bool *held;                     // by value: it has readers that the lists do not show
+    bool *input_disturbed;          // by instruction
+    VEC(struct Question) questions;
 } Sweep;
 
 // Deletes dead code at once.
 Sweep sweep_begin(Rewriter *rewriter, Analysis *analysis);
-// Call these in reverse post-order, for each block and then for each of its instructions before editing it.
-void sweep_enter_block(Sweep *sweep, int32_t block);
 
-static inline void sweep_enter(Sweep *sweep, int32_t index) {
-    const Values *values = sweep->values;
-    // What a load's type says of its bits holds whatever became of its address.
-    bool is_described = sweep->analysis->operations[index].kind != OPERATION_OTHER;
-    bool disturbed =
-        (is_described & (sweep->input_disturbed[index] | reads_marked(values, index, sweep->disturbed))) |
-        sweep->edit.deleted[index];
-    sweep->visited[index] = true;
-    EACH_RESULT (id, values, index)
-        sweep->disturbed[id] = disturbed | (values->all.items[id].kind == VALUE_MERGE);
+// Sorts instructions, which come in code order, into the order of the walk.
+int32_t *in_walking_order(const Sweep *sweep, const int32_t *indices, size_t count);
+
+static inline uint64_t position_of(const Sweep *sweep, int32_t index) {
+    return (uint64_t)sweep->rank[sweep->values->cfg->block_of[index]] << 32 | (uint32_t)index;
 }
 
+// Call it before editing the instruction. The walk may skip any, but never goes back.
+static inline void sweep_enter(Sweep *sweep, int32_t index) {
+    sweep->position = position_of(sweep, index);
+}
+
+void disturb_results(Sweep *sweep, int32_t index);
+
 // False for a value that is not in a general register, or that the walk has yet to reach.
-bool make_holder(const Sweep *sweep, ValueId id, Holder *holder);
+static inline bool can_hold(const Sweep *sweep, ValueId id) {
+    const Value *value = value_of(sweep->analysis, id);
+    bool is_written = (value->kind == VALUE_RESULT) | (value->kind == VALUE_MERGE);
+    return (id != 0) & !value->gone & is_register(value->location) &
+           (!is_written | (position_of(sweep, is_written ? value->site : 0) <= sweep->position));
+}
+
+void make_holder(Sweep *sweep, ValueId id, Holder *holder);
+
+// Whether the holder can be relied on for the value's demanded bits, and for all of them.
+bool stands_in_for(Sweep *sweep, ValueId holder, ValueId id);
+bool is_exact_copy(Sweep *sweep, ValueId holder, ValueId id);
 
 // Whether the value is read after instruction `index` in the same block.
 bool is_read_later(const Sweep *sweep, ValueId id, int32_t index);
@@ -54,7 +68,13 @@ Chain find_chain(const Sweep *sweep, int32_t index, ValueId kept, ValueId also_k
 void set_chain_gone(Sweep *sweep, const Chain *chain, unsigned first, bool gone);
 void delete_chain(Sweep *sweep, const Chain *chain, unsigned first);
 
-// Makes every reader of the chain's result read the holder, or a constant, instead. All or nothing. The chain
-// must be hidden, and is then to be deleted.
-bool forward_holder(Sweep *sweep, ValueId result, const Holder *holder, bool exact);
+// Whether the lists show all that reads the value.
+static inline bool has_readers_in_sight(const Sweep *sweep, ValueId id) {
+    return !(sweep->analysis->flows_on[id] | sweep->held[id]);
+}
+
+// These make every reader of the chain's result read a holder, or a constant, instead. All or nothing. The
+// chain must be hidden, and is then to be deleted.
+bool can_forward_holder(Sweep *sweep, ValueId result, ValueId holder);
+void forward_holder(Sweep *sweep, ValueId result, ValueId holder, bool exact);
 bool forward_constant(Sweep *sweep, ValueId result, uint32_t constant, bool exact);

@@ -57,11 +57,14 @@ static int pick_byte(const Goal *goal, unsigned byte, const Holder *holder) {
         return 0;
     const Bit *wanted = goal->bits.at + 8 * byte;
     unsigned first = (unsigned)__builtin_ctz(demanded);
-    for (int pick = 0; pick < 12; pick += pick == 3 ? 5 : 1) {
+    unsigned likely = 0;
+    for (unsigned from = 0; from < 4; from++)
+        likely |= (holder->bits.at[8 * from + first] == wanted[first]) << from |
+                  (holder->bits.at[8 * from + 7] == wanted[first]) << (8 + from);
+    for (; likely; likely &= likely - 1) {
+        int pick = __builtin_ctz(likely);
         // With 8 added, every bit is the byte's sign.
         unsigned base = pick % 4 * 8 + (pick < 8 ? 0 : 7), step = pick < 8, matching = 0;
-        if (holder->bits.at[base + step * first] != wanted[first])
-            continue;
         for (unsigned bit = 0, at = base; bit < 8; bit++, at += step)
             matching |= ((holder->bits.at[at] == wanted[bit]) & holder->trusted >> at) << bit;
         if (!(demanded & ~matching))
