@@ -35,11 +35,58 @@ Timing *timings_build(Arena *arena, const Kernel *kernel, int32_t first, int32_t
 // number.
 Timing *timings_build_lenient(Arena *arena, const Kernel *kernel);
 
+// General registers take the low 48 bits, so that predicates and uniform registers do not alias them.
+static inline unsigned location_filter_bit(Location location) {
+    static const uint8_t by_eights[LOCATION_COUNT / 8 + 1] = {0,
+                                                              8,
+                                                              16,
+                                                              24,
+                                                              32,
+                                                              40,
+                                                              0,
+                                                              8,
+                                                              16,
+                                                              24,
+                                                              32,
+                                                              40,
+                                                              0,
+                                                              8,
+                                                              16,
+                                                              24,
+                                                              32,
+                                                              40,
+                                                              0,
+                                                              8,
+                                                              16,
+                                                              24,
+                                                              32,
+                                                              40,
+                                                              0,
+                                                              8,
+                                                              16,
+                                                              24,
+                                                              32,
+                                                              40,
+                                                              0,
+                                                              8,
+                                                              [LOCATION_UNIFORM / 8] = 48,
+                                                              48,
+                                                              48,
+                                                              48,
+                                                              48,
+                                                              48,
+                                                              48,
+                                                              48,
+                                                              [LOCATION_PREDICATE / 8] = 56,
+                                                              56,
+                                                              56,
+                                                              56,
+                                                              56};
+    return by_eights[location / 8] + location % 8;
+}
+
 static inline uint64_t location_filter(Location location) {
-    // General registers take the low 48 bits, so that predicates and uniform registers do not alias them.
-    unsigned special = 48 + 8 * (location >= LOCATION_PREDICATE) + location % 8;
-    unsigned is_general = -(unsigned)(location < LOCATION_UNIFORM);
-    return UINT64_C(1) << ((location % 48 & is_general) | (special & ~is_general));
+    return UINT64_C(1) << location_filter_bit(location);
 }
 
 static inline bool uses_location(const Use *uses, unsigned count, Location location) {
