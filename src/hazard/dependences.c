@@ -4,7 +4,7 @@
 
 // Memory spaces are treated as registers that loads read and stores write.
 enum { GLOBAL_MEMORY = LOCATION_COUNT, SHARED_MEMORY, LOCAL_MEMORY, RESOURCES };
-enum { NO_NODE = UINT16_MAX };
+enum { NO_NODE = MAX_REGION, USUAL_EDGES = 4 };
 
 typedef struct {
     uint16_t node;
@@ -12,18 +12,21 @@ typedef struct {
 } Reader;
 
 typedef struct {
-    Arena *arena;
     Graph *graph;
     unsigned node;
+    Dependence *next_edge; // there is room for one from each earlier node, and one more
+    Reader *readers;       // likewise for all reads
+    int32_t reader_count;
     uint16_t writer[RESOURCES];
-    int32_t last_reader[RESOURCES]; // since that writer; indexes `readers`, or is -1
-    VEC(Reader) readers;
-    uint16_t linked_to[MAX_REGION]; // the latest node that depends on each
+    int32_t last_reader[RESOURCES];     // since that writer; indexes `readers`, or is -1
+    uint16_t linked_to[MAX_REGION + 1]; // the latest node that depends on each
 } Builder;
 
 static unsigned edge_cycles(const Graph *graph, unsigned from, unsigned to) {
     const Timing *earlier = &graph->timings[from], *later = &graph->timings[to];
     unsigned cycles = required_distance(graph->arch, earlier, later, DISTANCE_SAFE).cycles;
+    if (!earlier->traits.typical_cycles && !earlier->traits.asynchronous)
+        return cycles;
     for (unsigned i = 0; i < earlier->write_count; i++)
         if (uses_location(later->reads, later->read_count, earlier->writes[i].location) ||
             (!in_order(earlier, later, EVENT_WRITE) &&
@@ -36,23 +39,21 @@ static unsigned edge_cycles(const Graph *graph, unsigned from, unsigned to) {
 }
 
 static void depend_on(Builder *builder, unsigned from) {
-    if (from == NO_NODE || from == builder->node || builder->linked_to[from] == builder->node)
-        return;
+    *builder->next_edge = (Dependence){.from = from, .to = builder->node};
+    builder->next_edge += builder->linked_to[from] != builder->node;
     builder->linked_to[from] = builder->node;
-    VEC_PUSH(builder->arena, &builder->graph->edges,
-             (Dependence){from, edge_cycles(builder->graph, from, builder->node)});
 }
 
 static void read_resource(Builder *builder, unsigned resource) {
     depend_on(builder, builder->writer[resource]);
-    VEC_PUSH(builder->arena, &builder->readers, (Reader){builder->node, builder->last_reader[resource]});
-    builder->last_reader[resource] = (int32_t)builder->readers.count - 1;
+    builder->readers[builder->reader_count] = (Reader){builder->node, builder->last_reader[resource]};
+    builder->last_reader[resource] = builder->reader_count++;
 }
 
 static void write_resource(Builder *builder, unsigned resource) {
     depend_on(builder, builder->writer[resource]);
-    for (int32_t at = builder->last_reader[resource]; at >= 0; at = builder->readers.items[at].previous)
-        depend_on(builder, builder->readers.items[at].node);
+    for (int32_t at = builder->last_reader[resource]; at >= 0; at = builder->readers[at].previous)
+        depend_on(builder, builder->readers[at].node);
     builder->last_reader[resource] = -1;
     builder->writer[resource] = builder->node;
 }
@@ -86,6 +87,8 @@ static void order_memory(Builder *builder, const Instruction *instruction) {
 static void add_node(Builder *builder) {
     const Timing *timing = &builder->graph->timings[builder->node];
     const Instruction *instruction = &builder->graph->code[builder->node];
+    // So that it gets no edge from itself, or from a writer that is not there.
+    builder->linked_to[builder->node] = builder->linked_to[NO_NODE] = builder->node;
     for (unsigned i = 0; i < timing->read_count; i++)
         read_resource(builder, timing->reads[i].location);
     for (unsigned i = 0; i < timing->write_count; i++) {
@@ -101,19 +104,28 @@ static void add_node(Builder *builder) {
 }
 
 void graph_build(Arena *arena, Graph *graph) {
+    size_t reads = 0;
+    for (unsigned node = 0; node < graph->count; node++)
+        reads += graph->timings[node].read_count + RESOURCES - GLOBAL_MEMORY;
     Builder builder;
-    builder.arena = arena;
     builder.graph = graph;
-    memset(&builder.readers, 0, sizeof builder.readers);
-    memset(builder.writer, 0xff, sizeof builder.writer);
+    builder.readers = NEW_RAW(arena, Reader, reads);
+    builder.reader_count = 0;
+    for (unsigned resource = 0; resource < RESOURCES; resource++)
+        builder.writer[resource] = NO_NODE;
     memset(builder.last_reader, 0xff, sizeof builder.last_reader);
-    memset(builder.linked_to, 0xff, graph->count * sizeof *builder.linked_to);
     memset(&graph->edges, 0, sizeof graph->edges);
+    VEC_RESERVE(arena, &graph->edges, USUAL_EDGES * (size_t)graph->count);
     for (builder.node = 0; builder.node < graph->count; builder.node++) {
         graph->starts[builder.node] = graph->edges.count;
+        VEC_RESERVE(arena, &graph->edges, builder.node + 1);
+        builder.next_edge = graph->edges.items + graph->edges.count;
         add_node(&builder);
+        graph->edges.count = builder.next_edge - graph->edges.items;
     }
     graph->starts[graph->count] = graph->edges.count;
+    VEC_EACH (edge, &graph->edges)
+        edge->cycles = edge_cycles(graph, edge->from, edge->to);
 }
 
 void clock_start(Clock *clock) {
@@ -125,13 +137,4 @@ uint32_t operands_ready(const Graph *graph, const Clock *clock, unsigned node) {
     for (uint32_t edge = graph->starts[node]; edge < graph->starts[node + 1]; edge++)
         ready = MAX(ready, clock->issue[graph->edges.items[edge].from] + graph->edges.items[edge].cycles);
     return ready;
-}
-
-void clock_issue(const Graph *graph, Clock *clock, unsigned node, uint32_t ready) {
-    const Timing *timing = &graph->timings[node];
-    uint32_t time = clock->issue[node] = earliest_issue(clock, timing, ready);
-    clock->now = time + MAX(timing->traits.least_stall, 1);
-    clock->port_free[timing->traits.issue_port] = time + timing->traits.issue_cycles;
-    if (timing->write_count)
-        clock->last_result = MAX(clock->last_result, time + timing->traits.typical_cycles);
 }

@@ -6,7 +6,7 @@
 enum { MAX_REGION = 512 };
 
 typedef struct {
-    uint16_t from;
+    uint16_t from, to;
     uint16_t cycles; // the least distance, or an estimate of it where a barrier decides
 } Dependence;
 
@@ -41,4 +41,11 @@ static inline uint32_t earliest_issue(const Clock *clock, const Timing *timing, 
     return MAX(MAX(clock->now, ready), port_free);
 }
 
-void clock_issue(const Graph *graph, Clock *clock, unsigned node, uint32_t ready);
+static inline void clock_issue(const Graph *graph, Clock *clock, unsigned node, uint32_t ready) {
+    const Timing *timing = &graph->timings[node];
+    uint32_t time = clock->issue[node] = earliest_issue(clock, timing, ready);
+    clock->now = time + MAX(timing->traits.least_stall, 1);
+    clock->port_free[timing->traits.issue_port] = time + timing->traits.issue_cycles;
+    clock->last_result =
+        MAX(clock->last_result, (time + timing->traits.typical_cycles) * !!timing->write_count);
+}

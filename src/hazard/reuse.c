@@ -52,7 +52,10 @@ void rebuild_reuse(Kernel *kernel, const Timing *timings, const Block *block) {
                      may_share_operands(kernel, timings, index);
         if (edited)
             control->reuse = 0;
-        for (unsigned slots = pairs ? REUSE_SLOTS : control->reuse; slots; slots &= slots - 1) {
+        unsigned slots = control->reuse;
+        if (pairs) // a new flag needs a source in common
+            slots = REUSE_SLOTS & (timings[index].read_filter & timings[index + 1].read_filter ? ~0U : slots);
+        for (; slots; slots &= slots - 1) {
             unsigned slot = slots & -slots;
             Reuse reuse = follow_reuse(kernel, timings, index, block->end, slot);
             if (reuse.reg == RZ)

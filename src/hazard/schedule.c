@@ -1,16 +1,16 @@
-// Schedules regions: the runs of instructions between fences and labels. Registers stay as they are, so only
-// instructions that are truly independent change places.
+// Schedules regions: the runs of instructions between the fences of a block. Registers stay as they are, so
+// only instructions that are truly independent change places.
 #include "hazard/schedule.h"
 
 #include "hazard/dependences.h"
 
 // A new order must save this share of the estimate, and this many cycles: other warps fill shorter gaps.
 enum { LEAST_GAIN_PERCENT = 4, LEAST_GAIN_CYCLES = 40 };
+enum { LEAST_REGION = 3 };
 
 typedef struct {
     Arena *arena;
     Kernel *kernel;
-    bool *labelled;
     Graph graph;      // of the region, and of the fence that follows it, which stays last
     unsigned movable; // the nodes without that fence
     Clock clock;
@@ -19,16 +19,35 @@ typedef struct {
     uint16_t order[MAX_REGION];
 } Scheduler;
 
-static uint32_t run_in_order(const Graph *graph, Clock *clock) {
-    clock_start(clock);
-    for (unsigned node = 0; node < graph->count; node++)
-        clock_issue(graph, clock, node, operands_ready(graph, clock, node));
-    return clock->now;
+// Results that arrive after the end hold up later code, although less surely.
+static uint32_t cost_between(uint32_t end, uint32_t last_result) {
+    return end + (MAX(last_result, end) - end) / 2;
 }
 
-// Results that arrive after the end hold up later code, although less surely.
 static uint32_t cost_of(const Clock *clock) {
-    return clock->now + (MAX(clock->last_result, clock->now) - clock->now) / 2;
+    return cost_between(clock->now, clock->last_result);
+}
+
+// Returns a cost that no order can go below: the nodes issue one at a time, and each after its longest path.
+static uint32_t run_in_order(const Graph *graph, Clock *clock) {
+    uint32_t soonest[MAX_REGION], end = 0, last_result = 0, busy = 0;
+    clock_start(clock);
+    for (unsigned node = 0; node < graph->count; node++) {
+        uint32_t ready = 0, path = 0;
+        for (uint32_t edge = graph->starts[node]; edge < graph->starts[node + 1]; edge++) {
+            Dependence dependence = graph->edges.items[edge];
+            ready = MAX(ready, clock->issue[dependence.from] + dependence.cycles);
+            path = MAX(path, soonest[dependence.from] + MAX(dependence.cycles, 1));
+        }
+        clock_issue(graph, clock, node, ready);
+        const Timing *timing = &graph->timings[node];
+        unsigned stall = MAX(timing->traits.least_stall, 1);
+        soonest[node] = path;
+        busy += stall;
+        end = MAX(end, path + stall);
+        last_result = MAX(last_result, (path + timing->traits.typical_cycles) * !!timing->write_count);
+    }
+    return cost_between(MAX(end, busy), last_result);
 }
 
 static void find_heights(Scheduler *scheduler) {
@@ -36,12 +55,11 @@ static void find_heights(Scheduler *scheduler) {
     for (unsigned node = 0; node < graph->count; node++)
         scheduler->height[node] =
             graph->timings[node].write_count ? graph->timings[node].traits.typical_cycles : 0;
-    for (unsigned node = graph->count; node-- > 0;)
-        for (uint32_t edge = graph->starts[node]; edge < graph->starts[node + 1]; edge++) {
-            Dependence dependence = graph->edges.items[edge];
-            uint32_t *height = &scheduler->height[dependence.from];
-            *height = MAX(*height, scheduler->height[node] + MAX(dependence.cycles, 1));
-        }
+    for (size_t edge = graph->edges.count; edge-- > 0;) {
+        Dependence dependence = graph->edges.items[edge];
+        uint32_t *height = &scheduler->height[dependence.from];
+        *height = MAX(*height, scheduler->height[dependence.to] + MAX(dependence.cycles, 1));
+    }
 }
 
 static bool reads_unseen_register(const Timing *timing, const bool *seen) {
@@ -109,9 +127,8 @@ static void find_dependents(Arena *arena, const Graph *graph, Dependents *depend
         dependents->starts[edge->from + 2]++;
     for (unsigned node = 2; node <= graph->count; node++)
         dependents->starts[node] += dependents->starts[node - 1];
-    for (unsigned node = 0; node < graph->count; node++)
-        for (uint32_t edge = graph->starts[node]; edge < graph->starts[node + 1]; edge++)
-            dependents->nodes[dependents->starts[graph->edges.items[edge].from + 1]++] = node;
+    VEC_EACH (edge, &graph->edges)
+        dependents->nodes[dependents->starts[edge->from + 1]++] = edge->to;
 }
 
 static void list_schedule(Scheduler *scheduler) {
@@ -176,10 +193,10 @@ static bool schedule_region(Scheduler *scheduler, int32_t first, const Timing *t
     graph->count = movable + fenced;
     scheduler->movable = movable;
     graph_build(scheduler->arena, graph);
-    run_in_order(graph, &scheduler->clock);
+    uint32_t least_cost = run_in_order(graph, &scheduler->clock);
     uint32_t cost = cost_of(&scheduler->clock);
     uint32_t least_gain = MAX(LEAST_GAIN_CYCLES, cost * LEAST_GAIN_PERCENT / 100);
-    if (cost < graph->count + least_gain)
+    if (cost < least_cost + least_gain)
         return false;
     find_heights(scheduler);
     find_floors(scheduler);
@@ -197,11 +214,10 @@ static bool schedule_block(Scheduler *scheduler, const Block *block) {
     for (int32_t first = block->first, end; first < block->end; first = MAX(end, first + 1)) {
         bool changed = false;
         for (end = first; end < block->end && end - first < MAX_REGION - 1 &&
-                          timings[end - block->first].traits.role < ROLE_FENCE &&
-                          (end == first || !scheduler->labelled[end]);
+                          timings[end - block->first].traits.role < ROLE_FENCE;
              end++)
             changed |= is_marked(&code[end]);
-        if (changed && end - first > 2)
+        if (changed && end - first >= LEAST_REGION)
             reordered |= schedule_region(scheduler, first, &timings[first - block->first], end - first,
                                          end < block->end);
     }
@@ -209,26 +225,28 @@ static bool schedule_block(Scheduler *scheduler, const Block *block) {
 }
 
 size_t schedule_blocks(Arena *arena, Kernel *kernel, const Cfg *cfg) {
-    // Their order was tuned with knowledge that the estimate lacks, and their waits must stay in place.
-    VEC_EACH (instruction, &kernel->code)
-        if (!instruction->form || instruction->form->unit == UNIT_TENSOR)
-            return 0;
     Arena *scratch = arena_child(arena);
+    bool *marked = NEW(scratch, bool, cfg->blocks.count), is_tuned = false;
+    const Instruction *code = kernel->code.items;
+    const int32_t *block_of = cfg->block_of;
+    for (size_t index = 0, count = kernel->code.count; index < count && !is_tuned; index++) {
+        // Their order was tuned with knowledge that the estimate lacks, and their waits must stay in place.
+        is_tuned = !code[index].form || code[index].form->unit == UNIT_TENSOR;
+        marked[block_of[index]] |= is_marked(&code[index]);
+    }
     Scheduler *scheduler = NEW_RAW(scratch, Scheduler, 1);
     scheduler->arena = scratch;
     scheduler->kernel = kernel;
     scheduler->graph.arch = kernel->arch;
-    scheduler->labelled = NEW(scratch, bool, kernel->code.count + 1);
-    VEC_EACH (instruction, &kernel->code)
-        if (instruction->target != NO_TARGET)
-            scheduler->labelled[instruction->target] = true;
     size_t reordered = 0;
-    VEC_EACH (block, &cfg->blocks)
-        if (block->reachable && block_changed(kernel, block)) {
+    for (size_t number = 0; number < cfg->blocks.count && !is_tuned; number++) {
+        const Block *block = &cfg->blocks.items[number];
+        if (marked[number] && block->reachable && block->end - block->first >= LEAST_REGION) {
             ArenaMark mark = arena_mark(scratch);
             reordered += schedule_block(scheduler, block);
             arena_rewind(scratch, mark);
         }
+    }
     arena_free(scratch);
     return reordered;
 }
@@ -242,7 +260,8 @@ uint32_t estimate_block_cycles(Arena *scratch, const Kernel *kernel, const Block
                        .count = end - first};
         Clock clock;
         graph_build(scratch, &graph);
-        cycles += run_in_order(&graph, &clock);
+        run_in_order(&graph, &clock);
+        cycles += clock.now;
         arena_rewind(scratch, mark);
     }
     return cycles;
