@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "rewriter/analysis/dependence.h"
 #include "rewriter/target/launch.h"
 
 static const double SLOW_PATH_SHARE = 1e-4;
@@ -9,12 +10,6 @@ static const double COST_ISSUE = 0.3, COST_GLOBAL = 4;
 // Local stores are written through to L2, one sector for each distinct word; loads mostly hit in L1.
 static const double LOCAL_LOAD = 1.5, LOCAL_LOAD_SPREAD = 0.3, LOCAL_STORE = 6, LOCAL_STORE_SPREAD = 4.5;
 enum { SMALL_TABLE_WORDS = 8 };
-
-// The predicate that decides how the block ends, or 0.
-static ValueId branch_condition(const Analysis *analysis, const Block *block) {
-    return block->successors.count > 1 ? operand_value(&analysis->values, block->end - 1, GUARD_OPERAND, 0)
-                                       : 0;
-}
 
 static bool enters_slow_path(const Analysis *analysis, const Block *block) {
     if (block->predecessors.count != 1)
@@ -44,60 +39,18 @@ static double *find_frequencies(const Analysis *analysis) {
     return frequency;
 }
 
-static bool mark(bool *marked, ValueId id, bool condition) {
-    bool changed = condition & !marked[id];
-    marked[id] |= condition;
-    return changed;
-}
-
-static bool spread_in_block(const Analysis *analysis, int32_t number, bool *marked, bool through_branches) {
-    const Values *values = &analysis->values;
-    const Block *block = &analysis->cfg.blocks.items[number];
-    bool changed = false;
-    bool joins_marked_branch =
-        through_branches && block->dominator >= 0 && block->loop != number &&
-        marked[branch_condition(analysis, &analysis->cfg.blocks.items[block->dominator])];
-    EACH_READ_PHI (phi, values, number)
-        for (size_t i = 0; !marked[*phi] && analysis->demanded[*phi] && i < phi_input_count(values, *phi);
-             i++)
-            changed |= mark(marked, *phi, joins_marked_branch || marked[phi_input(values, *phi, i)]);
-    for (int32_t index = block->first; index < block->end; index++) {
-        bool is_marked = reads_marked(values, index, marked);
-        if (!is_marked && !is_guarded(&analysis->kernel->code.items[index]))
-            continue;
-        EACH_RESULT (id, values, index) {
-            const Value *value = value_of(analysis, id);
-            bool inherits =
-                is_marked || (value->kind == VALUE_MERGE && (marked[id - 1] || marked[value->previous]));
-            changed |=
-                mark(marked, id, inherits && (through_branches || value->location < LOCATION_PREDICATE));
-        }
-    }
-    return changed;
-}
-
-// Marks all that is computed from the marked values, or with `through_branches` also chosen by them.
-static void spread(const Analysis *analysis, bool *marked, bool through_branches) {
-    for (bool changed = true; changed;) {
-        changed = false;
-        VEC_EACH (block, &analysis->cfg.order)
-            changed |= spread_in_block(analysis, *block, marked, through_branches);
-    }
-}
-
 static void mark_results(const Values *values, int32_t index, bool *marked) {
     memset(marked + values->first_result[index], true,
            values->first_result[index + 1] - values->first_result[index]);
 }
 
-static bool address_is_marked(const Values *values, int32_t index, const MemoryAccess *access,
-                              const bool *marked) {
-    return marked[operand_value(values, index, access->address, 0)];
+static ValueId address_of(const Analysis *analysis, int32_t index, const MemoryAccess *access) {
+    return operand_value(&analysis->values, index, access->address, 0);
 }
 
 double distinct_places(const Costs *costs, const FrameAccess *access) {
     if (!is_indexed(access) ||
-        !address_is_marked(&costs->frame->analysis->values, access->index, &access->memory, costs->varies))
+        !costs->varies[address_of(costs->frame->analysis, access->index, &access->memory)])
         return 1;
     double places = place_count(access);
     return places * (1 - pow(1 - 1 / places, WARP_LANES));
@@ -133,7 +86,11 @@ static Costs costs_build(const Frame *frame) {
         costs.total += costs.frequency[analysis->cfg.block_of[index]] *
                        (is_global(instruction, &access) ? COST_GLOBAL : COST_ISSUE);
     }
-    spread(analysis, costs.varies, true);
+    ValueList addresses = {0};
+    VEC_EACH (access, &frame->accesses)
+        if (is_indexed(access))
+            VEC_PUSH(analysis->arena, &addresses, address_of(analysis, access->index, &access->memory));
+    mark_dependents(analysis, costs.varies, &addresses, true);
     VEC_EACH (access, &frame->accesses)
         costs.total += local_cost(&costs, access, 0, frame->words);
     return costs;
@@ -149,18 +106,23 @@ const Costs *costs_of(Frame *frame) {
 
 static bool steers_global_loads(const Frame *frame, const FrameArray *array) {
     const Analysis *analysis = frame->analysis;
+    ValueList addresses = {0};
+    VEC_EACH (block, &analysis->cfg.blocks)
+        for (int32_t index = block->first; block->loop_depth && index < block->end; index++) {
+            MemoryAccess access;
+            if (is_global(&analysis->kernel->code.items[index], &access) && !access.is_store)
+                VEC_PUSH(analysis->arena, &addresses, address_of(analysis, index, &access));
+        }
+    if (!addresses.count)
+        return false;
     bool *loaded = NEW(analysis->arena, bool, analysis->values.all.count);
     VEC_EACH (access, &frame->accesses)
         if (is_indexed(access) && &frame->arrays.items[frame->array_of[access->first / 4]] == array)
             mark_results(&analysis->values, access->index, loaded);
-    spread(analysis, loaded, false);
-    for (int32_t index = 0; index < (int32_t)analysis->kernel->code.count; index++) {
-        MemoryAccess access;
-        if (is_global(&analysis->kernel->code.items[index], &access) && !access.is_store &&
-            block_at(&analysis->cfg, index)->loop_depth &&
-            address_is_marked(&analysis->values, index, &access, loaded))
+    mark_dependents(analysis, loaded, &addresses, false);
+    VEC_EACH (address, &addresses)
+        if (loaded[*address])
             return true;
-    }
     return false;
 }
 

@@ -14,7 +14,7 @@
 typedef struct Costs {
     const Frame *frame;
     double *frequency; // by block
-    bool *varies;      // by value: it may differ between the lanes of a warp
+    bool *varies;      // by value, for the addresses of indexed accesses: it may differ between lanes
     double total;
 } Costs;
 

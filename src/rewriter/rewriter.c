@@ -27,6 +27,7 @@ static void empty_scratch(Rewriter *rewriter) {
     rewriter->analysis = NULL;
     rewriter->frame = NULL;
     rewriter->copies = NULL;
+    rewriter->opcodes = NULL;
     arena_free(rewriter->scratch);
 }
 

@@ -14,10 +14,11 @@ typedef struct {
     Arena *graph_arena; // holds the graph, which outlasts most edits
     Cfg *cfg;
     Analysis *analysis;
-    struct Copies *copies; // set by a sweep that changed nothing: those that it left
-    struct Frame *frame;   // analysed on demand, and dropped with the rest
-    uint32_t repacked;     // the instructions that the repack pass has removed
-    uint32_t threads;      // in a block, by the contract; 0 without one
+    struct Copies *copies;   // set by a sweep that changed nothing: those that it left
+    struct Frame *frame;     // analysed on demand, and dropped with the rest
+    const uint16_t *opcodes; // likewise; see census.h
+    uint32_t repacked;       // the instructions that the repack pass has removed
+    uint32_t threads;        // in a block, by the contract; 0 without one
     // The register count may rise to this at no cost in occupancy.
     uint32_t register_budget;
     // Code in other sections shares its registers, so it may use none that the compiler did not.

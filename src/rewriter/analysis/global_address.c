@@ -1,5 +1,7 @@
 #include "rewriter/analysis/global_address.h"
 
+#include "base/bits.h"
+#include "rewriter/analysis/dependence.h"
 #include "rewriter/target/memory.h"
 
 // Values of `bits`: one that is still to be worked out, and one that no address depends on.
@@ -95,53 +97,73 @@ static bool update(Alignments *alignments, ValueId id) {
     return next.root != old.root || next.bits != old.bits || next.offset != old.offset;
 }
 
-static bool update_range(Alignments *alignments, ValueId first, ValueId end) {
-    bool changed = false;
-    for (ValueId id = first; id < end; id++)
-        if (alignments->residues[id].bits != UNWANTED)
-            changed |= update(alignments, id);
-    return changed;
-}
+typedef struct {
+    Alignments *alignments;
+    uint32_t *rank;   // by block: its place in reverse post-order, or after all those
+    uint64_t *wanted; // a set of values
+    ValueList found;  // the same
+    bool has_cycle;   // some are phis that a loop brings a value back to
+} Sources;
 
-static bool update_block(Alignments *alignments, int32_t number) {
-    const Values *values = &alignments->analysis->values;
-    const Block *block = &values->cfg->blocks.items[number];
-    bool changed = update_range(alignments, values->first_phi[number], values->first_phi[number + 1]);
-    return update_range(alignments, values->first_result[block->first], values->first_result[block->end]) ||
-           changed;
-}
-
-typedef VEC(ValueId) ValueList;
-
-static void want(Alignments *alignments, ValueList *pending, ValueId id) {
+static inline void want(Sources *sources, ValueId id) {
+    Alignments *alignments = sources->alignments;
     if (is_bank_word(id) || alignments->residues[id].bits != UNWANTED)
         return;
-    alignments->residues[id].bits = UNSEEN;
-    VEC_PUSH(alignments->analysis->arena, pending, id);
+    alignments->residues[id] = (Residue){.bits = UNSEEN};
+    bits_add(sources->wanted, id);
+    VEC_PUSH(alignments->analysis->arena, &sources->found, id);
 }
 
-// Marks the values that the low words of addresses are summed from.
-static void want_address_sources(Alignments *alignments) {
-    const Analysis *analysis = alignments->analysis;
-    const Values *values = &analysis->values;
-    ValueList pending = {0};
-    VEC_EACH (read, &values->reads)
-        if (!read->part && read->operand < MAX_OPERANDS &&
-            values->kernel->code.items[read->instruction].operands[read->operand].kind == OPERAND_MEMORY)
-            want(alignments, &pending, read->value);
-    while (pending.count) {
-        ValueId id = pending.items[--pending.count];
-        const Value *value = value_of(analysis, id);
+static void want_inputs(Sources *sources, ValueId id) {
+    const Analysis *analysis = sources->alignments->analysis;
+    const Value *value = value_of(analysis, id);
+    if (value->kind == VALUE_PHI) {
+        VEC_EACH (predecessor, &analysis->cfg.blocks.items[value->site].predecessors)
+            sources->has_cycle |= sources->rank[*predecessor] >= sources->rank[value->site];
+        for (size_t i = 0, count = phi_input_count(&analysis->values, id); i < count; i++)
+            want(sources, phi_input(&analysis->values, id, i));
+    } else if (value->kind == VALUE_MERGE) {
+        want(sources, id - 1);
+        want(sources, value->previous);
+    } else {
         const Operation *operation = operation_of(analysis, id);
-        for (size_t i = 0; value->kind == VALUE_PHI && i < phi_input_count(values, id); i++)
-            want(alignments, &pending, phi_input(values, id, i));
         for (unsigned i = 0; operation && i < operation->input_count; i++)
-            want(alignments, &pending, operation->inputs[i].value);
-        if (value->kind == VALUE_MERGE) {
-            want(alignments, &pending, id - 1);
-            want(alignments, &pending, value->previous);
-        }
+            want(sources, operation->inputs[i].value);
     }
+}
+
+// Finds the values that the low words of addresses are summed from.
+static void want_address_sources(Sources *sources, const Indices *impure) {
+    const Values *values = &sources->alignments->analysis->values;
+    VEC_EACH (index, impure)
+        EACH_READ (read, values, *index)
+            if (!read->part && read->operand < MAX_OPERANDS &&
+                values->kernel->code.items[*index].operands[read->operand].kind == OPERAND_MEMORY)
+                want(sources, read->value);
+    for (size_t i = 0; i < sources->found.count; i++)
+        want_inputs(sources, sources->found.items[i]);
+}
+
+// Twice the rank of its block, plus one unless it is a phi.
+static uint32_t stage_of(const Sources *sources, ValueId id) {
+    const Analysis *analysis = sources->alignments->analysis;
+    const Value *value = value_of(analysis, id);
+    return value->kind == VALUE_PHI ? 2 * sources->rank[value->site]
+                                    : 2 * sources->rank[analysis->cfg.block_of[value->site]] + 1;
+}
+
+// Into the order in which they are computed, without those that never are.
+static void sort_sources(Sources *sources) {
+    const Analysis *analysis = sources->alignments->analysis;
+    size_t stages = 2 * analysis->cfg.order.count + 2;
+    uint32_t *next = NEW(analysis->arena, uint32_t, stages + 1);
+    VEC_EACH (id, &sources->found)
+        next[stage_of(sources, *id) + 1]++;
+    for (size_t stage = 0; stage < stages; stage++)
+        next[stage + 1] += next[stage];
+    sources->found.count = next[stages - 2];
+    EACH_BIT (id, sources->wanted, words_for_bits((unsigned)analysis->values.all.count))
+        sources->found.items[next[stage_of(sources, id)]++] = id;
 }
 
 Residue address_residue(const Alignments *alignments, int32_t index, unsigned operand) {
@@ -174,15 +196,17 @@ Residue proven_residue(const Alignments *alignments, int32_t index, Residue resi
     return add(best, make(0, residue.bits, residue.offset));
 }
 
-static void find_witnesses(Alignments *alignments, int32_t number) {
+// Among the impure instructions from `at` on that lie in the block.
+static void find_witnesses(Alignments *alignments, int32_t number, const Indices *impure, size_t at) {
     const Analysis *analysis = alignments->analysis;
-    const Block *block = &analysis->cfg.blocks.items[number];
-    for (int32_t index = block->first; index < block->end && alignments->witnesses.count < MAX_WITNESSES;
-         index++) {
+    for (; at < impure->count && analysis->cfg.block_of[impure->items[at]] == number &&
+           alignments->witnesses.count < MAX_WITNESSES;
+         at++) {
+        int32_t index = impure->items[at];
         const Instruction *instruction = &analysis->kernel->code.items[index];
         MemoryAccess access;
         if (is_guarded(instruction) || instruction->marks & INSTRUCTION_RELOCATED ||
-            !describe_access(instruction, &access) || access.space > SPACE_SHARED)
+            !describe_access(instruction, &access) || access.space > SPACE_SHARED || access.bytes == 1)
             continue;
         Residue address = address_residue(alignments, index, access.address);
         Residue root =
@@ -192,21 +216,33 @@ static void find_witnesses(Alignments *alignments, int32_t number) {
     }
 }
 
-void alignments_build(const Analysis *analysis, Alignments *alignments) {
+static void find_residues(Alignments *alignments, const Indices *impure) {
+    const Analysis *analysis = alignments->analysis;
     const Values *values = &analysis->values;
-    *alignments =
-        (Alignments){.analysis = analysis, .residues = NEW_RAW(analysis->arena, Residue, values->all.count)};
-    for (ValueId id = 0; id < values->all.count; id++)
-        alignments->residues[id] = id < values->first_result[0] ? own_root(id) : (Residue){.bits = UNWANTED};
-    want_address_sources(alignments);
+    memset(alignments->residues, UNWANTED, values->all.count * sizeof *alignments->residues);
+    for (ValueId id = 0; id < entry_value(values->slot_count); id++)
+        alignments->residues[id] = own_root(id);
+    Sources sources = {alignments, rank_blocks(analysis->arena, &analysis->cfg),
+                       .wanted = NEW(analysis->arena, uint64_t, words_for_bits((unsigned)values->all.count))};
+    want_address_sources(&sources, impure);
+    sort_sources(&sources);
     bool changed = true;
     for (int round = 0; changed && round < MAX_ROUNDS; round++) {
         changed = false;
-        VEC_EACH (block, &analysis->cfg.order)
-            changed |= update_block(alignments, *block);
+        VEC_EACH (id, &sources.found)
+            changed |= update(alignments, *id) & sources.has_cycle;
     }
     for (ValueId id = 0; changed && id < values->all.count; id++)
         alignments->residues[id] = own_root(id);
+}
+
+void alignments_build(const Analysis *analysis, const Indices *impure, Alignments *alignments) {
+    *alignments = (Alignments){.analysis = analysis,
+                               .residues = NEW_RAW(analysis->arena, Residue, analysis->values.all.count)};
+    find_residues(alignments, impure);
+    uint32_t *first = NEW(analysis->arena, uint32_t, analysis->cfg.blocks.count); // by block
+    for (size_t at = impure->count; at-- > 0;)
+        first[analysis->cfg.block_of[impure->items[at]]] = (uint32_t)at;
     VEC_EACH (block, &analysis->cfg.order)
-        find_witnesses(alignments, *block);
+        find_witnesses(alignments, *block, impure, first[*block]);
 }

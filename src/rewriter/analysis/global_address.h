@@ -24,7 +24,8 @@ typedef struct {
     VEC(Witness) witnesses;
 } Alignments;
 
-void alignments_build(const Analysis *analysis, Alignments *alignments);
+// `impure` lists, in code order, at least the instructions that have an address in memory.
+void alignments_build(const Analysis *analysis, const Indices *impure, Alignments *alignments);
 
 // Of the address in that operand.
 Residue address_residue(const Alignments *alignments, int32_t index, unsigned operand);

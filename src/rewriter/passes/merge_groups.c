@@ -36,26 +36,32 @@ static void add_access(AccessList *list, int32_t index, const MemoryAccess *acce
     VEC_PUSH(analysis->arena, &list->accesses, narrow);
 }
 
+static Indices find_impure(const Analysis *analysis) {
+    const Instruction *code = analysis->kernel->code.items;
+    int32_t *found = NEW_RAW(analysis->arena, int32_t, analysis->kernel->code.count);
+    size_t count = 0;
+    for (int32_t index = 0, end = (int32_t)analysis->kernel->code.count; index < end; index++) {
+        found[count] = index;
+        count += !is_pure(&code[index]);
+    }
+    return (Indices){found, count, count};
+}
+
 void access_list_build(const Analysis *analysis, AccessList *list) {
     *list = (AccessList){.analysis = analysis, .instruction_weight = instructions_run(&analysis->cfg)};
-    uint32_t run = 0;
-    VEC_EACH (block, &analysis->cfg.blocks) {
-        run++;
-
-        for (int32_t index = block->first; block->reachable && index < block->end; index++) {
-            const Instruction *instruction = &analysis->kernel->code.items[index];
-            MemoryAccess access;
-            if (is_transparent_to_memory(analysis->kernel->arch, instruction))
-                continue;
-            if (describe_access(instruction, &access) && access.is_weak &&
-                !(instruction->marks & INSTRUCTION_RELOCATED))
-                add_access(list, index, &access, run);
-            else
-                run++;
-        }
+    Indices impure = find_impure(analysis);
+    uint32_t fences = 0;
+    VEC_EACH (index, &impure) {
+        const Instruction *instruction = &analysis->kernel->code.items[*index];
+        MemoryAccess access;
+        if (!describe_access(instruction, &access) || !access.is_weak ||
+            instruction->marks & INSTRUCTION_RELOCATED)
+            fences += !is_transparent_to_memory(analysis->kernel->arch, instruction);
+        else if (is_reachable(&analysis->cfg, *index))
+            add_access(list, *index, &access, fences + (uint32_t)analysis->cfg.block_of[*index]);
     }
     if (list->has_neighbours)
-        alignments_build(analysis, &list->alignments);
+        alignments_build(analysis, &impure, &list->alignments);
 }
 
 typedef struct {

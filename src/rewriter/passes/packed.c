@@ -85,11 +85,13 @@ double finish_if_shorter(Packing *packing, double before) {
     return (before - after) / before;
 }
 
-uint32_t *count_readers(const Packing *packing) {
-    uint32_t *readers = NEW(packing->rewriter->scratch, uint32_t, packing->analysis->values.all.count);
-    VEC_EACH (read, &packing->analysis->values.reads)
-        readers[read->value]++;
-    return readers;
+uint32_t count_readers(Packing *packing, ValueId id) {
+    if (!packing->readers) {
+        packing->readers = NEW(packing->rewriter->scratch, uint32_t, packing->analysis->values.all.count);
+        VEC_EACH (read, &packing->analysis->values.reads)
+            packing->readers[read->value]++;
+    }
+    return packing->readers[id];
 }
 
 Finding *add_packed_finding(Rewriter *rewriter, uint32_t offset, const char *fault, const char *source_fix) {

@@ -12,8 +12,9 @@ typedef struct {
     const Analysis *analysis;
     Edit edit;
     unsigned next_temporary;
-    uint8_t *kept_in; // by value: the temporary that holds it, or 0
-    bool failed;      // something could not be built
+    uint8_t *kept_in;  // by value: the temporary that holds it, or 0
+    uint32_t *readers; // by value
+    bool failed;       // something could not be built
     bool has_saved;
     Kernel saved; // the code before the first edit
 } Packing;
@@ -28,8 +29,8 @@ bool packing_finish(Packing *packing);
 // The same, but the edits also go unless fewer instructions run than `before`. Returns the share saved.
 double finish_if_shorter(Packing *packing, double before);
 
-// By value.
-uint32_t *count_readers(const Packing *packing);
+// The instructions that read the value itself.
+uint32_t count_readers(Packing *packing, ValueId id);
 
 unsigned new_temporary(Packing *packing);
 unsigned temporaries_left(const Packing *packing);

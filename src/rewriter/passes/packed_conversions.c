@@ -1,5 +1,6 @@
 // Conversions of bytes and halves to float. The conversion can pick its own field from a word, which saves
 // the shift before it; and where a loop is bound by the slow unit, a share of them moves to the others.
+#include "rewriter/census.h"
 #include "rewriter/passes/packed.h"
 
 // A loop must keep the slow unit busy for this much longer than it takes to issue.
@@ -24,10 +25,10 @@ typedef struct {
 
 static bool is_lane_of_word(const Bits *bits, Lane lane) {
     Bit fill = lane.is_signed ? bits->at[lane.width - 1] : BIT_ZERO;
+    Bit differences = 0;
     for (unsigned at = 0; at < 32; at++)
-        if (bits->at[at] != (at < lane.width ? bits->at[0] + at : fill))
-            return false;
-    return lane.from % lane.width == 0;
+        differences |= bits->at[at] ^ (at < lane.width ? bits->at[0] + at : fill);
+    return !differences && lane.from % lane.width == 0;
 }
 
 static bool find_lane(const Bits *bits, Lane *lane) {
@@ -39,39 +40,40 @@ static bool find_lane(const Bits *bits, Lane *lane) {
     return false;
 }
 
-static bool study(const Analysis *analysis, const uint32_t *readers, int32_t index, Conversion *conversion) {
+static bool study(Packing *packing, int32_t index, Conversion *conversion) {
+    const Analysis *analysis = packing->analysis;
     const Operation *operation = &analysis->operations[index];
     const Input *input = &operation->inputs[0];
     if (operation->input_count != 1 || input->is_constant || analysis->fixed[index])
         return false;
     Bits bits, whole;
     input_bits(analysis, input, &bits);
-    bits_of(analysis, input->value, &whole);
-    *conversion = (Conversion){index, block_at(&analysis->cfg, index)->loop, bits.at[0] / 32,
-                               .is_extended = bits_agree(&bits, &whole) == UINT32_MAX};
+    *conversion = (Conversion){index, block_at(&analysis->cfg, index)->loop, .word = bits.at[0] / 32};
     // Taken as unsigned, a sign-extended word is a large number.
     if (!find_lane(&bits, &conversion->lane) ||
         (conversion->lane.is_signed && input->width == 32 &&
          has_modifier(&analysis->kernel->code.items[index], MOD_U32)) ||
         !can_keep(analysis, conversion->word))
         return false;
+    bits_of(analysis, input->value, &whole);
+    conversion->is_extended = bits_agree(&bits, &whole) == UINT32_MAX;
     const Value *operand = value_of(analysis, input->value);
-    conversion->saves_shift = conversion->word != input->value && readers[input->value] == 1 &&
-                              !analysis->flows_on[input->value] && operand->kind == VALUE_RESULT &&
+    conversion->saves_shift = conversion->word != input->value && !analysis->flows_on[input->value] &&
+                              operand->kind == VALUE_RESULT &&
                               analysis->cfg.block_of[operand->site] == analysis->cfg.block_of[index] &&
                               operation_of(analysis, input->value) &&
-                              operation_of(analysis, input->value)->kind != OPERATION_OTHER;
+                              operation_of(analysis, input->value)->kind != OPERATION_OTHER &&
+                              count_readers(packing, input->value) == 1;
     return true;
 }
 
-static Conversions find_conversions(const Packing *packing) {
+static Conversions find_conversions(Packing *packing, const Indices *candidates) {
     const Analysis *analysis = packing->analysis;
     Conversions conversions = {0};
-    const uint32_t *readers = count_readers(packing);
-    for (int32_t index = 0; index < (int32_t)analysis->kernel->code.count; index++) {
+    VEC_EACH (index, candidates) {
         Conversion conversion;
-        if (is_plain_conversion(&analysis->kernel->code.items[index]) &&
-            is_reachable(&analysis->cfg, index) && study(analysis, readers, index, &conversion))
+        if (is_plain_conversion(&analysis->kernel->code.items[*index]) &&
+            is_reachable(&analysis->cfg, *index) && study(packing, *index, &conversion))
             VEC_PUSH(packing->rewriter->scratch, &conversions, conversion);
     }
     return conversions;
@@ -79,16 +81,20 @@ static Conversions find_conversions(const Packing *packing) {
 
 static LoopLoad *measure_loops(Rewriter *rewriter, const Analysis *analysis, const Conversions *conversions) {
     LoopLoad *loads = NEW(rewriter->scratch, LoopLoad, analysis->cfg.blocks.count);
-    VEC_EACH (block, &analysis->cfg.blocks)
-        for (int32_t index = block->first; block->loop >= 0 && index < block->end; index++) {
-            loads[block->loop].slots++;
-            loads[block->loop].slow_operations += analysis->kernel->code.items[index].form->unit == UNIT_SFU;
-        }
     VEC_EACH (conversion, conversions)
         if (conversion->loop >= 0) {
             loads[conversion->loop].slots -= conversion->saves_shift;
             loads[conversion->loop].candidates++;
         }
+    VEC_EACH (block, &analysis->cfg.blocks) {
+        if (block->loop < 0 || !loads[block->loop].candidates)
+            continue;
+        unsigned slow_operations = 0;
+        for (int32_t index = block->first; index < block->end; index++)
+            slow_operations += analysis->kernel->code.items[index].form->unit == UNIT_SFU;
+        loads[block->loop].slots += block->end - block->first;
+        loads[block->loop].slow_operations += slow_operations;
+    }
     return loads;
 }
 
@@ -148,20 +154,24 @@ static void report(Rewriter *rewriter, uint32_t offset, unsigned folded, unsigne
     finding->gain = gain;
 }
 
-static bool has_conversion(const Kernel *kernel) {
-    VEC_EACH (instruction, &kernel->code)
-        if (is_plain_conversion(instruction) && instruction->operands[0].reg != RZ)
+static bool has_conversion(const Kernel *kernel, const Indices *candidates) {
+    VEC_EACH (index, candidates)
+        if (is_plain_conversion(&kernel->code.items[*index]) &&
+            kernel->code.items[*index].operands[0].reg != RZ)
             return true;
     return false;
 }
 
 void speed_up_conversions(Rewriter *rewriter) {
     Packing packing;
-    if (!has_conversion(rewriter->kernel) || !packing_begin(rewriter, &packing))
+    Indices candidates = find_opcode(rewriter, OP_I2F);
+    if (!has_conversion(rewriter->kernel, &candidates) || !packing_begin(rewriter, &packing))
         return;
-    Conversions conversions = find_conversions(&packing);
+    Conversions conversions = find_conversions(&packing, &candidates);
+    if (!conversions.count)
+        return;
     double gain = choose_fast_ones(rewriter, packing.analysis, &conversions);
-    uint32_t before = count_instructions(rewriter->kernel), offset = NO_ORIGIN;
+    uint32_t before = current_length(rewriter), offset = NO_ORIGIN;
     unsigned folded = 0, moved = 0;
     VEC_EACH (conversion, &conversions) {
         if (!conversion->goes_fast && !conversion->saves_shift)
@@ -175,7 +185,7 @@ void speed_up_conversions(Rewriter *rewriter) {
     }
     if (!packing_finish(&packing))
         return;
-    uint32_t after = count_instructions(rewriter->kernel);
+    uint32_t after = current_length(rewriter);
     if (!moved && after >= before)
         restore(rewriter, &packing.saved);
     else

@@ -330,12 +330,24 @@ static const Bits *packed_bits(const Analysis *analysis, int32_t index) {
         !analysis->provenance[result])
         return NULL;
     const Bits *bits = analysis->provenance[result];
-    return bits->at[0] / 32 != bits->at[31] / 32 && analysis->demanded[result] == UINT32_MAX &&
-                   !analysis->fixed[index] &&
+    return bits->at[0] / 32 != bits->at[31] / 32 && !analysis->fixed[index] &&
                    value_of(analysis, result)->location == instruction->operands[0].reg &&
                    is_reachable(&analysis->cfg, index)
                ? bits
                : NULL;
+}
+
+// Every lane of such a word is variable, and all are needed.
+static Indices find_whole_words(const Analysis *analysis) {
+    size_t count = 0;
+    int32_t *found = NEW_RAW(analysis->arena, int32_t, analysis->kernel->code.count);
+    for (int32_t index = 0, end = (int32_t)analysis->kernel->code.count; index < end; index++) {
+        ValueId result = register_result(&analysis->values, index);
+        found[count] = index;
+        count += (analysis->provenance[result] != NULL) &
+                 ((analysis->demanded[result] & ~known_mask(analysis->known[result])) == UINT32_MAX);
+    }
+    return (Indices){found, count, count};
 }
 
 static bool grow_tree(Tree *tree, const Bits *bits, unsigned width) {
@@ -359,15 +371,16 @@ void pack_lanes(Rewriter *rewriter) {
     tree->analysis = packing.analysis;
     unsigned words = 0;
     uint32_t offset = NO_ORIGIN;
-    for (int32_t index = 0; index < (int32_t)rewriter->kernel->code.count; index++) {
-        const Bits *bits = packed_bits(packing.analysis, index);
+    Indices candidates = find_whole_words(packing.analysis);
+    VEC_EACH (index, &candidates) {
+        const Bits *bits = packed_bits(packing.analysis, *index);
         if (!bits || !(grow_tree(tree, bits, 16) || grow_tree(tree, bits, 8)))
             continue;
         packing_save(&packing);
         if (temporaries_left(&packing) <= 2U * tree->node_count)
             break;
-        offset = MIN(offset, rewriter->kernel->code.items[index].origin);
-        build_tree(tree, index);
+        offset = MIN(offset, rewriter->kernel->code.items[*index].origin);
+        build_tree(tree, *index);
         words++;
     }
     double saved = words ? finish_if_shorter(&packing, instructions_run(rewriter->cfg)) : 0;

@@ -1,6 +1,7 @@
 // The compiler reads a small array in registers by testing the index against every place, with a guarded move
 // for each. A tree of selects on the index's bits does that in half the instructions.
 #include "rewriter/analysis/liveness.h"
+#include "rewriter/census.h"
 #include "rewriter/passes/packed.h"
 
 enum { LEAST_INDEX_BITS = 2, MOST_INDEX_BITS = 5, MOST_PLACES = 1 << MOST_INDEX_BITS };
@@ -21,7 +22,6 @@ typedef struct {
 
 typedef struct {
     Packing packing;
-    const uint32_t *readers;
     bool *is_inner; // by instruction: a move of a chain that goes on
     VEC(Lookup) lookups;
     unsigned levels[MOST_INDEX_BITS];
@@ -92,7 +92,8 @@ static bool find_lookup(Finder *finder, ValueId merge, Lookup *lookup) {
          merge = value_of(analysis, merge)->previous) {
         uint32_t place = (link.number & variable) >> lowest;
         if (link.index != first.index || (link.number & ~variable) != analysis->known[link.index].ones ||
-            named >> place & 1 || (count && (finder->readers[merge] || finder->readers[merge - 1])))
+            named >> place & 1 ||
+            (count && (count_readers(&finder->packing, merge) || count_readers(&finder->packing, merge - 1))))
             break;
         named |= 1U << place;
         lookup->places[place] = link.source;
@@ -205,21 +206,21 @@ static void rebuild_lookups(Finder *finder, Analysis *analysis) {
     }
 }
 
-static bool has_equality_tests(const Kernel *kernel) {
+static bool has_equality_tests(Rewriter *rewriter) {
     unsigned count = 0, operand;
     uint32_t number;
-    VEC_EACH (instruction, &kernel->code)
-        count += tests_equality(instruction, &operand, &number);
+    Indices comparisons = find_opcode(rewriter, OP_ISETP);
+    VEC_EACH (index, &comparisons)
+        count += tests_equality(&rewriter->kernel->code.items[*index], &operand, &number);
     return count >= 1 << LEAST_INDEX_BITS;
 }
 
 void shorten_lookups(Rewriter *rewriter) {
     Finder finder = {0};
     // Other sections may keep something in a predicate that this one never names.
-    if (rewriter->shares_registers || !has_equality_tests(rewriter->kernel) ||
+    if (rewriter->shares_registers || !has_equality_tests(rewriter) ||
         !packing_begin(rewriter, &finder.packing))
         return;
-    finder.readers = count_readers(&finder.packing);
     finder.is_inner = NEW(rewriter->scratch, bool, rewriter->kernel->code.count);
     find_lookups(&finder);
     size_t count = finder.lookups.count;

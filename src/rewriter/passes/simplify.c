@@ -1,4 +1,5 @@
 // The order of sweeps and renaming: in the repack pass, after other passes, and at the end.
+#include "rewriter/census.h"
 #include "rewriter/passes/passes.h"
 #include "rewriter/passes/repack.h"
 #include "rewriter/spread.h"
@@ -42,7 +43,7 @@ static Finding *repack_finding(Rewriter *rewriter) {
 }
 
 static void report_removal(Rewriter *rewriter, uint32_t before) {
-    uint32_t removed = before - count_instructions(rewriter->kernel);
+    uint32_t removed = before - current_length(rewriter);
     if (!removed || !is_enabled(rewriter, PASS_REPACK))
         return;
     Finding *finding = repack_finding(rewriter);
@@ -54,13 +55,13 @@ static void report_removal(Rewriter *rewriter, uint32_t before) {
 }
 
 void pass_repack(Rewriter *rewriter) {
-    uint32_t before = count_instructions(rewriter->kernel);
+    uint32_t before = current_length(rewriter);
     sweep_fully(rewriter, &(unsigned){0});
     report_removal(rewriter, before);
 }
 
 void rename_finally(Rewriter *rewriter, bool spreads) {
-    uint32_t before = count_instructions(rewriter->kernel);
+    uint32_t before = current_length(rewriter);
     unsigned rounds = 0;
     for (bool again = true; again;) {
         Copies none = {0}, *copies = sweep_fully(rewriter, &rounds) ? rewriter->copies : &none;

@@ -1,6 +1,7 @@
 #include "rewriter/passes/stack.h"
 
 #include "rewriter/analysis/liveness.h"
+#include "rewriter/census.h"
 
 // Each one costs an analysis of the whole kernel.
 enum { MAX_VISITED_ARRAYS = 16 };
@@ -13,7 +14,8 @@ uint32_t count_local_accesses(const Kernel *kernel) {
 }
 
 Frame *analyse_frame(Rewriter *rewriter) {
-    if (!rewriter->frame && count_local_accesses(rewriter->kernel) && analyse(rewriter)) {
+    if (!rewriter->frame && (count_opcode(rewriter, OP_LDL) || count_opcode(rewriter, OP_STL)) &&
+        analyse(rewriter)) {
         rewriter->frame = NEW(rewriter->scratch, Frame, 1);
         frame_build(rewriter->analysis, rewriter->frame);
     }

@@ -1,6 +1,7 @@
 #include "rewriter/passes/sweep.h"
 
 #include "encoder/encode.h"
+#include "rewriter/analysis/dependence.h"
 
 typedef enum { UNASKED, UNDISTURBED, DISTURBED } Disturbance;
 
@@ -54,14 +55,10 @@ Sweep sweep_begin(Rewriter *rewriter, Analysis *analysis) {
                    edit_begin(arena, rewriter->kernel),
                    NEW(arena, uint32_t, values->all.count),
                    NEW_RAW(arena, uint32_t, values->reads.count + 1),
-                   NEW_RAW(arena, uint32_t, cfg->blocks.count),
+                   rank_blocks(arena, cfg),
                    .disturbance = NEW(arena, uint8_t, values->all.count),
                    NEW(arena, bool, values->all.count),
                    NEW(arena, bool, count)};
-    for (size_t block = 0, end = cfg->blocks.count; block < end; block++)
-        sweep.rank[block] = (uint32_t)cfg->order.count;
-    for (size_t rank = 0, end = cfg->order.count; rank < end; rank++)
-        sweep.rank[cfg->order.items[rank]] = (uint32_t)rank;
     link_uses(&sweep);
     const bool *needed = analysis->needed, *end = needed + count;
     for (const bool *dead = needed; (dead = memchr(dead, false, (size_t)(end - dead))); dead++)

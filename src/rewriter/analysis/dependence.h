@@ -1,0 +1,19 @@
+// Which values are computed from which, and in what order.
+#pragma once
+
+#include "rewriter/analysis/analysis.h"
+
+typedef VEC(ValueId) ValueList;
+
+// Marks those of the `asked` values that are computed from marked ones, or with `through_branches` also
+// chosen by them. `marked` is by value. Of the others, only some that the answers rest on get their marks.
+void mark_dependents(const Analysis *analysis, bool *marked, const ValueList *asked, bool through_branches);
+
+// By block: its place in reverse post-order. Unreachable ones share the place after the last.
+uint32_t *rank_blocks(Arena *arena, const Cfg *cfg);
+
+// The predicate that decides how the block ends, or 0.
+static inline ValueId branch_condition(const Analysis *analysis, const Block *block) {
+    return block->successors.count > 1 ? operand_value(&analysis->values, block->end - 1, GUARD_OPERAND, 0)
+                                       : 0;
+}

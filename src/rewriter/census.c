@@ -1,0 +1,31 @@
+#include "rewriter/census.h"
+
+static const uint16_t *opcodes_of(Rewriter *rewriter) {
+    if (!rewriter->opcodes) {
+        const Instructions *code = &rewriter->kernel->code;
+        uint16_t *opcodes = NEW_RAW(rewriter->scratch, uint16_t, code->count);
+        for (size_t index = 0; index < code->count; index++)
+            opcodes[index] = code->items[index].opcode;
+        rewriter->opcodes = opcodes;
+    }
+    return rewriter->opcodes;
+}
+
+uint32_t count_opcode(Rewriter *rewriter, Opcode opcode) {
+    const uint16_t *opcodes = opcodes_of(rewriter);
+    uint32_t count = 0;
+    for (size_t index = 0; index < rewriter->kernel->code.count; index++)
+        count += opcodes[index] == (uint16_t)opcode;
+    return count;
+}
+
+Indices find_opcode(Rewriter *rewriter, Opcode opcode) {
+    size_t count = count_opcode(rewriter, opcode);
+    int32_t *found = NEW_RAW(rewriter->scratch, int32_t, count);
+    const uint16_t *opcodes = rewriter->opcodes;
+    for (size_t index = 0, next = 0; next < count; index++) {
+        found[next] = (int32_t)index;
+        next += opcodes[index] == opcode;
+    }
+    return (Indices){found, count, count};
+}
