@@ -8,6 +8,7 @@ typedef struct {
     Analysis *analysis;
     uint32_t *demanded;
     bool *flows_on;
+    bool *is_walked; // by block
     bool *is_listed; // by value
     ValueId *listed_end;
 } Demand;
@@ -43,56 +44,69 @@ SPECIALISED uint32_t demand_results(Demand *state, ValueId first, ValueId end, V
 }
 
 SPECIALISED void demand_instruction(Demand *state, int32_t index, bool lists) {
-    static const uint32_t present[2 * USUAL_READS] = {UINT32_MAX, UINT32_MAX, UINT32_MAX, UINT32_MAX};
     Analysis *analysis = state->analysis;
     const Values *values = &analysis->values;
-    ValueId first = values->first_result[index], end = values->first_result[index + 1],
-            result = register_result(values, index);
-    uint32_t others = end - first > 1 ? demand_results(state, first, end, result, lists)
-                                      : state->demanded[first & -(ValueId)((end > first) & !result)];
-    uint32_t wanted = state->demanded[result] | -(uint32_t)analysis->fixed[index];
+    ValueId result = register_result(values, index);
+    uint32_t others = demand_results(state, values->first_result[index], values->first_result[index + 1],
+                                     result, lists),
+             wanted = state->demanded[result] | -(uint32_t)analysis->fixed[index];
+    analysis->needed[index] = wanted | others;
     if (!(wanted | others))
         return;
-    analysis->needed[index] = true;
-    const Summary *summary = analysis->summaries[index];
-    const Read *reads = reads_of(values, index);
-    unsigned count = values->first_read[index + 1] - values->first_read[index];
-    if ((count > USUAL_READS) | ((wanted != UINT32_MAX) & (summary->operation.input_count > 0))) {
-        const Operation *operation = &analysis->operations[index];
-        bool is_described =
-            !others && (operation->drops_bits || (wanted != UINT32_MAX && operation->input_count)) &&
-            (operation->kind == OPERATION_OTHER || !(wanted & ~low_mask(operation->result_width)));
-        for (const Read *read = reads; read < reads + count; read++)
-            demand(state, read->value,
-                   is_described ? operand_sensitivity(operation, read->operand, read->value, wanted)
-                                : UINT32_MAX,
-                   lists);
-        return;
-    }
-    uint32_t bits[USUAL_READS];
-    for (unsigned i = 0; i < USUAL_READS; i++)
-        bits[i] = (summary->demands[i] | -(uint32_t)(others != 0)) & present[USUAL_READS - count + i];
-    for (unsigned i = 0; i < USUAL_READS; i++)
-        demand(state, reads[i].value, bits[i], lists);
+    const Operation *operation = &analysis->operations[index];
+    bool is_partial = !others &&
+                      (operation->drops_bits || (wanted != UINT32_MAX && operation->input_count)) &&
+                      (operation->kind == OPERATION_OTHER || !(wanted & ~low_mask(operation->result_width)));
+    EACH_READ (read, values, index)
+        demand(state, read->value,
+               is_partial ? operand_sensitivity(operation, read->operand, read->value, wanted) : UINT32_MAX,
+               lists);
 }
 
-SPECIALISED void demand_phi(Demand *state, PhiInputs inputs, ValueId phi, bool lists) {
+static void demand_unusual_instruction(Demand *state, int32_t index) {
+    demand_instruction(state, index, false);
+}
+
+// `needed` starts out true, as it nearly always is.
+static void walk_instructions(Demand *state, size_t first, size_t end) {
     const Analysis *analysis = state->analysis;
-    const Value *value = value_of(analysis, phi);
+    const ValueId *first_result = analysis->values.first_result;
+    const uint32_t *first_read = analysis->values.first_read;
+    const Read *all_reads = analysis->values.reads.items;
+    const Summary *const *summaries = analysis->summaries;
+    const bool *fixed = analysis->fixed;
+    uint32_t *demanded = state->demanded;
+    for (size_t index = end; index-- > first;) {
+        const Summary *summary = summaries[index];
+        ValueId id = first_result[index], results = first_result[index + 1] - id;
+        uint32_t wanted = demanded[results ? id : 0] | -(uint32_t)fixed[index];
+        if (results > 1 || !summary->is_usual || !wanted || (wanted | summary->irrelevant) != UINT32_MAX) {
+            demand_unusual_instruction(state, (int32_t)index);
+            continue;
+        }
+        const Read *reads = all_reads + first_read[index];
+        for (unsigned i = 0; i < USUAL_READS; i++)
+            demanded[reads[i].value] |= summary->demands[i];
+    }
+}
+
+// Bit i of `lists` is for input i, and bit 2 for the rest too.
+SPECIALISED void demand_phi(Demand *state, PhiInputs inputs, bool heads_loop, ValueId phi, unsigned lists) {
+    const Analysis *analysis = state->analysis;
     if (!state->demanded[phi])
         return;
     // Code in a loop may come to lean on the constant bits that the loop carries.
-    if (analysis->cfg.blocks.items[value->site].loop == value->site)
+    if (heads_loop)
         state->demanded[phi] |= known_mask(analysis->known[phi]);
     uint32_t bits = state->demanded[phi];
-    int slot = analysis->values.slot_of[value->location];
+    int slot = analysis->values.slot_of[value_of(analysis, phi)->location];
     ValueId first = inputs.first[slot], second = inputs.second[slot];
-    demand(state, first, bits, lists);
-    demand(state, second, bits, lists);
+    demand(state, first, bits, lists & 1);
+    demand(state, second, bits, lists & 2);
     state->flows_on[first] = state->flows_on[second] = true;
     for (size_t i = 2; i < inputs.count; i++) {
         ValueId input = phi_input(&analysis->values, phi, i);
-        demand(state, input, bits, lists);
+        demand(state, input, bits, lists & 4);
         state->flows_on[input] = true;
     }
 }
@@ -100,13 +114,19 @@ SPECIALISED void demand_phi(Demand *state, PhiInputs inputs, ValueId phi, bool l
 static void walk_block(Demand *state, int32_t number) {
     const Values *values = &state->analysis->values;
     const Block *block = &values->cfg->blocks.items[number];
-    for (int32_t index = block->end, first = block->first; index-- > first;)
-        demand_instruction(state, index, false);
+    state->is_walked[number] = true;
+    // A call to another section ends its block, and has reads that its summary does not show.
+    if (values->has_calls)
+        demand_unusual_instruction(state, block->end - 1);
+    walk_instructions(state, (size_t)block->first, (size_t)block->end - values->has_calls);
     if (values->first_read_phi[number] == values->first_read_phi[number + 1])
         return;
     PhiInputs inputs = phi_inputs_of(values, number);
+    unsigned lists = 0;
+    for (unsigned i = 0; values->heads_cycle[number] && i < block->predecessors.count; i++)
+        lists |= (unsigned)state->is_walked[block->predecessors.items[i]] << MIN(i, 2U);
     EACH_READ_PHI (phi, values, number)
-        demand_phi(state, inputs, *phi, values->heads_cycle[number]);
+        demand_phi(state, inputs, block->loop == number, *phi, lists);
 }
 
 // The compiler makes an instruction wait for an ordered access by giving the access a reader.
@@ -134,14 +154,22 @@ void find_demand(Analysis *analysis) {
     const Values *values = &analysis->values;
     analysis->demanded = NEW(analysis->arena, uint32_t, values->all.count);
     analysis->flows_on = NEW(analysis->arena, bool, values->all.count);
-    analysis->needed = NEW(analysis->arena, bool, analysis->kernel->code.count);
+    analysis->needed = NEW_RAW(analysis->arena, bool, analysis->kernel->code.count);
+    memset(analysis->needed, true, analysis->kernel->code.count);
+    VEC_EACH (block, &analysis->cfg.blocks)
+        if (!block->reachable)
+            memset(analysis->needed + block->first, false, (size_t)(block->end - block->first));
     if (analysis->has_ordered_access)
         fix_readers_of_ordered_accesses(analysis);
     if (analysis->has_stack_pointer)
         fix_writers_of_stack_pointer(analysis);
     ValueId *listed = NEW_RAW(analysis->arena, ValueId, values->all.count + 1);
-    Demand state = {analysis, analysis->demanded, analysis->flows_on,
-                    NEW(analysis->arena, bool, values->all.count), listed};
+    Demand state = {analysis,
+                    analysis->demanded,
+                    analysis->flows_on,
+                    NEW(analysis->arena, bool, analysis->cfg.blocks.count),
+                    NEW(analysis->arena, bool, values->all.count),
+                    listed};
     for (size_t position = analysis->cfg.order.count; position-- > 0;)
         walk_block(&state, analysis->cfg.order.items[position]);
     while (state.listed_end > listed) {
@@ -149,7 +177,8 @@ void find_demand(Analysis *analysis) {
         const Value *value = value_of(analysis, id);
         state.is_listed[id] = false;
         if (value->kind == VALUE_PHI)
-            demand_phi(&state, phi_inputs_of(values, value->site), id, true);
+            demand_phi(&state, phi_inputs_of(values, value->site),
+                       analysis->cfg.blocks.items[value->site].loop == value->site, id, ~0U);
         else if (value->kind != VALUE_ENTRY)
             demand_instruction(&state, value->site, true);
     }

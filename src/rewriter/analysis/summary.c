@@ -10,46 +10,67 @@ static bool is_ordered_access(const Instruction *instruction) {
            (unit == UNIT_LOAD && describe_access(instruction, &access) && !access.is_weak);
 }
 
-static void summarise(const Kernel *kernel, int32_t index, const Read *reads, const Known *known,
-                      Summary *summary) {
-    const Instruction *instruction = &kernel->code.items[index];
-    const Memo *memo = memo_of(kernel, index);
-    Operation *operation = &summary->operation;
-    *summary = (Summary){.has_effect = !has_no_effect(instruction),
-                         .is_ordered = is_ordered_access(instruction),
-                         .demands = {UINT32_MAX, UINT32_MAX, UINT32_MAX, UINT32_MAX}};
-    summary->uses_constants = describe_operation(kernel, index, reads, known, operation);
-    summary->is_traced = summary->uses_constants || operation->kind != OPERATION_OTHER ||
-                         operation->input_count || operation->result_width < 32;
-    if (operation->drops_bits && (operation->kind == OPERATION_OTHER || operation->result_width == 32))
-        for (unsigned i = 0; i < USUAL_READS && i < memo->read_count; i++)
-            summary->demands[i] =
-                operand_sensitivity(operation, memo->accesses[i].operand, i + 1, UINT32_MAX);
+static void add_demands(const Memo *memo, Summary *summary) {
+    const Operation *operation = &summary->operation;
+    bool is_described =
+        operation->drops_bits && (operation->kind == OPERATION_OTHER || operation->result_width == 32);
+    summary->is_usual =
+        memo->read_count <= USUAL_READS && !(is_described && memo->write_count &&
+                                             memo->accesses[memo->read_count].location >= LOCATION_PREDICATE);
+    summary->irrelevant = operation->input_count ? 0 : UINT32_MAX;
+    for (unsigned i = 0; i < USUAL_READS; i++)
+        summary->demands[i] = -(uint32_t)(i < memo->read_count);
+    for (unsigned i = 0; is_described && i < USUAL_READS && i < memo->read_count; i++)
+        summary->demands[i] = operand_sensitivity(operation, memo->accesses[i].operand, i + 1, UINT32_MAX);
+}
+
+static void separate_reads(Summary *summary) {
     for (unsigned i = 0; i < MAX_INPUTS; i++) {
-        ValueId *value = &operation->inputs[i].value;
-        bool is_read = *value && !is_bank_word(*value);
-        summary->is_read[i] = (int8_t)-is_read;
-        summary->reads[i] = is_read ? (uint8_t)(*value - 1) : 0;
-        *value = is_read ? 0 : *value;
+        ValueId *value = &summary->operation.inputs[i].value,
+                is_read = -(ValueId)(*value - 1 < FIRST_BANK_WORD - 1);
+        summary->is_read[i] = (int8_t)is_read;
+        summary->reads[i] = (uint8_t)((*value - 1) & is_read);
+        *value &= ~is_read;
     }
 }
 
-#define OPAQUE(...)                                                                                          \
-    { __VA_ARGS__, .demands = {UINT32_MAX, UINT32_MAX, UINT32_MAX, UINT32_MAX}, .operation.result_width = 32 }
+#define ALL_BITS_IF(condition) ((condition) ? UINT32_MAX : 0)
+#define OPAQUE(effect, reads)                                                                                \
+    {                                                                                                        \
+        .has_effect = (effect), .is_usual = (reads) <= USUAL_READS,                                          \
+        .demands = {ALL_BITS_IF((reads) > 0), ALL_BITS_IF((reads) > 1), ALL_BITS_IF((reads) > 2),            \
+                    ALL_BITS_IF((reads) > 3)},                                                               \
+        .irrelevant = UINT32_MAX, .operation.result_width = 32                                               \
+    }
+#define OPAQUE_WITH(reads)                                                                                   \
+    { OPAQUE(false, reads), OPAQUE(true, reads) }
+
+static const Summary *summarise(Arena *arena, const Kernel *kernel, int32_t index, const Read *reads,
+                                const Known *known) {
+    // Most instructions share these, which therefore stay in the cache.
+    static const Summary opaque[USUAL_READS + 2][2] = {OPAQUE_WITH(0), OPAQUE_WITH(1), OPAQUE_WITH(2),
+                                                       OPAQUE_WITH(3), OPAQUE_WITH(4), OPAQUE_WITH(5)};
+    const Instruction *instruction = &kernel->code.items[index];
+    const Memo *memo = memo_of(kernel, index);
+    Operation operation;
+    bool uses_constants = describe_operation(kernel, index, reads, known, &operation),
+         has_effect = !has_no_effect(instruction), is_ordered = is_ordered_access(instruction),
+         is_traced = uses_constants | (operation.kind != OPERATION_OTHER) | (operation.input_count > 0) |
+                     (operation.result_width < 32);
+    if (!(is_traced | is_ordered))
+        return &opaque[MIN(memo->read_count, USUAL_READS + 1)][has_effect];
+    Summary *summary = NEW_RAW(arena, Summary, 1);
+    *summary = (Summary){has_effect, is_ordered, is_traced, uses_constants, .operation = operation};
+    add_demands(memo, summary);
+    separate_reads(summary);
+    return summary;
+}
 
 const Summary *summary_build(const Kernel *kernel, int32_t index) {
-    // Most instructions share these two, which therefore stay in the cache.
-    static const Summary opaque[] = {OPAQUE(.has_effect = false), OPAQUE(.has_effect = true)};
     Memo *memo = memo_of(kernel, index);
-    Summary summary;
-    summarise(kernel, index, NULL, NULL, &summary);
-    return memo->operation = summary.is_traced || summary.is_ordered
-                                 ? arena_copy(memo->arena, &summary, sizeof summary)
-                                 : &opaque[summary.has_effect];
+    return memo->operation = summarise(memo->arena, kernel, index, NULL, NULL);
 }
 
 const Summary *summary_with_constants(Arena *arena, const Values *values, const Known *known, int32_t index) {
-    Summary *summary = NEW_RAW(arena, Summary, 1);
-    summarise(values->kernel, index, reads_of(values, index), known, summary);
-    return summary;
+    return summarise(arena, values->kernel, index, reads_of(values, index), known);
 }

@@ -11,7 +11,10 @@ typedef struct OperationMemo {
     // Where is_read[i] is -1, input i is the instruction's read number reads[i], and has no value here.
     int8_t is_read[MAX_INPUTS];
     uint8_t reads[MAX_INPUTS];
-    uint32_t demands[USUAL_READS]; // the bits of its first reads that the whole of its result depends on
+    // Its reads are few, and `demands` has the bits of each that matter when its only result does.
+    bool is_usual;
+    uint32_t demands[USUAL_READS];
+    uint32_t irrelevant; // all set if that holds whichever bits of the result matter; else all of them must
     Operation operation;
 } Summary;
 

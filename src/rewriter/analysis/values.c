@@ -7,14 +7,19 @@
 
 enum { MAX_STEPS_BACK = 4 };
 
+// What the code has done to a location so far, in code order.
+typedef struct {
+    ValueId latest;
+    uint32_t values; // how many it has made there
+} Writes;
+
 typedef struct {
     Arena *arena;
     Values *values;
-    const Memo **memos; // by instruction
     Indices guarded;
-    ValueId latest[LOCATION_COUNT + 1]; // while listing: the last value written, in code order
-    unsigned words;                     // in a set of slots
-    uint64_t *phis, *changed;           // by block: the slots that have a phi, and a phi or a write
+    Writes writes[LOCATION_COUNT + 1]; // the last is for instructions that write nothing
+    unsigned words;                    // in a set of slots
+    uint64_t *phis, *changed;          // by block: the slots that have a phi, and a phi or a write
 } Numbering;
 
 bool crosses_lanes(const Instruction *instruction) {
@@ -23,117 +28,145 @@ bool crosses_lanes(const Instruction *instruction) {
            unit == UNIT_SYSTEM || instruction->opcode == OP_LDSM || instruction->opcode == OP_STSM;
 }
 
-// Until the slots are known, results are numbered from 1 as if there were no entry values.
-static inline void count_accesses(Numbering *numbering, unsigned accesses_of_call) {
-    const Values *values = numbering->values;
-    const Kernel *kernel = values->kernel;
-    int32_t count = (int32_t)kernel->code.count, *guarded = numbering->guarded.items;
-    uint32_t reads = 0, results = 1;
-    for (int32_t index = 0; index < count; index++) {
-        const Instruction *instruction = &kernel->code.items[index];
-        const Memo *memo = numbering->memos[index] = memo_of(kernel, index);
-        bool has_guard = (instruction->guard != PT) | instruction->guard_negated;
-        unsigned implicit = accesses_of_call && leaves_section(kernel, index) ? accesses_of_call : 0;
-        values->first_read[index] = reads;
-        values->first_result[index] = results;
-        reads += memo->read_count + implicit;
-        results += ((unsigned)memo->write_count << has_guard) + implicit;
-        *guarded = index;
-        guarded += has_guard;
-    }
-    values->first_read[count] = reads;
-    values->first_result[count] = results;
-    numbering->guarded.count = (size_t)(guarded - numbering->guarded.items);
-}
-
-// A read names the latest value in code order, which name_block corrects where that is another block's.
-static inline void list_read(const Numbering *numbering, int32_t index, const Access *access, Read *read) {
-    read->value = numbering->latest[access->location];
-    read->instruction = index;
-    memcpy(&read->location, access, sizeof *access);
-}
-
-static inline void list_result(ValueKind kind, int32_t index, const Access *access, Value *value) {
-    *value = (Value){kind, .site = index};
-    memcpy(&value->location, access, sizeof *access);
-}
-
 static_assert(offsetof(Read, part) - offsetof(Read, location) == offsetof(Access, part) &&
                   offsetof(Value, part) - offsetof(Value, location) == offsetof(Access, part),
               "reads and values hold the members of an Access");
 
-// A call to another section reads and writes every register that the code names.
-static void list_instruction(Numbering *numbering, int32_t index) {
-    Values *values = numbering->values;
-    const Memo *memo = numbering->memos[index];
-    const Access *access = memo->accesses;
-    Read *read = reads_of(values, index);
-    ValueId id = values->first_result[index], register_result = 0;
-    bool may_not_happen = is_guarded(&values->kernel->code.items[index]);
-    for (; access < memo->accesses + memo->read_count; access++)
-        list_read(numbering, index, access, read++);
-    for (const Access *end = access + memo->write_count; access < end; access++) {
-        if (!register_result && access->location < LOCATION_PREDICATE)
-            register_result = id;
-        list_result(VALUE_RESULT, index, access, &values->all.items[id]);
-        list_result(VALUE_MERGE, index, access, &values->all.items[id + 1]);
-        id += 1 + may_not_happen;
-        numbering->latest[access->location] = id - 1;
-    }
-    values->register_results[index] = register_result;
-    for (const Location *location = values->location_of; id < values->first_result[index + 1]; location++) {
-        Access implicit = {*location, IMPLICIT_OPERAND, 0};
-        list_read(numbering, index, &implicit, read++);
-        list_result(VALUE_RESULT, index, &implicit, &values->all.items[id]);
-        numbering->latest[*location] = id++;
-    }
+// A read names the latest value in code order, which name_block corrects where that is another block's.
+static inline void list_read(const Numbering *numbering, int32_t index, const Access *access, Read *read) {
+    memcpy(&read->location, access, sizeof *access);
+    read->value = numbering->writes[access->location].latest;
+    read->instruction = index;
 }
 
-static inline void list_accesses(Numbering *numbering, unsigned accesses_of_call) {
+// Member by member, as compilers clear the whole of a literal first.
+static inline void make_value(ValueKind kind, int32_t site, Access access, ValueId previous, Value *value) {
+    memcpy(value, &(Value){.kind = kind}, offsetof(Value, location));
+    memcpy(&value->location, &access, sizeof access);
+    value->site = site;
+    value->previous = previous;
+}
+
+// Makes a result and its merge, and keeps `count` of the two. Until index_writes has used it, `previous` is
+// how many values the location has had.
+static inline void list_result(Writes *writes, int32_t index, Access access, unsigned count, ValueId id,
+                               Value *all) {
+    make_value(VALUE_RESULT, index, access, writes->values, all + id);
+    make_value(VALUE_MERGE, index, access, writes->values + 1, all + id + 1);
+    *writes = (Writes){id + count - 1, writes->values + count};
+}
+
+// Room for these, and for the usual instruction at each place from `index` on.
+static void make_room(Numbering *numbering, int32_t index, size_t reads, size_t results) {
     Values *values = numbering->values;
-    int32_t count = (int32_t)values->kernel->code.count;
-    count_accesses(numbering, accesses_of_call);
-    values->reads.count = values->reads.capacity = values->first_read[count];
-    Read *all_reads = values->reads.items =
-        NEW_RAW(numbering->arena, Read, values->reads.count + USUAL_READS);
-    // There is room before the results for the entry values, and after them for the usual number of phis.
-    values->all.count = values->first_result[count];
-    values->all.capacity = 3 * values->all.count;
-    Value *all = values->all.items =
-        NEW_RAW(numbering->arena, Value, LOCATION_COUNT + values->all.capacity) + LOCATION_COUNT;
-    memset(numbering->latest, 0, sizeof numbering->latest);
-    const uint32_t *first_read = values->first_read, *first_result = values->first_result;
-    ValueId *register_results = values->register_results;
-    for (int32_t index = 0; index < count; index++) {
-        const Memo *memo = numbering->memos[index];
-        if ((memo->read_count > USUAL_READS) | (memo->write_count > 1) || accesses_of_call) {
-            list_instruction(numbering, index);
-            continue;
-        }
+    size_t rest = values->kernel->code.count - (size_t)index + 1;
+    VEC_RESERVE(numbering->arena, &values->reads, reads + USUAL_READS * rest);
+    VEC_RESERVE(numbering->arena, &values->all, 2 * (results + rest));
+}
+
+static inline void list_instruction(Numbering *numbering, int32_t index, const Access *accesses,
+                                    unsigned read_count, unsigned write_count, bool may_not_happen) {
+    Values *values = numbering->values;
+    make_room(numbering, index, read_count, write_count);
+    Read *reads = values->reads.items + values->reads.count;
+    for (unsigned i = 0; i < read_count; i++)
+        list_read(numbering, index, accesses + i, reads + i);
+    values->reads.count += read_count;
+    Value *all = values->all.items;
+    ValueId id = (ValueId)values->all.count, *register_result = &values->register_results[index];
+    for (const Access *access = accesses + read_count, *end = access + write_count; access < end; access++) {
+        if (!*register_result && access->location < LOCATION_PREDICATE && access->operand != IMPLICIT_OPERAND)
+            *register_result = id;
+        list_result(&numbering->writes[access->location], index, *access, 1 + may_not_happen, id, all);
+        id += 1 + may_not_happen;
+    }
+    values->all.count = id;
+}
+
+// Lists instructions from `index` on while they have few reads and one write at most. Returns where it
+// stopped.
+static int32_t list_usual_instructions(Numbering *numbering, int32_t index, int32_t end) {
+    Values *values = numbering->values;
+    const Instruction *instruction = values->kernel->code.items + index;
+    uint32_t read = (uint32_t)values->reads.count;
+    ValueId id = (ValueId)values->all.count;
+    int32_t *guarded = numbering->guarded.items + numbering->guarded.count;
+    for (; index < end; index++, instruction++) {
+        const Memo *memo = instruction->memo;
+        if (!memo || memo->read_count > USUAL_READS || memo->write_count > 1)
+            break;
+        values->first_read[index] = read;
+        values->first_result[index] = id;
         // The next instruction overwrites the excess.
-        Read *reads = all_reads + first_read[index];
+        Read *reads = values->reads.items + read;
         for (unsigned i = 0; i < USUAL_READS; i++)
             list_read(numbering, index, memo->accesses + i, reads + i);
+        read += memo->read_count;
+        bool has_guard = (instruction->guard != PT) | instruction->guard_negated;
+        *guarded = index;
+        guarded += has_guard;
         Access write = memo->accesses[memo->read_count];
-        ValueId id = first_result[index];
-        list_result(VALUE_RESULT, index, &write, all + id);
-        list_result(VALUE_MERGE, index, &write, all + id + 1);
-        unsigned location = LOCATION_COUNT + (write.location - LOCATION_COUNT) * memo->write_count;
-        numbering->latest[location] = first_result[index + 1] - 1;
-        register_results[index] = id & -(ValueId)(location < LOCATION_PREDICATE);
+        // The padding after the last access names location 0.
+        unsigned location = write.location + (LOCATION_COUNT & (memo->write_count - 1U)),
+                 count = (unsigned)memo->write_count << has_guard;
+        values->register_results[index] = id & -(ValueId)(location < LOCATION_PREDICATE);
+        list_result(&numbering->writes[location], index, write, count, id, values->all.items);
+        id += count;
+    }
+    values->reads.count = read;
+    values->all.count = id;
+    numbering->guarded.count = (size_t)(guarded - numbering->guarded.items);
+    return index;
+}
+
+// A call to another section reads and writes every register that the code names.
+static void list_call(Numbering *numbering, int32_t index) {
+    const Values *values = numbering->values;
+    Access everything[2 * LOCATION_COUNT];
+    for (unsigned slot = 0; slot < values->slot_count; slot++)
+        everything[slot] = everything[values->slot_count + slot] =
+            (Access){values->location_of[slot], IMPLICIT_OPERAND, 0};
+    list_instruction(numbering, index, everything, values->slot_count, values->slot_count, false);
+}
+
+// The results start past all possible entry values, and close_gap moves them.
+static void list_accesses(Numbering *numbering) {
+    Values *values = numbering->values;
+    const Kernel *kernel = values->kernel;
+    int32_t count = (int32_t)kernel->code.count;
+    values->reads.count = numbering->guarded.count = 0;
+    values->all.count = entry_value(LOCATION_COUNT);
+    memset(numbering->writes, 0, sizeof numbering->writes);
+    make_room(numbering, 0, 0, 0);
+    for (int32_t index = 0;; index++) {
+        if (!values->has_calls)
+            index = list_usual_instructions(numbering, index, count);
+        values->first_read[index] = (uint32_t)values->reads.count;
+        values->first_result[index] = (ValueId)values->all.count;
+        if (index == count)
+            break;
+        const Memo *memo = memo_of(kernel, index);
+        bool guarded = is_guarded(&kernel->code.items[index]);
+        values->register_results[index] = 0;
+        numbering->guarded.items[numbering->guarded.count] = index;
+        numbering->guarded.count += guarded;
+        list_instruction(numbering, index, memo->accesses, memo->read_count, memo->write_count, guarded);
+        if (values->has_calls && leaves_section(kernel, index))
+            list_call(numbering, index);
     }
     memset(reads_of(values, count), 0, USUAL_READS * sizeof(Read));
 }
 
 static void number_slots(Numbering *numbering) {
     Values *values = numbering->values;
-    ValueId *is_named = numbering->latest;
+    bool is_read[LOCATION_COUNT] = {0};
+#pragma GCC unroll 4
     for (const Read *read = values->reads.items, *end = read + values->reads.count; read < end; read++)
-        is_named[read->location] = true;
+        is_read[read->location] = true;
     memset(values->slot_of, 0xff, sizeof values->slot_of);
     unsigned count = 0;
     for (unsigned location = 0; location < LOCATION_COUNT; location++) {
-        if (!is_named[location])
+        if (!(is_read[location] | numbering->writes[location].values))
             continue;
         values->slot_of[location] = (int16_t)count;
         values->location_of[count++] = location;
@@ -141,94 +174,112 @@ static void number_slots(Numbering *numbering) {
     values->slot_count = count;
 }
 
-// This renumbers the results, except in the reads, which name_block sees to.
-static void add_entry_values(Values *values) {
-    unsigned slots = values->slot_count;
+static unsigned gap_of(const Values *values) {
+    return LOCATION_COUNT - values->slot_count;
+}
+
+// Puts the entry values next to the results. That renumbers those, except in the reads, which name_block sees
+// to.
+static void close_gap(Values *values) {
+    unsigned gap = gap_of(values);
     size_t count = values->kernel->code.count;
-    values->all.items -= slots;
-    values->all.count += slots;
-    values->all.capacity += slots;
+    values->all.items += gap;
+    values->all.count -= gap;
+    values->all.capacity -= gap;
     values->all.items[0] = (Value){0};
-    for (unsigned slot = 0; slot < slots; slot++)
-        values->all.items[entry_value(slot)] =
-            (Value){.kind = VALUE_ENTRY, .location = values->location_of[slot], .site = -1};
+    for (unsigned slot = 0; slot < values->slot_count; slot++)
+        make_value(VALUE_ENTRY, -1, (Access){.location = values->location_of[slot]}, 0,
+                   &values->all.items[entry_value(slot)]);
+    ValueId *first_result = values->first_result, *register_results = values->register_results;
     for (size_t index = 0; index <= count; index++)
-        values->first_result[index] += slots;
+        first_result[index] -= gap;
     for (size_t index = 0; index < count; index++)
-        values->register_results[index] += values->register_results[index] ? slots : 0;
+        register_results[index] -= gap & -(unsigned)(register_results[index] != 0);
 }
 
 // By slot, and by block.
 static void index_writes(Numbering *numbering) {
     Values *values = numbering->values;
-    const Value *all = values->all.items;
-    const int32_t *block_of = values->cfg->block_of;
-    ValueId first = values->first_result[0], end = (ValueId)values->all.count;
-    values->first_write = NEW(numbering->arena, uint32_t, values->slot_count + 2);
-    ValueId *writes = values->writes = NEW_RAW(numbering->arena, ValueId, end);
-    uint32_t *next = values->first_write + 1;
-    size_t words = numbering->words;
-    for (ValueId id = first; id < end; id++) {
-        unsigned slot = (unsigned)values->slot_of[all[id].location];
-        next[slot + 1]++;
-        bits_add(numbering->changed + (size_t)block_of[all[id].site] * words, slot);
-    }
+    ValueId end = (ValueId)values->all.count,
+            *writes = values->writes = NEW_RAW(numbering->arena, ValueId, end);
+    uint32_t *first = values->first_write = NEW_RAW(numbering->arena, uint32_t, values->slot_count + 1);
+    first[0] = 0;
     for (unsigned slot = 0; slot < values->slot_count; slot++)
-        next[slot + 1] += next[slot];
-    for (ValueId id = first; id < end; id++)
-        writes[next[values->slot_of[all[id].location]]++] = id;
+        first[slot + 1] = first[slot] + numbering->writes[values->location_of[slot]].values;
+    const int32_t *block_of = values->cfg->block_of;
+    size_t words = numbering->words;
+    const Value *value = values->all.items + values->first_result[0];
+    for (ValueId id = values->first_result[0]; id < end; id++, value++) {
+        unsigned slot = (unsigned)values->slot_of[value->location];
+        writes[first[slot] + value->previous] = id;
+        bits_add(numbering->changed + (size_t)block_of[value->site] * words, slot);
+    }
 }
 
-// Also gives the joins, in reverse post-order.
-static Indices find_cycle_heads(Arena *arena, Values *values) {
+// The joins, those with deeper dominators first, and those of one dominator in reverse post-order. Unless a
+// cycle has two ways in, each then follows the joins that its phis depend on. Also finds the heads of cycles.
+static Indices order_joins(Arena *arena, Values *values) {
     const Cfg *cfg = values->cfg;
-    Indices joins = {.items = NEW_RAW(arena, int32_t, cfg->blocks.count)};
-    bool *visited = NEW(arena, bool, cfg->blocks.count);
-    values->heads_cycle = NEW(arena, bool, cfg->blocks.count);
-    VEC_EACH (block, &cfg->order) {
-        const Indices *predecessors = &cfg->blocks.items[*block].predecessors;
-        if (predecessors->count + !*block > 1) {
-            joins.items[joins.count++] = *block;
-            VEC_EACH (predecessor, predecessors)
-                values->heads_cycle[*block] |= !visited[*predecessor];
+    size_t count = cfg->blocks.count;
+    Indices joins = {.items = NEW_RAW(arena, int32_t, count)};
+    int32_t *first_below = NEW(arena, int32_t, count), *next = NEW_RAW(arena, int32_t, count);
+    bool *is_later = NEW(arena, bool, count), *heads_cycle = values->heads_cycle = NEW(arena, bool, count);
+    for (size_t position = cfg->order.count; position-- > 0;) {
+        int32_t number = cfg->order.items[position];
+        const Block *block = &cfg->blocks.items[number];
+        is_later[number] = true;
+        for (int32_t join = first_below[number]; join; join = next[join])
+            joins.items[joins.count++] = join;
+        if (block->predecessors.count + !number < 2)
+            continue;
+        bool is_head = false;
+        for (size_t i = 0; i < block->predecessors.count; i++)
+            is_head |= is_later[block->predecessors.items[i]];
+        heads_cycle[number] = is_head;
+        if (number) {
+            next[number] = first_below[block->dominator];
+            first_below[block->dominator] = number;
+        } else {
+            joins.items[joins.count++] = number;
         }
-        visited[*block] = true;
     }
     return joins;
 }
 
-// A join needs a phi for all that is written between its dominator and its predecessors.
+// A join needs a phi for all that is written between its dominator and its predecessors. `visited` is by
+// block, and holds the stamp of the last call that looked at it. Returns whether one that did has now missed
+// something.
 static bool add_phis_of_join(Numbering *numbering, int32_t join, size_t *visited, size_t stamp) {
     const Block *blocks = numbering->values->cfg->blocks.items;
     size_t words = numbering->words;
+    bool was_seen = visited[join];
     uint64_t *changed = numbering->changed, *phis = numbering->phis + (size_t)join * words, grown = 0;
-    VEC_EACH (predecessor, &blocks[join].predecessors) {
-        for (int32_t block = *predecessor;
-             block >= 0 && block != blocks[join].dominator && visited[block] != stamp;
+    int32_t dominator = blocks[join].dominator;
+    const Indices *predecessors = &blocks[join].predecessors;
+    for (size_t i = 0, count = predecessors->count; i < count; i++) {
+        for (int32_t block = predecessors->items[i]; block != dominator && visited[block] != stamp;
              block = blocks[block].dominator) {
             visited[block] = stamp;
-            for (size_t word = 0; word < words; word++) {
-                uint64_t more = changed[(size_t)block * words + word];
-                grown |= more & ~phis[word];
-                phis[word] |= more;
-                changed[(size_t)join * words + word] |= more;
-            }
+            for (size_t word = 0; word < words; word++)
+                phis[word] |= changed[(size_t)block * words + word];
         }
     }
-    return grown;
+    for (size_t word = 0; word < words; word++) {
+        grown |= phis[word] & ~changed[(size_t)join * words + word];
+        changed[(size_t)join * words + word] |= phis[word];
+    }
+    return grown && was_seen;
 }
 
 static void place_phis(Numbering *numbering) {
     Values *values = numbering->values;
     const Cfg *cfg = values->cfg;
-    Indices joins = find_cycle_heads(numbering->arena, values);
+    Indices joins = order_joins(numbering->arena, values);
     size_t stamp = 0, *visited = NEW(numbering->arena, size_t, cfg->blocks.count);
-    // After the first round, only the head of a cycle can be the first to grow.
-    for (bool grown = true, is_first_round = true; grown; is_first_round = false) {
-        grown = is_first_round;
+    for (bool is_stale = true; is_stale;) {
+        is_stale = false;
         VEC_EACH (join, &joins)
-            if (grown || values->heads_cycle[*join])
-                grown |= add_phis_of_join(numbering, *join, visited, ++stamp);
+            is_stale |= add_phis_of_join(numbering, *join, visited, ++stamp);
     }
     ValueId *first = values->first_phi = NEW(numbering->arena, ValueId, cfg->blocks.count + 1);
     VEC_EACH (join, &joins)
@@ -242,28 +293,30 @@ static void place_phis(Numbering *numbering) {
     values->all.count = first[cfg->blocks.count];
 }
 
-static void name_block(const Numbering *numbering, int32_t number) {
+static inline void name_block(const Numbering *numbering, int32_t number) {
     const Values *values = numbering->values;
     const Block *block = &values->cfg->blocks.items[number];
-    ValueId *state = exit_state(values, number), first = values->first_result[block->first];
+    ValueId *state = exit_state(values, number), first = values->first_result[block->first],
+            phi = values->first_phi[number], gap = gap_of(values);
     Value *all = values->all.items;
-    unsigned slots = values->slot_count;
-    memcpy(state, exit_state(values, block->dominator), slots * sizeof *state);
-    ValueId phi = values->first_phi[number];
-    if (phi < values->first_phi[number + 1])
-        EACH_BIT (slot, numbering->phis + (size_t)number * numbering->words, numbering->words) {
-            all[phi] = (Value){.kind = VALUE_PHI, .location = values->location_of[slot], .site = number};
+    memcpy(state, exit_state(values, block->dominator), values->slot_count * sizeof *state);
+    if (phi < values->first_phi[number + 1]) {
+        const uint64_t *phis = numbering->phis + (size_t)number * numbering->words;
+        Value *value = all + phi;
+        EACH_BIT (slot, phis, numbering->words) {
+            make_value(VALUE_PHI, number, (Access){.location = values->location_of[slot]}, 0, value++);
             state[slot] = phi++;
         }
+    }
     for (Read *read = reads_of(values, block->first), *end = reads_of(values, block->end); read < end;
          read++) {
-        ValueId on_entry = state[values->slot_of[read->location]], latest = read->value + slots;
-        read->value = latest < first ? on_entry : latest;
+        ValueId on_entry = state[values->slot_of[read->location]], latest = read->value - gap;
+        read->value = latest ^ ((latest ^ on_entry) & -(ValueId)(read->value < first + gap));
     }
-    for (ValueId id = first, end = values->first_result[block->end]; id < end; id++) {
+    for (size_t id = first, end = values->first_result[block->end]; id < end; id++) {
         ValueId *held = &state[values->slot_of[all[id].location]];
         all[id].previous = *held;
-        *held = id;
+        *held = (ValueId)id;
     }
 }
 
@@ -275,7 +328,7 @@ static uint32_t guard_key(const Values *values, int32_t index) {
     return reads_of(values, index)->value * 2 + instruction->guard_negated;
 }
 
-static void look_under_guards(const Numbering *numbering) {
+static void look_under_guards(Numbering *numbering) {
     const Values *values = numbering->values;
     const uint32_t *first_read = values->first_read, *first_result = values->first_result;
     Value *all = values->all.items;
@@ -288,7 +341,8 @@ static void look_under_guards(const Numbering *numbering) {
         end += (first_result[*index + 1] > first_result[*index]) |
                (first_read[*index + 1] > first_read[*index] + 1);
     }
-    uint32_t *guards = NEW_RAW(numbering->arena, uint32_t, (size_t)(end - listed));
+    numbering->guarded.count = (size_t)(end - listed);
+    uint32_t *guards = NEW_RAW(numbering->arena, uint32_t, numbering->guarded.count);
     for (const int32_t *index = listed; index < end; index++) {
         uint32_t guard = guard_key(values, *index);
         guards[index - listed] = guard ? guard : UINT32_MAX;
@@ -310,49 +364,61 @@ static void look_under_guards(const Numbering *numbering) {
 }
 
 // Lists a phi or a merge when it is first found to be read. There are too many for a branch to be predicted.
-static inline ValueId *mark_read(uint8_t *unread, ValueId id, ValueId *pending) {
+static inline ValueId *mark_read(const Value *all, bool *is_read, ValueId id, ValueId *pending) {
     *pending = id;
-    pending += unread[id];
-    unread[id] = false;
+    pending += !is_read[id] & (all[id].kind >= VALUE_MERGE);
+    is_read[id] = true;
     return pending;
 }
 
+// Lists the marked ones of the values from `first` up to `end`.
+static inline ValueId *list_marked(const bool *marked, size_t first, size_t end, ValueId *list) {
+#pragma GCC unroll 4
+    for (size_t id = first; id < end; id++) {
+        *list = (ValueId)id;
+        list += marked[id];
+    }
+    return list;
+}
+
 // Most phis are of registers that are dead there, and the analyses need not look at those.
-static void find_read_phis(Arena *arena, Values *values) {
+static void find_read_phis(const Numbering *numbering) {
+    Values *values = numbering->values;
     Value *all = values->all.items;
-    size_t blocks = values->cfg->blocks.count;
     ValueId first_phi = values->first_phi[0], end = (ValueId)values->all.count;
-    uint8_t *unread = NEW_RAW(arena, uint8_t, end);
-    for (ValueId id = 0; id < first_phi; id++)
-        unread[id] = all[id].kind == VALUE_MERGE;
-    memset(unread + first_phi, true, end - first_phi);
-    ValueId *found = NEW_RAW(arena, ValueId, end + 1), *top = found;
+    bool *is_read = NEW(numbering->arena, bool, end);
+#pragma GCC unroll 4
     for (const Read *read = values->reads.items, *last = read + values->reads.count; read < last; read++)
-        top = mark_read(unread, read->value, top);
+        is_read[read->value] = true;
+    ValueId *found = NEW_RAW(numbering->arena, ValueId, end + 1),
+            *top = list_marked(is_read, first_phi, end, found);
+    VEC_EACH (index, &numbering->guarded)
+        for (ValueId id = values->first_result[*index] + 1; id < values->first_result[*index + 1]; id += 2) {
+            *top = id;
+            top += is_read[id] & (all[id].kind == VALUE_MERGE);
+        }
     for (const ValueId *id = found; id < top; id++) {
-        all[*id].is_read = true;
-        if (*id < first_phi) {
-            top = mark_read(unread, all[*id].previous, top);
+        Value *value = &all[*id];
+        value->is_read = true;
+        if (value->kind == VALUE_MERGE) {
+            top = mark_read(all, is_read, value->previous, top);
             continue;
         }
-        PhiInputs inputs = phi_inputs_of(values, all[*id].site);
-        int slot = values->slot_of[all[*id].location];
-        top = mark_read(unread, inputs.first[slot], top);
-        top = mark_read(unread, inputs.second[slot], top);
+        PhiInputs inputs = phi_inputs_of(values, value->site);
+        int slot = values->slot_of[value->location];
+        top = mark_read(all, is_read, inputs.first[slot], top);
+        top = mark_read(all, is_read, inputs.second[slot], top);
         for (size_t i = 2; i < inputs.count; i++)
-            top = mark_read(unread, phi_input(values, *id, i), top);
+            top = mark_read(all, is_read, phi_input(values, *id, i), top);
     }
-    uint32_t *before = NEW_RAW(arena, uint32_t, end - first_phi + 1), count = 0;
-    for (ValueId phi = first_phi; phi < end; phi++) {
-        before[phi - first_phi] = count;
-        found[count] = phi;
-        count += !unread[phi];
-    }
-    before[end - first_phi] = count;
     values->read_phis = found;
-    values->first_read_phi = NEW_RAW(arena, uint32_t, blocks + 1);
-    for (size_t block = 0; block <= blocks; block++)
-        values->first_read_phi[block] = before[values->first_phi[block] - first_phi];
+    top = list_marked(is_read, first_phi, end, found);
+    size_t blocks = values->cfg->blocks.count;
+    uint32_t *first = values->first_read_phi = NEW(numbering->arena, uint32_t, blocks + 1), most = 0;
+    for (uint32_t at = 0, count = (uint32_t)(top - found); at < count; at++)
+        first[all[found[at]].site + 1] = at + 1;
+    for (size_t block = 1; block <= blocks; block++)
+        first[block] = most = MAX(most, first[block]);
 }
 
 static bool has_calls(const Kernel *kernel, const Cfg *cfg) {
@@ -368,13 +434,15 @@ void values_build(Arena *arena, const Kernel *kernel, const Cfg *cfg, Values *va
     values->first_read = NEW_RAW(arena, uint32_t, count + 1);
     values->first_result = NEW_RAW(arena, ValueId, count + 1);
     values->register_results = NEW_RAW(arena, ValueId, count);
-    Numbering numbering = {arena, values, NEW_RAW(arena, const Memo *, count),
-                           .guarded.items = NEW_RAW(arena, int32_t, count)};
-    list_accesses(&numbering, 0);
+    VEC_RESERVE(arena, &values->reads, (USUAL_READS + 1) * (count + 1));
+    VEC_RESERVE(arena, &values->all, entry_value(LOCATION_COUNT) + 3 * (count + 1));
+    Numbering numbering = {arena, values, .guarded.items = NEW_RAW(arena, int32_t, count)};
+    list_accesses(&numbering);
     number_slots(&numbering);
-    if (has_calls(kernel, cfg))
-        list_accesses(&numbering, values->slot_count);
-    add_entry_values(values);
+    values->has_calls = has_calls(kernel, cfg);
+    if (values->has_calls)
+        list_accesses(&numbering);
+    close_gap(values);
 
     numbering.words = words_for_bits(values->slot_count);
     numbering.phis = NEW(arena, uint64_t, cfg->blocks.count * numbering.words);
@@ -392,7 +460,7 @@ void values_build(Arena *arena, const Kernel *kernel, const Cfg *cfg, Values *va
         if (!cfg->blocks.items[block].reachable)
             name_block(&numbering, block);
     look_under_guards(&numbering);
-    find_read_phis(arena, values);
+    find_read_phis(&numbering);
 }
 
 ValueId value_on_entry(const Values *values, int32_t block, Location location) {

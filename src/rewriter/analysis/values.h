@@ -50,6 +50,7 @@ typedef struct {
     // The phis that are read. Block b has those from first_read_phi[b] up to first_read_phi[b + 1].
     ValueId *read_phis;
     uint32_t *first_read_phi;
+    bool has_calls;    // some instruction has implicit accesses
     bool *heads_cycle; // by block: a predecessor does not come before it in reverse post-order
     // The locations that the code names, numbered densely as slots.
     unsigned slot_count;

@@ -16,11 +16,15 @@ typedef struct {
 
 bool describe_memory_unit(const Instruction *instruction, MemoryAccess *access);
 
-// False for all else: atomics, matrix loads, textures, and accesses with a predicate operand of their own.
-static inline bool describe_access(const Instruction *instruction, MemoryAccess *access) {
+static inline bool may_be_access(const Instruction *instruction) {
     // Kepler's LDG goes through the texture unit.
     const unsigned units = 1 << UNIT_CONSTANT | 1 << UNIT_LOAD | 1 << UNIT_STORE | 1 << UNIT_TEXTURE;
-    return units >> instruction->form->unit & 1 && describe_memory_unit(instruction, access);
+    return units >> instruction->form->unit & 1;
+}
+
+// False for all else: atomics, matrix loads, textures, and accesses with a predicate operand of their own.
+static inline bool describe_access(const Instruction *instruction, MemoryAccess *access) {
+    return may_be_access(instruction) && describe_memory_unit(instruction, access);
 }
 
 // Whether it might touch the block's shared memory.

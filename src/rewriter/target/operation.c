@@ -324,6 +324,7 @@ static void describe_other(Describer *describer) {
 
 typedef void Describe(Describer *describer);
 
+// NULL when nothing can be known.
 static Describe *describer_of(const Instruction *instruction) {
     switch (instruction->opcode) {
     case OP_MOV:
@@ -383,8 +384,11 @@ static Describe *describer_of(const Instruction *instruction) {
         return describe_choice;
     case OP_HFMA2:
         return describe_half_constant;
-    default:
+    case OP_I2F:
+    case OP_S2R:
         return describe_other;
+    default:
+        return may_be_access(instruction) ? describe_other : NULL;
     }
 }
 
@@ -403,7 +407,8 @@ bool describe_operation(const Kernel *kernel, int32_t index, const Read *reads, 
                         Operation *operation) {
     const Instruction *instruction = &kernel->code.items[index];
     clear(operation);
-    if (instruction->marks & INSTRUCTION_RELOCATED || instruction->target != NO_TARGET)
+    Describe *describe = describer_of(instruction);
+    if (!describe || instruction->marks & INSTRUCTION_RELOCATED || instruction->target != NO_TARGET)
         return false;
     Describer describer = {kernel,
                            reads,
@@ -415,14 +420,13 @@ bool describe_operation(const Kernel *kernel, int32_t index, const Read *reads, 
                            .understood = true};
     for (unsigned i = 0; i < instruction->operand_count; i++) {
         const Operand *operand = &instruction->operands[i];
-        if (!(operand->flags & OPERAND_READ))
-            continue;
-        if (operand->kind == OPERAND_PREDICATE || operand->kind == OPERAND_UNIFORM_PREDICATE)
-            describer.predicate = (int)i;
-        else if (operand->kind <= OPERAND_CONSTANT)
-            describer.sources[describer.source_count++] = (uint8_t)i;
+        bool is_read = operand->flags & OPERAND_READ,
+             is_predicate = operand->kind == OPERAND_PREDICATE || operand->kind == OPERAND_UNIFORM_PREDICATE;
+        describer.predicate = is_read & is_predicate ? (int)i : describer.predicate;
+        describer.sources[describer.source_count] = (uint8_t)i;
+        describer.source_count += is_read & !is_predicate & (operand->kind <= OPERAND_CONSTANT);
     }
-    describer_of(instruction)(&describer);
+    describe(&describer);
     if (!describer.understood)
         clear(operation);
     operation->drops_bits = !takes_whole_inputs(operation);
