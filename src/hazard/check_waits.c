@@ -7,37 +7,52 @@
 typedef uint64_t Counts;
 #define EACH_COUNTER(value) (UINT64_C(0x01010101010101) * (value))
 
+// The location filters of registers that must not be written, and of those that must not be read either.
+typedef uint64_t Filters __attribute__((vector_size(16)));
+enum { NO_WRITE, NO_READ };
+
+// A queue, and the event in it that ends a claim, as a small number.
+typedef uint8_t Order;
+
 typedef struct {
+    Filters filters;
     // How many operations on each barrier finish no sooner than this access, itself included. A barrier
     // covers the claim if that is not 0.
     Counts depths;
     union {
         struct {
-            Location location;
-            uint8_t kind;  // whether the register is read or written
-            uint8_t until; // the event that ends the claim
-            uint8_t queue, guard;
-            uint8_t filter_bit, guard_filter_bit; // see location_filter_bit
+            uint16_t location : 15;
+            uint16_t is_write : 1; // whether the register is read or written
+            Order order;
+            uint8_t guard;
         };
-        uint64_t identity;
+        uint32_t identity;
     };
     int32_t instruction;
 } Claim;
 
 typedef VEC(Claim) Claims;
 
-// They hold at least the claims' locations, and the predicates of their guards.
-typedef struct {
-    uint64_t written, used, guards;
-} Filters;
-
 typedef struct {
     Checker *checker;
     Claims claims;
-    Filters filters;
-    Claims *at_entry; // by block
+    Filters filters;       // of at least the claims
+    uint64_t guard_filter; // of at least the predicates in their guards
+    Claims *at_entry;      // by block
     bool *dirty;
 } Tracker;
+
+static Order order_of(Queue queue, EventKind until) {
+    return queue * EVENT_KINDS + until;
+}
+
+static Queue queue_of(const Claim *claim) {
+    return claim->order / EVENT_KINDS;
+}
+
+static EventKind until_of(const Claim *claim) {
+    return claim->order % EVENT_KINDS;
+}
 
 static unsigned depth_on(const Claim *claim, unsigned barrier) {
     return claim->depths >> 8 * barrier & 0xff;
@@ -48,17 +63,9 @@ static Counts cover_of(const Claim *claim) {
     return (claim->depths + EACH_COUNTER(0x7f)) & EACH_COUNTER(0x80);
 }
 
-static void set_guard(Claim *claim, uint8_t guard) {
-    claim->guard = guard;
-    // For UNGUARDED this is the bit of PT, which nothing writes.
-    claim->guard_filter_bit = location_filter_bit(LOCATION_PREDICATE + guard / 2 % 8);
-}
-
-static inline void add_to_filters(Filters *filters, const Claim *claim, bool counts) {
-    uint64_t filter = (uint64_t)counts << claim->filter_bit;
-    filters->used |= filter;
-    filters->written |= filter & -(uint64_t)(claim->kind == EVENT_WRITE);
-    filters->guards |= (uint64_t)counts << claim->guard_filter_bit;
+// For UNGUARDED this is the filter of PT, which nothing writes.
+static uint64_t filter_of_guard(uint8_t guard) {
+    return location_filter(LOCATION_PREDICATE) << guard / 2 % 8;
 }
 
 static void apply_waits(Tracker *tracker, const Timing *timing) {
@@ -69,10 +76,10 @@ static void apply_waits(Tracker *tracker, const Timing *timing) {
     Filters filters = {0};
     Claim *kept = tracker->claims.items, *end = kept + tracker->claims.count;
     for (const Claim *next = kept; next < end; next++) {
-        bool stays = !((next->depths + margins) & EACH_COUNTER(0x80));
-        add_to_filters(&filters, next, stays);
+        uint64_t stays = -(uint64_t) !((next->depths + margins) & EACH_COUNTER(0x80));
+        filters |= next->filters & stays;
         *kept = *next;
-        kept += stays;
+        kept += stays & 1;
     }
     tracker->claims.count = kept - tracker->claims.items;
     tracker->filters = filters;
@@ -93,8 +100,8 @@ static const char *describe_cover(const Checker *checker, const Claim *claim) {
 static const char *violation(const Timing *timing, const Claim *claim) {
     if (!belongs_to_warp(claim->location) && guards_exclude(claim->guard, timing->guard))
         return NULL;
-    bool ordered = follows_queue(timing, claim->queue, claim->until);
-    if (claim->kind == EVENT_WRITE && !(ordered && claim->queue == QUEUE_WARPGROUP) &&
+    bool ordered = follows_queue(timing, queue_of(claim), until_of(claim));
+    if (claim->is_write && !(ordered && queue_of(claim) == QUEUE_WARPGROUP) &&
         uses_location(timing->reads, timing->read_count, claim->location))
         return "reads";
     if (!ordered && uses_location(timing->writes, timing->write_count, claim->location))
@@ -108,17 +115,19 @@ __attribute__((noinline)) static void check_uses(Tracker *tracker, int32_t index
     Checker *checker = tracker->checker;
     const Timing *timing = &checker->timings[index];
     uint64_t written = timing->traits.role == ROLE_EXPORT ? UINT64_MAX : timing->write_filter;
-    uint64_t touched[] = {[EVENT_READ] = written, [EVENT_WRITE] = written | timing->read_filter};
     if (checker->reported[index] & 1 << HAZARD_WAIT)
         return;
     VEC_EACH (claim, &tracker->claims) {
-        const char *action = touched[claim->kind] >> claim->filter_bit & 1 ? violation(timing, claim) : NULL;
+        const char *action =
+            (written & claim->filters[NO_WRITE]) | (timing->read_filter & claim->filters[NO_READ])
+                ? violation(timing, claim)
+                : NULL;
         if (!action)
             continue;
         char name[8];
         checker_report(checker, HAZARD_WAIT, index, "%s %s, which %s may still %s, %s", action,
                        location_name(claim->location, name), checker_name(checker, claim->instruction),
-                       claim->kind == EVENT_WRITE ? "write" : "read", describe_cover(checker, claim));
+                       claim->is_write ? "write" : "read", describe_cover(checker, claim));
         return;
     }
 }
@@ -142,20 +151,24 @@ static Counts deepen(Counts depths, Counts more) {
 static bool renews(const Timing *timing, const Claim *claim) {
     if (timing->guard != UNGUARDED && timing->guard != claim->guard)
         return false;
-    return claim->kind == EVENT_WRITE ? uses_location(timing->writes, timing->write_count, claim->location)
-                                      : uses_location(timing->reads, timing->read_count, claim->location);
+    return claim->is_write ? uses_location(timing->writes, timing->write_count, claim->location)
+                           : uses_location(timing->reads, timing->read_count, claim->location);
 }
 
 static void age_claims(Tracker *tracker, const Timing *timing, const Deepening *deepening) {
     Claim *first = tracker->claims.items, *end = first + tracker->claims.count;
-    uint64_t renewable[] = {[EVENT_READ] = timing->read_filter, [EVENT_WRITE] = timing->write_filter};
-    bool frees_sources = timing->traits.frees_sources;
+    const uint8_t *queues = timing->traits.queues;
+    uint64_t followed = (UINT64_C(1) << order_of(queues[EVENT_READ], EVENT_READ) |
+                         UINT64_C(1) << order_of(queues[EVENT_WRITE], EVENT_WRITE)) &
+                        UINT64_MAX << order_of(QUEUE_NONE + 1, 0);
+    uint64_t used = timing->read_filter | timing->write_filter;
     for (Claim *claim = end; claim > first;) {
         claim--;
-        bool follows = (claim->queue != QUEUE_NONE) & (timing->traits.queues[claim->until] == claim->queue);
-        claim->depths = deepen(claim->depths, deepening->until[claim->until] & -(Counts)follows);
-        if (((renewable[claim->kind] >> claim->filter_bit & follows) | frees_sources) &&
-            (follows ? renews(timing, claim) : claim->queue == QUEUE_MEMORY))
+        uint64_t follows = -(followed >> claim->order & 1);
+        claim->depths = deepen(claim->depths, deepening->until[until_of(claim)] & follows);
+        if (claim->filters[NO_WRITE] & used & follows
+                ? renews(timing, claim)
+                : timing->traits.frees_sources && !follows && queue_of(claim) == QUEUE_MEMORY)
             *claim = *--end;
     }
     tracker->claims.count = end - first;
@@ -185,24 +198,27 @@ static inline bool merge_claim(Arena *arena, Claims *claims, const Claim *claim,
 
 static inline void add_claims(Tracker *tracker, const Timing *timing, const Deepening *deepening,
                               EventKind kind, const Use *uses, unsigned count) {
-    Arena *scratch = tracker->checker->scratch;
+    Claims *claims = &tracker->claims;
+    int32_t index = (int32_t)(timing - tracker->checker->timings);
+    uint8_t guard = timing->guard, own_queue = timing->traits.queues[kind];
     for (const Use *use = uses; use < uses + count; use++) {
         if (use->until == AT_ISSUE)
             continue;
-        Claim claim = {deepening->until[use->until],
-                       .location = use->location,
-                       .kind = kind,
-                       .until = use->until,
-                       .queue = use->until == kind ? timing->traits.queues[kind] : QUEUE_NONE,
-                       .filter_bit = location_filter_bit(use->location),
-                       .instruction = (int32_t)(timing - tracker->checker->timings)};
-        set_guard(&claim, timing->guard);
-        if (tracker->filters.used >> claim.filter_bit & 1 &
-            (claim.queue == QUEUE_NONE || claim.guard != UNGUARDED))
-            merge_claim(scratch, &tracker->claims, &claim, &(size_t){0});
+        Queue queue = use->until == kind ? own_queue : QUEUE_NONE;
+        uint64_t filter = location_filter(use->location);
+        Filters filters = {filter, kind == EVENT_WRITE ? filter : 0};
+        Claim *claim = &claims->items[claims->count];
+        *claim = (Claim){filters,
+                         deepening->until[use->until],
+                         {{use->location, kind, order_of(queue, use->until), guard}},
+                         index};
+        bool may_repeat =
+            tracker->filters[NO_WRITE] & filter & -(uint64_t)((queue == QUEUE_NONE) | (guard != UNGUARDED));
+        if (may_repeat)
+            merge_claim(tracker->checker->scratch, claims, claim, &(size_t){0});
         else
-            VEC_PUSH(scratch, &tracker->claims, claim);
-        add_to_filters(&tracker->filters, &claim, true);
+            claims->count++;
+        tracker->filters |= filters;
     }
 }
 
@@ -214,24 +230,27 @@ static void start_operation(Tracker *tracker, const Timing *timing) {
     Deepening deepening = {
         {[EVENT_READ] = one_on(timing->barriers[EVENT_READ]) + on_write, [EVENT_WRITE] = on_write}};
     age_claims(tracker, timing, &deepening);
+    VEC_RESERVE(tracker->checker->scratch, &tracker->claims,
+                (size_t)timing->read_count + timing->write_count);
+    tracker->guard_filter |= filter_of_guard(timing->guard);
     add_claims(tracker, timing, &deepening, EVENT_READ, timing->reads, timing->read_count);
     add_claims(tracker, timing, &deepening, EVENT_WRITE, timing->writes, timing->write_count);
 }
 
-static void forget_guards(Tracker *tracker, const Timing *timing) {
-    tracker->filters.guards = 0;
+__attribute__((noinline)) static void forget_guards(Tracker *tracker, const Timing *timing) {
+    tracker->guard_filter = 0;
     VEC_EACH (claim, &tracker->claims) {
         if (changes_guard(timing, claim->guard))
-            set_guard(claim, UNGUARDED);
-        add_to_filters(&tracker->filters, claim, true);
+            claim->guard = UNGUARDED;
+        tracker->guard_filter |= filter_of_guard(claim->guard);
     }
 }
 
 static inline void step(Tracker *tracker, const Timing *timing) {
-    const Filters *filters = &tracker->filters;
-    if (timing->waits | (timing->counted_barrier ^ NO_BARRIER))
+    if (timing->waits || timing->counted_barrier != NO_BARRIER)
         apply_waits(tracker, timing);
-    if ((timing->write_filter & filters->used) | (timing->read_filter & filters->written) ||
+    if ((timing->write_filter & tracker->filters[NO_WRITE]) |
+            (timing->read_filter & tracker->filters[NO_READ]) ||
         timing->traits.role == ROLE_EXPORT) {
         check_uses(tracker, (int32_t)(timing - tracker->checker->timings));
         if (timing->traits.role == ROLE_EXPORT && timing->guard == UNGUARDED)
@@ -239,23 +258,29 @@ static inline void step(Tracker *tracker, const Timing *timing) {
     }
     if (timing->traits.asynchronous || timing->traits.frees_sources)
         start_operation(tracker, timing);
-    if (timing->write_filter & filters->guards)
+    if (timing->write_filter & tracker->guard_filter)
         forget_guards(tracker, timing);
+}
+
+static void enter_block(Tracker *tracker, const Claims *at_entry) {
+    Filters filters = {0};
+    uint64_t guard_filter = 0;
+    tracker->claims.count = 0;
+    VEC_RESERVE(tracker->checker->scratch, &tracker->claims, at_entry->count);
+    Claim *copy = tracker->claims.items;
+    for (size_t i = 0, count = tracker->claims.count = at_entry->count; i < count; i++) {
+        copy[i] = at_entry->items[i];
+        filters |= copy[i].filters;
+        guard_filter |= filter_of_guard(copy[i].guard);
+    }
+    tracker->filters = filters;
+    tracker->guard_filter = guard_filter;
 }
 
 static void visit_block(Tracker *tracker, int32_t number) {
     Arena *scratch = tracker->checker->scratch;
     const Block *block = &tracker->checker->cfg->blocks.items[number];
-    const Claims *at_entry = &tracker->at_entry[number];
-    Filters filters = {0};
-    tracker->claims.count = 0;
-    VEC_RESERVE(scratch, &tracker->claims, at_entry->count);
-    for (size_t i = 0; i < at_entry->count; i++) {
-        tracker->claims.items[i] = at_entry->items[i];
-        add_to_filters(&filters, &at_entry->items[i], true);
-    }
-    tracker->claims.count = at_entry->count;
-    tracker->filters = filters;
+    enter_block(tracker, &tracker->at_entry[number]);
     const Timing *timings = tracker->checker->timings, *end = timings + block->end;
     for (const Timing *timing = timings + block->first; timing < end; timing++)
         step(tracker, timing);

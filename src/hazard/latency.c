@@ -258,6 +258,25 @@ unsigned tensor_cycles(const Arch *arch, const Instruction *instruction) {
     return 0;
 }
 
+const StallTable *stall_table(const Arch *arch, bool lenient) {
+    // With no stall, a yield waits until the pipes are empty. Before sm_70, the long stalls without a yield
+    // take the warp off the scheduler, for a time that is not their number.
+#define ONE_TO_ELEVEN 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11
+#define ONE_TO_FIFTEEN ONE_TO_ELEVEN, 12, 13, 14, 15
+    static const StallTable maxwell = {{15, ONE_TO_FIFTEEN}, {0, ONE_TO_ELEVEN, 6, 6, 8, 8}};
+    static const StallTable lenient_maxwell = {{15, ONE_TO_FIFTEEN}, {0, ONE_TO_FIFTEEN}};
+    static const StallTable volta = {{15, ONE_TO_FIFTEEN}, {1, ONE_TO_FIFTEEN}};
+    return arch->family == FAMILY_VOLTA ? &volta : lenient ? &lenient_maxwell : &maxwell;
+}
+
+unsigned stall_cycles(const Arch *arch, Control control) {
+    if (arch->family >= FAMILY_MAXWELL)
+        return (*stall_table(arch, false))[control.no_yield & 1][control.stall & 15];
+    if ((control.kepler & 0xe0) == 0x20)
+        return (control.kepler & 0x1f) + 1U;
+    return control.kepler && control.kepler < 0x20 ? 0 : 16;
+}
+
 unsigned longest_stall(const Arch *arch) {
     return arch->family < FAMILY_MAXWELL ? 32 : 15;
 }

@@ -95,23 +95,35 @@ static inline bool belongs_to_warp(Location location) {
 
 void classify(const Arch *arch, const Instruction *instruction, Traits *traits);
 
-// All that classify and describe_uses take from the control code and from the marks that edits leave.
-enum { KEY_BARRIER = 1, KEY_READ_BARRIER = 2, KEY_EDITED = 4 };
+// All that classify and describe_use take from the control code and from the marks that edits leave.
+enum {
+    KEY_EDITED = INSTRUCTION_EDITED,
+    KEY_NO_READ_BARRIER = NO_BARRIER + 1,
+    KEY_NO_WRITE_BARRIER = 2 * KEY_NO_READ_BARRIER
+};
 
 static inline unsigned traits_key(const Instruction *instruction) {
-    Control control = instruction->control;
-    return ((control.read_barrier & control.write_barrier) != NO_BARRIER) * KEY_BARRIER |
-           (control.read_barrier != NO_BARRIER) * KEY_READ_BARRIER |
-           !!(instruction->marks & INSTRUCTION_EDITED) * KEY_EDITED;
+    return ((instruction->control.read_barrier + 1U) & KEY_NO_READ_BARRIER) |
+           (2 * (instruction->control.write_barrier + 1U) & KEY_NO_WRITE_BARRIER) |
+           (instruction->marks & KEY_EDITED);
 }
 
 // The bits of the key that had a part in giving the instruction these traits.
 unsigned traits_key_mask(const Instruction *instruction, const Traits *traits);
 
-// Gives a use for each access, but for those of convergence barriers, which the hardware orders. Returns the
-// end of `uses`.
-Use *describe_uses(const Arch *arch, const Instruction *instruction, const Traits *traits,
-                   const Access *accesses, unsigned count, bool write, Use *uses);
+// True when the instruction makes all its uses at issue and, but for its guard, in its own pipe.
+static inline bool has_plain_uses(const Instruction *instruction, const Traits *traits) {
+    Opcode opcode = instruction->opcode;
+    return !(traits->asynchronous | (traits->pipe == PIPE_WIDE) | (opcode == OP_R2P) | (opcode == OP_IMNMX) |
+             (opcode == OP_VOTE));
+}
+
+static inline Pipe guard_pipe(const Traits *traits) {
+    return traits->pipe == PIPE_BRANCH ? PIPE_BRANCH : PIPE_DISPATCH;
+}
+
+Use describe_use(const Arch *arch, const Instruction *instruction, const Traits *traits, Access access,
+                 bool write);
 
 // Before sm_70, no distance is needed between a read or a write and a later write.
 static inline bool minds_overwrites(const Arch *arch) {
@@ -150,21 +162,14 @@ unsigned jump_cycles(const Arch *arch, bool taken);
 // Until a tensor operation's result may be read; 0 for the shapes whose latency is not known.
 unsigned tensor_cycles(const Arch *arch, const Instruction *instruction);
 
+// From sm_50, the cycles that a control code guarantees, by its `no_yield` and its `stall`.
+typedef uint8_t StallTable[2][16];
+
+// If `lenient`, the special stalls of sm_50 to sm_62, whose length is not known, count as their number.
+const StallTable *stall_table(const Arch *arch, bool lenient);
+
 // The cycles that a control code guarantees before the next issue.
-static inline unsigned stall_cycles(const Arch *arch, Control control) {
-    // With no stall, a yield waits until the pipes are empty. Before sm_70, the long stalls without a yield
-    // take the warp off the scheduler, for a time that is not their number.
-    static const uint8_t yielding_or_not[][2][16] = {
-        {{15, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15},
-         {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 6, 6, 8, 8}},
-        {{15, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15},
-         {1, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}}};
-    if (arch->family >= FAMILY_MAXWELL)
-        return yielding_or_not[arch->family == FAMILY_VOLTA][control.no_yield & 1][control.stall & 15];
-    if ((control.kepler & 0xe0) == 0x20)
-        return (control.kepler & 0x1f) + 1U;
-    return control.kepler && control.kepler < 0x20 ? 0 : 16;
-}
+unsigned stall_cycles(const Arch *arch, Control control);
 
 // The most that one can guarantee.
 unsigned longest_stall(const Arch *arch);

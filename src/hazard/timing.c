@@ -40,34 +40,52 @@ static bool counts_on_unit(const Arch *arch, const Instruction *instruction, con
 // A Timing as it would be with no stall, barriers or waits in the control code.
 typedef struct TimingMemo {
     Timing timing;
-    uint8_t key, key_mask;         // see traits_key
     const struct TimingMemo *next; // for another key
+    uint8_t key, key_mask;         // see traits_key
+    bool adds_to_control;          // it has barriers or waits that a control code does not show
     Use uses[];
 } TimingMemo;
+
+// Returns the end of `uses`.
+static inline Use *describe_uses(const Arch *arch, const Instruction *instruction, Timing *timing,
+                                 const Access *accesses, unsigned count, bool write, Use *uses) {
+    const Traits *traits = &timing->traits;
+    bool is_plain = has_plain_uses(instruction, traits);
+    uint8_t own_pipe = traits->pipe, pipe_of_guard = guard_pipe(traits);
+    uint64_t filter = 0;
+    for (const Access *access = accesses; access < accesses + count; access++) {
+        if (access->location >= LOCATION_BARRIER) // the hardware orders the uses of convergence barriers
+            continue;
+        Use use = {access->location, !write && access->operand == GUARD_OPERAND ? pipe_of_guard : own_pipe,
+                   AT_ISSUE};
+        if (!is_plain)
+            use = describe_use(arch, instruction, traits, *access, write);
+        if (write && !access->part) {
+            unsigned reach = longest_distance(arch, traits, use);
+            timing->reach = MAX(timing->reach, reach);
+        }
+        filter |= location_filter(use.location);
+        *uses++ = use;
+    }
+    *(write ? &timing->write_filter : &timing->read_filter) = filter;
+    return uses;
+}
 
 static void remember_uses(const Arch *arch, const Instruction *instruction, const Memo *memo,
                           TimingMemo *kept) {
     Timing *timing = &kept->timing;
-    const Traits *traits = &timing->traits;
-    Use *reads = kept->uses + READ_GROUP;
-    Use *writes = describe_uses(arch, instruction, traits, memo->accesses, memo->read_count, false, reads);
-    Use *end = describe_uses(arch, instruction, traits, memo->accesses + memo->read_count, memo->write_count,
-                             true, writes);
+    timing->reach = MAX(timing->traits.settling, BARRIER_SETUP_CYCLES);
     for (unsigned i = 0; i < READ_GROUP; i++)
         kept->uses[i] = (Use){UNUSED_READ, PIPE_ALU, AT_ISSUE};
+    Use *reads = kept->uses + READ_GROUP;
+    Use *writes = describe_uses(arch, instruction, timing, memo->accesses, memo->read_count, false, reads);
+    Use *end = describe_uses(arch, instruction, timing, memo->accesses + memo->read_count, memo->write_count,
+                             true, writes);
     *end = (Use){UNUSED_WRITE, PIPE_ASYNC, AT_ISSUE};
     timing->reads = reads;
     timing->writes = writes;
     timing->read_count = (uint16_t)(writes - reads);
     timing->write_count = (uint16_t)(end - writes);
-    for (const Use *use = reads; use < writes; use++)
-        timing->read_filter |= location_filter(use->location);
-    timing->reach = MAX(traits->settling, BARRIER_SETUP_CYCLES);
-    for (const Use *use = writes; use < end; use++) {
-        unsigned reach = longest_distance(arch, traits, *use);
-        timing->reach = MAX(timing->reach, reach);
-        timing->write_filter |= location_filter(use->location);
-    }
 }
 
 __attribute__((noinline)) static const TimingMemo *remember_timing(const Kernel *kernel, int32_t index,
@@ -75,7 +93,7 @@ __attribute__((noinline)) static const TimingMemo *remember_timing(const Kernel 
     const Arch *arch = kernel->arch;
     const Instruction *instruction = &kernel->code.items[index];
     size_t use_count = READ_GROUP + memo->read_count + memo->write_count + 1;
-    TimingMemo *kept = arena_alloc_raw(memo->arena, 1, sizeof *kept + use_count * sizeof(Use));
+    TimingMemo *kept = arena_alloc_raw(memo->arena, 1, offsetof(TimingMemo, uses) + use_count * sizeof(Use));
     Timing *timing = &kept->timing;
     Traits *traits = &timing->traits;
     *timing = (Timing){.guard = guard_number(instruction), .counted_barrier = counted_barrier(instruction)};
@@ -89,42 +107,61 @@ __attribute__((noinline)) static const TimingMemo *remember_timing(const Kernel 
     remember_uses(arch, instruction, memo, kept);
     kept->key = traits_key(instruction);
     kept->key_mask = traits_key_mask(instruction, traits);
+    kept->adds_to_control = timing->barriers[EVENT_WRITE] == UNIT_COUNTER || timing->listed_waits ||
+                            timing->counted_barrier != NO_BARRIER;
     kept->next = memo->timing;
     return memo->timing = kept;
 }
 
-static inline const Timing *timing_without_control(const Kernel *kernel, int32_t index) {
-    Memo *memo = memo_of(kernel, index);
-    unsigned key = traits_key(&kernel->code.items[index]);
+static inline const TimingMemo *timing_memo(const Kernel *kernel, Instruction *instruction) {
+    Memo *memo = instruction->memo ? instruction->memo : memo_build(kernel->arena, instruction);
+    unsigned key = traits_key(instruction);
     for (const TimingMemo *kept = memo->timing; kept; kept = kept->next)
-        if (!((kept->key ^ key) & kept->key_mask))
-            return &kept->timing;
-    return &remember_timing(kernel, index, memo)->timing;
+        if (__builtin_expect(!((kept->key ^ key) & kept->key_mask), true))
+            return kept;
+    return remember_timing(kernel, (int32_t)(instruction - kernel->code.items), memo);
 }
 
-static inline unsigned named_barrier(unsigned field) {
-    return field | (field == SCOREBOARD_BARRIERS); // the one value that names nothing becomes NO_BARRIER
+static void read_count(const Instruction *instruction, Timing *timing) {
+    if (timing->counted_barrier != NO_BARRIER)
+        timing->count_left = instruction->operands[count_operand(instruction)].value;
 }
 
-static inline Timing *build(Arena *arena, const Kernel *kernel, int32_t first, int32_t end, bool lenient) {
-    const Arch arch = *kernel->arch; // a copy, which the stores below cannot change
-    Timing *timings = NEW_RAW(arena, Timing, end - first), *timing = timings;
-    for (int32_t index = first; index < end; index++, timing++) {
-        const Instruction *instruction = &kernel->code.items[index];
-        const Timing *kept = timing_without_control(kernel, index);
-        const Control *control = &instruction->control;
-        unsigned stall = stall_cycles(&arch, *control);
-        *timing = *kept;
-        timing->stall = lenient ? MAX(stall, control->stall) : stall;
-        if (arch.family >= FAMILY_MAXWELL) {
-            timing->waits = control->wait_mask | kept->listed_waits;
-            timing->barriers[EVENT_READ] = named_barrier(control->read_barrier);
-            timing->barriers[EVENT_WRITE] = named_barrier(control->write_barrier);
-            if (kept->barriers[EVENT_WRITE] == UNIT_COUNTER)
-                timing->barriers[EVENT_WRITE] = UNIT_COUNTER;
+static void read_unusual_control(const Instruction *instruction, const Timing *kept, Timing *timing) {
+    for (unsigned kind = 0; kind < EVENT_KINDS; kind++)
+        if (timing->barriers[kind] >= SCOREBOARD_BARRIERS || kept->barriers[kind] == UNIT_COUNTER)
+            timing->barriers[kind] = kept->barriers[kind];
+    timing->waits |= timing->listed_waits;
+    read_count(instruction, timing);
+}
+
+static Timing *build(Arena *arena, const Kernel *kernel, int32_t first, int32_t end, bool lenient) {
+    Timing *timings = NEW_RAW(arena, Timing, end - first), *timings_end = timings + (end - first);
+    if (first == end)
+        return timings;
+    Instruction *instruction = &kernel->code.items[first];
+    if (kernel->arch->family < FAMILY_MAXWELL) {
+        for (Timing *timing = timings; timing < timings_end; timing++, instruction++) {
+            *timing = timing_memo(kernel, instruction)->timing;
+            timing->stall = stall_cycles(kernel->arch, instruction->control);
+            read_count(instruction, timing);
         }
-        if (kept->counted_barrier != NO_BARRIER)
-            timing->count_left = instruction->operands[count_operand(instruction)].value;
+        return timings;
+    }
+    const StallTable *stalls = stall_table(kernel->arch, lenient);
+    for (Timing *timing = timings; timing < timings_end; timing++, instruction++) {
+        const TimingMemo *kept = timing_memo(kernel, instruction);
+        const Control *control = &instruction->control;
+        *timing = kept->timing;
+        timing->stall = (*stalls)[control->no_yield & 1][control->stall & 15];
+        uint8_t on_read = timing->barriers[EVENT_READ] = control->read_barrier;
+        uint8_t on_write = timing->barriers[EVENT_WRITE] = control->write_barrier;
+        timing->waits = control->wait_mask;
+        // A field can hold one more number than there are barriers.
+        if (__builtin_expect(kept->adds_to_control || on_read == SCOREBOARD_BARRIERS ||
+                                 on_write == SCOREBOARD_BARRIERS,
+                             false))
+            read_unusual_control(instruction, &kept->timing, timing);
     }
     return timings;
 }
@@ -134,7 +171,7 @@ Timing *timings_build(Arena *arena, const Kernel *kernel, int32_t first, int32_t
 }
 
 Timing *timings_build_lenient(Arena *arena, const Kernel *kernel) {
-    return build(arena, kernel, 0, (int32_t)kernel->code.count, kernel->arch->family == FAMILY_MAXWELL);
+    return build(arena, kernel, 0, (int32_t)kernel->code.count, true);
 }
 
 bool block_changed(const Kernel *kernel, const Block *block) {

@@ -31,12 +31,11 @@ typedef struct {
 // One for each of the instructions [first, end).
 Timing *timings_build(Arena *arena, const Kernel *kernel, int32_t first, int32_t end);
 
-// For the whole kernel. The special stalls of sm_50 to sm_62, whose length is not known, count as their
-// number.
+// For the whole kernel, and with the lenient stall_table.
 Timing *timings_build_lenient(Arena *arena, const Kernel *kernel);
 
 // General registers take the low 48 bits, so that predicates and uniform registers do not alias them.
-static inline unsigned location_filter_bit(Location location) {
+static inline uint64_t location_filter(Location location) {
     static const uint8_t by_eights[LOCATION_COUNT / 8 + 1] = {0,
                                                               8,
                                                               16,
@@ -82,11 +81,7 @@ static inline unsigned location_filter_bit(Location location) {
                                                               56,
                                                               56,
                                                               56};
-    return by_eights[location / 8] + location % 8;
-}
-
-static inline uint64_t location_filter(Location location) {
-    return UINT64_C(1) << location_filter_bit(location);
+    return UINT64_C(1) << (by_eights[location / 8] + location % 8);
 }
 
 static inline bool uses_location(const Use *uses, unsigned count, Location location) {

@@ -340,9 +340,8 @@ void classify(const Arch *arch, const Instruction *instruction, Traits *traits) 
 unsigned traits_key_mask(const Instruction *instruction, const Traits *traits) {
     if (traits->role == ROLE_PLAIN && traits->asynchronous) // it needs barriers, whatever it was given
         return 0;
-    return is_pure(instruction) && !has_barrier(instruction->control)
-               ? KEY_BARRIER
-               : KEY_BARRIER | KEY_READ_BARRIER | KEY_EDITED;
+    bool edit_matters = has_barrier(instruction->control) || !is_pure(instruction);
+    return KEY_NO_READ_BARRIER | KEY_NO_WRITE_BARRIER | edit_matters * KEY_EDITED;
 }
 
 static Pipe wide_pipe(const Instruction *instruction, Access access, bool write) {
@@ -360,11 +359,11 @@ static bool is_read_late(const Arch *arch, const Instruction *instruction, const
            instruction->control.read_barrier != NO_BARRIER;
 }
 
-static Use describe_use(const Arch *arch, const Instruction *instruction, const Traits *traits, Access access,
-                        bool write) {
+Use describe_use(const Arch *arch, const Instruction *instruction, const Traits *traits, Access access,
+                 bool write) {
     Use use = {access.location, traits->pipe, AT_ISSUE};
     if (access.operand == GUARD_OPERAND)
-        use.pipe = traits->pipe == PIPE_BRANCH ? PIPE_BRANCH : PIPE_DISPATCH;
+        use.pipe = guard_pipe(traits);
     else if (traits->asynchronous && write)
         use.until = traits->answers_early && use.location >= LOCATION_PREDICATE ? EVENT_READ : EVENT_WRITE;
     else if (traits->asynchronous)
@@ -377,12 +376,4 @@ static Use describe_use(const Arch *arch, const Instruction *instruction, const 
                                                      : !write && instruction->opcode == OP_VOTE)
         use.pipe = PIPE_DISPATCH;
     return use;
-}
-
-Use *describe_uses(const Arch *arch, const Instruction *instruction, const Traits *traits,
-                   const Access *accesses, unsigned count, bool write, Use *uses) {
-    for (const Access *access = accesses; access < accesses + count; access++)
-        if (access->location < LOCATION_BARRIER)
-            *uses++ = describe_use(arch, instruction, traits, *access, write);
-    return uses;
 }
