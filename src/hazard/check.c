@@ -92,10 +92,6 @@ static void check_reuse(Checker *checker, const Block *block, int32_t index) {
 
 static void check_registers(Checker *checker, int32_t index, uint32_t register_count) {
     const Instruction *instruction = &checker->kernel->code.items[index];
-    const Memo *memo = memo_of(checker->kernel, index);
-    if (!memo->has_odd_tuple &&
-        memo->register_end + checker->kernel->arch->reserved_registers <= register_count)
-        return;
     // A return names a pair for its address, of which the compiler counts only the first.
     uint32_t count = instruction->opcode == OP_RET ? 0 : register_count;
     for (unsigned i = 0; i < instruction->operand_count; i++) {
@@ -133,15 +129,30 @@ static uint32_t largest_register_count(const Kernel *kernel) {
     return count;
 }
 
+static bool registers_fit(const Memo *memo, int64_t available) {
+    return !memo->has_odd_tuple && memo->register_end <= available;
+}
+
 static void check_operands(Checker *checker, unsigned kinds) {
-    uint32_t register_count = largest_register_count(checker->kernel);
-    VEC_EACH (block, &checker->cfg->blocks)
-        for (int32_t index = block->first; block->reachable && index < block->end; index++) {
-            if (kinds & 1 << HAZARD_REUSE)
-                check_reuse(checker, block, index);
-            if (kinds & 1 << HAZARD_REGISTERS)
-                check_registers(checker, index, register_count);
-        }
+    const Kernel *kernel = checker->kernel;
+    const Instruction *code = kernel->code.items;
+    int64_t reserved = kernel->arch->reserved_registers, available = kernel->resources.registers - reserved;
+    bool is_count_final = false; // few kernels need more than their own count, so the others are not searched
+    for (int32_t index = 0, end = (int32_t)kernel->code.count; index < end; index++) {
+        const Memo *memo = memo_of(kernel, index);
+        if (!code[index].control.reuse && registers_fit(memo, available))
+            continue;
+        const Block *block = block_at(checker->cfg, index);
+        if (block->reachable && kinds & 1 << HAZARD_REUSE)
+            check_reuse(checker, block, index);
+        if (!block->reachable || !(kinds & 1 << HAZARD_REGISTERS) || registers_fit(memo, available))
+            continue;
+        if (!is_count_final)
+            available = largest_register_count(kernel) - reserved;
+        is_count_final = true;
+        if (!registers_fit(memo, available))
+            check_registers(checker, index, (uint32_t)(available + reserved));
+    }
 }
 
 Hazards hazard_check_for(Arena *arena, const Kernel *kernel, const Cfg *cfg, unsigned kinds) {

@@ -60,11 +60,11 @@ static void require_after_read(const Arch *arch, const Timing *earlier, const Ti
         return;
     for (const Use *read = earlier->reads; read < earlier->reads + earlier->read_count; read++)
         for (const Use *write = later->writes; write < later->writes + later->write_count; write++)
-            if (read->location == write->location && may_collide(read->location, mode))
-                require(
-                    distance,
-                    MAX(write_after_read(arch, *read, *write), write->pipe != PIPE_TENSOR ? collection : 0),
-                    NEED_SOURCE_READ, read->location);
+            if (read->location == write->location && may_collide(read->location, mode)) {
+                unsigned cycles = write_after_read(arch, *read, *write);
+                require(distance, MAX(cycles, write->pipe != PIPE_TENSOR ? collection : 0), NEED_SOURCE_READ,
+                        read->location);
+            }
 }
 
 // False for a guessed latency, and for a reader that collects its operands at an unknown time.

@@ -198,17 +198,32 @@ unsigned longest_write_after_read(const Arch *arch, Use write) {
         arch, (Use){write.location, is_uniform(write) ? PIPE_UNIFORM : PIPE_ALU, AT_ISSUE}, write);
 }
 
-__attribute__((flatten)) void result_distances(const Arch *arch, Location location, Pipe pipe,
-                                               ResultDistances *distances) {
-    const Arch target = *arch; // a copy, so that its tests move out of the loops
+static void fill_distances(const Arch *arch, Location location, Pipe pipe, ResultDistances *distances) {
     const Traits writer = {0};
     Use result = {location, pipe, AT_ISSUE};
+#pragma GCC unroll PIPE_COUNT
     for (unsigned other = 0; other < PIPE_COUNT; other++)
-        distances->to_read[other] =
-            read_after_write(&target, &writer, result, (Use){location, other, AT_ISSUE});
+        distances->to_read[other] = read_after_write(arch, &writer, result, (Use){location, other, AT_ISSUE});
+#pragma GCC unroll PIPE_COUNT
     for (unsigned other = 0; other < PIPE_COUNT; other++)
         distances->to_write[other] =
-            write_after_write(&target, &writer, result, (Use){location, other, AT_ISSUE});
+            write_after_write(arch, &writer, result, (Use){location, other, AT_ISSUE});
+}
+
+// The rules ask only for a location's file. With that a constant, most of them fold away.
+__attribute__((flatten)) void result_distances(const Arch *arch, Location location, Pipe pipe,
+                                               ResultDistances *distances) {
+    const Arch target = *arch; // a copy, which the stores cannot change
+    if (arch->family != FAMILY_VOLTA || !is_fixed(pipe))
+        fill_distances(&target, location, pipe, distances);
+    else if (location < LOCATION_UNIFORM)
+        fill_distances(&target, LOCATION_REGISTER, pipe, distances);
+    else if (location < LOCATION_PREDICATE)
+        fill_distances(&target, LOCATION_UNIFORM, pipe, distances);
+    else if (belongs_to_warp(location))
+        fill_distances(&target, LOCATION_UNIFORM_PREDICATE, pipe, distances);
+    else
+        fill_distances(&target, LOCATION_PREDICATE, pipe, distances);
 }
 
 unsigned longest_distance(const Arch *arch, const Traits *traits, Use result) {

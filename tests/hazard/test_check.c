@@ -1,4 +1,5 @@
 #include "hazard/check.h"
+#include "hazard/latency.h"
 #include "support/sass.h"
 #include "support/testing.h"
 
@@ -71,6 +72,60 @@ static void distances_are_followed_round_loops(void **state) {
                   "     [s=5] @P1 BRA top\n"
                   "     EXIT",
                   "0x0000: MOV reads P0 10 cycles after ISETP at 0x0010 writes it, but needs 13");
+}
+
+static void a_later_write_does_not_hide_a_slow_one(void **state) {
+    (void)state;
+    assert_hazard(90, "[s=1 y] DADD R4, R2, R6; [s=4 y] MOV R4, R2; [s=1 y] MOV R0, R4; EXIT",
+                  "0x0020: MOV reads R4 5 cycles after DADD at 0x0000 writes it, but needs 10");
+}
+
+// The scoreboard takes a long block in stretches, and starts its clock afresh between some of them.
+static void a_short_stall_is_found_anywhere_in_a_long_block(void **state) {
+    (void)state;
+    enum { LENGTH = 1600 };
+    char *text = "EXIT";
+    for (int i = 0; i < LENGTH; i++)
+        text = arena_printf(test_arena(), "[s=15] IADD3 R0, R0, R2, RZ; %s", text);
+    Kernel *kernel = sass_kernel(90, text);
+    for (int32_t index = 0; index + 1 < LENGTH; index++) {
+        kernel->code.items[index].control.stall = 3;
+        ArenaMark mark = arena_mark(test_arena());
+        Hazards hazards = hazards_of(kernel);
+        assert_int_equal(hazards.count, 1);
+        assert_int_equal(hazards.items[0].index, index + 1);
+        kernel->code.items[index].control.stall = 15;
+        if (index) // the first check leaves the memos
+            arena_rewind(test_arena(), mark);
+    }
+}
+
+// The scoreboard relies on these bounds, and on the distances that it takes for a whole file.
+static void the_summaries_agree_with_the_rules(void **state) {
+    (void)state;
+    static const int targets[] = {35, 50, 70, 75, 80, 90};
+    for (size_t i = 0; i < COUNT_OF(targets); i++)
+        for (unsigned location = 0; location <= LOCATION_CONDITION_CODE; location++)
+            for (Pipe pipe = 0; pipe < PIPE_COUNT; pipe++) {
+                bool no_such_result =
+                    pipe == PIPE_TENSOR || (location < LOCATION_UNIFORM && pipe >= PIPE_DISPATCH);
+                const Arch *arch = arch_find(targets[i]);
+                Use write = {location, pipe, AT_ISSUE};
+                unsigned longest = longest_write_after_read(arch, write);
+                assert_in_range(longest, 0, LONGEST_WRITE_AFTER_READ);
+                ResultDistances distances;
+                if (!no_such_result)
+                    result_distances(arch, location, pipe, &distances);
+                for (Use other = {location, 0, AT_ISSUE}; other.pipe < PIPE_COUNT; other.pipe++) {
+                    assert_in_range(write_after_read(arch, other, write), 0, longest);
+                    if (no_such_result)
+                        continue;
+                    assert_int_equal(distances.to_read[other.pipe],
+                                     read_after_write(arch, &(Traits){0}, write, other));
+                    assert_int_equal(distances.to_write[other.pipe],
+                                     write_after_write(arch, &(Traits){0}, write, other));
+                }
+            }
 }
 
 static void a_barrier_takes_two_cycles_to_set(void **state) {
@@ -176,6 +231,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_distance_is_enough_and_one_less_is_not),
         cmocka_unit_test(distances_are_followed_round_loops),
+        cmocka_unit_test(a_later_write_does_not_hide_a_slow_one),
+        cmocka_unit_test(a_short_stall_is_found_anywhere_in_a_long_block),
+        cmocka_unit_test(the_summaries_agree_with_the_rules),
         cmocka_unit_test(a_barrier_takes_two_cycles_to_set),
         cmocka_unit_test(results_and_sources_need_a_wait_on_every_path),
         cmocka_unit_test(only_an_ordered_queue_covers_earlier_results),
