@@ -69,8 +69,9 @@ static uint64_t filter_of_guard(uint8_t guard) {
 }
 
 static void apply_waits(Tracker *tracker, const Timing *timing) {
-    // A depth beyond what a wait leaves pending carries into the top bit of its byte when this is added.
+    // The product moves each bit to its own byte.
     Counts waited = (timing->waits & 0x7f) * UINT64_C(0x40810204081) & EACH_COUNTER(1);
+    // A depth beyond what a wait leaves pending carries into the top bit of its byte when this is added.
     Counts margins = waited * 0x7f | (Counts)(0x7f - MIN(timing->count_left, 0x7f))
                                          << 8 * timing->counted_barrier;
     Filters filters = {0};
@@ -141,7 +142,8 @@ typedef struct {
     Counts until[EVENT_KINDS];
 } Deepening;
 
-// A depth stops at MAX_COUNT + 1, which is a single bit.
+// A depth stops at MAX_COUNT + 1: once that bit is set, the ones below it are cleared.
+_Static_assert(MAX_COUNT == 63, "MAX_COUNT + 1 is one bit, below the top of a byte");
 static Counts deepen(Counts depths, Counts more) {
     depths += more;
     return depths & ~((depths / (MAX_COUNT + 1) & EACH_COUNTER(1)) * MAX_COUNT);
@@ -155,6 +157,7 @@ static bool renews(const Timing *timing, const Claim *claim) {
                            : uses_location(timing->reads, timing->read_count, claim->location);
 }
 
+// Drops the claims that the instruction renews or frees, and deepens the others that it follows.
 static void age_claims(Tracker *tracker, const Timing *timing, const Deepening *deepening) {
     Claim *first = tracker->claims.items, *end = first + tracker->claims.count;
     const uint8_t *queues = timing->traits.queues;
@@ -166,9 +169,8 @@ static void age_claims(Tracker *tracker, const Timing *timing, const Deepening *
         claim--;
         uint64_t follows = -(followed >> claim->order & 1);
         claim->depths = deepen(claim->depths, deepening->until[until_of(claim)] & follows);
-        if (claim->filters[NO_WRITE] & used & follows
-                ? renews(timing, claim)
-                : timing->traits.frees_sources && !follows && queue_of(claim) == QUEUE_MEMORY)
+        if ((claim->filters[NO_WRITE] & used & follows && renews(timing, claim)) ||
+            (timing->traits.frees_sources && !follows && queue_of(claim) == QUEUE_MEMORY))
             *claim = *--end;
     }
     tracker->claims.count = end - first;
@@ -196,6 +198,7 @@ static inline bool merge_claim(Arena *arena, Claims *claims, const Claim *claim,
     return true;
 }
 
+// The list must have room for them.
 static inline void add_claims(Tracker *tracker, const Timing *timing, const Deepening *deepening,
                               EventKind kind, const Use *uses, unsigned count) {
     Claims *claims = &tracker->claims;
@@ -304,7 +307,7 @@ void check_waits(Checker *checker) {
     size_t count = checker->cfg->blocks.count;
     Tracker tracker = {checker, .at_entry = NEW(checker->scratch, Claims, count),
                        .dirty = NEW_RAW(checker->scratch, bool, count)};
-    VEC_RESERVE(checker->scratch, &tracker.claims, 64);
+    VEC_RESERVE(checker->scratch, &tracker.claims, 64); // so that it is never NULL
     memset(tracker.dirty, true, count);
     for (bool again = true; again;) {
         again = false;

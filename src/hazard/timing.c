@@ -122,7 +122,7 @@ static inline const TimingMemo *timing_memo(const Kernel *kernel, Instruction *i
     return remember_timing(kernel, (int32_t)(instruction - kernel->code.items), memo);
 }
 
-static void read_count(const Instruction *instruction, Timing *timing) {
+static void read_count_left(const Instruction *instruction, Timing *timing) {
     if (timing->counted_barrier != NO_BARRIER)
         timing->count_left = instruction->operands[count_operand(instruction)].value;
 }
@@ -132,7 +132,7 @@ static void read_unusual_control(const Instruction *instruction, const Timing *k
         if (timing->barriers[kind] >= SCOREBOARD_BARRIERS || kept->barriers[kind] == UNIT_COUNTER)
             timing->barriers[kind] = kept->barriers[kind];
     timing->waits |= timing->listed_waits;
-    read_count(instruction, timing);
+    read_count_left(instruction, timing);
 }
 
 static Timing *build(Arena *arena, const Kernel *kernel, int32_t first, int32_t end, bool lenient) {
@@ -144,7 +144,7 @@ static Timing *build(Arena *arena, const Kernel *kernel, int32_t first, int32_t 
         for (Timing *timing = timings; timing < timings_end; timing++, instruction++) {
             *timing = timing_memo(kernel, instruction)->timing;
             timing->stall = stall_cycles(kernel->arch, instruction->control);
-            read_count(instruction, timing);
+            read_count_left(instruction, timing);
         }
         return timings;
     }

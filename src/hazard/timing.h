@@ -36,51 +36,13 @@ Timing *timings_build_lenient(Arena *arena, const Kernel *kernel);
 
 // General registers take the low 48 bits, so that predicates and uniform registers do not alias them.
 static inline uint64_t location_filter(Location location) {
-    static const uint8_t by_eights[LOCATION_COUNT / 8 + 1] = {0,
-                                                              8,
-                                                              16,
-                                                              24,
-                                                              32,
-                                                              40,
-                                                              0,
-                                                              8,
-                                                              16,
-                                                              24,
-                                                              32,
-                                                              40,
-                                                              0,
-                                                              8,
-                                                              16,
-                                                              24,
-                                                              32,
-                                                              40,
-                                                              0,
-                                                              8,
-                                                              16,
-                                                              24,
-                                                              32,
-                                                              40,
-                                                              0,
-                                                              8,
-                                                              16,
-                                                              24,
-                                                              32,
-                                                              40,
-                                                              0,
-                                                              8,
-                                                              [LOCATION_UNIFORM / 8] = 48,
-                                                              48,
-                                                              48,
-                                                              48,
-                                                              48,
-                                                              48,
-                                                              48,
-                                                              48,
-                                                              [LOCATION_PREDICATE / 8] = 56,
-                                                              56,
-                                                              56,
-                                                              56,
-                                                              56};
+    // clang-format off
+    static const uint8_t by_eights[LOCATION_COUNT / 8 + 1] = {
+        0, 8, 16, 24, 32, 40, 0, 8, 16, 24, 32, 40, 0, 8, 16, 24, 32, 40, 0, 8, 16, 24, 32, 40,
+        0, 8, 16, 24, 32, 40, 0, 8,
+        [LOCATION_UNIFORM / 8] = 48, 48, 48, 48, 48, 48, 48, 48,
+        [LOCATION_PREDICATE / 8] = 56, 56, 56, 56, 56};
+    // clang-format on
     return UINT64_C(1) << (by_eights[location / 8] + location % 8);
 }
 

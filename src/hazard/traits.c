@@ -359,6 +359,7 @@ static bool is_read_late(const Arch *arch, const Instruction *instruction, const
            instruction->control.read_barrier != NO_BARRIER;
 }
 
+// has_plain_uses must be false wherever this departs from the plain case.
 Use describe_use(const Arch *arch, const Instruction *instruction, const Traits *traits, Access access,
                  bool write) {
     Use use = {access.location, traits->pipe, AT_ISSUE};
