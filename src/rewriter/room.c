@@ -9,10 +9,10 @@ typedef struct Room {
     uint64_t *busy; // by register, a bit for each point
     size_t point_words, register_words;
     // Sets of registers, by block.
-    uint64_t *live_out; // those that have been traced back from its end
-    uint64_t *surveyed; // those whose busy points in it are complete; after the last block, in all
-    int32_t *pending;   // blocks
-    VEC(Lifetime) found;
+    uint64_t *live_out;  // those that have been traced back from its end
+    uint64_t *surveyed;  // those whose busy points in it are complete; after the last block, in all
+    int32_t *pending;    // blocks
+    VEC(Lifetime) found; // after one that joins none
 } Room;
 
 static void prepare_room(Webs *webs) {
@@ -28,6 +28,7 @@ static void prepare_room(Webs *webs) {
                    NEW(arena, uint64_t, (blocks + 1) * register_words),
                    NEW_RAW(arena, int32_t, blocks + 1),
                    {0}};
+    VEC_PUSH(arena, &room->found, (Lifetime){.location = LOCATION_COUNT});
     for (unsigned reg = 0; reg < webs->register_count; reg++) {
         bool is_unnamed = analysis->values.slot_of[reg] < 0;
         // Where other sections are involved, a register that this code never names may be theirs.
@@ -63,13 +64,13 @@ static inline Trace trace_begin(Webs *webs, ValueId id) {
 
 static inline void add_points(const Trace *trace, uint32_t start, uint32_t end) {
     Room *room = trace->room;
-    Lifetime *last = room->found.count ? &room->found.items[room->found.count - 1] : NULL;
-    if (last && last->location == trace->location && start <= last->end + 1 && last->start <= end + 1) {
-        last->start = MIN(last->start, start);
-        last->end = MAX(last->end, end);
-    } else {
-        VEC_PUSH(trace->analysis->arena, &room->found, (Lifetime){start, end, trace->location});
-    }
+    VEC_RESERVE(trace->analysis->arena, &room->found, 1);
+    // It joins the last one if the two touch, which is too hard to foresee for a branch.
+    Lifetime *last = &room->found.items[room->found.count - 1];
+    bool joins = (last->location == trace->location) & (start <= last->end + 1) & (last->start <= end + 1);
+    uint32_t apart = (uint32_t)joins - 1;
+    last[!joins] = (Lifetime){MIN(last->start | apart, start), MAX(last->end & ~apart, end), trace->location};
+    room->found.count += !joins;
 }
 
 // Returns whether that is news.
@@ -144,15 +145,15 @@ void trace_web(Webs *webs, Web *web) {
     if (!webs->room)
         prepare_room(webs);
     Room *room = webs->room;
-    room->found.count = 0;
+    room->found.count = 1;
     EACH_MEMBER (id, webs, web)
         trace_member(webs, id);
     web->is_traced = true;
-    web->lifetime_count = (uint32_t)room->found.count;
-    web->lifetimes = NEW_RAW(analysis->arena, Lifetime, room->found.count);
+    web->lifetime_count = (uint32_t)room->found.count - 1;
+    web->lifetimes = NEW_RAW(analysis->arena, Lifetime, web->lifetime_count);
     const Block *home = block_at(&analysis->cfg, (int32_t)MIN(web->start, analysis->kernel->code.count - 1));
     for (uint32_t i = 0; i < web->lifetime_count; i++) {
-        Lifetime lifetime = web->lifetimes[i] = room->found.items[i];
+        Lifetime lifetime = web->lifetimes[i] = room->found.items[i + 1];
         web->spans_blocks |= (lifetime.start < 2 * (uint32_t)home->first) | (lifetime.end > last_point(home));
     }
 }

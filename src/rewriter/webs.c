@@ -2,7 +2,8 @@
 
 #include "encoder/encode.h"
 
-static ValueId find_root(ValueId *parent, ValueId id) {
+static inline ValueId find_root(ValueId *parent, ValueId id) {
+    id = parent[id] = parent[parent[id]]; // nearly always enough, so that the loop is predictable
     while (parent[id] != id)
         id = parent[id] = parent[parent[id]];
     return id;
@@ -41,20 +42,32 @@ static void unite_operands(Webs *webs, int32_t index) {
     }
 }
 
-static void unite_values(Webs *webs) {
+static void unite_within_instructions(Webs *webs) {
+    const Kernel *kernel = webs->analysis->kernel;
+    int32_t *tying = NEW_RAW(webs->analysis->arena, int32_t, kernel->code.count), *end = tying;
+    for (int32_t index = 0; index < (int32_t)kernel->code.count; index++) {
+        const Instruction *instruction = &kernel->code.items[index];
+        *end = index;
+        end += memo_of(kernel, index)->ties_registers |
+               (((instruction->guard != PT) | instruction->guard_negated) &
+                (register_result(&webs->analysis->values, index) != 0));
+    }
+    for (const int32_t *index = tying; index < end; index++)
+        unite_operands(webs, *index);
+}
+
+static void unite_across_blocks(Webs *webs) {
     const Analysis *analysis = webs->analysis;
     const Values *values = &analysis->values;
-    for (ValueId id = 0, end = (ValueId)values->all.count; id < end; id++)
-        webs->parent[id] = webs->next_member[id] = id;
-    for (int32_t index = 0; index < (int32_t)analysis->kernel->code.count; index++)
-        if (memo_of(analysis->kernel, index)->ties_registers ||
-            is_guarded(&analysis->kernel->code.items[index]))
-            unite_operands(webs, index);
-    for (uint32_t at = 0; at < values->first_read_phi[analysis->cfg.blocks.count]; at++) {
-        ValueId phi = values->read_phis[at];
-        for (size_t i = 0, count = analysis->demanded[phi] ? phi_input_count(values, phi) : 0; i < count; i++)
-            unite(webs, phi, phi_input(values, phi, i));
+    uint32_t count = values->first_read_phi[analysis->cfg.blocks.count];
+    ValueId *phis = NEW_RAW(analysis->arena, ValueId, count), *end = phis;
+    for (const ValueId *phi = values->read_phis; phi < values->read_phis + count; phi++) {
+        *end = *phi;
+        end += (analysis->demanded[*phi] != 0) & is_register(value_of(analysis, *phi)->location);
     }
+    for (const ValueId *phi = phis; phi < end; phi++)
+        for (size_t i = 0, inputs = phi_input_count(values, *phi); i < inputs; i++)
+            unite(webs, *phi, phi_input(values, *phi, i));
 }
 
 bool build_webs(Rewriter *rewriter, uint32_t limit, Webs *webs) {
@@ -76,7 +89,10 @@ bool build_webs(Rewriter *rewriter, uint32_t limit, Webs *webs) {
     webs->register_count = MAX(webs->named_registers, limit - MIN(limit, kernel->arch->reserved_registers));
     webs->compiler_registers =
         kernel->resources.registers - MIN(kernel->resources.registers, kernel->arch->reserved_registers);
-    unite_values(webs);
+    for (ValueId id = 0, end = (ValueId)values->all.count; id < end; id++)
+        webs->parent[id] = webs->next_member[id] = id;
+    unite_within_instructions(webs);
+    unite_across_blocks(webs);
     for (uint32_t at = 0, end = (uint32_t)values->reads.count; at < end; at++) {
         uint32_t *last = &webs->last_read[values->reads.items[at].value];
         webs->read_before[at] = *last;

@@ -128,5 +128,5 @@ void frame_build(const Analysis *analysis, Frame *frame) {
         return;
     }
     find_arrays(frame);
-    find_frame_contents(frame);
+    find_dead_stores(frame);
 }

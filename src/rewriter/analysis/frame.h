@@ -15,7 +15,7 @@ typedef struct {
     // provable bound is taken to stay inside the frame.
     uint32_t first, last, stride;
     bool is_dead;      // a store that nothing reads
-    Content *contents; // a load's: of the bytes from `first` to its end at `last`
+    Content *contents; // a load's, after find_frame_contents: of the bytes from `first` to its end at `last`
 } FrameAccess;
 
 // Words that one run-time index can reach, joined where such ranges overlap.
@@ -34,14 +34,16 @@ typedef struct Frame {
     uint32_t words;
     VEC(FrameAccess) accesses; // in code order
     VEC(FrameArray) arrays;
-    int32_t *array_of;         // by word, or -1 where only fixed offsets reach it
-    bool *is_used;             // by word
+    int32_t *array_of; // by word, or -1 where only fixed offsets reach it
+    bool *is_used;     // by word
+    bool has_contents;
     const struct Costs *costs; // see costs_of
 } Frame;
 
 void frame_build(const Analysis *analysis, Frame *frame);
 
-// Fills in `contents` and `is_dead` (frame_contents.c).
+// These fill in `is_dead` and `contents` (frame_contents.c). The second is left for those who need it.
+void find_dead_stores(Frame *frame);
 void find_frame_contents(Frame *frame);
 
 // A content's four bytes as one source: a number, or a value (perhaps a word of a constant bank).

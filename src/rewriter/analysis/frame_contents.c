@@ -1,4 +1,5 @@
 // What each byte of the frame holds (forwards) and whether it will be read (backwards).
+#include "base/bits.h"
 #include "rewriter/analysis/frame.h"
 
 enum { CONTENT_UNVISITED = 0 };
@@ -109,40 +110,7 @@ static void find_contents(const Walk *walk) {
         }
 }
 
-static bool flow_backwards(const Walk *walk, int32_t block, uint8_t *restrict entries,
-                           uint8_t *restrict live) {
-    memset(live, false, walk->size);
-    VEC_EACH (successor, &walk->cfg->blocks.items[block].successors)
-        for (size_t byte = 0, size = walk->size, first = *successor * size; byte < size; byte++)
-            live[byte] |= entries[first + byte];
-    for (uint32_t at = walk->first_access[block + 1]; at-- > walk->first_access[block];) {
-        FrameAccess *access = &walk->frame->accesses.items[at];
-        size_t length = access->last - access->first + access->memory.bytes;
-        access->is_dead = access->memory.is_store && !memchr(live + access->first, true, length);
-        if (!access->memory.is_store ||
-            (!is_indexed(access) && !is_guarded(&walk->frame->analysis->kernel->code.items[access->index])))
-            memset(live + access->first, !access->memory.is_store, length);
-    }
-    uint8_t *entry = entries + (size_t)block * walk->size;
-    bool changed = memcmp(entry, live, walk->size) != 0;
-    memcpy(entry, live, walk->size);
-    return changed;
-}
-
-static void find_dead_stores(const Walk *walk) {
-    Arena *arena = walk->frame->analysis->arena;
-    uint8_t *entries = NEW(arena, uint8_t, walk->cfg->blocks.count * walk->size),
-            *live = NEW(arena, uint8_t, walk->size);
-    for (bool changed = true; changed;) {
-        changed = false;
-        for (size_t position = walk->cfg->order.count; position-- > 0;)
-            changed |= flow_backwards(walk, walk->cfg->order.items[position], entries, live);
-    }
-}
-
-void find_frame_contents(Frame *frame) {
-    if (!frame->accesses.count)
-        return;
+static Walk walk_begin(Frame *frame) {
     const Cfg *cfg = &frame->analysis->cfg;
     Walk walk = {frame, cfg, 4 * (size_t)frame->words,
                  NEW(frame->analysis->arena, uint32_t, cfg->blocks.count + 1)};
@@ -150,6 +118,60 @@ void find_frame_contents(Frame *frame) {
         walk.first_access[cfg->block_of[access->index] + 1]++;
     for (size_t block = 0; block < cfg->blocks.count; block++)
         walk.first_access[block + 1] += walk.first_access[block];
+    return walk;
+}
+
+void find_frame_contents(Frame *frame) {
+    if (frame->has_contents || !frame->accesses.count)
+        return;
+    frame->has_contents = true;
+    Walk walk = walk_begin(frame);
     find_contents(&walk);
-    find_dead_stores(&walk);
+}
+
+// The bytes that the access may touch, in one word of a set.
+static uint64_t bytes_in_word(const FrameAccess *access, uint32_t word) {
+    uint32_t end = access->last + access->memory.bytes;
+    return low_mask(end - 64 * word) & ~low_mask(access->first - MIN(access->first, 64 * word));
+}
+
+static void step_back(const Analysis *analysis, FrameAccess *access, uint64_t *live) {
+    bool overwrites = !is_indexed(access) && !is_guarded(&analysis->kernel->code.items[access->index]);
+    uint64_t read_later = 0;
+    for (uint32_t word = access->first / 64; 64 * word < access->last + access->memory.bytes; word++) {
+        uint64_t bytes = bytes_in_word(access, word);
+        read_later |= live[word] & bytes;
+        live[word] = !access->memory.is_store ? live[word] | bytes
+                     : overwrites             ? live[word] & ~bytes
+                                              : live[word];
+    }
+    access->is_dead = access->memory.is_store && !read_later;
+}
+
+void find_dead_stores(Frame *frame) {
+    if (!frame->accesses.count)
+        return;
+    Walk walk = walk_begin(frame);
+    const Analysis *analysis = frame->analysis;
+    const Cfg *cfg = walk.cfg;
+    size_t words = words_for_bits((unsigned)walk.size);
+    uint64_t *entries = NEW(analysis->arena, uint64_t, cfg->blocks.count * words),
+             *live = NEW_RAW(analysis->arena, uint64_t, words);
+    for (uint64_t grown = 1; grown;) {
+        grown = 0;
+        for (size_t position = cfg->order.count; position-- > 0;) {
+            int32_t block = cfg->order.items[position];
+            for (size_t word = 0; word < words; word++) {
+                live[word] = 0;
+                VEC_EACH (successor, &cfg->blocks.items[block].successors)
+                    live[word] |= entries[*successor * words + word];
+            }
+            for (uint32_t at = walk.first_access[block + 1]; at-- > walk.first_access[block];)
+                step_back(analysis, &frame->accesses.items[at], live);
+            for (size_t word = 0; word < words; word++) {
+                grown |= live[word] ^ entries[block * words + word];
+                entries[block * words + word] = live[word];
+            }
+        }
+    }
 }

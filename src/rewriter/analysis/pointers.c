@@ -10,8 +10,15 @@ typedef struct {
     Pointers *pointers;
     ValueId top, window; // words of constant bank 0
     bool changed, failed;
-    bool *is_pointer;  // by value, as in its Pointer
-    bool *is_involved; // by instruction: it names `top`, or its result may not happen
+    bool *is_pointer; // by value, as in its Pointer
+    bool holds_pointer[LOCATION_COUNT];
+    // By instruction: it is needed, and names `top` or has a pointer among its inputs. Most have not.
+    bool *is_involved;
+    uint32_t *first_use; // by value: a list of its uses, counted from 1
+    struct Use {
+        int32_t instruction;
+        uint32_t next;
+    } * uses;
 } Tracer;
 
 static Pointer pointer_in(const Tracer *tracer, ValueId id) {
@@ -44,8 +51,13 @@ static void update(Tracer *tracer, ValueId id, Pointer found) {
     if (joined.growth > MAX_GROWTH && joined.is_placed)
         joined.offset = range_without_bounds(joined.offset);
     *pointer = joined;
-    tracer->is_pointer[id] = true;
     tracer->changed = true;
+    if (tracer->is_pointer[id])
+        return;
+    tracer->is_pointer[id] = tracer->holds_pointer[value_of(tracer->analysis, id)->location] = true;
+    for (uint32_t use = tracer->first_use[id]; use; use = tracer->uses[use].next)
+        tracer->is_involved[tracer->uses[use].instruction] =
+            tracer->analysis->needed[tracer->uses[use].instruction];
 }
 
 static Pointer trace_sum(Tracer *tracer, const Operation *operation) {
@@ -130,6 +142,14 @@ static Pointer trace_operation(Tracer *tracer, int32_t index) {
     return first;
 }
 
+// It looks at the unused operands too, as a loop of fixed length is quicker.
+static bool may_name_top(const Tracer *tracer, const Instruction *instruction) {
+    bool found = false;
+    for (unsigned i = 0; i < MAX_OPERANDS; i++)
+        found |= instruction->operands[i].value / 4 % BANK_WORDS == tracer->top % BANK_WORDS;
+    return found;
+}
+
 static unsigned count_top_operands(const Tracer *tracer, const Instruction *instruction) {
     unsigned count = 0;
     for (const Operand *operand = instruction->operands;
@@ -152,11 +172,10 @@ static unsigned count_pointer_operands(const Tracer *tracer, int32_t index) {
     return count + count_top_operands(tracer, instruction);
 }
 
-// Most instructions have nothing to do with the stack.
-static bool may_touch_pointer(const Tracer *tracer, int32_t index) {
-    return (tracer->is_involved[index] |
-            reads_marked(&tracer->analysis->values, index, tracer->is_pointer)) &&
-           tracer->analysis->needed[index];
+// The first from `index` on in the block, or else the block's end.
+static int32_t next_involved(const Tracer *tracer, const Block *block, int32_t index) {
+    const bool *found = memchr(tracer->is_involved + index, true, (size_t)(block->end - index));
+    return found ? (int32_t)(found - tracer->is_involved) : block->end;
 }
 
 static void trace_instruction(Tracer *tracer, int32_t index) {
@@ -229,11 +248,12 @@ static int32_t trace_block(Tracer *tracer, int32_t number) {
     const Analysis *analysis = tracer->analysis;
     const Block *block = &analysis->cfg.blocks.items[number];
     EACH_READ_PHI (phi, &analysis->values, number)
-        if (analysis->demanded[*phi])
+        if (tracer->holds_pointer[value_of(analysis, *phi)->location] && analysis->demanded[*phi])
             trace_phi(tracer, *phi);
-    for (int32_t index = block->first; index < block->end; index++) {
-        if (may_touch_pointer(tracer, index))
-            trace_instruction(tracer, index);
+    if (tracer->failed)
+        return block->first;
+    for (int32_t index = block->first; (index = next_involved(tracer, block, index)) < block->end; index++) {
+        trace_instruction(tracer, index);
         if (tracer->failed)
             return index;
     }
@@ -248,10 +268,29 @@ static int32_t find_escape(const Tracer *tracer, int32_t number) {
         for (size_t i = 0; tracer->is_pointer[*phi] && i < phi_input_count(values, *phi); i++)
             if (!is_pointer_or_unset(tracer, phi_input(values, *phi, i)))
                 return block->first;
-    for (int32_t index = block->first; index < block->end; index++)
-        if (may_touch_pointer(tracer, index) && !is_contained(tracer, index))
+    for (int32_t index = block->first; (index = next_involved(tracer, block, index)) < block->end; index++)
+        if (!is_contained(tracer, index))
             return index;
     return -1;
+}
+
+// What a guarded write may leave in place counts as a use too.
+static void link_uses(Tracer *tracer) {
+    const Values *values = &tracer->analysis->values;
+    uint32_t *first_use = tracer->first_use = NEW(tracer->analysis->arena, uint32_t, values->all.count),
+             count = 0;
+    struct Use *uses = tracer->uses =
+        NEW_RAW(tracer->analysis->arena, struct Use, values->reads.count + values->all.count);
+    for (const Read *read = values->reads.items, *end = read + values->reads.count; read < end; read++) {
+        uses[++count] = (struct Use){read->instruction, first_use[read->value]};
+        first_use[read->value] = count;
+    }
+    for (ValueId id = values->first_result[0], end = values->first_phi[0]; id < end; id++) {
+        const Value *value = &values->all.items[id];
+        ValueId kept = value->kind == VALUE_MERGE ? value->previous : 0;
+        uses[++count] = (struct Use){value->site, first_use[kept]};
+        first_use[kept] = count;
+    }
 }
 
 void pointers_build(const Analysis *analysis, Pointers *pointers) {
@@ -266,10 +305,11 @@ void pointers_build(const Analysis *analysis, Pointers *pointers) {
                      true,
                      false,
                      NEW(analysis->arena, bool, analysis->values.all.count),
-                     NEW_RAW(analysis->arena, bool, code->count)};
+                     .is_involved = NEW_RAW(analysis->arena, bool, code->count)};
     for (size_t index = 0; index < code->count; index++)
-        tracer.is_involved[index] =
-            is_guarded(&code->items[index]) || count_top_operands(&tracer, &code->items[index]);
+        tracer.is_involved[index] = analysis->needed[index] && may_name_top(&tracer, &code->items[index]) &&
+                                    count_top_operands(&tracer, &code->items[index]);
+    link_uses(&tracer);
     while (tracer.changed && pointers->escape < 0) {
         tracer.changed = false;
         for (size_t i = 0; i < analysis->cfg.order.count && pointers->escape < 0; i++)

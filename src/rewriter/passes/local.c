@@ -51,6 +51,7 @@ static bool forward_load(FrameEdit *change, const FrameAccess *load) {
 }
 
 static void forward_stores(Rewriter *rewriter, Frame *frame) {
+    find_frame_contents(frame);
     Kernel saved = snapshot(rewriter);
     FrameEdit change = frame_edit_begin(rewriter, frame);
     change.failed = false; // it needs none of the scratch registers

@@ -24,7 +24,7 @@ static inline void add_holder(Site *site, ValueId id) {
     site->holder_count += is_new & can_hold(site->sweep, id);
 }
 
-static void add_operands(Site *site, int32_t index) {
+static inline void add_operands(Site *site, int32_t index) {
     const Values *values = site->sweep->values;
     EACH_READ (read, values, index)
         add_holder(site, read->value);
@@ -83,7 +83,8 @@ static bool remove_identity(Site *site, Copies *copies) {
     Sweep *sweep = site->sweep;
     ValueId copied = 0;
     for (unsigned i = site->holder_count; i-- > 0;) { // the oldest first, since it frees the longest chain
-        if (!stands_in_for(sweep, site->holders[i], site->result))
+        if (!may_stand_in_for(sweep->analysis, site->holders[i], site->result) ||
+            !stands_in_for(sweep, site->holders[i], site->result))
             continue;
         if (remove_in_favour_of(site, site->holders[i]))
             return true;
@@ -116,6 +117,8 @@ static Builder builder_for(const Site *site) {
 static void fold_constant(Site *site) {
     Sweep *sweep = site->sweep;
     Known known = sweep->analysis->known[site->result];
+    if (!has_readers_in_sight(sweep, site->result) && !site->direct_count)
+        return;
     Chain chain = find_chain(sweep, site->index, 0, 0);
     if (forward_constant(sweep, site->result, known.ones, known_mask(known) == UINT32_MAX)) {
         delete_chain(sweep, &chain, 0);
@@ -150,8 +153,22 @@ static void consider(Site *site, const Recipe *recipe, Shortcut *best) {
         *best = (Shortcut){chain, *recipe, builder};
 }
 
+// A recipe that reads the only operand frees nothing, so some other holder must have the result's bits.
+static bool has_other_source(const Site *site) {
+    const Analysis *analysis = site->sweep->analysis;
+    const Bits *bits = analysis->provenance[site->result];
+    if (site->direct_count != 1 || !bits)
+        return site->direct_count && site->holder_count > site->direct_count;
+    uint32_t variable = analysis->demanded[site->result] & ~known_mask(analysis->known[site->result]);
+    ValueId source = bits->at[__builtin_ctz(variable)] / 32;
+    bool found = false;
+    for (unsigned i = 1; i < site->holder_count; i++)
+        found |= (site->holders[i] == source) | (analysis->provenance[site->holders[i]] != NULL);
+    return found;
+}
+
 static void shorten_chain(Site *site) {
-    if (site->holder_count <= site->direct_count || find_chain(site->sweep, site->index, 0, 0).count == 1)
+    if (!has_other_source(site) || !has_chain(site->sweep, site->index))
         return;
     const Analysis *analysis = site->sweep->analysis;
     Goal goal;
@@ -167,10 +184,8 @@ static void shorten_chain(Site *site) {
         if (recipe_from_one(&goal, &holders[i], &recipe))
             consider(site, &recipe, &best);
     Picks picks[MAX_HOLDERS], zeros;
-    find_picks(&goal, NULL, &zeros);
-    for (unsigned i = 0; i < site->holder_count; i++)
-        find_picks(&goal, &holders[i], &picks[i]);
-    for (unsigned i = site->holder_count; i-- > 0;)
+    bool can_permute = find_picks(&goal, holders, site->holder_count, picks, &zeros);
+    for (unsigned i = site->holder_count; can_permute && i-- > 0;)
         for (unsigned j = 0; j <= i; j++)
             if (recipe_by_permuting(&picks[i], j < i ? &picks[j] : &zeros, &recipe))
                 consider(site, &recipe, &best);

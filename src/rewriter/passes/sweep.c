@@ -144,30 +144,19 @@ void make_holder(Sweep *sweep, ValueId id, Holder *holder) {
     bits_of(sweep->analysis, id, &holder->bits);
 }
 
-static inline Bit origin_of(const Analysis *analysis, ValueId id, unsigned position) {
-    if (analysis->provenance[id])
-        return analysis->provenance[id]->at[position];
-    Known known = analysis->known[id];
-    return known_mask(known) >> position & 1 ? known.ones >> position & 1 : 32 * id + position;
-}
-
 static uint32_t agreeing_bits(const Analysis *analysis, ValueId a, ValueId b) {
-    Bits of_a, of_b;
-    bits_of(analysis, a, &of_a);
-    bits_of(analysis, b, &of_b);
-    return bits_agree(&of_a, &of_b);
+    Bits own[2];
+    const Bits *of_a = analysis->provenance[a], *of_b = analysis->provenance[b];
+    if (!of_a)
+        bits_of(analysis, a, &own[0]);
+    if (!of_b)
+        bits_of(analysis, b, &own[1]);
+    return bits_agree(of_a ? of_a : &own[0], of_b ? of_b : &own[1]);
 }
 
 bool stands_in_for(Sweep *sweep, ValueId holder, ValueId id) {
     const Analysis *analysis = sweep->analysis;
     uint32_t demanded = analysis->demanded[id];
-    if (!demanded)
-        return true;
-    // Most differ at one end or the other.
-    unsigned low = (unsigned)__builtin_ctz(demanded), high = 31 - (unsigned)__builtin_clz(demanded);
-    if ((origin_of(analysis, holder, low) != origin_of(analysis, id, low)) |
-        (origin_of(analysis, holder, high) != origin_of(analysis, id, high)))
-        return false;
     return !(demanded & ~agreeing_bits(analysis, holder, id)) &&
            (!(demanded & ~analysis->demanded[holder]) || !is_disturbed(sweep, holder));
 }
@@ -210,19 +199,33 @@ static bool feeds_only(const Sweep *sweep, int32_t index, const Chain *chain, Va
     return true;
 }
 
+// False for most reads that cannot add to a chain, and without a branch.
+static inline bool may_add_to_chain(const Sweep *sweep, const Read *read, ValueId kept) {
+    return (value_of(sweep->analysis, read->value)->kind == VALUE_RESULT) & is_register(read->location) &
+           (read->value != kept) & has_readers_in_sight(sweep, read->value);
+}
+
 Chain find_chain(const Sweep *sweep, int32_t index, ValueId kept, ValueId also_kept) {
-    const Values *values = sweep->values;
     Chain chain = {{index}, 1};
-    for (unsigned member = 0; member < chain.count; member++) {
-        int32_t reader = chain.members[member];
-        EACH_READ (read, values, reader) {
-            const Value *value = &values->all.items[read->value];
-            if (chain.count < MAX_CHAIN && value->kind == VALUE_RESULT && is_register(value->location) &&
-                !in_chain(&chain, value->site) && feeds_only(sweep, value->site, &chain, kept, also_kept))
-                chain.members[chain.count++] = value->site;
+    for (unsigned member = 0; member < chain.count; member++)
+        EACH_READ (read, sweep->values, chain.members[member]) {
+            int32_t site = value_of(sweep->analysis, read->value)->site;
+            if (may_add_to_chain(sweep, read, kept) && chain.count < MAX_CHAIN && !in_chain(&chain, site) &&
+                feeds_only(sweep, site, &chain, kept, also_kept))
+                chain.members[chain.count++] = site;
         }
-    }
     return chain;
+}
+
+bool has_chain(const Sweep *sweep, int32_t index) {
+    EACH_READ (read, sweep->values, index) {
+        uint32_t use = sweep->first_use[read->value];
+        int32_t last_reader = use ? read_at(sweep, use)->instruction : index;
+        if (may_add_to_chain(sweep, read, 0) & ((last_reader == index) | sweep->edit.deleted[last_reader]) &&
+            feeds_only(sweep, value_of(sweep->analysis, read->value)->site, &(Chain){{index}, 1}, 0, 0))
+            return true;
+    }
+    return false;
 }
 
 void set_chain_gone(Sweep *sweep, const Chain *chain, unsigned first, bool gone) {
@@ -253,7 +256,10 @@ static bool tuple_is_at(Sweep *sweep, const Read *read, unsigned base, unsigned 
     for (unsigned part = 0; part < width; part++) {
         ValueId mine = read[(int)part - read->part].value,
                 there = value_before(sweep->values, read->instruction, base + part);
-        if (!can_hold(sweep, there) || !stands_in_for(sweep, there, mine))
+        const Value *value = value_of(sweep->analysis, there);
+        bool is_written = value->kind == VALUE_RESULT || value->kind == VALUE_MERGE;
+        if (!can_hold(sweep, there) || (is_written && !is_visited(sweep, value->site)) ||
+            !stands_in_for(sweep, there, mine))
             return false;
     }
     return true;

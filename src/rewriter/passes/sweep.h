@@ -37,15 +37,26 @@ static inline void sweep_enter(Sweep *sweep, int32_t index) {
 
 void disturb_results(Sweep *sweep, int32_t index);
 
-// False for a value that is not in a general register, or that the walk has yet to reach.
+// Of a value that the walk has passed.
 static inline bool can_hold(const Sweep *sweep, ValueId id) {
     const Value *value = value_of(sweep->analysis, id);
-    bool is_written = (value->kind == VALUE_RESULT) | (value->kind == VALUE_MERGE);
-    return (id != 0) & !value->gone & is_register(value->location) &
-           (!is_written | (position_of(sweep, is_written ? value->site : 0) <= sweep->position));
+    return (id != 0) & !value->gone & is_register(value->location);
 }
 
 void make_holder(Sweep *sweep, ValueId id, Holder *holder);
+
+// A quick test that most holders fail: the same bits are known, and a variable one could be the same.
+static inline bool may_stand_in_for(const Analysis *analysis, ValueId holder, ValueId id) {
+    Known a = analysis->known[holder], b = analysis->known[id];
+    uint32_t demanded = analysis->demanded[id], variable = demanded & ~known_mask(b);
+    if (((a.zeros ^ b.zeros) | (a.ones ^ b.ones)) & demanded)
+        return false;
+    if (!variable)
+        return true;
+    unsigned at = (unsigned)__builtin_ctz(variable);
+    const Bits *of_holder = analysis->provenance[holder], *of_id = analysis->provenance[id];
+    return (of_holder ? of_holder->at[at] : 32 * holder + at) == (of_id ? of_id->at[at] : 32 * id + at);
+}
 
 // Whether the holder can be relied on for the value's demanded bits, and for all of them.
 bool stands_in_for(Sweep *sweep, ValueId holder, ValueId id);
@@ -64,6 +75,8 @@ typedef struct {
 
 // What would be left without a reader if the instruction read only `kept` and `also_kept`, which may be 0.
 Chain find_chain(const Sweep *sweep, int32_t index, ValueId kept, ValueId also_kept);
+// Whether that chain, with nothing kept, has more than the instruction itself.
+bool has_chain(const Sweep *sweep, int32_t index);
 // Hides or shows the results of the members from `first` on, for value_before.
 void set_chain_gone(Sweep *sweep, const Chain *chain, unsigned first, bool gone);
 void delete_chain(Sweep *sweep, const Chain *chain, unsigned first);

@@ -73,15 +73,25 @@ static int pick_byte(const Goal *goal, unsigned byte, const Holder *holder) {
     return -1;
 }
 
-void find_picks(const Goal *goal, const Holder *holder, Picks *picks) {
-    static const Holder zero = {.trusted = UINT32_MAX};
-    picks->holder = holder;
-    picks->bytes = 0;
+static bool add_pick(Picks *picks, unsigned byte, int pick) {
+    picks->nibbles[byte] = (uint8_t)pick;
+    picks->bytes |= (unsigned)(pick >= 0) << byte;
+    return pick >= 0;
+}
+
+bool find_picks(const Goal *goal, const Holder *holders, unsigned count, Picks *picks, Picks *zeros) {
+    uint32_t not_zero = goal->demanded & ~bits_equal_to(&goal->bits, BIT_ZERO);
+    *zeros = (Picks){0};
+    for (unsigned i = 0; i < count; i++)
+        picks[i] = (Picks){.holder = &holders[i]};
     for (unsigned byte = 0; byte < 4; byte++) {
-        int pick = pick_byte(goal, byte, holder ? holder : &zero);
-        picks->nibbles[byte] = (uint8_t)pick;
-        picks->bytes |= (unsigned)(pick >= 0) << byte;
+        bool is_found = add_pick(zeros, byte, not_zero >> 8 * byte & 0xff ? -1 : 0);
+        for (unsigned i = 0; i < count; i++)
+            is_found |= add_pick(&picks[i], byte, pick_byte(goal, byte, &holders[i]));
+        if (!is_found)
+            return false;
     }
+    return true;
 }
 
 bool recipe_by_permuting(const Picks *first, const Picks *second, Recipe *recipe) {

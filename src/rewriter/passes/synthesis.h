@@ -37,7 +37,8 @@ typedef struct {
     uint8_t nibbles[4]; // the selector's, for those
 } Picks;
 
-void find_picks(const Goal *goal, const Holder *holder, Picks *picks);
+// For each of the holders, and for zeros. False when some byte can be had from none of them.
+bool find_picks(const Goal *goal, const Holder *holders, unsigned count, Picks *picks, Picks *zeros);
 bool recipe_by_permuting(const Picks *first, const Picks *second, Recipe *recipe);
 
 void build_recipe(Builder *builder, unsigned to, const Recipe *recipe);

@@ -258,6 +258,7 @@ static bool redirect_loads(Table *table, Frame *frame) {
 static bool consider_table(Rewriter *rewriter, Frame *frame, const FrameArray *array) {
     if (array->has_indexed_store)
         return false;
+    find_frame_contents(frame);
     const Costs *costs = costs_of(frame);
     Table table = {rewriter, costs, array, {0}, NULL};
     double saving = 0;
