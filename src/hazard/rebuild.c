@@ -1,23 +1,18 @@
 // Gathers what the steps of control_rebuild need to know of the code.
 #include "hazard/rebuild.h"
 
-enum { NO_LOCATION = LOCATION_COUNT };
-
-// What edits did to a block. When asynchronous instructions came, went or moved, the compiler's barriers may
-// no longer suit.
-enum { HAS_MARKS = 1, NEEDS_NEW_BARRIERS = 2 };
+enum { EDIT_MARKS = INSTRUCTION_EDITED | INSTRUCTION_AFTER_GAP };
 
 // A register that is last written before all that a block can reach is never overwritten from there on.
 typedef struct {
-    int32_t last_write[LOCATION_COUNT + 1];
+    int32_t last_write[LOCATION_COUNT];
     int32_t last_drain;       // counts as a write of every register
     int32_t *first_reachable; // by block
 } Overwrites;
 
 // Most instructions write two registers at most, and those take no branch here.
 static void note_writes(Overwrites *overwrites, const Timing *timing, int32_t index) {
-    static const Use none = {.location = NO_LOCATION};
-    const Use *first = timing->write_count ? timing->writes : &none;
+    const Use *first = timing->writes;
     overwrites->last_write[first->location] = index;
     overwrites->last_write[first[timing->write_count > 1].location] = index;
     for (unsigned i = 2; i < timing->write_count; i++)
@@ -39,13 +34,22 @@ static int32_t *find_first_reachable(Arena *arena, const Cfg *cfg) {
     return first;
 }
 
+static bool names_barrier(const Control *control) {
+    return (control->read_barrier & control->write_barrier) != NO_BARRIER;
+}
+
 static bool starts_events(const Timing *timing) {
     return timing->traits.asynchronous |
            ((timing->barriers[EVENT_READ] & timing->barriers[EVENT_WRITE]) != NO_BARRIER);
 }
 
 // Reads each instruction once, with few branches that depend on it.
-static void survey(Rebuild *rebuild, Overwrites *overwrites, uint8_t *edits) {
+static void survey(Rebuild *rebuild, Overwrites *overwrites, uint8_t *marks) {
+    static const Triggers by_role[] = {[ROLE_ARITHMETIC] = AT_ANY,
+                                       [ROLE_PLAIN] = AT_ANY,
+                                       [ROLE_FENCE] = AT_ANY | AT_FENCE,
+                                       [ROLE_DRAIN] = AT_ANY | AT_FENCE | AT_DRAIN,
+                                       [ROLE_EXPORT] = AT_ANY | AT_FENCE | AT_DRAIN};
     const Instruction *instruction = rebuild->kernel->code.items;
     const Timing *timing = rebuild->timings;
     const int32_t *block_of = rebuild->cfg->block_of;
@@ -53,26 +57,23 @@ static void survey(Rebuild *rebuild, Overwrites *overwrites, uint8_t *edits) {
     uint8_t *old_stalls = rebuild->old_stalls;
     int32_t *starter = rebuild->starters.items, count = (int32_t)rebuild->kernel->code.count;
     for (int32_t index = 0; index < count; index++, instruction++, timing++) {
-        bool starts = starts_events(timing), edited = instruction->marks & INSTRUCTION_EDITED;
-        Triggers own = AT_ANY | (Triggers)instruction->control.wait_mask << OLD_WAITS_SHIFT |
-                       predicate_triggers(timing->write_filter) | !edited * AT_UNEDITED |
-                       (timing->traits.role >= ROLE_FENCE) * AT_FENCE | starts * STARTS_EVENTS;
-        if (timing->traits.role >= ROLE_DRAIN) {
-            own |= AT_DRAIN;
+        Triggers own = by_role[timing->traits.role] |
+                       (Triggers)instruction->control.wait_mask << OLD_WAITS_SHIFT |
+                       predicate_triggers(timing->write_filter) |
+                       (~instruction->marks & INSTRUCTION_EDITED) * (AT_UNEDITED / INSTRUCTION_EDITED);
+        if (own & AT_DRAIN)
             overwrites->last_drain = index;
-        }
         if (timing->counted_barrier != NO_BARRIER) {
             own |= TESTS_COUNT;
             rebuild->counted_barriers |= barrier_bit(timing->counted_barrier);
         }
         triggers[index] = own;
         *starter = index;
-        starter += starts | timing->traits.commits_group;
+        starter += timing->traits.asynchronous | timing->traits.commits_group |
+                   names_barrier(&instruction->control) | (timing->barriers[EVENT_WRITE] == UNIT_COUNTER);
         note_writes(overwrites, timing, index);
         old_stalls[index] = timing->stall;
-        edits[block_of[index]] |=
-            is_marked(instruction) * HAS_MARKS |
-            (edited & (timing->traits.asynchronous | has_barrier(instruction->control))) * NEEDS_NEW_BARRIERS;
+        marks[block_of[index]] |= instruction->marks;
     }
     rebuild->starters.count = starter - rebuild->starters.items;
 }
@@ -94,8 +95,9 @@ static void describe_events(Rebuild *rebuild, const Overwrites *overwrites, int3
                                                .writes = written[kind]};
     rebuild->events[index][EVENT_WRITE].awaited =
         rebuild->kernel->code.items[index].marks & INSTRUCTION_AWAITED && timing->write_count;
-    if (timing->traits.role >= ROLE_FENCE)
-        rebuild->fence_barriers |= barriers_set(timing) | timing->traits.commits_group;
+    rebuild->fence_barriers |=
+        (barriers_set(timing) | timing->traits.commits_group) * (timing->traits.role >= ROLE_FENCE);
+    rebuild->triggers[index] |= starts_events(timing) * STARTS_EVENTS;
 }
 
 static void release_barriers(Rebuild *rebuild, int32_t index) {
@@ -115,47 +117,63 @@ static void prepare_new_fence(Rebuild *rebuild, int32_t index) {
         rebuild->events[index][EVENT_WRITE].awaited = true;
 }
 
-static void prepare_starter(Rebuild *rebuild, int32_t index) {
+// Whether asynchronous instructions came, went or moved, so that the compiler's barriers may no longer suit.
+static bool needs_new_barriers(const Rebuild *rebuild, const int32_t *starter, const int32_t *end) {
+    for (; starter < end; starter++) {
+        const Instruction *instruction = &rebuild->kernel->code.items[*starter];
+        if (instruction->marks & INSTRUCTION_EDITED &&
+            (rebuild->timings[*starter].traits.asynchronous || names_barrier(&instruction->control)))
+            return true;
+    }
+    return false;
+}
+
+static void prepare_starter(Rebuild *rebuild, int32_t index, bool release) {
     const Instruction *instruction = &rebuild->kernel->code.items[index];
     const Timing *timing = &rebuild->timings[index];
-    if (timing->traits.role < ROLE_FENCE)
+    if (timing->traits.role < ROLE_FENCE && release)
         release_barriers(rebuild, index);
-    else if (instruction->marks & INSTRUCTION_EDITED && !has_barrier(instruction->control))
+    else if (timing->traits.role >= ROLE_FENCE && instruction->marks & INSTRUCTION_EDITED &&
+             !names_barrier(&instruction->control))
         prepare_new_fence(rebuild, index);
     rebuild->triggers[index] =
         (rebuild->triggers[index] & ~STARTS_EVENTS) | starts_events(timing) * STARTS_EVENTS;
 }
 
-static void prepare_changed_blocks(Rebuild *rebuild, const uint8_t *edits) {
-    const int32_t *block_of = rebuild->cfg->block_of;
-    VEC_EACH (index, &rebuild->starters) {
-        const Traits *traits = &rebuild->timings[*index].traits;
-        if (edits[block_of[*index]] & NEEDS_NEW_BARRIERS || traits->role >= ROLE_FENCE)
-            prepare_starter(rebuild, *index);
-    }
-    const bool *changed = rebuild->changed;
-    Timing *timing = rebuild->timings;
-    for (int32_t index = 0, count = (int32_t)rebuild->kernel->code.count; index < count; index++, timing++) {
-        timing->waits = timing->listed_waits | timing->waits * !changed[block_of[index]];
+// `starter` is the block's first or an earlier one. Returns the first after the block.
+static const int32_t *prepare_block(Rebuild *rebuild, const Block *block, const int32_t *starter) {
+    const int32_t *last = rebuild->starters.items + rebuild->starters.count;
+    while (starter < last && *starter < block->first)
+        starter++;
+    const int32_t *end = starter;
+    while (end < last && *end < block->end)
+        end++;
+    bool release = needs_new_barriers(rebuild, starter, end);
+    for (; starter < end; starter++)
+        prepare_starter(rebuild, *starter, release);
+    for (int32_t index = block->first; index < block->end; index++) {
+        Timing *timing = &rebuild->timings[index];
+        timing->waits = timing->listed_waits;
         // The count was for other loads. It comes down again as far as their readers need.
-        if (timing->counted_barrier < SCOREBOARD_BARRIERS && edits[block_of[index]] & NEEDS_NEW_BARRIERS &&
+        if (timing->counted_barrier < SCOREBOARD_BARRIERS && release &&
             rebuild->triggers[index] & AT_UNEDITED &&
             !(barrier_bit(timing->counted_barrier) & rebuild->fence_barriers))
             timing->count_left = MAX_COUNT;
     }
+    return end;
 }
 
-static void survey_blocks(Rebuild *rebuild, const uint8_t *edits) {
+static void survey_blocks(Rebuild *rebuild, const uint8_t *marks) {
     const Kernel *kernel = rebuild->kernel;
     const Block *block = rebuild->cfg->blocks.items;
     size_t last = rebuild->cfg->blocks.count - 1;
     for (size_t number = 0; number < last; number++, block++) {
         rebuild->triggers[block->end - 1] |= (block[1].loop_depth > block->loop_depth) * AT_FENCE;
-        rebuild->changed[number] = edits[number];
+        rebuild->changed[number] = marks[number] & EDIT_MARKS;
         if (kernel->code.items[block->end].marks & INSTRUCTION_AFTER_GAP)
             rebuild->changed[number] = block_changed(kernel, block);
     }
-    rebuild->changed[last] = edits[last];
+    rebuild->changed[last] = marks[last] & EDIT_MARKS;
 }
 
 Rebuild begin_rebuild(Arena *arena, Kernel *kernel, const Cfg *cfg) {
@@ -172,12 +190,14 @@ Rebuild begin_rebuild(Arena *arena, Kernel *kernel, const Cfg *cfg) {
                        .texture_waits = NEW(arena, uint8_t, count)};
     Overwrites overwrites = {.last_drain = -1, .first_reachable = find_first_reachable(arena, cfg)};
     memset(overwrites.last_write, 0xff, sizeof overwrites.last_write);
-    uint8_t *edits = NEW(arena, uint8_t, cfg->blocks.count);
-    survey(&rebuild, &overwrites, edits);
-    survey_blocks(&rebuild, edits);
+    uint8_t *marks = NEW(arena, uint8_t, cfg->blocks.count); // the union of each block's
+    survey(&rebuild, &overwrites, marks);
+    survey_blocks(&rebuild, marks);
     VEC_EACH (index, &rebuild.starters)
         describe_events(&rebuild, &overwrites, *index);
-    if (kernel->arch->family >= FAMILY_MAXWELL)
-        prepare_changed_blocks(&rebuild, edits);
+    const int32_t *starter = rebuild.starters.items;
+    for (size_t number = 0; number < cfg->blocks.count && kernel->arch->family >= FAMILY_MAXWELL; number++)
+        if (rebuild.changed[number])
+            starter = prepare_block(&rebuild, &cfg->blocks.items[number], starter);
     return rebuild;
 }

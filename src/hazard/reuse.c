@@ -4,6 +4,8 @@
 enum { REUSE_WINDOW = 8, REUSE_SLOTS = 7 };
 
 static const Operand *operand_in_slot(const Instruction *instruction, unsigned slot) {
+    if (!instruction->form || !(instruction->form->reuse_mask & slot))
+        return NULL;
     for (unsigned i = 0; i < instruction->operand_count; i++)
         if (instruction->form->operands[i]->reuse & slot && instruction->operands[i].kind == OPERAND_REGISTER)
             return &instruction->operands[i];
@@ -17,7 +19,8 @@ Reuse follow_reuse(const Kernel *kernel, const Timing *timings, int32_t index, i
     for (int32_t next = index + 1; reuse.reg != RZ && next < end; next++) {
         const Timing *previous = &timings[next - 1];
         for (unsigned i = 0; i < kept->width; i++)
-            if (uses_location(previous->writes, previous->write_count, reuse.reg + i))
+            if (previous->write_filter & location_filter(reuse.reg + i) &&
+                uses_location(previous->writes, previous->write_count, reuse.reg + i))
                 reuse.writer = next - 1;
         const Operand *operand = operand_in_slot(&kernel->code.items[next], slot);
         if (operand && operand->reg != RZ) {
