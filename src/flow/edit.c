@@ -147,9 +147,10 @@ static int32_t place_insertions(Plan *plan, const Slots *slots, int32_t slot, in
 static void add_run(Edit *edit, Plan *plan, Run run) {
     if (run.first == run.end)
         return;
-    Run *last = plan->runs.count ? &plan->runs.items[plan->runs.count - 1] : NULL;
-    if (last && last->end == run.first && last->shift == run.shift)
-        last->end = run.end;
+    Run *runs = plan->runs.items;
+    size_t count = plan->runs.count;
+    if (count && runs[count - 1].end == run.first && runs[count - 1].shift == run.shift)
+        runs[count - 1].end = run.end;
     else
         VEC_PUSH(edit->arena, &plan->runs, run);
 }

@@ -33,7 +33,8 @@ void edit_delete(Edit *edit, int32_t index);
 void edit_insert_before(Edit *edit, int32_t index, const Instruction *instruction);
 void edit_insert_after(Edit *edit, int32_t index, const Instruction *instruction);
 
-// Rebuilds the list, moves every label and sets the marks. Returns whether anything changed.
+// Rebuilds the list, in place if it fits, moves every label and sets the marks. Returns whether anything
+// changed.
 bool edit_commit(Edit *edit);
 
 // After the commit, fits the old code's graph to the new. False, with the graph spoilt, when its shape

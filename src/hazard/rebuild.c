@@ -10,7 +10,8 @@ typedef struct {
     int32_t *first_reachable; // by block
 } Overwrites;
 
-// Most instructions write two registers at most, and those take no branch here.
+// Most instructions write two registers at most, and those take no branch here. One that writes none
+// has an unused entry in that place.
 static void note_writes(Overwrites *overwrites, const Timing *timing, int32_t index) {
     const Use *first = timing->writes;
     overwrites->last_write[first->location] = index;

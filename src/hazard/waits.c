@@ -485,13 +485,14 @@ bool place_waits(Rebuild *rebuild, bool *complete, Error *error) {
     const Cfg *cfg = rebuild->cfg;
     size_t blocks = cfg->blocks.count;
     size_t limit = LEAST_EFFORT_LIMIT + EFFORT_LIMIT * rebuild->kernel->code.count;
-    Placer placer = {rebuild,
-                     .flights = {NEW_RAW(rebuild->arena, Flight, USUAL_IN_FLIGHT), 0, USUAL_IN_FLIGHT},
-                     .at_entry = NEW(rebuild->arena, Flights, blocks),
-                     .dirty = memset(NEW_RAW(rebuild->arena, bool, blocks), true, blocks),
-                     .dirty_count = cfg->order.count,
-                     .complete = true,
-                     .stuck = -1};
+    Placer placer = {
+        rebuild,
+        .flights = {NEW_RAW(rebuild->arena, Flight, USUAL_IN_FLIGHT), .capacity = USUAL_IN_FLIGHT},
+        .at_entry = NEW(rebuild->arena, Flights, blocks),
+        .dirty = memset(NEW_RAW(rebuild->arena, bool, blocks), true, blocks),
+        .dirty_count = cfg->order.count,
+        .complete = true,
+        .stuck = -1};
     for (bool visited = true; visited && placer.effort <= limit;) {
         visited = placer.dirty_count;
         placer.effort += blocks / 16;
