@@ -17,33 +17,41 @@ static bool has_stack_pointer(const Analysis *analysis) {
     return false;
 }
 
-// Gives each instruction its summary and its operation, whose inputs have yet to be named.
-static void gather_summaries(Analysis *analysis, int32_t *traced, uint32_t *traced_before) {
+// Gives each instruction its summary and its operation, whose inputs have yet to be named. Returns the flags
+// that some summary has.
+static unsigned gather_summaries(Analysis *analysis, int32_t *traced, uint32_t *traced_before) {
     const Kernel *kernel = analysis->kernel;
-    int32_t count = (int32_t)kernel->code.count;
+    size_t count = kernel->code.count;
     const Summary **summaries = analysis->summaries = NEW_RAW(analysis->arena, const Summary *, count);
     Operation *operations = analysis->operations = NEW_RAW(analysis->arena, Operation, count);
-    bool *fixed = analysis->fixed = NEW_RAW(analysis->arena, bool, count), has_ordered_access = false;
-    const ValueId *first_result = analysis->values.first_result;
+    bool *fixed = analysis->fixed = NEW_RAW(analysis->arena, bool, count);
     uint32_t traced_count = 0;
-    for (int32_t index = 0; index < count; index++) {
-        const Instruction *instruction = &kernel->code.items[index];
-        const Summary *summary = summaries[index] = summary_of(kernel, index);
-        operations[index] = summary->operation;
-        // With no result at all it is there for its timing, or to work round the hardware.
-        fixed[index] = summary->has_effect | (first_result[index] == first_result[index + 1]) |
-                       !!(instruction->marks & (INSTRUCTION_PINNED | INSTRUCTION_RELOCATED)) |
-                       (instruction->target != NO_TARGET);
-        has_ordered_access |= summary->is_ordered;
+    unsigned flags = 0;
+    const Instruction *instruction = kernel->code.items;
+    for (size_t index = 0; index < count; index++, instruction++) {
+        const Summary *summary = instruction->memo ? instruction->memo->operation : NULL;
+        summaries[index] = summary = summary ? summary : summary_build(kernel, (int32_t)index);
+        flags |= summary->flags;
         traced_before[index] = traced_count;
-        traced[traced_count] = index;
+        traced[traced_count] = (int32_t)index;
         traced_count += summary->is_traced;
+        fixed[index] = (summary->flags & SUMMARY_FIXED) |
+                       (instruction->marks & (INSTRUCTION_PINNED | INSTRUCTION_RELOCATED)) |
+                       (instruction->target - NO_TARGET);
+        operations[index] = summary->operation;
     }
     traced_before[count] = traced_count;
-    analysis->has_ordered_access = has_ordered_access;
     VEC_EACH (block, &analysis->cfg.blocks)
         if (!block->reachable)
             memset(operations + block->first, 0, (size_t)(block->end - block->first) * sizeof(Operation));
+    return flags;
+}
+
+static bool has_calls(const Kernel *kernel, const Cfg *cfg) {
+    VEC_EACH (block, &cfg->blocks)
+        if (leaves_section(kernel, block->end - 1))
+            return true;
+    return false;
 }
 
 bool analysis_build(Arena *arena, Kernel *kernel, const Cfg *cfg, Analysis *analysis, Error *error) {
@@ -52,15 +60,16 @@ bool analysis_build(Arena *arena, Kernel *kernel, const Cfg *cfg, Analysis *anal
     if (analysis->cfg.blocks.count > FIRST_BANK_WORD / LOCATION_COUNT / 2)
         return FAIL(error, SASSFIX_TOO_LARGE, "its %zu basic blocks are past the analysis limit of %d",
                     analysis->cfg.blocks.count, FIRST_BANK_WORD / LOCATION_COUNT / 2);
-    values_build(arena, kernel, &analysis->cfg, &analysis->values);
-    if (analysis->values.all.count >= FIRST_BANK_WORD)
-        return FAIL(error, SASSFIX_TOO_LARGE, "it defines more values than the analysis can number");
     int32_t *traced = NEW_RAW(arena, int32_t, kernel->code.count);
     uint32_t *traced_before = NEW_RAW(arena, uint32_t, kernel->code.count + 1);
-    gather_summaries(analysis, traced, traced_before);
+    unsigned flags = gather_summaries(analysis, traced, traced_before);
+    values_build(arena, kernel, &analysis->cfg, flags & SUMMARY_MAY_LEAVE && has_calls(kernel, cfg),
+                 &analysis->values);
+    if (analysis->values.all.count >= FIRST_BANK_WORD)
+        return FAIL(error, SASSFIX_TOO_LARGE, "it defines more values than the analysis can number");
     find_provenance(analysis, traced, traced_before);
     analysis->has_stack_pointer = has_stack_pointer(analysis);
-    find_demand(analysis);
+    find_demand(analysis, flags & SUMMARY_ORDERED);
     return true;
 }
 

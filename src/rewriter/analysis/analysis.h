@@ -26,9 +26,8 @@ typedef struct {
     uint32_t *demanded;
     bool *flows_on; // into a demanded phi or merge, so its readers are not all in sight
     // By instruction.
-    bool *needed; // it has an effect or a demanded result
-    bool *fixed;  // needed whatever becomes of its results
-    bool has_ordered_access;
+    bool *needed;           // it has an effect or a demanded result
+    bool *fixed;            // needed whatever becomes of its results
     bool has_stack_pointer; // R1 is the stack pointer, and so is kept and never reused
 } Analysis;
 
@@ -57,4 +56,4 @@ uint32_t bits_equal_to(const Bits *bits, Bit origin);
 ValueId copied_value(const Analysis *analysis, ValueId id);
 
 // Demand (demand.c).
-void find_demand(Analysis *analysis);
+void find_demand(Analysis *analysis, bool has_ordered_access);

@@ -74,13 +74,25 @@ static void walk_instructions(Demand *state, size_t first, size_t end) {
     const uint32_t *first_read = analysis->values.first_read;
     const Read *all_reads = analysis->values.reads.items;
     const Summary *const *summaries = analysis->summaries;
+    const Value *all = analysis->values.all.items;
     const bool *fixed = analysis->fixed;
     uint32_t *demanded = state->demanded;
     for (size_t index = end; index-- > first;) {
         const Summary *summary = summaries[index];
         ValueId id = first_result[index], results = first_result[index + 1] - id;
-        uint32_t wanted = demanded[results ? id : 0] | -(uint32_t)fixed[index];
-        if (results > 1 || !summary->is_usual || !wanted || (wanted | summary->irrelevant) != UINT32_MAX) {
+        uint32_t wanted = demanded[id & -results];
+        if (results == 2) {
+            // A merge passes its demand on. With another result, only whether it is demanded matters.
+            const Value *second = &all[id + 1];
+            uint32_t merged = demanded[id + 1] & -(uint32_t)(second->kind == VALUE_MERGE);
+            demanded[second->previous] |= merged;
+            wanted = demanded[id] |= merged;
+            state->flows_on[id] |= merged != 0;
+            state->flows_on[second->previous] |= merged != 0;
+            wanted |= -(uint32_t)(demanded[id + 1] != merged);
+        }
+        wanted |= -(uint32_t)fixed[index];
+        if (results > 2 || !summary->is_usual || !wanted || (wanted | summary->irrelevant) != UINT32_MAX) {
             demand_unusual_instruction(state, (int32_t)index);
             continue;
         }
@@ -134,7 +146,7 @@ static void fix_readers_of_ordered_accesses(Analysis *analysis) {
     VEC_EACH (read, &analysis->values.reads) {
         const Value *value = value_of(analysis, read->value);
         if ((value->kind == VALUE_RESULT || value->kind == VALUE_MERGE) &&
-            analysis->summaries[value->site]->is_ordered)
+            analysis->summaries[value->site]->flags & SUMMARY_ORDERED)
             analysis->fixed[read->instruction] = true;
     }
 }
@@ -150,7 +162,7 @@ static void fix_writers_of_stack_pointer(Analysis *analysis) {
     }
 }
 
-void find_demand(Analysis *analysis) {
+void find_demand(Analysis *analysis, bool has_ordered_access) {
     const Values *values = &analysis->values;
     analysis->demanded = NEW(analysis->arena, uint32_t, values->all.count);
     analysis->flows_on = NEW(analysis->arena, bool, values->all.count);
@@ -159,7 +171,7 @@ void find_demand(Analysis *analysis) {
     VEC_EACH (block, &analysis->cfg.blocks)
         if (!block->reachable)
             memset(analysis->needed + block->first, false, (size_t)(block->end - block->first));
-    if (analysis->has_ordered_access)
+    if (has_ordered_access)
         fix_readers_of_ordered_accesses(analysis);
     if (analysis->has_stack_pointer)
         fix_writers_of_stack_pointer(analysis);

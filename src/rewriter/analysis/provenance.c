@@ -82,10 +82,15 @@ typedef struct {
     Analysis *analysis;
     // By value: a filter of the other values that it copies bits of. Few meet, so it saves comparing bits.
     uint64_t *sources;
+    bool *is_constant; // by value
 } Tracer;
 
 static uint64_t sources_of(const Tracer *tracer, ValueId id) {
     return tracer->sources[is_bank_word(id) ? 0 : id] | UINT64_C(1) << id % 64;
+}
+
+static void note_constant(const Tracer *tracer, ValueId id) {
+    tracer->is_constant[id] = known_mask(tracer->analysis->known[id]) == UINT32_MAX;
 }
 
 // The bits are for the caller to fill.
@@ -301,23 +306,20 @@ static inline void trace_merge(const Tracer *tracer, ValueId id) {
     record(tracer, id, &bits, sources);
 }
 
-static const Operation *name_inputs(Analysis *analysis, int32_t index) {
+static const Operation *name_inputs(const Tracer *tracer, int32_t index) {
+    Analysis *analysis = tracer->analysis;
     const Summary *summary = analysis->summaries[index];
     const Read *reads = reads_of(&analysis->values, index);
     Operation *operation = &analysis->operations[index];
-    bool reads_constant = false;
+    // This also looks at some of the next instruction's reads, which costs less than counting.
+    bool may_read_constant = reads + USUAL_READS < reads_of(&analysis->values, index + 1);
     for (unsigned i = 0; i < USUAL_READS; i++)
-        reads_constant |= known_mask(analysis->known[reads[i].value]) == UINT32_MAX;
-    // That looked at some of the next instruction's reads, or not at all of this one's.
-    if (reads_constant | (reads + USUAL_READS < reads_of(&analysis->values, index + 1))) {
-        reads_constant = false;
-        EACH_READ (read, &analysis->values, index)
-            reads_constant |= known_mask(analysis->known[read->value]) == UINT32_MAX;
-        if (reads_constant && summary->uses_constants) {
-            summary = analysis->summaries[index] =
-                summary_with_constants(analysis->arena, &analysis->values, analysis->known, index);
-            *operation = summary->operation;
-        }
+        may_read_constant |= tracer->is_constant[reads[i].value];
+    if (may_read_constant && summary->flags & SUMMARY_USES_CONSTANTS &&
+        reads_marked(&analysis->values, index, tracer->is_constant)) {
+        summary = analysis->summaries[index] =
+            summary_with_constants(analysis->arena, &analysis->values, analysis->known, index);
+        *operation = summary->operation;
     }
     for (unsigned i = 0; i < MAX_INPUTS; i++)
         operation->inputs[i].value = summary->operation.inputs[i].value |
@@ -327,7 +329,7 @@ static const Operation *name_inputs(Analysis *analysis, int32_t index) {
 
 static void trace_instruction(const Tracer *tracer, int32_t index) {
     const Values *values = &tracer->analysis->values;
-    const Operation *operation = name_inputs(tracer->analysis, index);
+    const Operation *operation = name_inputs(tracer, index);
     ValueId result = register_result(values, index);
     if (!result)
         return;
@@ -339,12 +341,14 @@ static void trace_instruction(const Tracer *tracer, int32_t index) {
                    result);
     else
         trace_result(tracer, operation, result);
+    note_constant(tracer, result);
     for (ValueId id = result + 1; id < values->first_result[index + 1]; id++) {
         const Value *value = &values->all.items[id];
         if (value->is_read)
             trace_merge(tracer, id);
         else if (value->kind == VALUE_RESULT && operation->kind == OPERATION_PAIR)
             trace_copy(tracer, &operation->inputs[value->part], id);
+        note_constant(tracer, id);
     }
 }
 
@@ -372,6 +376,7 @@ static inline uint64_t trace_phi(const Tracer *tracer, PhiInputs inputs, ValueId
         sources &= sources_of(tracer, input);
     }
     known[phi] = common;
+    note_constant(tracer, phi);
     return sources;
 }
 
@@ -418,7 +423,7 @@ void find_provenance(Analysis *analysis, const int32_t *traced, const uint32_t *
     size_t count = analysis->values.all.count;
     analysis->known = NEW(analysis->arena, Known, count);
     analysis->provenance = NEW(analysis->arena, const Bits *, count);
-    Tracer tracer = {analysis, NEW(analysis->arena, uint64_t, count)};
+    Tracer tracer = {analysis, NEW(analysis->arena, uint64_t, count), NEW(analysis->arena, bool, count)};
     trace_blocks(&tracer, traced, traced_before);
     // That assumed nothing of what loops carry. If their ends turn out to clear high bits, go once more.
     if (!loops_clear_high_bits(&tracer))

@@ -1,22 +1,32 @@
 #include "rewriter/analysis/summary.h"
 
+#include "flow/transfer.h"
 #include "rewriter/target/memory.h"
 #include "rewriter/target/sensitivity.h"
 
-static bool is_ordered_access(const Instruction *instruction) {
+static unsigned flags_of(const Instruction *instruction, const Memo *memo) {
+    // With no result at all it is there for its timing, or to work round the hardware.
+    if (is_pure(instruction))
+        return memo->write_count ? 0 : SUMMARY_FIXED;
     MemoryAccess access;
     Unit unit = instruction->form->unit;
-    return unit == UNIT_ATOMIC ||
-           (unit == UNIT_LOAD && describe_access(instruction, &access) && !access.is_weak);
+    bool is_ordered = unit == UNIT_ATOMIC ||
+                      (unit == UNIT_LOAD && describe_access(instruction, &access) && !access.is_weak);
+    Transfer transfer = may_transfer(instruction) ? transfer_of(instruction) : TRANSFER_NONE;
+    return (memo->write_count && has_no_effect(instruction) ? 0 : SUMMARY_FIXED) |
+           (is_ordered ? SUMMARY_ORDERED : 0) |
+           (transfer == TRANSFER_EXTERNAL_CALL || transfer == TRANSFER_RETURN ? SUMMARY_MAY_LEAVE : 0);
 }
 
 static void add_demands(const Memo *memo, Summary *summary) {
     const Operation *operation = &summary->operation;
     bool is_described =
         operation->drops_bits && (operation->kind == OPERATION_OTHER || operation->result_width == 32);
-    summary->is_usual =
-        memo->read_count <= USUAL_READS && !(is_described && memo->write_count &&
-                                             memo->accesses[memo->read_count].location >= LOCATION_PREDICATE);
+    // A carry, a predicate or an upper word depends on the inputs in ways that are not described.
+    bool has_other_result =
+        (memo->write_count > 1 && is_described) ||
+        (memo->write_count && memo->accesses[memo->read_count].location >= LOCATION_PREDICATE);
+    summary->is_usual = memo->read_count <= USUAL_READS && !(operation->input_count && has_other_result);
     summary->irrelevant = operation->input_count ? 0 : UINT32_MAX;
     for (unsigned i = 0; i < USUAL_READS; i++)
         summary->demands[i] = -(uint32_t)(i < memo->read_count);
@@ -35,15 +45,15 @@ static void separate_reads(Summary *summary) {
 }
 
 #define ALL_BITS_IF(condition) ((condition) ? UINT32_MAX : 0)
-#define OPAQUE(effect, reads)                                                                                \
+#define OPAQUE(flag, reads)                                                                                  \
     {                                                                                                        \
-        .has_effect = (effect), .is_usual = (reads) <= USUAL_READS,                                          \
+        .flags = (flag), .is_usual = (reads) <= USUAL_READS,                                                 \
         .demands = {ALL_BITS_IF((reads) > 0), ALL_BITS_IF((reads) > 1), ALL_BITS_IF((reads) > 2),            \
                     ALL_BITS_IF((reads) > 3)},                                                               \
         .irrelevant = UINT32_MAX, .operation.result_width = 32                                               \
     }
 #define OPAQUE_WITH(reads)                                                                                   \
-    { OPAQUE(false, reads), OPAQUE(true, reads) }
+    { OPAQUE(0, reads), OPAQUE(SUMMARY_FIXED, reads) }
 
 static const Summary *summarise(Arena *arena, const Kernel *kernel, int32_t index, const Read *reads,
                                 const Known *known) {
@@ -54,13 +64,15 @@ static const Summary *summarise(Arena *arena, const Kernel *kernel, int32_t inde
     const Memo *memo = memo_of(kernel, index);
     Operation operation;
     bool uses_constants = describe_operation(kernel, index, reads, known, &operation),
-         has_effect = !has_no_effect(instruction), is_ordered = is_ordered_access(instruction),
          is_traced = uses_constants | (operation.kind != OPERATION_OTHER) | (operation.input_count > 0) |
                      (operation.result_width < 32);
-    if (!(is_traced | is_ordered))
-        return &opaque[MIN(memo->read_count, USUAL_READS + 1)][has_effect];
+    unsigned flags = flags_of(instruction, memo) | (uses_constants ? SUMMARY_USES_CONSTANTS : 0);
+    if (!is_traced && flags <= SUMMARY_FIXED)
+        return &opaque[MIN(memo->read_count, USUAL_READS + 1)][flags];
     Summary *summary = NEW_RAW(arena, Summary, 1);
-    *summary = (Summary){has_effect, is_ordered, is_traced, uses_constants, .operation = operation};
+    summary->flags = (uint8_t)flags;
+    summary->is_traced = is_traced;
+    summary->operation = operation;
     add_demands(memo, summary);
     separate_reads(summary);
     return summary;

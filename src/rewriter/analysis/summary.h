@@ -3,18 +3,23 @@
 
 #include "rewriter/target/operation.h"
 
+enum {
+    SUMMARY_FIXED = 1,          // it is needed whatever becomes of its results
+    SUMMARY_ORDERED = 2,        // it is an atomic or an ordered load
+    SUMMARY_MAY_LEAVE = 4,      // it returns, or calls another section
+    SUMMARY_USES_CONSTANTS = 8, // its operation may be different when a register holds a constant
+};
+
 typedef struct OperationMemo {
-    bool has_effect;     // something comes of it besides its register and predicate results
-    bool is_ordered;     // it is an atomic or an ordered load
-    bool is_traced;      // something can be known of its results, or its operation has inputs
-    bool uses_constants; // its operation is different when a register holds a constant
+    uint8_t flags;
+    bool is_traced; // something can be known of its results, or its operation has inputs
+    // Its reads are few, and `demands` has the bits of each that matter when all of its results do.
+    bool is_usual;
     // Where is_read[i] is -1, input i is the instruction's read number reads[i], and has no value here.
     int8_t is_read[MAX_INPUTS];
     uint8_t reads[MAX_INPUTS];
-    // Its reads are few, and `demands` has the bits of each that matter when its only result does.
-    bool is_usual;
     uint32_t demands[USUAL_READS];
-    uint32_t irrelevant; // all set if that holds whichever bits of the result matter; else all of them must
+    uint32_t irrelevant; // all set if `demands` holds even when only some bits of the result matter
     Operation operation;
 } Summary;
 

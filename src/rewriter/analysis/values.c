@@ -3,7 +3,6 @@
 #include <assert.h>
 
 #include "base/bits.h"
-#include "flow/transfer.h"
 
 enum { MAX_STEPS_BACK = 4 };
 
@@ -57,10 +56,10 @@ static inline void list_result(Writes *writes, int32_t index, Access access, uns
 }
 
 // Room for these, and for the usual instruction at each place from `index` on.
-static void make_room(Numbering *numbering, int32_t index, size_t reads, size_t results) {
+static inline void make_room(Numbering *numbering, int32_t index, size_t reads, size_t results) {
     Values *values = numbering->values;
     size_t rest = values->kernel->code.count - (size_t)index + 1;
-    VEC_RESERVE(numbering->arena, &values->reads, reads + USUAL_READS * rest);
+    VEC_RESERVE(numbering->arena, &values->reads, reads + PADDED_ACCESSES + USUAL_READS * rest);
     VEC_RESERVE(numbering->arena, &values->all, 2 * (results + rest));
 }
 
@@ -69,7 +68,9 @@ static inline void list_instruction(Numbering *numbering, int32_t index, const A
     Values *values = numbering->values;
     make_room(numbering, index, read_count, write_count);
     Read *reads = values->reads.items + values->reads.count;
-    for (unsigned i = 0; i < read_count; i++)
+    for (unsigned i = 0; i < PADDED_ACCESSES; i++)
+        list_read(numbering, index, accesses + i, reads + i);
+    for (unsigned i = PADDED_ACCESSES; i < read_count; i++)
         list_read(numbering, index, accesses + i, reads + i);
     values->reads.count += read_count;
     Value *all = values->all.items;
@@ -122,7 +123,7 @@ static int32_t list_usual_instructions(Numbering *numbering, int32_t index, int3
 // A call to another section reads and writes every register that the code names.
 static void list_call(Numbering *numbering, int32_t index) {
     const Values *values = numbering->values;
-    Access everything[2 * LOCATION_COUNT];
+    Access everything[2 * LOCATION_COUNT] = {0};
     for (unsigned slot = 0; slot < values->slot_count; slot++)
         everything[slot] = everything[values->slot_count + slot] =
             (Access){values->location_of[slot], IMPLICIT_OPERAND, 0};
@@ -421,26 +422,19 @@ static void find_read_phis(const Numbering *numbering) {
         first[block] = most = MAX(most, first[block]);
 }
 
-static bool has_calls(const Kernel *kernel, const Cfg *cfg) {
-    VEC_EACH (block, &cfg->blocks)
-        if (may_transfer(&kernel->code.items[block->end - 1]) && leaves_section(kernel, block->end - 1))
-            return true;
-    return false;
-}
-
-void values_build(Arena *arena, const Kernel *kernel, const Cfg *cfg, Values *values) {
+void values_build(Arena *arena, const Kernel *kernel, const Cfg *cfg, bool has_calls, Values *values) {
     size_t count = kernel->code.count;
     *values = (Values){.kernel = kernel, .cfg = cfg};
     values->first_read = NEW_RAW(arena, uint32_t, count + 1);
     values->first_result = NEW_RAW(arena, ValueId, count + 1);
     values->register_results = NEW_RAW(arena, ValueId, count);
-    VEC_RESERVE(arena, &values->reads, (USUAL_READS + 1) * (count + 1));
+    VEC_RESERVE(arena, &values->reads, (USUAL_READS + 1) * (count + PADDED_ACCESSES));
     VEC_RESERVE(arena, &values->all, entry_value(LOCATION_COUNT) + 3 * (count + 1));
     Numbering numbering = {arena, values, .guarded.items = NEW_RAW(arena, int32_t, count)};
     list_accesses(&numbering);
     number_slots(&numbering);
-    values->has_calls = has_calls(kernel, cfg);
-    if (values->has_calls)
+    values->has_calls = has_calls;
+    if (has_calls)
         list_accesses(&numbering);
     close_gap(values);
 

@@ -61,7 +61,8 @@ typedef struct {
     ValueId *writes;       // each slot's results in code order
 } Values;
 
-void values_build(Arena *arena, const Kernel *kernel, const Cfg *cfg, Values *values);
+// `has_calls`: some instruction leaves the section.
+void values_build(Arena *arena, const Kernel *kernel, const Cfg *cfg, bool has_calls, Values *values);
 
 // What `location` holds for instruction `index`, given its guard, skipping values that are gone.
 ValueId value_before(const Values *values, int32_t index, Location location);
