@@ -29,15 +29,14 @@ static unsigned gather_summaries(Analysis *analysis, int32_t *traced, uint32_t *
     unsigned flags = 0;
     const Instruction *instruction = kernel->code.items;
     for (size_t index = 0; index < count; index++, instruction++) {
-        const Summary *summary = instruction->memo ? instruction->memo->operation : NULL;
-        summaries[index] = summary = summary ? summary : summary_build(kernel, (int32_t)index);
+        const Summary *summary = summaries[index] = summary_of(kernel, (int32_t)index);
         flags |= summary->flags;
         traced_before[index] = traced_count;
         traced[traced_count] = (int32_t)index;
         traced_count += summary->is_traced;
         fixed[index] = (summary->flags & SUMMARY_FIXED) |
                        (instruction->marks & (INSTRUCTION_PINNED | INSTRUCTION_RELOCATED)) |
-                       (instruction->target - NO_TARGET);
+                       (instruction->target != NO_TARGET);
         operations[index] = summary->operation;
     }
     traced_before[count] = traced_count;

@@ -41,8 +41,7 @@ static inline const Value *value_of(const Analysis *analysis, ValueId id) {
 const Operation *operation_of(const Analysis *analysis, ValueId id);
 
 // Provenance (provenance.c and known.c).
-// `traced` lists the instructions whose summaries say so. Instruction i has traced_before[i] of them before
-// it.
+// `traced` lists the instructions with Summary.is_traced; traced_before[i] of them precede instruction i.
 void find_provenance(Analysis *analysis, const int32_t *traced, const uint32_t *traced_before);
 void bits_of(const Analysis *analysis, ValueId id, Bits *bits);
 Known known_of_input(const Analysis *analysis, const Input *input);

@@ -284,6 +284,9 @@ static void trace_result(const Tracer *tracer, const Operation *operation, Value
     case OPERATION_MAXIMUM:
         tracer->analysis->known[id] = extreme_known(tracer->analysis, operation);
         break;
+    case OPERATION_PAIR:
+        trace_copy(tracer, &operation->inputs[value_of(tracer->analysis, id)->part], id);
+        break;
     case OPERATION_OTHER:
         trace_opaque(tracer, operation, id);
         break;
@@ -306,41 +309,45 @@ static inline void trace_merge(const Tracer *tracer, ValueId id) {
     record(tracer, id, &bits, sources);
 }
 
-static const Operation *name_inputs(const Tracer *tracer, int32_t index) {
+// The summary that holds given the constants found so far.
+static const Summary *current_summary(const Tracer *tracer, int32_t index, const Read *reads) {
     Analysis *analysis = tracer->analysis;
     const Summary *summary = analysis->summaries[index];
-    const Read *reads = reads_of(&analysis->values, index);
-    Operation *operation = &analysis->operations[index];
     // This also looks at some of the next instruction's reads, which costs less than counting.
-    bool may_read_constant = reads + USUAL_READS < reads_of(&analysis->values, index + 1);
+    bool may_read_constant = !summary->is_usual;
     for (unsigned i = 0; i < USUAL_READS; i++)
         may_read_constant |= tracer->is_constant[reads[i].value];
     if (may_read_constant && summary->flags & SUMMARY_USES_CONSTANTS &&
         reads_marked(&analysis->values, index, tracer->is_constant)) {
         summary = analysis->summaries[index] =
             summary_with_constants(analysis->arena, &analysis->values, analysis->known, index);
-        *operation = summary->operation;
+        analysis->operations[index] = summary->operation;
     }
-    for (unsigned i = 0; i < MAX_INPUTS; i++)
+    return summary;
+}
+
+static inline void name_inputs(const Summary *summary, const Read *reads, unsigned count,
+                               Operation *operation) {
+    for (unsigned i = 0; i < count; i++)
         operation->inputs[i].value = summary->operation.inputs[i].value |
                                      (reads[summary->reads[i]].value & (ValueId)summary->is_read[i]);
-    return operation;
 }
 
 static void trace_instruction(const Tracer *tracer, int32_t index) {
     const Values *values = &tracer->analysis->values;
-    const Operation *operation = name_inputs(tracer, index);
+    const Read *reads = reads_of(values, index);
+    const Summary *summary = current_summary(tracer, index, reads);
+    Operation *operation = &tracer->analysis->operations[index];
     ValueId result = register_result(values, index);
-    if (!result)
-        return;
-    if ((operation->kind == OPERATION_PAIR) |
-        ((operation->kind == OPERATION_SUM) & (operation->input_count == 1) &
-         (operation->result_width == 32) & !operation->inputs[0].negated))
-        trace_copy(tracer,
-                   &operation->inputs[operation->kind == OPERATION_PAIR ? values->all.items[result].part : 0],
-                   result);
-    else
+    if (summary->is_copy && result) {
+        name_inputs(summary, reads, 1, operation);
+        trace_copy(tracer, operation->inputs, result);
+    } else {
+        name_inputs(summary, reads, MAX_INPUTS, operation);
+        if (!result)
+            return;
         trace_result(tracer, operation, result);
+    }
     note_constant(tracer, result);
     for (ValueId id = result + 1; id < values->first_result[index + 1]; id++) {
         const Value *value = &values->all.items[id];

@@ -72,6 +72,8 @@ static const Summary *summarise(Arena *arena, const Kernel *kernel, int32_t inde
     Summary *summary = NEW_RAW(arena, Summary, 1);
     summary->flags = (uint8_t)flags;
     summary->is_traced = is_traced;
+    summary->is_copy = operation.kind == OPERATION_SUM && operation.input_count == 1 &&
+                       operation.result_width == 32 && !operation.inputs[0].negated;
     summary->operation = operation;
     add_demands(memo, summary);
     separate_reads(summary);

@@ -12,6 +12,7 @@ enum {
 
 typedef struct OperationMemo {
     uint8_t flags;
+    bool is_copy;   // its operation is a move, a shift or an extension
     bool is_traced; // something can be known of its results, or its operation has inputs
     // Its reads are few, and `demands` has the bits of each that matter when all of its results do.
     bool is_usual;

@@ -161,7 +161,6 @@ static void list_accesses(Numbering *numbering) {
 static void number_slots(Numbering *numbering) {
     Values *values = numbering->values;
     bool is_read[LOCATION_COUNT] = {0};
-#pragma GCC unroll 4
     for (const Read *read = values->reads.items, *end = read + values->reads.count; read < end; read++)
         is_read[read->location] = true;
     memset(values->slot_of, 0xff, sizeof values->slot_of);
@@ -312,6 +311,7 @@ static inline void name_block(const Numbering *numbering, int32_t number) {
     for (Read *read = reads_of(values, block->first), *end = reads_of(values, block->end); read < end;
          read++) {
         ValueId on_entry = state[values->slot_of[read->location]], latest = read->value - gap;
+        // By a mask, as compilers make a branch of this choice, and it cannot be predicted.
         read->value = latest ^ ((latest ^ on_entry) & -(ValueId)(read->value < first + gap));
     }
     for (size_t id = first, end = values->first_result[block->end]; id < end; id++) {
@@ -388,7 +388,6 @@ static void find_read_phis(const Numbering *numbering) {
     Value *all = values->all.items;
     ValueId first_phi = values->first_phi[0], end = (ValueId)values->all.count;
     bool *is_read = NEW(numbering->arena, bool, end);
-#pragma GCC unroll 4
     for (const Read *read = values->reads.items, *last = read + values->reads.count; read < last; read++)
         is_read[read->value] = true;
     ValueId *found = NEW_RAW(numbering->arena, ValueId, end + 1),
