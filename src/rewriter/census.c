@@ -29,3 +29,17 @@ Indices find_opcode(Rewriter *rewriter, Opcode opcode) {
     }
     return (Indices){found, count, count};
 }
+
+Indices find_traced_results(Rewriter *rewriter) {
+    if (!rewriter->traced.items) {
+        const Analysis *analysis = rewriter->analysis;
+        int32_t *found = NEW_RAW(rewriter->scratch, int32_t, rewriter->kernel->code.count);
+        size_t count = 0;
+        for (size_t index = 0, end = rewriter->kernel->code.count; index < end; index++) {
+            found[count] = (int32_t)index;
+            count += has_traced_result(analysis, (int32_t)index) & analysis->needed[index];
+        }
+        rewriter->traced = (Indices){found, count, count};
+    }
+    return rewriter->traced;
+}

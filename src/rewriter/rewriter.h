@@ -17,6 +17,7 @@ typedef struct {
     struct Copies *copies;   // set by a sweep that changed nothing: those that it left
     struct Frame *frame;     // analysed on demand, and dropped with the rest
     const uint16_t *opcodes; // likewise; see census.h
+    Indices traced;          // likewise
     uint32_t repacked;       // the instructions that the repack pass has removed
     uint32_t threads;        // in a block, by the contract; 0 without one
     // The register count may rise to this at no cost in occupancy.

@@ -85,23 +85,34 @@ static uint32_t last_point(const Block *block) {
     return 2 * (uint32_t)block->end - 1;
 }
 
-// The value is live at the point `end` of the block, and so on every path from its definition to there.
-static void trace_back(const Trace *trace, int32_t number, uint32_t end) {
+// From the start of the block, back along every path to the definition.
+static void trace_above(const Trace *trace, int32_t number, uint32_t end) {
     const Block *blocks = trace->analysis->cfg.blocks.items;
-    int32_t *bottom = trace->room->pending, *top = bottom;
-    for (;; number = *--top, end = last_point(&blocks[number])) {
-        if (number == trace->home) {
-            add_points(trace, trace->birth, MAX(end, trace->birth));
-        } else {
-            add_points(trace, 2 * (uint32_t)blocks[number].first, end);
-            VEC_EACH (predecessor, &blocks[number].predecessors) {
-                *top = *predecessor;
-                top += mark_live_out(trace, *predecessor);
-            }
+    int32_t *bottom = trace->room->pending, *top = bottom, home = trace->home;
+    uint64_t *live_out = trace->room->live_out + trace->location / 64, bit = UINT64_C(1)
+                                                                             << trace->location % 64;
+    size_t stride = trace->room->register_words;
+    for (;;) {
+        for (size_t i = 0, count = number == home ? 0 : blocks[number].predecessors.count; i < count; i++) {
+            int32_t predecessor = *top = blocks[number].predecessors.items[i];
+            top += !(live_out[predecessor * stride] & bit);
+            live_out[predecessor * stride] |= bit;
         }
+        uint32_t start = number == home ? trace->birth : 2 * (uint32_t)blocks[number].first;
+        add_points(trace, start, end);
         if (top == bottom)
             return;
+        number = *--top;
+        end = last_point(&blocks[number]);
     }
+}
+
+// The value is live at the point `end` of the block, and so all the way from its definition.
+static inline void trace_back(const Trace *trace, int32_t block, uint32_t end) {
+    if (block == trace->home)
+        add_points(trace, trace->birth, MAX(end, trace->birth));
+    else
+        trace_above(trace, block, end);
 }
 
 static void trace_inputs(Webs *webs, ValueId id) {

@@ -101,40 +101,58 @@ bool build_webs(Rewriter *rewriter, uint32_t limit, Webs *webs) {
     return true;
 }
 
-static inline void note_access(const Analysis *analysis, Web *web, Location location, int32_t index,
-                               unsigned number) {
-    const Instruction *instruction = &analysis->kernel->code.items[index];
-    web->accesses++;
-    web->start = MIN(web->start, (uint32_t)index);
-    web->lowest = (uint8_t)MIN(web->lowest, location);
-    web->highest = (uint8_t)MAX(web->highest, location);
-    Operand operand = number < MAX_OPERANDS ? instruction->operands[number] : (Operand){0};
-    web->alignment = (uint8_t)MAX(web->alignment, MIN(operand.width + (operand.width > 2), 4));
-    web->meets_texture |= instruction->form->unit == UNIT_TEXTURE;
-    // Pinned instructions have their registers named in attributes.
-    web->frozen |= !operand.width | !!(instruction->marks & INSTRUCTION_PINNED) |
-                   (instruction->form->unit == UNIT_TENSOR) | (instruction->form->unit == UNIT_FLOW) |
-                   ((location == STACK_POINTER) & analysis->has_stack_pointer) |
-                   (operand.reg + operand.width > RZ);
+// What the accesses of a web show.
+typedef struct {
+    uint32_t count, start;
+    unsigned widest, lowest, highest;
+    unsigned units, marks; // sets
+    bool is_odd;           // some are implicit, or run into RZ
+} Tally;
+
+static inline void note_access(const Instruction *code, Tally *tally, int32_t index, unsigned number) {
+    const Instruction *instruction = &code[index];
+    const Operand *operand = &instruction->operands[number < MAX_OPERANDS ? number : 0];
+    unsigned width = number < MAX_OPERANDS ? operand->width : 0;
+    tally->count++;
+    tally->start = MIN(tally->start, (uint32_t)index);
+    tally->widest = MAX(tally->widest, width);
+    tally->units |= 1U << instruction->form->unit;
+    tally->marks |= instruction->marks;
+    tally->is_odd |= (width == 0) | (operand->reg + width > RZ);
 }
 
 Web *study_web(Webs *webs, ValueId member) {
     const Analysis *analysis = webs->analysis;
-    Web *studied = NEW_RAW(analysis->arena, Web, 1);
-    Web web = {find_root(webs->parent, member), .start = UINT32_MAX,  .lowest = RZ, .alignment = 1,
-               .next_in_ring = studied,         .older = webs->newest};
-    EACH_MEMBER (id, webs, &web) {
+    const Instruction *code = analysis->kernel->code.items;
+    Web *web = NEW_RAW(analysis->arena, Web, 1);
+    *web = (Web){find_root(webs->parent, member), .next_in_ring = web, .older = webs->newest};
+    Tally tally = {.start = UINT32_MAX, .widest = 1, .lowest = RZ};
+    bool has_entry_value = false, has_stack_pointer = false;
+    EACH_MEMBER (id, webs, web) {
         const Value *value = value_of(analysis, id);
-        webs->studied[id] = studied;
-        if (value->kind == VALUE_ENTRY)
-            web.frozen |= !analysis->kernel->function->is_kernel; // the caller's arguments
-        else if (value->kind != VALUE_PHI)
-            note_access(analysis, &web, value->location, value->site, value->operand);
+        webs->studied[id] = web;
+        has_entry_value |= value->kind == VALUE_ENTRY;
+        has_stack_pointer |= value->location == STACK_POINTER;
+        tally.lowest = MIN(tally.lowest, value->location);
+        tally.highest = MAX(tally.highest, value->location);
+        if (value->kind == VALUE_RESULT || value->kind == VALUE_MERGE)
+            note_access(code, &tally, value->site, value->operand);
         EACH_READ_OF (read, webs, id)
-            note_access(analysis, &web, value->location, read->instruction, read->operand);
+            note_access(code, &tally, read->instruction, read->operand);
     }
-    *studied = web;
-    return webs->newest = studied;
+    web->accesses = tally.count;
+    web->start = tally.start;
+    web->lowest = (uint8_t)tally.lowest;
+    web->highest = (uint8_t)tally.highest;
+    web->alignment = (uint8_t)(tally.widest > 2 ? 4 : tally.widest);
+    web->meets_texture = tally.units & 1U << UNIT_TEXTURE;
+    // Pinned instructions have their registers named in attributes, and a function's arguments are its
+    // caller's.
+    web->frozen = tally.is_odd || tally.marks & INSTRUCTION_PINNED ||
+                  tally.units & (1U << UNIT_TENSOR | 1U << UNIT_FLOW) ||
+                  (has_stack_pointer && analysis->has_stack_pointer) ||
+                  (has_entry_value && !analysis->kernel->function->is_kernel);
+    return webs->newest = web;
 }
 
 static int distance_of(const Webs *webs, ValueId id) {

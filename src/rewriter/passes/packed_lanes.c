@@ -1,6 +1,7 @@
 // Where a word is packed from bytes or halves that were all computed alike from other packed words, this
 // computes the word whole. It follows the lanes back through selects, sums, averages and loops.
 #include "flow/transfer.h"
+#include "rewriter/census.h"
 #include "rewriter/passes/packed.h"
 
 enum { MAX_LANES = 4, MAX_NODES = 96, MAX_PHI_INPUTS = 4, NO_NODE = -1 };
@@ -325,9 +326,11 @@ static void build_tree(Tree *tree, int32_t root) {
 // The bits of a word that the instruction only puts together from several values, or NULL.
 static const Bits *packed_bits(const Analysis *analysis, int32_t index) {
     const Instruction *instruction = &analysis->kernel->code.items[index];
-    ValueId result = analysis->values.first_result[index];
-    if (analysis->values.first_result[index + 1] != result + 1 + is_guarded(instruction) ||
-        !analysis->provenance[result])
+    ValueId result = register_result(&analysis->values, index);
+    // Every lane must be variable and needed.
+    if ((analysis->demanded[result] & ~known_mask(analysis->known[result])) != UINT32_MAX ||
+        analysis->values.first_result[index] != result ||
+        analysis->values.first_result[index + 1] != result + 1 + is_guarded(instruction))
         return NULL;
     const Bits *bits = analysis->provenance[result];
     return bits->at[0] / 32 != bits->at[31] / 32 && !analysis->fixed[index] &&
@@ -335,19 +338,6 @@ static const Bits *packed_bits(const Analysis *analysis, int32_t index) {
                    is_reachable(&analysis->cfg, index)
                ? bits
                : NULL;
-}
-
-// Every lane of such a word is variable, and all are needed.
-static Indices find_whole_words(const Analysis *analysis) {
-    size_t count = 0;
-    int32_t *found = NEW_RAW(analysis->arena, int32_t, analysis->kernel->code.count);
-    for (int32_t index = 0, end = (int32_t)analysis->kernel->code.count; index < end; index++) {
-        ValueId result = register_result(&analysis->values, index);
-        found[count] = index;
-        count += (analysis->provenance[result] != NULL) &
-                 ((analysis->demanded[result] & ~known_mask(analysis->known[result])) == UINT32_MAX);
-    }
-    return (Indices){found, count, count};
 }
 
 static bool grow_tree(Tree *tree, const Bits *bits, unsigned width) {
@@ -371,7 +361,7 @@ void pack_lanes(Rewriter *rewriter) {
     tree->analysis = packing.analysis;
     unsigned words = 0;
     uint32_t offset = NO_ORIGIN;
-    Indices candidates = find_whole_words(packing.analysis);
+    Indices candidates = find_traced_results(rewriter);
     VEC_EACH (index, &candidates) {
         const Bits *bits = packed_bits(packing.analysis, *index);
         if (!bits || !(grow_tree(tree, bits, 16) || grow_tree(tree, bits, 8)))

@@ -2,6 +2,7 @@
 // of them already is its result, it goes; if one instruction can make the result from them, the chain goes.
 #include "rewriter/passes/repack.h"
 
+#include "rewriter/census.h"
 #include "rewriter/passes/sweep.h"
 
 enum { MAX_HOLDERS = 12 };
@@ -209,15 +210,6 @@ static ValueId sole_result(const Sweep *sweep, int32_t index) {
     return result;
 }
 
-static bool counts_as_constant(const Analysis *analysis, ValueId id) {
-    return !(analysis->demanded[id] & ~known_mask(analysis->known[id]));
-}
-
-static bool is_worth_a_visit(const Analysis *analysis, int32_t index) {
-    ValueId result = register_result(&analysis->values, index);
-    return (result != 0) & ((analysis->provenance[result] != NULL) | counts_as_constant(analysis, result));
-}
-
 static void visit(Sweep *sweep, int32_t index, Copies *copies) {
     const Analysis *analysis = sweep->analysis;
     ValueId result = sole_result(sweep, index);
@@ -252,17 +244,12 @@ static void find_losses(Sweep *sweep, Copies *copies) {
 bool sweep_kernel(Rewriter *rewriter, Copies *copies) {
     Analysis *analysis = rewriter->analysis;
     Sweep sweep = sweep_begin(rewriter, analysis);
-    // Edits only add to what is demanded, which makes no instruction worth a visit that was not.
-    int32_t *sites = NEW_RAW(rewriter->scratch, int32_t, rewriter->kernel->code.count);
-    size_t count = 0;
-    for (int32_t index = 0, end = (int32_t)rewriter->kernel->code.count; index < end; index++) {
-        sites[count] = index;
-        count += is_worth_a_visit(analysis, index) & analysis->needed[index];
-    }
-    sites = in_walking_order(&sweep, sites, count);
-    for (const int32_t *site = sites; site < sites + count; site++) {
+    // Edits only add to what is demanded, so they can take an instruction off this list but put none on it.
+    Indices traced = find_traced_results(rewriter);
+    const int32_t *sites = in_walking_order(&sweep, traced.items, traced.count);
+    for (const int32_t *site = sites; site < sites + traced.count; site++) {
         sweep_enter(&sweep, *site);
-        if (is_worth_a_visit(analysis, *site) && !sweep.edit.deleted[*site])
+        if (has_traced_result(analysis, *site) && !sweep.edit.deleted[*site])
             visit(&sweep, *site, copies);
     }
     if (!sweep.edit.changes)
