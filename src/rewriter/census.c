@@ -11,7 +11,7 @@ static const uint16_t *opcodes_of(Rewriter *rewriter) {
     return rewriter->opcodes;
 }
 
-uint32_t count_opcode(Rewriter *rewriter, Opcode opcode) {
+uint32_t count_with_opcode(Rewriter *rewriter, Opcode opcode) {
     const uint16_t *opcodes = opcodes_of(rewriter);
     uint32_t count = 0;
     for (size_t index = 0; index < rewriter->kernel->code.count; index++)
@@ -19,8 +19,8 @@ uint32_t count_opcode(Rewriter *rewriter, Opcode opcode) {
     return count;
 }
 
-Indices find_opcode(Rewriter *rewriter, Opcode opcode) {
-    size_t count = count_opcode(rewriter, opcode);
+Indices find_with_opcode(Rewriter *rewriter, Opcode opcode) {
+    size_t count = count_with_opcode(rewriter, opcode);
     int32_t *found = NEW_RAW(rewriter->scratch, int32_t, count);
     const uint16_t *opcodes = rewriter->opcodes;
     for (size_t index = 0, next = 0; next < count; index++) {

@@ -3,13 +3,13 @@
 
 #include "rewriter/rewriter.h"
 
-uint32_t count_opcode(Rewriter *rewriter, Opcode opcode);
+uint32_t count_with_opcode(Rewriter *rewriter, Opcode opcode);
 // In code order.
-Indices find_opcode(Rewriter *rewriter, Opcode opcode);
+Indices find_with_opcode(Rewriter *rewriter, Opcode opcode);
 
 // As count_instructions.
 static inline uint32_t current_length(Rewriter *rewriter) {
-    return (uint32_t)rewriter->kernel->code.count - count_opcode(rewriter, OP_NOP);
+    return (uint32_t)rewriter->kernel->code.count - count_with_opcode(rewriter, OP_NOP);
 }
 
 static inline bool counts_as_constant(const Analysis *analysis, ValueId id) {

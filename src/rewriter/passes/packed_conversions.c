@@ -164,7 +164,7 @@ static bool has_conversion(const Kernel *kernel, const Indices *candidates) {
 
 void speed_up_conversions(Rewriter *rewriter) {
     Packing packing;
-    Indices candidates = find_opcode(rewriter, OP_I2F);
+    Indices candidates = find_with_opcode(rewriter, OP_I2F);
     if (!has_conversion(rewriter->kernel, &candidates) || !packing_begin(rewriter, &packing))
         return;
     Conversions conversions = find_conversions(&packing, &candidates);

@@ -209,7 +209,7 @@ static void rebuild_lookups(Finder *finder, Analysis *analysis) {
 static bool has_equality_tests(Rewriter *rewriter) {
     unsigned count = 0, operand;
     uint32_t number;
-    Indices comparisons = find_opcode(rewriter, OP_ISETP);
+    Indices comparisons = find_with_opcode(rewriter, OP_ISETP);
     VEC_EACH (index, &comparisons)
         count += tests_equality(&rewriter->kernel->code.items[*index], &operand, &number);
     return count >= 1 << LEAST_INDEX_BITS;

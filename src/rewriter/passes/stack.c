@@ -14,7 +14,7 @@ uint32_t count_local_accesses(const Kernel *kernel) {
 }
 
 Frame *analyse_frame(Rewriter *rewriter) {
-    if (!rewriter->frame && (count_opcode(rewriter, OP_LDL) || count_opcode(rewriter, OP_STL)) &&
+    if (!rewriter->frame && (count_with_opcode(rewriter, OP_LDL) || count_with_opcode(rewriter, OP_STL)) &&
         analyse(rewriter)) {
         rewriter->frame = NEW(rewriter->scratch, Frame, 1);
         frame_build(rewriter->analysis, rewriter->frame);
