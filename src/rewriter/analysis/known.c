@@ -14,7 +14,7 @@ static uint32_t zeros_above(uint64_t largest) {
 
 static inline Known known_of_term(const Analysis *analysis, const Input *input) {
     Known known = known_of_field(analysis, input);
-    return input->negated & !input->is_constant ? low_zeros(trailing_zeros(known)) : known;
+    return (input->negated & !input->is_constant) ? low_zeros(trailing_zeros(known)) : known;
 }
 
 Known known_of_input(const Analysis *analysis, const Input *input) {

@@ -14,13 +14,12 @@ typedef struct OperationMemo {
     uint8_t flags;
     bool is_copy;   // its operation is a move, a shift or an extension
     bool is_traced; // something can be known of its results, or its operation has inputs
-    // Its reads are few, and `demands` has the bits of each that matter when all of its results do.
-    bool is_usual;
+    bool is_usual;  // its reads are few, and `demands` holds when all of its results are demanded
     // Where is_read[i] is -1, input i is the instruction's read number reads[i], and has no value here.
     int8_t is_read[MAX_INPUTS];
     uint8_t reads[MAX_INPUTS];
-    uint32_t demands[USUAL_READS];
-    uint32_t irrelevant; // all set if `demands` holds even when only some bits of the result matter
+    uint32_t demands[USUAL_READS]; // the bits of each read that matter; 0 past the last
+    uint32_t irrelevant;           // all set if `demands` holds even when only some bits of the result matter
     Operation operation;
 } Summary;
 

@@ -1,200 +1,22 @@
 #include "rewriter/analysis/values.h"
 
-#include <assert.h>
-
 #include "base/bits.h"
+#include "rewriter/analysis/listing.h"
 
 enum { MAX_STEPS_BACK = 4 };
-
-// What the code has done to a location so far, in code order.
-typedef struct {
-    ValueId latest;
-    uint32_t values; // how many it has made there
-} Writes;
 
 typedef struct {
     Arena *arena;
     Values *values;
-    Indices guarded;
-    Writes writes[LOCATION_COUNT + 1]; // the last is for instructions that write nothing
-    unsigned words;                    // in a set of slots
-    uint64_t *phis, *changed;          // by block: the slots that have a phi, and a phi or a write
+    Listing listing;
+    unsigned words;           // in a set of slots
+    uint64_t *phis, *changed; // by block: the slots that have a phi, and a phi or a write
 } Numbering;
 
 bool crosses_lanes(const Instruction *instruction) {
     Unit unit = instruction->form->unit;
     return unit == UNIT_WARP || unit == UNIT_TENSOR || unit == UNIT_TEXTURE || unit == UNIT_UNIFORM ||
            unit == UNIT_SYSTEM || instruction->opcode == OP_LDSM || instruction->opcode == OP_STSM;
-}
-
-static_assert(offsetof(Read, part) - offsetof(Read, location) == offsetof(Access, part) &&
-                  offsetof(Value, part) - offsetof(Value, location) == offsetof(Access, part),
-              "reads and values hold the members of an Access");
-
-// A read names the latest value in code order, which name_block corrects where that is another block's.
-static inline void list_read(const Numbering *numbering, int32_t index, const Access *access, Read *read) {
-    memcpy(&read->location, access, sizeof *access);
-    read->value = numbering->writes[access->location].latest;
-    read->instruction = index;
-}
-
-// Member by member, as compilers clear the whole of a literal first.
-static inline void make_value(ValueKind kind, int32_t site, Access access, ValueId previous, Value *value) {
-    memcpy(value, &(Value){.kind = kind}, offsetof(Value, location));
-    memcpy(&value->location, &access, sizeof access);
-    value->site = site;
-    value->previous = previous;
-}
-
-// Makes a result and its merge, and keeps `count` of the two. Until index_writes has used it, `previous` is
-// how many values the location has had.
-static inline void list_result(Writes *writes, int32_t index, Access access, unsigned count, ValueId id,
-                               Value *all) {
-    make_value(VALUE_RESULT, index, access, writes->values, all + id);
-    make_value(VALUE_MERGE, index, access, writes->values + 1, all + id + 1);
-    *writes = (Writes){id + count - 1, writes->values + count};
-}
-
-// Room for these, and for the usual instruction at each place from `index` on.
-static inline void make_room(Numbering *numbering, int32_t index, size_t reads, size_t results) {
-    Values *values = numbering->values;
-    size_t rest = values->kernel->code.count - (size_t)index + 1;
-    VEC_RESERVE(numbering->arena, &values->reads, reads + PADDED_ACCESSES + USUAL_READS * rest);
-    VEC_RESERVE(numbering->arena, &values->all, 2 * (results + rest));
-}
-
-static inline void list_instruction(Numbering *numbering, int32_t index, const Access *accesses,
-                                    unsigned read_count, unsigned write_count, bool may_not_happen) {
-    Values *values = numbering->values;
-    make_room(numbering, index, read_count, write_count);
-    Read *reads = values->reads.items + values->reads.count;
-    for (unsigned i = 0; i < PADDED_ACCESSES; i++)
-        list_read(numbering, index, accesses + i, reads + i);
-    for (unsigned i = PADDED_ACCESSES; i < read_count; i++)
-        list_read(numbering, index, accesses + i, reads + i);
-    values->reads.count += read_count;
-    Value *all = values->all.items;
-    ValueId id = (ValueId)values->all.count, *register_result = &values->register_results[index];
-    for (const Access *access = accesses + read_count, *end = access + write_count; access < end; access++) {
-        if (!*register_result && access->location < LOCATION_PREDICATE && access->operand != IMPLICIT_OPERAND)
-            *register_result = id;
-        list_result(&numbering->writes[access->location], index, *access, 1 + may_not_happen, id, all);
-        id += 1 + may_not_happen;
-    }
-    values->all.count = id;
-}
-
-// Lists instructions from `index` on while they have few reads and one write at most. Returns where it
-// stopped.
-static int32_t list_usual_instructions(Numbering *numbering, int32_t index, int32_t end) {
-    Values *values = numbering->values;
-    const Instruction *instruction = values->kernel->code.items + index;
-    uint32_t read = (uint32_t)values->reads.count;
-    ValueId id = (ValueId)values->all.count;
-    int32_t *guarded = numbering->guarded.items + numbering->guarded.count;
-    for (; index < end; index++, instruction++) {
-        const Memo *memo = instruction->memo;
-        if (!memo || memo->read_count > USUAL_READS || memo->write_count > 1)
-            break;
-        values->first_read[index] = read;
-        values->first_result[index] = id;
-        // The next instruction overwrites the excess.
-        Read *reads = values->reads.items + read;
-        for (unsigned i = 0; i < USUAL_READS; i++)
-            list_read(numbering, index, memo->accesses + i, reads + i);
-        read += memo->read_count;
-        bool has_guard = (instruction->guard != PT) | instruction->guard_negated;
-        *guarded = index;
-        guarded += has_guard;
-        Access write = memo->accesses[memo->read_count];
-        // The padding after the last access names location 0.
-        unsigned location = write.location + (LOCATION_COUNT & (memo->write_count - 1U)),
-                 count = (unsigned)memo->write_count << has_guard;
-        values->register_results[index] = id & -(ValueId)(location < LOCATION_PREDICATE);
-        list_result(&numbering->writes[location], index, write, count, id, values->all.items);
-        id += count;
-    }
-    values->reads.count = read;
-    values->all.count = id;
-    numbering->guarded.count = (size_t)(guarded - numbering->guarded.items);
-    return index;
-}
-
-// A call to another section reads and writes every register that the code names.
-static void list_call(Numbering *numbering, int32_t index) {
-    const Values *values = numbering->values;
-    Access everything[2 * LOCATION_COUNT] = {0};
-    for (unsigned slot = 0; slot < values->slot_count; slot++)
-        everything[slot] = everything[values->slot_count + slot] =
-            (Access){values->location_of[slot], IMPLICIT_OPERAND, 0};
-    list_instruction(numbering, index, everything, values->slot_count, values->slot_count, false);
-}
-
-// The results start past all possible entry values, and close_gap moves them.
-static void list_accesses(Numbering *numbering) {
-    Values *values = numbering->values;
-    const Kernel *kernel = values->kernel;
-    int32_t count = (int32_t)kernel->code.count;
-    values->reads.count = numbering->guarded.count = 0;
-    values->all.count = entry_value(LOCATION_COUNT);
-    memset(numbering->writes, 0, sizeof numbering->writes);
-    make_room(numbering, 0, 0, 0);
-    for (int32_t index = 0;; index++) {
-        if (!values->has_calls)
-            index = list_usual_instructions(numbering, index, count);
-        values->first_read[index] = (uint32_t)values->reads.count;
-        values->first_result[index] = (ValueId)values->all.count;
-        if (index == count)
-            break;
-        const Memo *memo = memo_of(kernel, index);
-        bool guarded = is_guarded(&kernel->code.items[index]);
-        values->register_results[index] = 0;
-        numbering->guarded.items[numbering->guarded.count] = index;
-        numbering->guarded.count += guarded;
-        list_instruction(numbering, index, memo->accesses, memo->read_count, memo->write_count, guarded);
-        if (values->has_calls && leaves_section(kernel, index))
-            list_call(numbering, index);
-    }
-    memset(reads_of(values, count), 0, USUAL_READS * sizeof(Read));
-}
-
-static void number_slots(Numbering *numbering) {
-    Values *values = numbering->values;
-    bool is_read[LOCATION_COUNT] = {0};
-    for (const Read *read = values->reads.items, *end = read + values->reads.count; read < end; read++)
-        is_read[read->location] = true;
-    memset(values->slot_of, 0xff, sizeof values->slot_of);
-    unsigned count = 0;
-    for (unsigned location = 0; location < LOCATION_COUNT; location++) {
-        if (!(is_read[location] | numbering->writes[location].values))
-            continue;
-        values->slot_of[location] = (int16_t)count;
-        values->location_of[count++] = location;
-    }
-    values->slot_count = count;
-}
-
-static unsigned gap_of(const Values *values) {
-    return LOCATION_COUNT - values->slot_count;
-}
-
-// Puts the entry values next to the results. That renumbers those, except in the reads, which name_block sees
-// to.
-static void close_gap(Values *values) {
-    unsigned gap = gap_of(values);
-    size_t count = values->kernel->code.count;
-    values->all.items += gap;
-    values->all.count -= gap;
-    values->all.capacity -= gap;
-    values->all.items[0] = (Value){0};
-    for (unsigned slot = 0; slot < values->slot_count; slot++)
-        make_value(VALUE_ENTRY, -1, (Access){.location = values->location_of[slot]}, 0,
-                   &values->all.items[entry_value(slot)]);
-    ValueId *first_result = values->first_result, *register_results = values->register_results;
-    for (size_t index = 0; index <= count; index++)
-        first_result[index] -= gap;
-    for (size_t index = 0; index < count; index++)
-        register_results[index] -= gap & -(unsigned)(register_results[index] != 0);
 }
 
 // By slot, and by block.
@@ -205,7 +27,7 @@ static void index_writes(Numbering *numbering) {
     uint32_t *first = values->first_write = NEW_RAW(numbering->arena, uint32_t, values->slot_count + 1);
     first[0] = 0;
     for (unsigned slot = 0; slot < values->slot_count; slot++)
-        first[slot + 1] = first[slot] + numbering->writes[values->location_of[slot]].values;
+        first[slot + 1] = first[slot] + numbering->listing.writes[values->location_of[slot]].values;
     const int32_t *block_of = values->cfg->block_of;
     size_t words = numbering->words;
     const Value *value = values->all.items + values->first_result[0];
@@ -336,14 +158,14 @@ static void look_under_guards(Numbering *numbering) {
     // By value: the key of a merge's guard, else 0, which no reader asks for.
     uint32_t *keys = NEW(numbering->arena, uint32_t, values->all.count);
     // Most guarded instructions are branches, which have nothing to look at.
-    int32_t *listed = numbering->guarded.items, *end = listed;
-    VEC_EACH (index, &numbering->guarded) {
+    int32_t *listed = numbering->listing.guarded.items, *end = listed;
+    VEC_EACH (index, &numbering->listing.guarded) {
         *end = *index;
         end += (first_result[*index + 1] > first_result[*index]) |
                (first_read[*index + 1] > first_read[*index] + 1);
     }
-    numbering->guarded.count = (size_t)(end - listed);
-    uint32_t *guards = NEW_RAW(numbering->arena, uint32_t, numbering->guarded.count);
+    numbering->listing.guarded.count = (size_t)(end - listed);
+    uint32_t *guards = NEW_RAW(numbering->arena, uint32_t, numbering->listing.guarded.count);
     for (const int32_t *index = listed; index < end; index++) {
         uint32_t guard = guard_key(values, *index);
         guards[index - listed] = guard ? guard : UINT32_MAX;
@@ -392,7 +214,7 @@ static void find_read_phis(const Numbering *numbering) {
         is_read[read->value] = true;
     ValueId *found = NEW_RAW(numbering->arena, ValueId, end + 1),
             *top = list_marked(is_read, first_phi, end, found);
-    VEC_EACH (index, &numbering->guarded)
+    VEC_EACH (index, &numbering->listing.guarded)
         for (ValueId id = values->first_result[*index] + 1; id < values->first_result[*index + 1]; id += 2) {
             *top = id;
             top += is_read[id] & (all[id].kind == VALUE_MERGE);
@@ -422,21 +244,9 @@ static void find_read_phis(const Numbering *numbering) {
 }
 
 void values_build(Arena *arena, const Kernel *kernel, const Cfg *cfg, bool has_calls, Values *values) {
-    size_t count = kernel->code.count;
-    *values = (Values){.kernel = kernel, .cfg = cfg};
-    values->first_read = NEW_RAW(arena, uint32_t, count + 1);
-    values->first_result = NEW_RAW(arena, ValueId, count + 1);
-    values->register_results = NEW_RAW(arena, ValueId, count);
-    VEC_RESERVE(arena, &values->reads, (USUAL_READS + 1) * (count + PADDED_ACCESSES));
-    VEC_RESERVE(arena, &values->all, entry_value(LOCATION_COUNT) + 3 * (count + 1));
-    Numbering numbering = {arena, values, .guarded.items = NEW_RAW(arena, int32_t, count)};
-    list_accesses(&numbering);
-    number_slots(&numbering);
-    values->has_calls = has_calls;
-    if (has_calls)
-        list_accesses(&numbering);
-    close_gap(values);
-
+    *values = (Values){.kernel = kernel, .cfg = cfg, .has_calls = has_calls};
+    Numbering numbering = {.arena = arena, .values = values};
+    list_code(arena, values, &numbering.listing);
     numbering.words = words_for_bits(values->slot_count);
     numbering.phis = NEW(arena, uint64_t, cfg->blocks.count * numbering.words);
     numbering.changed = NEW(arena, uint64_t, cfg->blocks.count * numbering.words);

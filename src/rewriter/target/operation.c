@@ -422,7 +422,7 @@ bool describe_operation(const Kernel *kernel, int32_t index, const Read *reads, 
         const Operand *operand = &instruction->operands[i];
         bool is_read = operand->flags & OPERAND_READ,
              is_predicate = operand->kind == OPERAND_PREDICATE || operand->kind == OPERAND_UNIFORM_PREDICATE;
-        describer.predicate = is_read & is_predicate ? (int)i : describer.predicate;
+        describer.predicate = (is_read & is_predicate) ? (int)i : describer.predicate;
         describer.sources[describer.source_count] = (uint8_t)i;
         describer.source_count += is_read & !is_predicate & (operand->kind <= OPERAND_CONSTANT);
     }
