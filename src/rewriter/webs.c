@@ -47,10 +47,10 @@ static void unite_within_instructions(Webs *webs) {
     int32_t *tying = NEW_RAW(webs->analysis->arena, int32_t, kernel->code.count), *end = tying;
     for (int32_t index = 0; index < (int32_t)kernel->code.count; index++) {
         const Instruction *instruction = &kernel->code.items[index];
+        bool may_not_happen = (instruction->guard != PT) | instruction->guard_negated,
+             writes_register = register_result(&webs->analysis->values, index);
         *end = index;
-        end += memo_of(kernel, index)->ties_registers |
-               (((instruction->guard != PT) | instruction->guard_negated) &
-                (register_result(&webs->analysis->values, index) != 0));
+        end += memo_of(kernel, index)->ties_registers | (may_not_happen & writes_register);
     }
     for (const int32_t *index = tying; index < end; index++)
         unite_operands(webs, *index);

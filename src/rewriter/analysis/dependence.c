@@ -40,12 +40,15 @@ static void link_inputs(Slice *slice, ValueId id, bool through_branches) {
         !is_reachable(&analysis->cfg, value->site) ||
         (!through_branches && value->location >= LOCATION_PREDICATE))
         return;
-    EACH_READ (read, &analysis->values, value->site)
-        link_input(slice, id, read->value);
-    if (value->kind == VALUE_MERGE) {
+    // One result can stand for the reads, which keeps a call that writes every register cheap.
+    if (id > analysis->values.first_result[value->site] && value[-1].kind == VALUE_RESULT &&
+        (through_branches || value[-1].location < LOCATION_PREDICATE))
         link_input(slice, id, id - 1);
+    else
+        EACH_READ (read, &analysis->values, value->site)
+            link_input(slice, id, read->value);
+    if (value->kind == VALUE_MERGE)
         link_input(slice, id, value->previous);
-    }
 }
 
 void mark_dependents(const Analysis *analysis, bool *marked, const ValueList *asked, bool through_branches) {

@@ -6,7 +6,8 @@
 typedef VEC(ValueId) ValueList;
 
 // Marks those of the `asked` values that are computed from marked ones, or with `through_branches` also
-// chosen by them. `marked` is by value. Of the others, only some that the answers rest on get their marks.
+// chosen by them. It may mark other dependents too. `marked` is by value, and starts with all the results
+// of an instruction or none.
 void mark_dependents(const Analysis *analysis, bool *marked, const ValueList *asked, bool through_branches);
 
 // By block: its place in reverse post-order. Unreachable ones share the place after the last.

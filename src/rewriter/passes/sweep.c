@@ -201,8 +201,9 @@ static bool feeds_only(const Sweep *sweep, int32_t index, const Chain *chain, Va
 
 // False for most reads that cannot add to a chain, and without a branch.
 static inline bool may_add_to_chain(const Sweep *sweep, const Read *read, ValueId kept) {
-    return (value_of(sweep->analysis, read->value)->kind == VALUE_RESULT) & is_register(read->location) &
-           (read->value != kept) & has_readers_in_sight(sweep, read->value);
+    bool is_result = value_of(sweep->analysis, read->value)->kind == VALUE_RESULT,
+         is_in_sight = has_readers_in_sight(sweep, read->value);
+    return is_result & is_in_sight & (read->value != kept) & is_register(read->location);
 }
 
 Chain find_chain(const Sweep *sweep, int32_t index, ValueId kept, ValueId also_kept) {
