@@ -10,8 +10,8 @@
 // A cubin under way takes about four times its size: itself, the updates, the new image and its packed form.
 #define UNPACKED_AT_ONCE (UINT64_C(32) << 20)
 enum { MAX_TRIAL_WRITES = 64 };
-// For each thread, and for all together. A word takes about 500 bytes.
-enum { CACHED_WORDS = 1 << 13, CACHED_WORDS_IN_ALL = 1 << 16 };
+// For each thread, and for all together. A shape takes about 600 bytes.
+enum { CACHED_SHAPES = 1 << 13, CACHED_SHAPES_IN_ALL = 1 << 16 };
 
 typedef enum { STAGE_OPEN, STAGE_REWRITE, STAGE_WRITE, STAGE_VERIFY, STAGE_FINISH, STAGE_COUNT } Stage;
 
@@ -41,9 +41,9 @@ typedef struct {
     BatchHooks hooks;
     Validator *validator;
     unsigned threads;
-    Job *jobs;         // by entry
-    Arena *results;    // by worker
-    WordCache *caches; // likewise
+    Job *jobs;          // by entry
+    Arena *results;     // by worker
+    ShapeCache *caches; // likewise
 } Batch;
 
 typedef struct {
@@ -315,11 +315,11 @@ static void gather(Arena *arena, const Batch *batch, BatchResult *result) {
         result->bypass = container_ptx_bypass(&batch->binary->container, 0);
 }
 
-static WordCache *new_caches(Arena *arena, unsigned threads) {
-    uint32_t capacity = CACHED_WORDS;
-    while (capacity * threads > CACHED_WORDS_IN_ALL)
+static ShapeCache *new_caches(Arena *arena, unsigned threads) {
+    uint32_t capacity = CACHED_SHAPES;
+    while (capacity * threads > CACHED_SHAPES_IN_ALL)
         capacity /= 2;
-    WordCache *caches = NEW(arena, WordCache, threads);
+    ShapeCache *caches = NEW(arena, ShapeCache, threads);
     for (unsigned i = 0; i < threads; i++)
         caches[i].capacity = capacity;
     return caches;

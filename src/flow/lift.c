@@ -195,7 +195,7 @@ static bool check_addresses_are_complete(Lifting *lifting) {
     return complete;
 }
 
-static bool decode_function(Arena *arena, WordCache *cache, Kernel *kernel, Error *error) {
+static bool decode_function(Arena *arena, ShapeCache *cache, Kernel *kernel, Error *error) {
     const Arch *arch = kernel->arch;
     Bytes code = kernel->function->code;
     if (code.size / arch->word_bytes > MAX_KERNEL_INSTRUCTIONS)
@@ -239,7 +239,7 @@ static bool lift(Lifting *lifting, const Arch *arch, const CubinFunction *functi
     return true;
 }
 
-bool kernel_lift_cached(Arena *arena, WordCache *cache, const Arch *arch, const CubinFunction *function,
+bool kernel_lift_cached(Arena *arena, ShapeCache *cache, const Arch *arch, const CubinFunction *function,
                         Kernel *kernel, Error *error) {
     Lifting lifting = {.arena = arena, .kernel = kernel, .cache = cache, .error = error};
     if (function->immovable)

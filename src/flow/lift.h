@@ -1,7 +1,7 @@
 // From a function's bytes to a Kernel, whose code can be edited and moved.
 #pragma once
 
-#include "decoder/word_cache.h"
+#include "decoder/shape_cache.h"
 
 enum { MAX_KERNEL_INSTRUCTIONS = 1 << 21 };
 
@@ -9,7 +9,7 @@ enum { MAX_KERNEL_INSTRUCTIONS = 1 << 21 };
 // return address, which is also marked PINNED and RELOCATED because its immediate is no constant. Fails with
 // SASSFIX_UNSUPPORTED and the reason when the code cannot be moved safely, or SASSFIX_TOO_LARGE.
 // With a cache, the kernel lasts only until that is next used.
-bool kernel_lift_cached(Arena *arena, WordCache *cache, const Arch *arch, const CubinFunction *function,
+bool kernel_lift_cached(Arena *arena, ShapeCache *cache, const Arch *arch, const CubinFunction *function,
                         Kernel *kernel, Error *error);
 
 static inline bool kernel_lift(Arena *arena, const Arch *arch, const CubinFunction *function, Kernel *kernel,

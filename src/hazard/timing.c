@@ -88,12 +88,17 @@ static void remember_uses(const Arch *arch, const Instruction *instruction, cons
     timing->write_count = (uint16_t)(end - writes);
 }
 
+static TimingMemo *new_timing_memo(const Memo *memo, size_t use_count) {
+    return arena_alloc_raw(memo->arena, 1,
+                           offsetof(TimingMemo, uses) + (READ_GROUP + use_count + 1) * sizeof(Use));
+}
+
+// `memo` is the instruction's own or its shape's.
 __attribute__((noinline)) static const TimingMemo *remember_timing(const Kernel *kernel, int32_t index,
                                                                    Memo *memo) {
     const Arch *arch = kernel->arch;
     const Instruction *instruction = &kernel->code.items[index];
-    size_t use_count = READ_GROUP + memo->read_count + memo->write_count + 1;
-    TimingMemo *kept = arena_alloc_raw(memo->arena, 1, offsetof(TimingMemo, uses) + use_count * sizeof(Use));
+    TimingMemo *kept = new_timing_memo(memo, MAX(memo->read_count + memo->write_count, PADDED_ACCESSES));
     Timing *timing = &kept->timing;
     Traits *traits = &timing->traits;
     *timing = (Timing){.guard = guard_number(instruction), .counted_barrier = counted_barrier(instruction)};
@@ -113,13 +118,45 @@ __attribute__((noinline)) static const TimingMemo *remember_timing(const Kernel 
     return memo->timing = kept;
 }
 
+static inline const TimingMemo *find_timing(const Memo *memo, unsigned key) {
+    const TimingMemo *kept = memo->timing;
+    while (kept && __builtin_expect((kept->key ^ key) & kept->key_mask, false))
+        kept = kept->next;
+    return kept;
+}
+
+// The timing of the instruction's shape, with the instruction's own registers.
+__attribute__((noinline)) static const TimingMemo *adapt_timing(const Kernel *kernel, int32_t index,
+                                                                Memo *memo) {
+    const TimingMemo *general = find_timing(memo->shape, traits_key(&kernel->code.items[index]));
+    general = general ? general : remember_timing(kernel, index, memo->shape);
+    unsigned read_count = general->timing.read_count, count = read_count + general->timing.write_count;
+    if (count != memo->read_count + memo->write_count) // some accesses are no uses
+        return remember_timing(kernel, index, memo);
+    TimingMemo *kept = new_timing_memo(memo, PADDED_ACCESSES);
+    memcpy(kept, general, offsetof(TimingMemo, uses) + (READ_GROUP + PADDED_ACCESSES + 1) * sizeof(Use));
+    Use *uses = kept->uses + READ_GROUP;
+    uint64_t read_filter = 0, write_filter = 0;
+    for (unsigned i = 0; i < count; i++) {
+        uint64_t filter = location_filter(uses[i].location = memo->accesses[i].location);
+        read_filter |= i < read_count ? filter : 0;
+        write_filter |= i < read_count ? 0 : filter;
+    }
+    kept->timing.reads = uses;
+    kept->timing.writes = uses + read_count;
+    kept->timing.read_filter = read_filter;
+    kept->timing.write_filter = write_filter;
+    kept->next = memo->timing;
+    return memo->timing = kept;
+}
+
 static inline const TimingMemo *timing_memo(const Kernel *kernel, Instruction *instruction) {
     Memo *memo = instruction->memo ? instruction->memo : memo_build(kernel->arena, instruction);
-    unsigned key = traits_key(instruction);
-    for (const TimingMemo *kept = memo->timing; kept; kept = kept->next)
-        if (__builtin_expect(!((kept->key ^ key) & kept->key_mask), true))
-            return kept;
-    return remember_timing(kernel, (int32_t)(instruction - kernel->code.items), memo);
+    const TimingMemo *kept = find_timing(memo, traits_key(instruction));
+    if (kept)
+        return kept;
+    return (memo->shape ? adapt_timing : remember_timing)(kernel, (int32_t)(instruction - kernel->code.items),
+                                                          memo);
 }
 
 static void read_count_left(const Instruction *instruction, Timing *timing) {

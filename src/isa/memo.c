@@ -15,7 +15,7 @@ static inline Access *spell_out(const Instruction *instruction, const LocationRa
             continue;
         for (unsigned part = 1; part < range->count; part++)
             *next++ = (Access){range->first + part, range->operand, part};
-        memo->has_odd_tuple |= range->first & (operand->width > 2 ? 3 : operand->width > 1);
+        memo->has_odd_tuple |= range->first & odd_tuple_bits(operand->width);
         memo->ties_registers |= is_general;
     }
     return next;

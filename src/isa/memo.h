@@ -14,6 +14,8 @@ typedef struct {
 
 typedef struct Memo {
     Arena *arena; // holds it, and all that hangs from it
+    // Or NULL. The memo of all that differ from it in the numbers of their general registers alone.
+    struct Memo *shape;
     // The layers above keep these two, and leave them NULL until they are asked for.
     const struct OperationMemo *operation;
     const struct TimingMemo *timing;
@@ -26,6 +28,11 @@ typedef struct Memo {
 
 // This many accesses can always be read. Those past the real ones are zero.
 enum { PADDED_ACCESSES = 8 };
+
+// The bits that must be zero in the number of a tuple's first register.
+static inline unsigned odd_tuple_bits(unsigned width) {
+    return width > 2 ? 3 : width > 1;
+}
 
 Memo *memo_build(Arena *arena, Instruction *instruction);
 

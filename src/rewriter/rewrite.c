@@ -182,7 +182,7 @@ static void measure_unlifted(Arena *scratch, const Arch *arch, const CubinFuncti
     report->before = report->after = measure(&flat, contract);
 }
 
-void rewrite_function_cached(Arena *arena, WordCache *cache, const Cubin *cubin,
+void rewrite_function_cached(Arena *arena, ShapeCache *cache, const Cubin *cubin,
                              const CubinFunction *function, const RewritePlan *plan, FunctionUpdate *update,
                              RewriteReport *report) {
     *update = (FunctionUpdate){0};

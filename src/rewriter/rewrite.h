@@ -1,7 +1,7 @@
 // Rewrites one function: lift, passes, control codes, check, layout.
 #pragma once
 
-#include "decoder/word_cache.h"
+#include "decoder/shape_cache.h"
 #include "rewriter/plan.h"
 
 // One fault that a pass saw.
@@ -38,7 +38,7 @@ typedef struct {
 // Never fails: a function that cannot be rewritten gets an empty update and a refusal. Everything,
 // working memory too, comes from `arena`: callers copy out what they keep.
 // A cache speeds up a series of functions; the report's kernel then lasts only until the next.
-void rewrite_function_cached(Arena *arena, WordCache *cache, const Cubin *cubin,
+void rewrite_function_cached(Arena *arena, ShapeCache *cache, const Cubin *cubin,
                              const CubinFunction *function, const RewritePlan *plan, FunctionUpdate *update,
                              RewriteReport *report);
 

@@ -11,7 +11,7 @@
 static enum { DROP_STORES, BREAK_UPDATE } sabotage;
 
 // Puts a NOP before every function, and sabotages one.
-void rewrite_function_cached(Arena *arena, WordCache *cache, const Cubin *cubin,
+void rewrite_function_cached(Arena *arena, ShapeCache *cache, const Cubin *cubin,
                              const CubinFunction *function, const RewritePlan *plan, FunctionUpdate *update,
                              RewriteReport *report) {
     (void)plan;

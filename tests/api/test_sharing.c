@@ -5,12 +5,14 @@
 #include "base/random.h"
 #include "cubin/duplicates.h"
 #include "decoder/section.h"
+#include "hazard/timing.h"
+#include "rewriter/analysis/summary.h"
 #include "support/fixtures.h"
 #include "support/sass.h"
 #include "support/testing.h"
 
-static void for_each_sample(void (*check)(const Cubin *cubin, WordCache *cache), uint32_t capacity) {
-    WordCache cache = {.capacity = capacity};
+static void for_each_sample(void (*check)(const Cubin *cubin, ShapeCache *cache), uint32_t capacity) {
+    ShapeCache cache = {.capacity = capacity};
     glob_t paths;
     assert_int_equal(glob(SAMPLE_CUBIN("*.sm_*"), 0, NULL, &paths), 0);
     // One architecture at a time, as another empties the cache.
@@ -26,7 +28,37 @@ static void for_each_sample(void (*check)(const Cubin *cubin, WordCache *cache),
     arena_free(&cache.arena);
 }
 
-static void assert_decodes_alike(const Arch *arch, Bytes code, WordCache *cache) {
+static void assert_memos_equal(const Memo *a, const Memo *b) {
+    assert_int_equal(a->read_count, b->read_count);
+    assert_int_equal(a->write_count, b->write_count);
+    assert_int_equal(a->register_end, b->register_end);
+    assert_int_equal(a->ties_registers, b->ties_registers);
+    assert_int_equal(a->has_odd_tuple, b->has_odd_tuple);
+    assert_memory_equal(a->accesses, b->accesses, PADDED_ACCESSES * sizeof(Access));
+}
+
+static void assert_timings_equal(const Timing *a, const Timing *b) {
+    assert_int_equal(a->read_count, b->read_count);
+    assert_int_equal(a->write_count, b->write_count);
+    assert_int_equal(a->read_filter, b->read_filter);
+    assert_int_equal(a->write_filter, b->write_filter);
+    assert_int_equal(a->reach, b->reach);
+    assert_int_equal(a->traits.pipe, b->traits.pipe);
+    assert_int_equal(a->traits.role, b->traits.role);
+    assert_int_equal(a->traits.asynchronous, b->traits.asynchronous);
+    assert_memory_equal(a->reads, b->reads, (a->read_count + a->write_count + 1) * sizeof(Use));
+}
+
+static void assert_summaries_equal(const Summary *a, const Summary *b) {
+    assert_int_equal(a->has_effect, b->has_effect);
+    assert_int_equal(a->is_ordered, b->is_ordered);
+    assert_int_equal(a->operation.kind, b->operation.kind);
+    assert_int_equal(a->operation.input_count, b->operation.input_count);
+    assert_memory_equal(a->reads, b->reads, sizeof a->reads);
+    assert_memory_equal(a->demands, b->demands, sizeof a->demands);
+}
+
+static void assert_decodes_alike(const Arch *arch, Bytes code, ShapeCache *cache) {
     Instructions alone, cached;
     assert_int_equal(decode_section(test_arena(), arch, code, &alone),
                      decode_section_cached(test_arena(), cache, arch, code, &cached));
@@ -42,9 +74,17 @@ static void assert_decodes_alike(const Arch *arch, Bytes code, WordCache *cache)
         assert_memory_equal(a->modifiers, b->modifiers, sizeof a->modifiers);
         assert_memory_equal(a->operands, b->operands, sizeof a->operands);
     }
+    Kernel first = {test_arena(), arch, &(CubinFunction){0}, alone}, second = first;
+    second.code = cached;
+    for (int32_t i = 0; i < (int32_t)alone.count; i++)
+        if (cached.items[i].memo) {
+            assert_memos_equal(memo_of(&first, i), memo_of(&second, i));
+            assert_timings_equal(timings_build(test_arena(), &first, i, i + 1), timings_build(test_arena(), &second, i, i + 1));
+            assert_summaries_equal(summary_of(&first, i), summary_of(&second, i));
+        }
 }
 
-static void check_decoding(const Cubin *cubin, WordCache *cache) {
+static void check_decoding(const Cubin *cubin, ShapeCache *cache) {
     Random random = {1};
     VEC_EACH (function, &cubin->functions) {
         uint8_t *code = arena_copy(test_arena(), function->code.data, function->code.size);
@@ -65,6 +105,40 @@ static void cached_words_decode_alike(void **state) {
     for_each_sample(check_decoding, 4096);
 }
 
+// A random word of the row, with one register after another renumbered.
+static void check_row(const Arch *arch, const Form *form, Random *random, ShapeCache *cache) {
+    enum { WORDS = 14 };
+    uint8_t code[WORDS * 16] = {0};
+    Word word = {form->value.low | (random_next(random) & random_next(random) & ~form->mask.low),
+                 form->value.high | (random_next(random) & random_next(random) & ~form->mask.high)};
+    for (size_t at = 0; at < WORDS * arch->word_bytes; at += arch->word_bytes) {
+        const Field *field = form->operand_count ? register_field(form->operands[random_below(random, form->operand_count)]) : NULL;
+        uint32_t number = random_below(random, 2) ? random_below(random, 256) : RZ - random_below(random, 10);
+        if (field && field->part_count)
+            word_set_bits(&word, field->parts[0].start, field->parts[0].length, number);
+        store_bytes(code + at, 8, is_control_slot(arch, at) ? empty_control_word(arch) : word.low);
+        if (!arch->bundle_bytes)
+            store_bytes(code + at + 8, 8, word.high);
+    }
+    assert_decodes_alike(arch, (Bytes){code, WORDS * arch->word_bytes}, cache);
+}
+
+static void every_row_decodes_alike_with_any_registers(void **state) {
+    (void)state;
+    Random random = {2};
+    ShapeCache cache = {.capacity = 1024};
+    for (const int *sm = (const int[]){30, 35, 50, 61, 70, 75, 80, 86, 90, 0}; *sm; sm++) {
+        const Arch *arch = arch_find(*sm);
+        for (unsigned i = 0; i < 4 * arch->table->form_count; i++) {
+            ArenaMark mark = arena_mark(test_arena());
+            if (form_exists_on(&arch->table->forms[i / 4], *sm))
+                check_row(arch, &arch->table->forms[i / 4], &random, &cache);
+            arena_rewind(test_arena(), mark);
+        }
+    }
+    arena_free(&cache.arena);
+}
+
 // The cache's key leaves the rest out.
 static void no_row_fixes_a_control_bit_but_yield_and_reuse(void **state) {
     (void)state;
@@ -73,7 +147,7 @@ static void no_row_fixes_a_control_bit_but_yield_and_reuse(void **state) {
             word_bits(isa_table_volta.forms[i].mask, CONTROL_START, REUSE_START - CONTROL_START) & ~16U, 0);
 }
 
-static void check_rewriting(const Cubin *cubin, WordCache *cache) {
+static void check_rewriting(const Cubin *cubin, ShapeCache *cache) {
     RewritePlan plan = {ALL_PASSES, .contract.block = {128}};
     VEC_EACH (function, &cubin->functions) {
         FunctionUpdate alone, cached;
@@ -92,7 +166,7 @@ static void cached_words_are_rewritten_alike(void **state) {
 // Here the mask is idle in one kernel and needed in the other.
 static void a_literal_is_read_from_each_kernels_own_bank(void **state) {
     (void)state;
-    WordCache cache = {.capacity = 64};
+    ShapeCache cache = {.capacity = 64};
     static const uint32_t masks[] = {UINT32_MAX, 0x12345678};
     for (size_t i = 0; i < COUNT_OF(masks); i++) {
         Cubin *cubin = sass_cubin(50, "LDG.E R0, [R2]; LOP.AND R0, R0, c[0x2][0x0]; STG.E [R2], R0; EXIT");
@@ -173,6 +247,7 @@ static void each_duplicate_follows_its_own_plan(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(cached_words_decode_alike),
+        cmocka_unit_test(every_row_decodes_alike_with_any_registers),
         cmocka_unit_test(no_row_fixes_a_control_bit_but_yield_and_reuse),
         cmocka_unit_test(cached_words_are_rewritten_alike),
         cmocka_unit_test(a_literal_is_read_from_each_kernels_own_bank),

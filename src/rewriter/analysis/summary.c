@@ -82,7 +82,11 @@ static const Summary *summarise(Arena *arena, const Kernel *kernel, int32_t inde
 
 const Summary *summary_build(const Kernel *kernel, int32_t index) {
     Memo *memo = memo_of(kernel, index);
-    return memo->operation = summarise(memo->arena, kernel, index, NULL, NULL);
+    // It tells reads by their places, so it is the same for every instruction of one shape.
+    Memo *owner = memo->shape ? memo->shape : memo;
+    if (!owner->operation)
+        owner->operation = summarise(owner->arena, kernel, index, NULL, NULL);
+    return memo->operation = owner->operation;
 }
 
 const Summary *summary_with_constants(Arena *arena, const Values *values, const Known *known, int32_t index) {

@@ -1,0 +1,191 @@
+#include "decoder/shape_cache.h"
+
+#include "decoder/decode.h"
+#include "decoder/section.h"
+#include "isa/memo.h"
+
+// A search gives up after this many slots, so that colliding words cannot make it slow.
+enum { MAX_PROBES = 16 };
+// Few shapes are in the processor's near caches, so this many words are looked up together.
+enum { BATCH = 32, CACHE_LINE = 64 };
+// A tuple can run into RZ from the last few registers, so those stay part of a shape.
+enum { WIDEST_TUPLE = PADDED_ACCESSES };
+enum { NO_FIELD = MAX_REGISTER_FIELDS, MEMO_BYTES = sizeof(Memo) + PADDED_ACCESSES * sizeof(Access) };
+
+typedef struct Shape {
+    Word word;
+    // By field. The width is 0 where the register is not accessed.
+    uint8_t operands[MAX_REGISTER_FIELDS], widths[MAX_REGISTER_FIELDS], odd_bits[MAX_REGISTER_FIELDS];
+    uint8_t field_of_access[PADDED_ACCESSES];
+    Instruction instruction; // with no memo if its words cannot share one
+} Shape;
+
+// What is taken out of a word to leave its shape: by field, with a zero for NO_FIELD.
+typedef uint8_t Registers[MAX_REGISTER_FIELDS + 1];
+
+static inline Word take_shape(const Arch *arch, const RegisterFields *fields, Word word,
+                              Registers registers) {
+    unsigned zero = arch->table->zero_register;
+    for (unsigned i = 0; i < MAX_REGISTER_FIELDS; i++) {
+        unsigned start = fields->starts[i], shift = start & 63;
+        uint64_t is_high = -(uint64_t)(start >> 6);
+        uint64_t number = ((word.low & ~is_high) | (word.high & is_high)) >> shift & zero;
+        number &= -(uint64_t)((i < fields->count) & (number + WIDEST_TUPLE <= zero));
+        word.low ^= number << shift & ~is_high;
+        word.high ^= number << shift & is_high;
+        registers[i] = (uint8_t)number;
+    }
+    registers[NO_FIELD] = 0;
+    // Of the control code, decoding depends on the yield and reuse flags alone.
+    uint64_t ignored = low_mask(REUSE_START - CONTROL_START) & ~control_pack((Control){.no_yield = 1});
+    return (Word){word.low, word.high & ~(ignored << (CONTROL_START - 64))};
+}
+
+static inline uint32_t first_slot(const ShapeCache *cache, Word word) {
+    uint64_t mixed = (word.low ^ word.low >> 29) * UINT64_C(0x9e3779b97f4a7c15) + word.high;
+    return (uint32_t)((mixed ^ mixed >> 31) * UINT64_C(0xd6e8feb86659fd93) >> 32) & (2 * cache->capacity - 1);
+}
+
+// What a branch means depends on where it is, and what a literal is on the kernel.
+static bool is_same_everywhere(const Instruction *instruction) {
+    bool is_same = instruction->form && instruction->form->unit != UNIT_FLOW;
+    for (unsigned i = 0; i < instruction->operand_count; i++) {
+        const Operand *operand = &instruction->operands[i];
+        is_same &= (operand->kind != OPERAND_CONSTANT) | (operand->bank != COMPILER_BANK);
+    }
+    return is_same;
+}
+
+static void locate_field(Shape *shape, unsigned number, unsigned start) {
+    const Instruction *instruction = &shape->instruction;
+    unsigned operand = 0;
+    for (const Field *field; !(field = register_field(instruction->form->operands[operand])) ||
+                             !field->length || field->parts[0].start != start;)
+        operand++;
+    shape->operands[number] = (uint8_t)operand;
+    const Memo *memo = instruction->memo;
+    for (unsigned i = 0; i < memo->read_count + memo->write_count; i++) {
+        if (memo->accesses[i].operand != operand || memo->accesses[i].location >= LOCATION_UNIFORM)
+            continue;
+        shape->field_of_access[i] = (uint8_t)number;
+        shape->widths[number] = instruction->operands[operand].width;
+        shape->odd_bits[number] = (uint8_t)odd_tuple_bits(shape->widths[number]);
+    }
+}
+
+__attribute__((noinline)) static Shape *new_shape(ShapeCache *cache, const RegisterFields *fields,
+                                                  Word word) {
+    Shape *shape = NEW_RAW(&cache->arena, Shape, 1);
+    memset(shape, 0, offsetof(Shape, instruction));
+    memset(shape->field_of_access, NO_FIELD, sizeof shape->field_of_access);
+    shape->word = word;
+    cache->count++;
+    decode_instruction(cache->arch, word, 0, &shape->instruction);
+    if (!is_same_everywhere(&shape->instruction))
+        return shape;
+    const Memo *memo = memo_build(&cache->arena, &shape->instruction);
+    if (memo->read_count + memo->write_count > PADDED_ACCESSES)
+        shape->instruction.memo = NULL;
+    for (unsigned i = 0; shape->instruction.memo && i < fields->count; i++)
+        locate_field(shape, i, fields->starts[i]);
+    return shape;
+}
+
+// A word on its way to being decoded.
+typedef struct {
+    SectionWord from;
+    Word shape;
+    const RegisterFields *fields;
+    uint32_t slot;
+    Registers registers;
+} Lookup;
+
+static inline void begin_lookup(ShapeCache *cache, Lookup *lookup) {
+    const Arch *arch = cache->arch;
+    uint32_t key = (uint32_t)field_read(&arch->table->key, lookup->from.word, arch->sm);
+    if (!cache->fields[key].is_known)
+        cache->fields[key] = find_register_fields(arch, key);
+    lookup->fields = &cache->fields[key];
+    lookup->shape = take_shape(arch, lookup->fields, lookup->from.word, lookup->registers);
+    lookup->slot = first_slot(cache, lookup->shape);
+    __builtin_prefetch(&cache->slots[lookup->slot]);
+}
+
+// Its memo follows it in the arena.
+static inline void prefetch_shape(const Shape *shape) {
+    for (size_t at = 0; shape && at < sizeof *shape + MEMO_BYTES + CACHE_LINE - 1; at += CACHE_LINE)
+        __builtin_prefetch((const char *)shape + at);
+}
+
+// NULL for a word that has to be decoded on its own.
+static inline const Shape *finish_lookup(ShapeCache *cache, const Lookup *lookup) {
+    for (uint32_t probe = 0; probe < MAX_PROBES && !lookup->fields->may_hold_target; probe++) {
+        Shape **slot = &cache->slots[(lookup->slot + probe) & (2 * cache->capacity - 1)];
+        if (!*slot && cache->count == cache->capacity)
+            return NULL;
+        if (!*slot)
+            *slot = new_shape(cache, lookup->fields, lookup->shape);
+        if ((*slot)->word.low == lookup->shape.low && (*slot)->word.high == lookup->shape.high)
+            return (*slot)->instruction.memo ? *slot : NULL;
+    }
+    return NULL;
+}
+
+static inline void fill_in(Arena *arena, const Shape *shape, const Registers registers,
+                           Instruction *instruction) {
+    Memo *general = shape->instruction.memo, *memo = arena_alloc_raw(arena, 1, MEMO_BYTES);
+    memcpy(memo, general, MEMO_BYTES);
+    *instruction = shape->instruction;
+    unsigned end = general->register_end, odd = 0;
+    for (unsigned i = 0; i < MAX_REGISTER_FIELDS; i++) {
+        instruction->operands[shape->operands[i]].reg += registers[i];
+        end = MAX(end, (registers[i] + shape->widths[i]) & -(unsigned)(shape->widths[i] != 0));
+        odd |= registers[i] & shape->odd_bits[i];
+    }
+    for (unsigned i = 0; i < PADDED_ACCESSES; i++)
+        memo->accesses[i].location = general->accesses[i].location + registers[shape->field_of_access[i]];
+    __builtin_prefetch(general->timing);
+    __builtin_prefetch(general->operation);
+    memo->arena = arena;
+    memo->shape = general;
+    memo->timing = NULL;
+    memo->register_end = (uint16_t)end;
+    memo->has_odd_tuple = general->has_odd_tuple | (odd != 0);
+    instruction->memo = memo;
+}
+
+static void start_afresh(ShapeCache *cache, const Arch *arch) {
+    cache->arch = NULL; // in case memory runs out
+    arena_free(&cache->arena);
+    cache->fields = NEW(&cache->arena, RegisterFields, (size_t)1 << arch->table->key.length);
+    cache->slots = NEW(&cache->arena, Shape *, 2 * cache->capacity);
+    cache->count = 0;
+    cache->arch = arch;
+}
+
+size_t decode_section_cached(Arena *arena, ShapeCache *cache, const Arch *arch, Bytes code,
+                             Instructions *instructions) {
+    cache->arena.out_of_memory = arena->out_of_memory;
+    if (cache->arch != arch || cache->count == cache->capacity)
+        start_afresh(cache, arch);
+    size_t word_count = code.size / arch->word_bytes, unknown = 0;
+    Instruction *items = NEW_RAW(arena, Instruction, word_count), *instruction = items;
+    for (uint32_t offset = 0, count = BATCH; count == BATCH;) {
+        Lookup lookups[BATCH];
+        for (count = 0; count < BATCH && next_word(arch, code, &offset, &lookups[count].from); count++)
+            begin_lookup(cache, &lookups[count]);
+        for (uint32_t i = 0; i < count; i++)
+            prefetch_shape(cache->slots[lookups[i].slot]);
+        for (const Lookup *lookup = lookups; lookup < lookups + count; lookup++, instruction++) {
+            const Shape *shape = finish_lookup(cache, lookup);
+            if (shape)
+                fill_in(arena, shape, lookup->registers, instruction);
+            else
+                unknown += !decode_instruction(arch, lookup->from.word, lookup->from.offset, instruction);
+            instruction->word = lookup->from.word;
+            place_instruction(arch, &lookup->from, instruction);
+        }
+    }
+    *instructions = (Instructions){items, (size_t)(instruction - items), word_count};
+    return unknown;
+}
