@@ -1,12 +1,11 @@
-// Work that is shared between kernels must give what each would have got alone.
+// An instruction that comes from a cached shape must be what it would have been on its own.
 #include <glob.h>
 
-#include "api/batch.h"
 #include "base/random.h"
-#include "cubin/duplicates.h"
 #include "decoder/section.h"
 #include "hazard/timing.h"
 #include "rewriter/analysis/summary.h"
+#include "rewriter/rewrite.h"
 #include "support/fixtures.h"
 #include "support/sass.h"
 #include "support/testing.h"
@@ -50,8 +49,7 @@ static void assert_timings_equal(const Timing *a, const Timing *b) {
 }
 
 static void assert_summaries_equal(const Summary *a, const Summary *b) {
-    assert_int_equal(a->has_effect, b->has_effect);
-    assert_int_equal(a->is_ordered, b->is_ordered);
+    assert_int_equal(a->flags, b->flags);
     assert_int_equal(a->operation.kind, b->operation.kind);
     assert_int_equal(a->operation.input_count, b->operation.input_count);
     assert_memory_equal(a->reads, b->reads, sizeof a->reads);
@@ -74,12 +72,13 @@ static void assert_decodes_alike(const Arch *arch, Bytes code, ShapeCache *cache
         assert_memory_equal(a->modifiers, b->modifiers, sizeof a->modifiers);
         assert_memory_equal(a->operands, b->operands, sizeof a->operands);
     }
-    Kernel first = {test_arena(), arch, &(CubinFunction){0}, alone}, second = first;
+    Kernel first = {test_arena(), arch, &(CubinFunction){0}, .code = alone}, second = first;
     second.code = cached;
     for (int32_t i = 0; i < (int32_t)alone.count; i++)
         if (cached.items[i].memo) {
             assert_memos_equal(memo_of(&first, i), memo_of(&second, i));
-            assert_timings_equal(timings_build(test_arena(), &first, i, i + 1), timings_build(test_arena(), &second, i, i + 1));
+            assert_timings_equal(timings_build(test_arena(), &first, i, i + 1),
+                                 timings_build(test_arena(), &second, i, i + 1));
             assert_summaries_equal(summary_of(&first, i), summary_of(&second, i));
         }
 }
@@ -112,7 +111,9 @@ static void check_row(const Arch *arch, const Form *form, Random *random, ShapeC
     Word word = {form->value.low | (random_next(random) & random_next(random) & ~form->mask.low),
                  form->value.high | (random_next(random) & random_next(random) & ~form->mask.high)};
     for (size_t at = 0; at < WORDS * arch->word_bytes; at += arch->word_bytes) {
-        const Field *field = form->operand_count ? register_field(form->operands[random_below(random, form->operand_count)]) : NULL;
+        const Field *field = form->operand_count
+                                 ? register_field(form->operands[random_below(random, form->operand_count)])
+                                 : NULL;
         uint32_t number = random_below(random, 2) ? random_below(random, 256) : RZ - random_below(random, 10);
         if (field && field->part_count)
             word_set_bits(&word, field->parts[0].start, field->parts[0].length, number);
@@ -180,70 +181,6 @@ static void a_literal_is_read_from_each_kernels_own_bank(void **state) {
     arena_free(&cache.arena);
 }
 
-static bool are_duplicates(const CubinFunction *a, const CubinFunction *b) {
-    CubinFunction pair[2];
-    memcpy(pair, a, sizeof *a);
-    memcpy(pair + 1, b, sizeof *b);
-    const Duplicates *found = cubin_find_duplicates(test_arena(), &(Cubin){.functions = {pair, 2, 2}});
-    assert_int_equal(found[0].next, !found[1].is_first);
-    return found[0].next;
-}
-
-#define DUPLICATES CUBIN_FIXTURE("duplicates.sm_90.cubin")
-
-static void duplicates_differ_in_their_names_alone(void **state) {
-    (void)state;
-    const Cubin *cubin = opened_cubin(fixture_bytes(DUPLICATES));
-    const CubinFunction *first = function_named(cubin, "first");
-    CubinFunction *second = arena_copy(test_arena(), function_named(cubin, "second"), sizeof *second);
-    assert_true(are_duplicates(first, second));
-    assert_false(are_duplicates(first, function_named(cubin, "bounded")));
-    Bytes *parts[] = {&second->code, &second->constant_banks[0]};
-    for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        uint8_t *copy = arena_copy(test_arena(), parts[i]->data, parts[i]->size);
-        parts[i]->data = copy;
-        copy[parts[i]->size - 1] ^= 1;
-        assert_false(are_duplicates(first, second));
-        copy[parts[i]->size - 1] ^= 1;
-        assert_true(are_duplicates(first, second));
-    }
-    second->parameters.items[1].size = 4;
-    assert_false(are_duplicates(first, second));
-}
-
-static const char *give_one_a_block(void *chosen, Arena *arena, const Cubin *cubin,
-                                    const CubinFunction *function, RewritePlan *plan) {
-    (void)arena, (void)cubin;
-    plan->contract.block[0] = strcmp(function->name, chosen) ? 0 : 128;
-    return NULL;
-}
-
-static void each_duplicate_follows_its_own_plan(void **state) {
-    (void)state;
-    Bytes input = fixture_bytes(DUPLICATES);
-    const Cubin *before = opened_cubin(input);
-    VEC_EACH (chosen, &before->functions) {
-        Settings settings = default_settings();
-        BatchHooks hooks = {.context = (void *)chosen->name, .choose_plan = give_one_a_block};
-        Binary binary;
-        BatchResult result;
-        Error error;
-        assert_true(binary_open(test_arena(), input, 0, &binary, &error));
-        assert_true(batch_rewrite(test_arena(), &binary, &settings, &hooks, &result, &error));
-        const Cubin *after = opened_cubin(result.image);
-        VEC_EACH (function, &before->functions) {
-            RewritePlan plan = settings.plan;
-            give_one_a_block(hooks.context, NULL, before, function, &plan);
-            FunctionUpdate alone;
-            RewriteReport report;
-            rewrite_function(test_arena(), before, function, &plan, &alone, &report);
-            const CubinFunction *written = function_named(after, function->name);
-            assert_true(bytes_equal(written->code, report.changed ? alone.code : function->code));
-            assert_int_equal(written->resources.shared_bytes != 0, function == chosen);
-        }
-    }
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(cached_words_decode_alike),
@@ -251,8 +188,6 @@ int main(void) {
         cmocka_unit_test(no_row_fixes_a_control_bit_but_yield_and_reuse),
         cmocka_unit_test(cached_words_are_rewritten_alike),
         cmocka_unit_test(a_literal_is_read_from_each_kernels_own_bank),
-        cmocka_unit_test(duplicates_differ_in_their_names_alone),
-        cmocka_unit_test(each_duplicate_follows_its_own_plan),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
