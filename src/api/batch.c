@@ -217,6 +217,11 @@ static bool verify_one(const Task *task, size_t index, Error *error) {
     return true;
 }
 
+// Its job is kept, as the job's image is the whole result and need not be copied into a container.
+static bool is_lone_cubin(const Binary *binary) {
+    return !binary->raw_sm && binary->container.kind == CONTAINER_CUBIN;
+}
+
 static bool finish_cubin(const Task *task, Error *error) {
     Job *job = task->job;
     bool any_differs = false;
@@ -230,6 +235,8 @@ static bool finish_cubin(const Task *task, Error *error) {
     }
     if (any_differs && !write_cubin(task, error))
         return false;
+    if (is_lone_cubin(task->batch->binary))
+        return true;
     if (count_changes(job, 0, job->function_count) && !task->batch->hooks.dry_run &&
         !binary_replace(task->scratch, task->batch->binary, task->entry, job->image, error)) {
         if (error->status == SASSFIX_NO_MEMORY)
@@ -351,5 +358,10 @@ bool batch_rewrite(Arena *arena, const Binary *binary, const Settings *settings,
         !pool_run(arena, &pool, error))
         return false;
     gather(arena, batch, result);
-    return hooks->dry_run || binary_write(arena, binary, &result->image, error);
+    if (hooks->dry_run)
+        return true;
+    if (!is_lone_cubin(binary) || !count_changes(batch->jobs, 0, batch->jobs->function_count))
+        return binary_write(arena, binary, &result->image, error);
+    result->image = batch->jobs->image;
+    return true;
 }

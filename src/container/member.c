@@ -1,6 +1,4 @@
 // One file, alone or in an archive.
-#include <stdlib.h>
-
 #include "container/layout.h"
 #include "cubin/cubin.h"
 
@@ -86,10 +84,8 @@ bool member_write(Arena *arena, Layout *layout, const Member *member, Bytes *ima
         return true;
     }
     Slot *slot = &layout->slots.items[member->slots.first];
-    uint8_t *cubin = slot->replacement.data;
-    *image = (Bytes){cubin, slot->replacement.size};
-    slot->replacement.data = NULL; // the arena takes it over
+    *image =
+        (Bytes){arena_copy(arena, slot->replacement.data, slot->replacement.size), slot->replacement.size};
     slot_release(slot);
-    arena_defer(arena, free, cubin);
     return true;
 }
