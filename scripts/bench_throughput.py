@@ -113,14 +113,18 @@ def whole_libraries(run: Run, folder: Path) -> None:
 
 
 def synthetic_cubin(run: Run, sm: int, kernels: int, steps: int) -> Path:
-    """Compiled without optimisation, and kept, because ptxas is slow on these."""
-    cubin = run.vendor / "cache" / f"synthetic.{kernels}x{steps}.sm_{sm}.cubin"
+    """Compiled without optimisation, and kept, because ptxas is slow on these.
+
+    Each kernel has offsets of its own, as equal ones would be rewritten only once.
+    """
+    cubin = run.vendor / "cache" / f"distinct.{kernels}x{steps}.sm_{sm}.cubin"
     if not cubin.exists():
-        body = "".join(PTX_STEP.format(offset=4 * step) for step in range(steps))
+        bodies = ["".join(PTX_STEP.format(offset=4 * (kernel + step)) for step in range(steps))
+                  for kernel in range(kernels)]
         source = cubin.with_suffix(".ptx")
         source.parent.mkdir(exist_ok=True)
         source.write_text(PTX_HEADER.format(sm) +
-                          "".join(PTX_KERNEL.format(name=name, body=body) for name in range(kernels)))
+                          "".join(PTX_KERNEL.format(name=name, body=body) for name, body in enumerate(bodies)))
         subprocess.check_call([run.vendor_tool("ptxas-11.8"), "-O0", f"-arch=sm_{sm}", source, "-o", cubin])
     return cubin
 

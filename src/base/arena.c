@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 // Under AddressSanitizer each allocation is a chunk of its own, so that overruns are seen.
 #if defined(__SANITIZE_ADDRESS__) || defined(SASSFIX_FUZZING)
@@ -44,10 +45,19 @@ static _Noreturn void escape_to_guard(const Arena *arena) {
     longjmp(*arena->out_of_memory, 1);
 }
 
+// With small pages, a long kernel spends a third of its time on page faults.
+static void ask_for_huge_pages(char *start, size_t bytes) {
+    enum { HUGE_PAGE_BYTES = 2 << 20 };
+    size_t lead = -(uintptr_t)start % HUGE_PAGE_BYTES;
+    if (bytes >= lead + HUGE_PAGE_BYTES)
+        madvise(start + lead, (bytes - lead) & -(size_t)HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+}
+
 static char *add_chunk(Arena *arena, size_t bytes) {
     ArenaChunk *chunk = malloc(sizeof *chunk + bytes);
     if (!chunk)
         escape_to_guard(arena);
+    ask_for_huge_pages(chunk->data, bytes);
     chunk->previous = arena->chunks;
     arena->chunks = chunk;
     return chunk->data;
