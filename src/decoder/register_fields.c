@@ -57,13 +57,6 @@ static Word starts_in_row(const Arch *arch, const Form *form) {
     return starts;
 }
 
-static bool holds_target(const Form *form) {
-    for (unsigned i = 0; i < form->operand_count; i++)
-        if (form->operands[i]->kind == OPERAND_TARGET)
-            return true;
-    return false;
-}
-
 RegisterFields find_register_fields(const Arch *arch, uint32_t key) {
     const IsaTable *table = arch->table;
     RegisterFields fields = {.is_known = true};
@@ -75,14 +68,13 @@ RegisterFields find_register_fields(const Arch *arch, uint32_t key) {
             continue;
         Word starts = starts_in_row(arch, form);
         common = (Word){common.low & starts.low, common.high & starts.high};
-        fields.may_hold_target |= holds_target(form);
         has_row = true;
     }
     // The key chose the rows, so none of its own bits may change.
     Claims of_key = {0};
     claim(&of_key, &table->key);
     unsigned length = (unsigned)__builtin_popcount(table->zero_register);
-    for (unsigned start = 0; has_row && !fields.may_hold_target && start + length <= 128; start++)
+    for (unsigned start = 0; has_row && start + length <= 128; start++)
         if (word_bits(common, start, 1) && !word_bits(of_key.once, start, length) &&
             fields.count < MAX_REGISTER_FIELDS)
             fields.starts[fields.count++] = (uint8_t)start;

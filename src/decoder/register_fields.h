@@ -6,8 +6,7 @@
 enum { MAX_REGISTER_FIELDS = 4 };
 
 typedef struct {
-    bool is_known;        // for a caller that keeps these
-    bool may_hold_target; // then it lists no field
+    bool is_known; // for a caller that keeps these
     uint8_t count;
     uint8_t starts[MAX_REGISTER_FIELDS]; // each is as long as RZ's encoding, and within one half of the word
 } RegisterFields;

@@ -8,7 +8,7 @@
 enum { MAX_PROBES = 16 };
 // Few shapes are in the processor's near caches, so this many words are looked up together.
 enum { BATCH = 32, CACHE_LINE = 64 };
-// A tuple can run into RZ from the last few registers, so those stay part of a shape.
+// A tuple with a shared memo can run into RZ from the last few registers, so those stay part of a shape.
 enum { WIDEST_TUPLE = PADDED_ACCESSES };
 enum { NO_FIELD = MAX_REGISTER_FIELDS, MEMO_BYTES = sizeof(Memo) + PADDED_ACCESSES * sizeof(Access) };
 
@@ -17,7 +17,7 @@ typedef struct Shape {
     // By field. The width is 0 where the register is not accessed.
     uint8_t operands[MAX_REGISTER_FIELDS], widths[MAX_REGISTER_FIELDS], odd_bits[MAX_REGISTER_FIELDS];
     uint8_t field_of_access[PADDED_ACCESSES];
-    Instruction instruction; // with no memo if its words cannot share one
+    Instruction instruction; // at offset 0, and with no memo if its words cannot share one
 } Shape;
 
 // What is taken out of a word to leave its shape: by field, with a zero for NO_FIELD.
@@ -48,10 +48,11 @@ static inline uint32_t first_slot(const ShapeCache *cache, Word word) {
 
 // What a branch means depends on where it is, and what a literal is on the kernel.
 static bool is_same_everywhere(const Instruction *instruction) {
-    bool is_same = instruction->form && instruction->form->unit != UNIT_FLOW;
+    bool is_same = instruction->form->unit != UNIT_FLOW;
     for (unsigned i = 0; i < instruction->operand_count; i++) {
         const Operand *operand = &instruction->operands[i];
-        is_same &= (operand->kind != OPERAND_CONSTANT) | (operand->bank != COMPILER_BANK);
+        is_same &= operand->kind != OPERAND_TARGET &&
+                   (operand->kind != OPERAND_CONSTANT || operand->bank != COMPILER_BANK);
     }
     return is_same;
 }
@@ -64,7 +65,7 @@ static void locate_field(Shape *shape, unsigned number, unsigned start) {
         operand++;
     shape->operands[number] = (uint8_t)operand;
     const Memo *memo = instruction->memo;
-    for (unsigned i = 0; i < memo->read_count + memo->write_count; i++) {
+    for (unsigned i = 0; memo && i < memo->read_count + memo->write_count; i++) {
         if (memo->accesses[i].operand != operand || memo->accesses[i].location >= LOCATION_UNIFORM)
             continue;
         shape->field_of_access[i] = (uint8_t)number;
@@ -80,13 +81,14 @@ __attribute__((noinline)) static Shape *new_shape(ShapeCache *cache, const Regis
     memset(shape->field_of_access, NO_FIELD, sizeof shape->field_of_access);
     shape->word = word;
     cache->count++;
-    decode_instruction(cache->arch, word, 0, &shape->instruction);
-    if (!is_same_everywhere(&shape->instruction))
+    if (!decode_instruction(cache->arch, word, 0, &shape->instruction))
         return shape;
-    const Memo *memo = memo_build(&cache->arena, &shape->instruction);
-    if (memo->read_count + memo->write_count > PADDED_ACCESSES)
-        shape->instruction.memo = NULL;
-    for (unsigned i = 0; shape->instruction.memo && i < fields->count; i++)
+    if (is_same_everywhere(&shape->instruction)) {
+        const Memo *memo = memo_build(&cache->arena, &shape->instruction);
+        if (memo->read_count + memo->write_count > PADDED_ACCESSES)
+            shape->instruction.memo = NULL;
+    }
+    for (unsigned i = 0; i < fields->count; i++)
         locate_field(shape, i, fields->starts[i]);
     return shape;
 }
@@ -119,26 +121,23 @@ static inline void prefetch_shape(const Shape *shape) {
 
 // NULL for a word that has to be decoded on its own.
 static inline const Shape *finish_lookup(ShapeCache *cache, const Lookup *lookup) {
-    for (uint32_t probe = 0; probe < MAX_PROBES && !lookup->fields->may_hold_target; probe++) {
+    for (uint32_t probe = 0; probe < MAX_PROBES; probe++) {
         Shape **slot = &cache->slots[(lookup->slot + probe) & (2 * cache->capacity - 1)];
         if (!*slot && cache->count == cache->capacity)
             return NULL;
         if (!*slot)
             *slot = new_shape(cache, lookup->fields, lookup->shape);
         if ((*slot)->word.low == lookup->shape.low && (*slot)->word.high == lookup->shape.high)
-            return (*slot)->instruction.memo ? *slot : NULL;
+            return (*slot)->instruction.form ? *slot : NULL;
     }
     return NULL;
 }
 
-static inline void fill_in(Arena *arena, const Shape *shape, const Registers registers,
-                           Instruction *instruction) {
+static inline Memo *adapt_memo(Arena *arena, const Shape *shape, const Registers registers) {
     Memo *general = shape->instruction.memo, *memo = arena_alloc_raw(arena, 1, MEMO_BYTES);
     memcpy(memo, general, MEMO_BYTES);
-    *instruction = shape->instruction;
     unsigned end = general->register_end, odd = 0;
     for (unsigned i = 0; i < MAX_REGISTER_FIELDS; i++) {
-        instruction->operands[shape->operands[i]].reg += registers[i];
         end = MAX(end, (registers[i] + shape->widths[i]) & -(unsigned)(shape->widths[i] != 0));
         odd |= registers[i] & shape->odd_bits[i];
     }
@@ -151,7 +150,19 @@ static inline void fill_in(Arena *arena, const Shape *shape, const Registers reg
     memo->timing = NULL;
     memo->register_end = (uint16_t)end;
     memo->has_odd_tuple = general->has_odd_tuple | (odd != 0);
-    instruction->memo = memo;
+    return memo;
+}
+
+static inline void fill_in(Arena *arena, const Shape *shape, const Lookup *lookup, Instruction *instruction) {
+    *instruction = shape->instruction;
+    for (unsigned i = 0; i < MAX_REGISTER_FIELDS; i++)
+        instruction->operands[shape->operands[i]].reg += lookup->registers[i];
+    if (shape->instruction.memo)
+        instruction->memo = adapt_memo(arena, shape, lookup->registers);
+    else
+        for (unsigned i = 0; i < shape->instruction.operand_count; i++)
+            if (shape->instruction.operands[i].kind == OPERAND_TARGET)
+                instruction->operands[i].value += lookup->from.offset;
 }
 
 static void start_afresh(ShapeCache *cache, const Arch *arch) {
@@ -179,7 +190,7 @@ size_t decode_section_cached(Arena *arena, ShapeCache *cache, const Arch *arch, 
         for (const Lookup *lookup = lookups; lookup < lookups + count; lookup++, instruction++) {
             const Shape *shape = finish_lookup(cache, lookup);
             if (shape)
-                fill_in(arena, shape, lookup->registers, instruction);
+                fill_in(arena, shape, lookup, instruction);
             else
                 unknown += !decode_instruction(arch, lookup->from.word, lookup->from.offset, instruction);
             instruction->word = lookup->from.word;
