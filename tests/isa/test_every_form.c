@@ -104,8 +104,21 @@ static void every_form_round_trips(void **state) {
 #define TABLE_TEST(family)                                                                                   \
     { #family, every_form_round_trips, NULL, NULL, (void *)&isa_table_##family }
 
+// The demand analysis takes all that a call or a return writes to be the callee's doing.
+static void no_call_or_return_writes_a_register(void **state) {
+    (void)state;
+    const IsaTable *tables[] = {&isa_table_fermi, &isa_table_kepler, &isa_table_maxwell, &isa_table_volta};
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        for (const Form *form = tables[i]->forms; form < tables[i]->forms + tables[i]->form_count; form++) {
+            bool leaves = form->opcode == OP_RET || is_call(&(Instruction){.opcode = form->opcode});
+            for (unsigned operand = 0; leaves && operand < form->operand_count; operand++)
+                assert_false(form->operands[operand]->access & OPERAND_WRITTEN);
+        }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {TABLE_TEST(fermi), TABLE_TEST(kepler), TABLE_TEST(maxwell),
-                                       TABLE_TEST(volta)};
+                                       TABLE_TEST(volta),
+                                       cmocka_unit_test(no_call_or_return_writes_a_register)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
