@@ -123,8 +123,8 @@ def synthetic_cubin(run: Run, sm: int, kernels: int, steps: int) -> Path:
                   for kernel in range(kernels)]
         source = cubin.with_suffix(".ptx")
         source.parent.mkdir(exist_ok=True)
-        source.write_text(PTX_HEADER.format(sm) +
-                          "".join(PTX_KERNEL.format(name=name, body=body) for name, body in enumerate(bodies)))
+        entries = (PTX_KERNEL.format(name=name, body=body) for name, body in enumerate(bodies))
+        source.write_text(PTX_HEADER.format(sm) + "".join(entries))
         subprocess.check_call([run.vendor_tool("ptxas-11.8"), "-O0", f"-arch=sm_{sm}", source, "-o", cubin])
     return cubin
 

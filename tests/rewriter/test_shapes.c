@@ -104,12 +104,18 @@ static void cached_words_decode_alike(void **state) {
     for_each_sample(check_decoding, 4096);
 }
 
+// Most fields have invalid entries, and fewer of those lie near zero.
+static uint64_t sparse_bits(Random *random) {
+    uint64_t bits = random_next(random);
+    return bits & random_next(random);
+}
+
 // A random word of the row, with one register after another renumbered.
 static void check_row(const Arch *arch, const Form *form, Random *random, ShapeCache *cache) {
     enum { WORDS = 14 };
     uint8_t code[WORDS * 16] = {0};
-    Word word = {form->value.low | (random_next(random) & random_next(random) & ~form->mask.low),
-                 form->value.high | (random_next(random) & random_next(random) & ~form->mask.high)};
+    Word word = {form->value.low | (sparse_bits(random) & ~form->mask.low),
+                 form->value.high | (sparse_bits(random) & ~form->mask.high)};
     for (size_t at = 0; at < WORDS * arch->word_bytes; at += arch->word_bytes) {
         const Field *field = form->operand_count
                                  ? register_field(form->operands[random_below(random, form->operand_count)])
