@@ -30,16 +30,20 @@ Indices find_with_opcode(Rewriter *rewriter, Opcode opcode) {
     return (Indices){found, count, count};
 }
 
-Indices find_traced_results(Rewriter *rewriter) {
-    if (!rewriter->traced.items) {
-        const Analysis *analysis = rewriter->analysis;
-        int32_t *found = NEW_RAW(rewriter->scratch, int32_t, rewriter->kernel->code.count);
-        size_t count = 0;
-        for (size_t index = 0, end = rewriter->kernel->code.count; index < end; index++) {
-            found[count] = (int32_t)index;
-            count += has_traced_result(analysis, (int32_t)index) & analysis->needed[index];
-        }
-        rewriter->traced = (Indices){found, count, count};
+void link_reads(const Values *values, int32_t first, int32_t end, ReadLists lists) {
+    const Read *reads = values->reads.items;
+    for (uint32_t at = values->first_read[first], last = values->first_read[end]; at < last; at++) {
+        uint32_t *latest = &lists.last[reads[at].value];
+        lists.before[at] = *latest;
+        *latest = at + 1;
     }
-    return rewriter->traced;
+}
+
+ReadLists list_all_reads(Rewriter *rewriter) {
+    if (!rewriter->reads.last) {
+        const Values *values = &rewriter->analysis->values;
+        rewriter->reads = empty_read_lists(rewriter->scratch, values);
+        link_reads(values, 0, (int32_t)rewriter->kernel->code.count, rewriter->reads);
+    }
+    return rewriter->reads;
 }

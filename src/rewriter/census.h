@@ -12,15 +12,12 @@ static inline uint32_t current_length(Rewriter *rewriter) {
     return (uint32_t)rewriter->kernel->code.count - count_with_opcode(rewriter, OP_NOP);
 }
 
-static inline bool counts_as_constant(const Analysis *analysis, ValueId id) {
-    return !(analysis->demanded[id] & ~known_mask(analysis->known[id]));
+static inline ReadLists empty_read_lists(Arena *arena, const Values *values) {
+    return (ReadLists){NEW(arena, uint32_t, values->all.count),
+                       NEW_RAW(arena, uint32_t, values->reads.count)};
 }
 
-// Whether the instruction's first register result has copied bits, or counts as a constant.
-static inline bool has_traced_result(const Analysis *analysis, int32_t index) {
-    ValueId result = register_result(&analysis->values, index);
-    return (result != 0) & ((analysis->provenance[result] != NULL) | counts_as_constant(analysis, result));
-}
-
-// The needed instructions of which that holds, in code order. The code must have been analysed.
-Indices find_traced_results(Rewriter *rewriter);
+// Adds the reads of instructions [first, end), which follow all that are in the lists.
+void link_reads(const Values *values, int32_t first, int32_t end, ReadLists lists);
+// The code must have been analysed.
+ReadLists list_all_reads(Rewriter *rewriter);

@@ -31,7 +31,7 @@ static bool place_webs(Webs *webs, unsigned from, unsigned register_count, bool 
     for (ValueId id = 0; id < values->all.count; id++) {
         const Value *value = &values->all.items[id];
         if (value->location >= from && is_register(value->location) &&
-            (webs->last_read[id] || value->kind == VALUE_RESULT))
+            (webs->reads.last[id] || value->kind == VALUE_RESULT))
             web_of(webs, id);
     }
     // Vacating studies more webs, but they go before those that are left to see.

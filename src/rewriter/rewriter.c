@@ -28,7 +28,7 @@ static void empty_scratch(Rewriter *rewriter) {
     rewriter->frame = NULL;
     rewriter->copies = NULL;
     rewriter->opcodes = NULL;
-    rewriter->traced = (Indices){0};
+    rewriter->reads = (ReadLists){0};
     arena_free(rewriter->scratch);
 }
 

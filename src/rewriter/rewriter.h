@@ -5,6 +5,12 @@
 #include "rewriter/analysis/analysis.h"
 #include "rewriter/rewrite.h"
 
+// The reads of each value, from the last to the first. They are counted from 1, and 0 ends a list.
+typedef struct {
+    uint32_t *last;   // by value
+    uint32_t *before; // by read, counted from 0
+} ReadLists;
+
 typedef struct {
     Arena *arena; // lives as long as the report
     Kernel *kernel;
@@ -17,7 +23,7 @@ typedef struct {
     struct Copies *copies;   // set by a sweep that changed nothing: those that it left
     struct Frame *frame;     // analysed on demand, and dropped with the rest
     const uint16_t *opcodes; // likewise; see census.h
-    Indices traced;          // likewise
+    ReadLists reads;         // likewise
     uint32_t repacked;       // the instructions that the repack pass has removed
     uint32_t threads;        // in a block, by the contract; 0 without one
     // The register count may rise to this at no cost in occupancy.

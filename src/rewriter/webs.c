@@ -1,6 +1,7 @@
 #include "rewriter/webs.h"
 
 #include "encoder/encode.h"
+#include "rewriter/census.h"
 
 static inline ValueId find_root(ValueId *parent, ValueId id) {
     id = parent[id] = parent[parent[id]]; // nearly always enough, so that the loop is predictable
@@ -82,8 +83,7 @@ bool build_webs(Rewriter *rewriter, uint32_t limit, Webs *webs) {
                    NEW_RAW(arena, ValueId, values->all.count),
                    NEW_RAW(arena, ValueId, values->all.count),
                    NEW(arena, Web *, values->all.count),
-                   .last_read = NEW(arena, uint32_t, values->all.count),
-                   NEW_RAW(arena, uint32_t, values->reads.count)};
+                   .reads = list_all_reads(rewriter)};
     for (unsigned slot = 0; slot < values->slot_count && is_register(values->location_of[slot]); slot++)
         webs->named_registers = values->location_of[slot] + 1U;
     webs->register_count = MAX(webs->named_registers, limit - MIN(limit, kernel->arch->reserved_registers));
@@ -93,11 +93,6 @@ bool build_webs(Rewriter *rewriter, uint32_t limit, Webs *webs) {
         webs->parent[id] = webs->next_member[id] = id;
     unite_within_instructions(webs);
     unite_across_blocks(webs);
-    for (uint32_t at = 0, end = (uint32_t)values->reads.count; at < end; at++) {
-        uint32_t *last = &webs->last_read[values->reads.items[at].value];
-        webs->read_before[at] = *last;
-        *last = at + 1;
-    }
     return true;
 }
 

@@ -26,7 +26,7 @@ typedef struct {
     ValueId *parent, *next_member;
     Web **studied;
     Web *newest;
-    uint32_t *last_read, *read_before; // lists of reads, counted from 1: by value, and by read
+    ReadLists reads;
     struct Room *room;
     unsigned register_count, named_registers; // that there is room for, and that the code reaches
     unsigned compiler_registers; // those below this were in use before the pass added its temporaries
@@ -49,9 +49,9 @@ static inline Web *web_of(Webs *webs, ValueId id) {
 // From the last to the first.
 #define EACH_READ_OF(read, webs, id)                                                                         \
     for (const Read *read, *read##_all = (webs)->analysis->values.reads.items,                               \
-                           *read##_end = read##_all + (webs)->last_read[id];                                 \
+                           *read##_end = read##_all + (webs)->reads.last[id];                                \
          read##_end > read##_all && (read = read##_end - 1, true);                                           \
-         read##_end = read##_all + (webs)->read_before[read - read##_all])
+         read##_end = read##_all + (webs)->reads.before[read - read##_all])
 // NOLINTEND(bugprone-macro-parentheses)
 
 // Rewrites the operands of all moved webs and commits the edit. Returns whether anything changed.

@@ -97,7 +97,7 @@ static uint32_t value_in(const Trial *trial, const WarpRegisters states[3], Valu
 }
 
 static void check_lane(const Trial *trial, const WarpRegisters states[3], ValueId result, unsigned lane) {
-    const Operation *operation = &trial->analysis.operations[trial->index];
+    const Operation *operation = trial->analysis.operations[trial->index];
     uint32_t actual = value_in(trial, states, result, lane), traced = 0, inputs[MAX_INPUTS] = {0};
     Bits bits;
     bits_of(&trial->analysis, result, &bits);
@@ -150,7 +150,7 @@ static bool try_form(Trial *trial, const Form *form, WarpRegisters states[4]) {
     Cfg cfg;
     assert_true(cfg_build(test_arena(), kernel, &cfg, &error));
     assert_true(analysis_build(test_arena(), kernel, &cfg, &trial->analysis, &error));
-    const Operation *operation = &trial->analysis.operations[trial->index];
+    const Operation *operation = trial->analysis.operations[trial->index];
     if (operation->kind == OPERATION_OTHER && !operation->input_count)
         return false;
     for (unsigned reg = 0; reg < USED_REGISTERS; reg++)

@@ -19,12 +19,13 @@ static bool has_stack_pointer(const Analysis *analysis) {
 
 // Gives each instruction its summary and its operation, whose inputs have yet to be named. Returns the flags
 // that some summary has.
-static unsigned gather_summaries(Analysis *analysis, int32_t *traced, uint32_t *traced_before) {
+static unsigned gather_summaries(Analysis *analysis, uint32_t *traced_before) {
     const Kernel *kernel = analysis->kernel;
     size_t count = kernel->code.count;
     const Summary **summaries = analysis->summaries = NEW_RAW(analysis->arena, const Summary *, count);
-    Operation *operations = analysis->operations = NEW_RAW(analysis->arena, Operation, count);
+    const Operation **operations = analysis->operations = NEW_RAW(analysis->arena, const Operation *, count);
     bool *fixed = analysis->fixed = NEW_RAW(analysis->arena, bool, count);
+    int32_t *traced = NEW_RAW(analysis->arena, int32_t, count);
     uint32_t traced_count = 0;
     unsigned flags = 0;
     const Instruction *instruction = kernel->code.items;
@@ -37,12 +38,14 @@ static unsigned gather_summaries(Analysis *analysis, int32_t *traced, uint32_t *
         fixed[index] = (summary->flags & SUMMARY_FIXED) |
                        (instruction->marks & (INSTRUCTION_PINNED | INSTRUCTION_RELOCATED)) |
                        (instruction->target != NO_TARGET);
-        operations[index] = summary->operation;
+        operations[index] = &summary->operation;
     }
     traced_before[count] = traced_count;
+    analysis->traced = (Indices){traced, traced_count, count};
+    static const Operation never_run = {0};
     VEC_EACH (block, &analysis->cfg.blocks)
-        if (!block->reachable)
-            memset(operations + block->first, 0, (size_t)(block->end - block->first) * sizeof(Operation));
+        for (int32_t index = block->first; !block->reachable && index < block->end; index++)
+            operations[index] = &never_run;
     return flags;
 }
 
@@ -59,14 +62,13 @@ bool analysis_build(Arena *arena, Kernel *kernel, const Cfg *cfg, Analysis *anal
     if (analysis->cfg.blocks.count > FIRST_BANK_WORD / LOCATION_COUNT / 2)
         return FAIL(error, SASSFIX_TOO_LARGE, "its %zu basic blocks are past the analysis limit of %d",
                     analysis->cfg.blocks.count, FIRST_BANK_WORD / LOCATION_COUNT / 2);
-    int32_t *traced = NEW_RAW(arena, int32_t, kernel->code.count);
     uint32_t *traced_before = NEW_RAW(arena, uint32_t, kernel->code.count + 1);
-    unsigned flags = gather_summaries(analysis, traced, traced_before);
+    unsigned flags = gather_summaries(analysis, traced_before);
     values_build(arena, kernel, &analysis->cfg, flags & SUMMARY_MAY_LEAVE && has_calls(kernel, cfg),
                  &analysis->values);
     if (analysis->values.all.count >= FIRST_BANK_WORD)
         return FAIL(error, SASSFIX_TOO_LARGE, "it defines more values than the analysis can number");
-    find_provenance(analysis, traced, traced_before);
+    find_provenance(analysis, traced_before);
     analysis->has_stack_pointer = has_stack_pointer(analysis);
     find_demand(analysis, flags & SUMMARY_ORDERED);
     return true;
@@ -76,5 +78,5 @@ const Operation *operation_of(const Analysis *analysis, ValueId id) {
     if (!id || is_bank_word(id) || value_of(analysis, id)->kind != VALUE_RESULT)
         return NULL;
     int32_t index = value_of(analysis, id)->site;
-    return register_result(&analysis->values, index) == id ? &analysis->operations[index] : NULL;
+    return register_result(&analysis->values, index) == id ? analysis->operations[index] : NULL;
 }

@@ -17,8 +17,11 @@ typedef struct {
     Kernel *kernel;
     Cfg cfg;
     Values values;
+    // The instructions with Summary.is_traced: all in code order, and the reachable ones in reverse
+    // post-order.
+    Indices traced, walked;
     // By instruction.
-    Operation *operations;
+    const Operation **operations;
     const Summary **summaries;
     // By value.
     Known *known;
@@ -41,8 +44,8 @@ static inline const Value *value_of(const Analysis *analysis, ValueId id) {
 const Operation *operation_of(const Analysis *analysis, ValueId id);
 
 // Provenance (provenance.c and known.c).
-// `traced` lists the instructions with Summary.is_traced; traced_before[i] of them precede instruction i.
-void find_provenance(Analysis *analysis, const int32_t *traced, const uint32_t *traced_before);
+// traced_before[i] of the traced instructions precede instruction i.
+void find_provenance(Analysis *analysis, const uint32_t *traced_before);
 void bits_of(const Analysis *analysis, ValueId id, Bits *bits);
 Known known_of_input(const Analysis *analysis, const Input *input);
 // Of an input that is not negated.

@@ -53,7 +53,7 @@ SPECIALISED void demand_instruction(Demand *state, int32_t index, bool lists) {
     analysis->needed[index] = wanted | others;
     if (!(wanted | others))
         return;
-    const Operation *operation = &analysis->operations[index];
+    const Operation *operation = analysis->operations[index];
     bool is_partial = !others &&
                       (operation->drops_bits || (wanted != UINT32_MAX && operation->input_count)) &&
                       (operation->kind == OPERATION_OTHER || !(wanted & ~low_mask(operation->result_width)));

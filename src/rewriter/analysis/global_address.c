@@ -2,7 +2,6 @@
 
 #include "base/bits.h"
 #include "rewriter/analysis/dependence.h"
-#include "rewriter/target/memory.h"
 
 // Values of `bits`: one that is still to be worked out, and one that no address depends on.
 enum { UNSEEN = 0xff, UNWANTED = 0xfe };
@@ -196,18 +195,15 @@ Residue proven_residue(const Alignments *alignments, int32_t index, Residue resi
     return add(best, make(0, residue.bits, residue.offset));
 }
 
-// Among the impure instructions from `at` on that lie in the block.
-static void find_witnesses(Alignments *alignments, int32_t number, const Indices *impure, size_t at) {
+// Among the accesses from `at` on that lie in the block.
+static void find_witnesses(Alignments *alignments, int32_t number, const AlignedAccesses *aligned,
+                           size_t at) {
     const Analysis *analysis = alignments->analysis;
-    for (; at < impure->count && analysis->cfg.block_of[impure->items[at]] == number &&
+    for (; at < aligned->count && analysis->cfg.block_of[aligned->items[at].index] == number &&
            alignments->witnesses.count < MAX_WITNESSES;
          at++) {
-        int32_t index = impure->items[at];
-        const Instruction *instruction = &analysis->kernel->code.items[index];
-        MemoryAccess access;
-        if (is_guarded(instruction) || instruction->marks & INSTRUCTION_RELOCATED ||
-            !describe_access(instruction, &access) || access.space > SPACE_SHARED || access.bytes == 1)
-            continue;
+        AlignedAccess access = aligned->items[at];
+        int32_t index = access.index;
         Residue address = address_residue(alignments, index, access.address);
         Residue root =
             make(0, MIN(address.bits, (unsigned)__builtin_ctz(access.bytes)), -(uint32_t)address.offset);
@@ -236,13 +232,14 @@ static void find_residues(Alignments *alignments, const Indices *impure) {
         alignments->residues[id] = own_root(id);
 }
 
-void alignments_build(const Analysis *analysis, const Indices *impure, Alignments *alignments) {
+void alignments_build(const Analysis *analysis, const Indices *impure, const AlignedAccesses *aligned,
+                      Alignments *alignments) {
     *alignments = (Alignments){.analysis = analysis,
                                .residues = NEW_RAW(analysis->arena, Residue, analysis->values.all.count)};
     find_residues(alignments, impure);
     uint32_t *first = NEW(analysis->arena, uint32_t, analysis->cfg.blocks.count); // by block
-    for (size_t at = impure->count; at-- > 0;)
-        first[analysis->cfg.block_of[impure->items[at]]] = (uint32_t)at;
+    for (size_t at = aligned->count; at-- > 0;)
+        first[analysis->cfg.block_of[aligned->items[at].index]] = (uint32_t)at;
     VEC_EACH (block, &analysis->cfg.order)
-        find_witnesses(alignments, *block, impure, first[*block]);
+        find_witnesses(alignments, *block, aligned, first[*block]);
 }

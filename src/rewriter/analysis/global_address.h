@@ -2,6 +2,7 @@
 #pragma once
 
 #include "rewriter/analysis/analysis.h"
+#include "rewriter/target/memory.h"
 
 enum { ALIGNMENT_BITS = 4, WIDEST_ACCESS = 1 << ALIGNMENT_BITS };
 
@@ -24,8 +25,23 @@ typedef struct {
     VEC(Witness) witnesses;
 } Alignments;
 
-// `impure` lists, in code order, at least the instructions that have an address in memory.
-void alignments_build(const Analysis *analysis, const Indices *impure, Alignments *alignments);
+// An access that traps unless it is aligned.
+typedef struct {
+    int32_t index;
+    uint8_t address, bytes; // as in MemoryAccess
+} AlignedAccess;
+
+typedef VEC(AlignedAccess) AlignedAccesses;
+
+static inline bool shows_alignment(const Instruction *instruction, const MemoryAccess *access) {
+    return !is_guarded(instruction) && !(instruction->marks & INSTRUCTION_RELOCATED) &&
+           access->space <= SPACE_SHARED && access->bytes > 1;
+}
+
+// `impure` lists, in code order, at least the instructions that have an address in memory, and `aligned`
+// those of which shows_alignment holds.
+void alignments_build(const Analysis *analysis, const Indices *impure, const AlignedAccesses *aligned,
+                      Alignments *alignments);
 
 // Of the address in that operand.
 Residue address_residue(const Alignments *alignments, int32_t index, unsigned operand);

@@ -7,11 +7,14 @@ static inline void list_read(const Listing *listing, int32_t index, const Access
 }
 
 // Makes a result and its merge, and keeps `count` of the two.
-static inline void list_result(Writes *writes, int32_t index, Access access, unsigned count, ValueId id,
-                               Value *all) {
-    make_value(VALUE_RESULT, index, access, writes->values, all + id);
-    make_value(VALUE_MERGE, index, access, writes->values + 1, all + id + 1);
-    *writes = (Writes){id + count - 1, writes->values + count};
+static inline void list_result(Writes *writes, int32_t index, const Access *written, unsigned count,
+                               ValueId id, Value *all) {
+    Access access;
+    memcpy(&access, written, sizeof access);
+    uint32_t before = writes->values;
+    make_value(VALUE_RESULT, index, access, before, all + id);
+    make_value(VALUE_MERGE, index, access, before + 1, all + id + 1);
+    *writes = (Writes){id + count - 1, before + count};
 }
 
 // Room for these, and for the usual instruction at each place from `index` on.
@@ -37,7 +40,7 @@ static inline void list_instruction(Listing *listing, int32_t index, const Acces
     for (const Access *access = accesses + read_count, *end = access + write_count; access < end; access++) {
         if (!*register_result && access->location < LOCATION_PREDICATE && access->operand != IMPLICIT_OPERAND)
             *register_result = id;
-        list_result(&listing->writes[access->location], index, *access, 1 + may_not_happen, id, all);
+        list_result(&listing->writes[access->location], index, access, 1 + may_not_happen, id, all);
         id += 1 + may_not_happen;
     }
     values->all.count = id;
@@ -51,26 +54,29 @@ static int32_t list_usual_instructions(Listing *listing, int32_t index, int32_t 
     uint32_t read = (uint32_t)values->reads.count;
     ValueId id = (ValueId)values->all.count;
     int32_t *guarded = listing->guarded.items + listing->guarded.count;
+    uint32_t *first_read = values->first_read;
+    ValueId *first_result = values->first_result, *register_results = values->register_results;
+    Read *reads = values->reads.items;
+    Value *all = values->all.items;
     for (; index < end; index++, instruction++) {
         const Memo *memo = instruction->memo;
         if (!memo || memo->read_count > USUAL_READS || memo->write_count > 1)
             break;
-        values->first_read[index] = read;
-        values->first_result[index] = id;
-        // The next instruction overwrites the excess.
-        Read *reads = values->reads.items + read;
-        for (unsigned i = 0; i < USUAL_READS; i++)
-            list_read(listing, index, memo->accesses + i, reads + i);
-        read += memo->read_count;
         bool has_guard = (instruction->guard != PT) | instruction->guard_negated;
+        unsigned read_count = memo->read_count, count = (unsigned)memo->write_count << has_guard;
+        const Access *write = memo->accesses + read_count;
+        // The padding after the last access names location 0.
+        unsigned location = write->location + (LOCATION_COUNT & (memo->write_count - 1U));
+        first_read[index] = read;
+        first_result[index] = id;
+        register_results[index] = id & -(ValueId)(location < LOCATION_PREDICATE);
+        // The next instruction overwrites the excess.
+        for (unsigned i = 0; i < USUAL_READS; i++)
+            list_read(listing, index, memo->accesses + i, reads + read + i);
+        read += read_count;
         *guarded = index;
         guarded += has_guard;
-        Access write = memo->accesses[memo->read_count];
-        // The padding after the last access names location 0.
-        unsigned location = write.location + (LOCATION_COUNT & (memo->write_count - 1U)),
-                 count = (unsigned)memo->write_count << has_guard;
-        values->register_results[index] = id & -(ValueId)(location < LOCATION_PREDICATE);
-        list_result(&listing->writes[location], index, write, count, id, values->all.items);
+        list_result(&listing->writes[location], index, write, count, id, all);
         id += count;
     }
     values->reads.count = read;

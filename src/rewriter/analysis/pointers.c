@@ -120,7 +120,7 @@ static Pointer trace_logic(Tracer *tracer, const Operation *operation) {
 }
 
 static Pointer trace_operation(Tracer *tracer, int32_t index) {
-    const Operation *operation = &tracer->analysis->operations[index];
+    const Operation *operation = tracer->analysis->operations[index];
     Pointer first = pointer_in(tracer, operation->inputs[0].value),
             second = pointer_in(tracer, operation->inputs[1].value);
     tracer->failed |= operation->result_width < 32;
@@ -184,7 +184,7 @@ static void trace_instruction(Tracer *tracer, int32_t index) {
     ValueId result = register_result(values, index);
     if (result && count_pointer_operands(tracer, index)) {
         tracer->failed |= values->first_read[index] == values->first_read[index + 1] &&
-                          analysis->operations[index].kind != OPERATION_SUM;
+                          analysis->operations[index]->kind != OPERATION_SUM;
         if (!tracer->failed)
             update(tracer, result, trace_operation(tracer, index));
     }
@@ -227,7 +227,7 @@ static bool uses_stack_limit(const Analysis *analysis, int32_t index) {
 static bool is_contained(const Tracer *tracer, int32_t index) {
     const Analysis *analysis = tracer->analysis;
     const Values *values = &analysis->values;
-    const Operation *operation = &analysis->operations[index];
+    const Operation *operation = analysis->operations[index];
     unsigned operands = count_pointer_operands(tracer, index);
     ValueId result = register_result(values, index);
     if (operands && !result)

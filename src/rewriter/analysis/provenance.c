@@ -82,7 +82,8 @@ typedef struct {
     Analysis *analysis;
     // By value: a filter of the other values that it copies bits of. Few meet, so it saves comparing bits.
     uint64_t *sources;
-    bool *is_constant; // by value
+    bool *is_constant;     // by value
+    Operation *operations; // of the walked instructions, with their inputs named
 } Tracer;
 
 static uint64_t sources_of(const Tracer *tracer, ValueId id) {
@@ -318,11 +319,9 @@ static const Summary *current_summary(const Tracer *tracer, int32_t index, const
     for (unsigned i = 0; i < USUAL_READS; i++)
         may_read_constant |= tracer->is_constant[reads[i].value];
     if (may_read_constant && summary->flags & SUMMARY_USES_CONSTANTS &&
-        reads_marked(&analysis->values, index, tracer->is_constant)) {
+        reads_marked(&analysis->values, index, tracer->is_constant))
         summary = analysis->summaries[index] =
             summary_with_constants(analysis->arena, &analysis->values, analysis->known, index);
-        analysis->operations[index] = summary->operation;
-    }
     return summary;
 }
 
@@ -333,11 +332,12 @@ static inline void name_inputs(const Summary *summary, const Read *reads, unsign
                                      (reads[summary->reads[i]].value & (ValueId)summary->is_read[i]);
 }
 
-static void trace_instruction(const Tracer *tracer, int32_t index) {
+static void trace_instruction(const Tracer *tracer, int32_t index, Operation *operation) {
     const Values *values = &tracer->analysis->values;
     const Read *reads = reads_of(values, index);
     const Summary *summary = current_summary(tracer, index, reads);
-    Operation *operation = &tracer->analysis->operations[index];
+    *operation = summary->operation;
+    tracer->analysis->operations[index] = operation;
     ValueId result = register_result(values, index);
     if (summary->is_copy && result) {
         name_inputs(summary, reads, 1, operation);
@@ -401,15 +401,20 @@ static void trace_phis(const Tracer *tracer, int32_t block) {
     }
 }
 
-static void trace_blocks(const Tracer *tracer, const int32_t *traced, const uint32_t *traced_before) {
+static void trace_blocks(const Tracer *tracer, const uint32_t *traced_before) {
     const Values *values = &tracer->analysis->values;
+    const int32_t *traced = tracer->analysis->traced.items;
+    int32_t *walked = tracer->analysis->walked.items;
+    size_t count = 0;
     VEC_EACH (number, &values->cfg->order) {
         const Block *block = &values->cfg->blocks.items[*number];
         if (values->first_read_phi[*number] < values->first_read_phi[*number + 1])
             trace_phis(tracer, *number);
-        for (uint32_t at = traced_before[block->first], end = traced_before[block->end]; at < end; at++)
-            trace_instruction(tracer, traced[at]);
+        for (uint32_t at = traced_before[block->first], end = traced_before[block->end]; at < end;
+             at++, count++)
+            trace_instruction(tracer, walked[count] = traced[at], tracer->operations + count);
     }
+    tracer->analysis->walked.count = count;
 }
 
 static bool loops_clear_high_bits(const Tracer *tracer) {
@@ -426,24 +431,20 @@ static bool loops_clear_high_bits(const Tracer *tracer) {
     return false;
 }
 
-void find_provenance(Analysis *analysis, const int32_t *traced, const uint32_t *traced_before) {
-    size_t count = analysis->values.all.count;
+void find_provenance(Analysis *analysis, const uint32_t *traced_before) {
+    size_t count = analysis->values.all.count, traced_count = analysis->traced.count;
+    analysis->walked = (Indices){NEW_RAW(analysis->arena, int32_t, traced_count), 0, traced_count};
     analysis->known = NEW(analysis->arena, Known, count);
     analysis->provenance = NEW(analysis->arena, const Bits *, count);
-    Tracer tracer = {analysis, NEW(analysis->arena, uint64_t, count), NEW(analysis->arena, bool, count)};
-    trace_blocks(&tracer, traced, traced_before);
+    Tracer tracer = {analysis, NEW(analysis->arena, uint64_t, count), NEW(analysis->arena, bool, count),
+                     NEW_RAW(analysis->arena, Operation, traced_count)};
+    trace_blocks(&tracer, traced_before);
     // That assumed nothing of what loops carry. If their ends turn out to clear high bits, go once more.
     if (!loops_clear_high_bits(&tracer))
         return;
     memset((void *)analysis->provenance, 0, count * sizeof *analysis->provenance);
     memset(tracer.sources, 0, count * sizeof *tracer.sources);
-    for (const int32_t *index = traced; index < traced + traced_before[analysis->kernel->code.count];
-         index++) {
-        const Summary *summary = summary_of(analysis->kernel, *index);
-        if (analysis->summaries[*index] != summary) {
-            analysis->summaries[*index] = summary;
-            analysis->operations[*index] = summary->operation;
-        }
-    }
-    trace_blocks(&tracer, traced, traced_before);
+    VEC_EACH (index, &analysis->traced)
+        analysis->summaries[*index] = summary_of(analysis->kernel, *index);
+    trace_blocks(&tracer, traced_before);
 }

@@ -67,9 +67,9 @@ static int add_step(Formula *formula, ValueId id, unsigned depth);
 static bool upper_product_of(const Analysis *analysis, ValueId id, Operation *operation) {
     const Value *value = value_of(analysis, id);
     if (value->kind != VALUE_RESULT || value->part != 1 ||
-        !gives_upper_product(&analysis->kernel->code.items[value->site], &analysis->operations[value->site]))
+        !gives_upper_product(&analysis->kernel->code.items[value->site], analysis->operations[value->site]))
         return false;
-    *operation = analysis->operations[value->site];
+    *operation = *analysis->operations[value->site];
     operation->kind = OPERATION_HIGH_PRODUCT;
     return true;
 }

@@ -71,9 +71,9 @@ static Indices order_joins(Arena *arena, Values *values) {
 // A join needs a phi for all that is written between its dominator and its predecessors. `visited` is by
 // block, and holds the stamp of the last call that looked at it. Returns whether one that did has now missed
 // something.
-static bool add_phis_of_join(Numbering *numbering, int32_t join, size_t *visited, size_t stamp) {
+static inline __attribute__((always_inline)) bool
+add_phis_of_join(Numbering *numbering, int32_t join, size_t words, size_t *visited, size_t stamp) {
     const Block *blocks = numbering->values->cfg->blocks.items;
-    size_t words = numbering->words;
     bool was_seen = visited[join];
     uint64_t *changed = numbering->changed, *phis = numbering->phis + (size_t)join * words, grown = 0;
     int32_t dominator = blocks[join].dominator;
@@ -101,7 +101,9 @@ static void place_phis(Numbering *numbering) {
     for (bool is_stale = true; is_stale;) {
         is_stale = false;
         VEC_EACH (join, &joins)
-            is_stale |= add_phis_of_join(numbering, *join, visited, ++stamp);
+            is_stale |= numbering->words == 1
+                            ? add_phis_of_join(numbering, *join, 1, visited, ++stamp)
+                            : add_phis_of_join(numbering, *join, numbering->words, visited, ++stamp);
     }
     ValueId *first = values->first_phi = NEW(numbering->arena, ValueId, cfg->blocks.count + 1);
     VEC_EACH (join, &joins)

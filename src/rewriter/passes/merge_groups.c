@@ -50,18 +50,22 @@ static Indices find_impure(const Analysis *analysis) {
 void access_list_build(const Analysis *analysis, AccessList *list) {
     *list = (AccessList){.analysis = analysis, .instruction_weight = instructions_run(&analysis->cfg)};
     Indices impure = find_impure(analysis);
+    AlignedAccesses aligned = {0};
     uint32_t fences = 0;
     VEC_EACH (index, &impure) {
         const Instruction *instruction = &analysis->kernel->code.items[*index];
         MemoryAccess access;
-        if (!describe_access(instruction, &access) || !access.is_weak ||
-            instruction->marks & INSTRUCTION_RELOCATED)
+        bool is_access = describe_access(instruction, &access);
+        if (is_access && shows_alignment(instruction, &access))
+            VEC_PUSH(analysis->arena, &aligned,
+                     (AlignedAccess){*index, (uint8_t)access.address, (uint8_t)access.bytes});
+        if (!is_access || !access.is_weak || instruction->marks & INSTRUCTION_RELOCATED)
             fences += !is_transparent_to_memory(analysis->kernel->arch, instruction);
         else if (is_reachable(&analysis->cfg, *index))
             add_access(list, *index, &access, fences + (uint32_t)analysis->cfg.block_of[*index]);
     }
     if (list->has_neighbours)
-        alignments_build(analysis, &impure, &list->alignments);
+        alignments_build(analysis, &impure, &aligned, &list->alignments);
 }
 
 typedef struct {
@@ -82,7 +86,7 @@ typedef struct {
 static uint8_t *find_tested_words(const Analysis *analysis) {
     uint8_t *tested = NEW(analysis->arena, uint8_t, BANK_WORDS / 8);
     for (size_t index = 0; index < analysis->kernel->code.count; index++) {
-        const Operation *operation = &analysis->operations[index];
+        const Operation *operation = analysis->operations[index];
         for (unsigned i = 0; operation->kind == OPERATION_LOGIC && i < operation->input_count; i++) {
             ValueId word = copied_value(analysis, operation->inputs[i].value);
             if (is_bank_word(word) && bank_of(word) == 0)

@@ -42,7 +42,7 @@ static bool find_lane(const Bits *bits, Lane *lane) {
 
 static bool study(Packing *packing, int32_t index, Conversion *conversion) {
     const Analysis *analysis = packing->analysis;
-    const Operation *operation = &analysis->operations[index];
+    const Operation *operation = analysis->operations[index];
     const Input *input = &operation->inputs[0];
     if (operation->input_count != 1 || input->is_constant || analysis->fixed[index])
         return false;

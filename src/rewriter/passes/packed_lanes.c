@@ -1,7 +1,6 @@
 // Where a word is packed from bytes or halves that were all computed alike from other packed words, this
 // computes the word whole. It follows the lanes back through selects, sums, averages and loops.
 #include "flow/transfer.h"
-#include "rewriter/census.h"
 #include "rewriter/passes/packed.h"
 
 enum { MAX_LANES = 4, MAX_NODES = 96, MAX_PHI_INPUTS = 4, NO_NODE = -1 };
@@ -75,7 +74,7 @@ static bool term_of_input(const Tree *tree, const Input *input, unsigned from, T
 static bool select_step(const Tree *tree, ValueId id, unsigned from, Step *step) {
     const Value *value = value_of(tree->analysis, id);
     const Instruction *instruction = &tree->analysis->kernel->code.items[value->site];
-    const Operation *operation = &tree->analysis->operations[value->site];
+    const Operation *operation = tree->analysis->operations[value->site];
     bool merges = value->kind == VALUE_MERGE;
     const Operand *operand = merges ? NULL : &instruction->operands[operation->control];
     bool negated = merges ? instruction->guard_negated : operand->flags & OPERAND_INVERTED;
@@ -327,9 +326,7 @@ static void build_tree(Tree *tree, int32_t root) {
 static const Bits *packed_bits(const Analysis *analysis, int32_t index) {
     const Instruction *instruction = &analysis->kernel->code.items[index];
     ValueId result = register_result(&analysis->values, index);
-    // Every lane must be variable and needed.
-    if ((analysis->demanded[result] & ~known_mask(analysis->known[result])) != UINT32_MAX ||
-        analysis->values.first_result[index] != result ||
+    if (analysis->values.first_result[index] != result ||
         analysis->values.first_result[index + 1] != result + 1 + is_guarded(instruction))
         return NULL;
     const Bits *bits = analysis->provenance[result];
@@ -352,6 +349,19 @@ static bool grow_tree(Tree *tree, const Bits *bits, unsigned width) {
     return grow(tree, &pack) == 0 && tree->nodes[0].kind > NODE_SHUFFLE && tree->saving > 0;
 }
 
+// The instructions whose result has copied bits, and is variable and needed in every lane.
+static Indices find_copied_words(const Analysis *analysis) {
+    int32_t *found = NEW_RAW(analysis->arena, int32_t, analysis->traced.count);
+    size_t count = 0;
+    VEC_EACH (index, &analysis->traced) {
+        ValueId result = register_result(&analysis->values, *index);
+        found[count] = *index;
+        count += (analysis->provenance[result] != NULL) & analysis->needed[*index] &
+                 ((analysis->demanded[result] & ~known_mask(analysis->known[result])) == UINT32_MAX);
+    }
+    return (Indices){found, count, count};
+}
+
 void pack_lanes(Rewriter *rewriter) {
     Packing packing;
     if (!packing_begin(rewriter, &packing))
@@ -361,7 +371,7 @@ void pack_lanes(Rewriter *rewriter) {
     tree->analysis = packing.analysis;
     unsigned words = 0;
     uint32_t offset = NO_ORIGIN;
-    Indices candidates = find_traced_results(rewriter);
+    Indices candidates = find_copied_words(packing.analysis);
     VEC_EACH (index, &candidates) {
         const Bits *bits = packed_bits(packing.analysis, *index);
         if (!bits || !(grow_tree(tree, bits, 16) || grow_tree(tree, bits, 8)))

@@ -38,7 +38,7 @@ static bool find_link(const Analysis *analysis, ValueId merge, int32_t block, Li
         analysis->cfg.block_of[value->site] != block)
         return false;
     const Instruction *code = analysis->kernel->code.items, *move = &code[value->site];
-    const Operation *operation = &analysis->operations[value->site];
+    const Operation *operation = analysis->operations[value->site];
     link->source = operation->inputs[0];
     if (operation->kind != OPERATION_SUM || operation->input_count > 1 || operation->result_width < 32 ||
         move->guard_negated || analysis->fixed[value->site] ||

@@ -2,7 +2,6 @@
 // of them already is its result, it goes; if one instruction can make the result from them, the chain goes.
 #include "rewriter/passes/repack.h"
 
-#include "rewriter/census.h"
 #include "rewriter/passes/sweep.h"
 
 enum { MAX_HOLDERS = 12 };
@@ -16,6 +15,14 @@ typedef struct {
     ValueId holders[MAX_HOLDERS + 1];    // with one to spare
     unsigned holder_count, direct_count; // the first ones are its own operands
 } Site;
+
+static inline bool counts_as_constant(const Analysis *analysis, ValueId id) {
+    return !(analysis->demanded[id] & ~known_mask(analysis->known[id]));
+}
+
+static inline bool is_copied_or_constant(const Analysis *analysis, ValueId id) {
+    return (analysis->provenance[id] != NULL) | counts_as_constant(analysis, id);
+}
 
 static inline void add_holder(Site *site, ValueId id) {
     bool is_new = site->holder_count < MAX_HOLDERS;
@@ -198,12 +205,10 @@ static void shorten_chain(Site *site) {
         site->sweep->held[used[i]->value] = true;
 }
 
-// The one demanded result of an instruction that does nothing else.
+// The first register result, if no other is demanded.
 static ValueId sole_result(const Sweep *sweep, int32_t index) {
     const Analysis *analysis = sweep->analysis;
     ValueId result = register_result(sweep->values, index);
-    if (analysis->fixed[index] || analysis->operations[index].kind == OPERATION_OTHER)
-        return 0;
     EACH_RESULT (id, sweep->values, index)
         if (id != result && value_of(analysis, id)->kind == VALUE_RESULT && analysis->demanded[id])
             return 0;
@@ -213,7 +218,7 @@ static ValueId sole_result(const Sweep *sweep, int32_t index) {
 static void visit(Sweep *sweep, int32_t index, Copies *copies) {
     const Analysis *analysis = sweep->analysis;
     ValueId result = sole_result(sweep, index);
-    if (!result || !is_register(value_of(analysis, result)->location))
+    if (!result || !is_copied_or_constant(analysis, result))
         return;
     bool is_constant = counts_as_constant(analysis, result);
     Site site;
@@ -241,15 +246,29 @@ static void find_losses(Sweep *sweep, Copies *copies) {
             some_lean && !is_exact_copy(sweep, copy->source, register_result(sweep->values, copy->index));
 }
 
+// In the order of the walk. Edits only add to what is demanded, so they can take an instruction off this list
+// but put none on it.
+static Indices find_sites(const Analysis *analysis) {
+    int32_t *sites = NEW_RAW(analysis->arena, int32_t, analysis->walked.count);
+    size_t count = 0;
+    VEC_EACH (index, &analysis->walked) {
+        ValueId result = register_result(&analysis->values, *index);
+        bool only_computes =
+            !analysis->fixed[*index] & (analysis->operations[*index]->kind != OPERATION_OTHER);
+        sites[count] = *index;
+        count += only_computes & analysis->needed[*index] & (result != 0) &
+                 is_register(value_of(analysis, result)->location) & is_copied_or_constant(analysis, result);
+    }
+    return (Indices){sites, count, count};
+}
+
 bool sweep_kernel(Rewriter *rewriter, Copies *copies) {
     Analysis *analysis = rewriter->analysis;
     Sweep sweep = sweep_begin(rewriter, analysis);
-    // Edits only add to what is demanded, so they can take an instruction off this list but put none on it.
-    Indices traced = find_traced_results(rewriter);
-    const int32_t *sites = in_walking_order(&sweep, traced.items, traced.count);
-    for (const int32_t *site = sites; site < sites + traced.count; site++) {
+    Indices sites = find_sites(analysis);
+    VEC_EACH (site, &sites) {
         sweep_enter(&sweep, *site);
-        if (has_traced_result(analysis, *site) && !sweep.edit.deleted[*site])
+        if (!sweep.edit.deleted[*site])
             visit(&sweep, *site, copies);
     }
     if (!sweep.edit.changes)

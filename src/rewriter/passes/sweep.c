@@ -2,6 +2,7 @@
 
 #include "encoder/encode.h"
 #include "rewriter/analysis/dependence.h"
+#include "rewriter/census.h"
 
 typedef enum { UNASKED, UNDISTURBED, DISTURBED } Disturbance;
 
@@ -11,7 +12,8 @@ typedef struct Question {
     uint32_t input;
 } Question;
 
-#define EACH_USE(at, sweep, id) for (uint32_t at = (sweep)->first_use[id]; at; (at) = (sweep)->next_use[at])
+#define EACH_USE(at, sweep, id)                                                                              \
+    for (uint32_t at = (sweep)->uses.last[id]; at; (at) = (sweep)->uses.before[(at)-1])
 
 static Read *read_at(const Sweep *sweep, uint32_t use) {
     return &sweep->values->reads.items[use - 1];
@@ -33,16 +35,17 @@ static void delete_instruction(Sweep *sweep, int32_t index) {
     disturb_results(sweep, index);
 }
 
-static void link_uses(Sweep *sweep) {
-    const Read *reads = sweep->values->reads.items;
-    const bool *needed = sweep->analysis->needed;
-    uint32_t *first_use = sweep->first_use, *next_use = sweep->next_use;
-    for (size_t at = 0, end = sweep->values->reads.count; at < end; at++) {
-        if (!needed[reads[at].instruction])
-            continue;
-        next_use[at + 1] = first_use[reads[at].value];
-        first_use[reads[at].value] = (uint32_t)at + 1;
+static ReadLists list_uses(Rewriter *rewriter, const Analysis *analysis) {
+    const bool *needed = analysis->needed, *end = needed + rewriter->kernel->code.count;
+    if (!memchr(needed, false, (size_t)(end - needed)))
+        return list_all_reads(rewriter);
+    ReadLists uses = empty_read_lists(rewriter->scratch, &analysis->values);
+    for (const bool *first = needed, *dead = NULL; dead != end; first = dead + (dead != end)) {
+        dead = memchr(first, false, (size_t)(end - first));
+        dead = dead ? dead : end;
+        link_reads(&analysis->values, (int32_t)(first - needed), (int32_t)(dead - needed), uses);
     }
+    return uses;
 }
 
 Sweep sweep_begin(Rewriter *rewriter, Analysis *analysis) {
@@ -53,31 +56,16 @@ Sweep sweep_begin(Rewriter *rewriter, Analysis *analysis) {
     Sweep sweep = {analysis,
                    values,
                    edit_begin(arena, rewriter->kernel),
-                   NEW(arena, uint32_t, values->all.count),
-                   NEW_RAW(arena, uint32_t, values->reads.count + 1),
+                   list_uses(rewriter, analysis),
                    rank_blocks(arena, cfg),
                    .disturbance = NEW(arena, uint8_t, values->all.count),
                    NEW(arena, bool, values->all.count),
                    NEW(arena, bool, count)};
-    link_uses(&sweep);
     const bool *needed = analysis->needed, *end = needed + count;
     for (const bool *dead = needed; (dead = memchr(dead, false, (size_t)(end - dead))); dead++)
         if (is_reachable(cfg, (int32_t)(dead - needed)))
             delete_instruction(&sweep, (int32_t)(dead - needed));
     return sweep;
-}
-
-int32_t *in_walking_order(const Sweep *sweep, const int32_t *indices, size_t count) {
-    size_t ranks = sweep->values->cfg->order.count + 1;
-    uint32_t *next = NEW(sweep->edit.arena, uint32_t, ranks + 1);
-    int32_t *sorted = NEW_RAW(sweep->edit.arena, int32_t, count);
-    for (size_t i = 0; i < count; i++)
-        next[(position_of(sweep, indices[i]) >> 32) + 1]++;
-    for (size_t rank = 0; rank < ranks; rank++)
-        next[rank + 1] += next[rank];
-    for (size_t i = 0; i < count; i++)
-        sorted[next[position_of(sweep, indices[i]) >> 32]++] = indices[i];
-    return sorted;
 }
 
 static bool is_visited(const Sweep *sweep, int32_t index) {
@@ -93,9 +81,9 @@ static Disturbance own_disturbance(const Sweep *sweep, ValueId id) {
         return DISTURBED;
     // What a load's type says of its bits holds whatever became of its address.
     if (value->kind == VALUE_RESULT)
-        return sweep->analysis->operations[value->site].kind == OPERATION_OTHER ? UNDISTURBED
-               : sweep->input_disturbed[value->site]                            ? DISTURBED
-                                                                                : UNASKED;
+        return sweep->analysis->operations[value->site]->kind == OPERATION_OTHER ? UNDISTURBED
+               : sweep->input_disturbed[value->site]                             ? DISTURBED
+                                                                                 : UNASKED;
     VEC_EACH (predecessor, &sweep->values->cfg->blocks.items[value->site].predecessors)
         if (sweep->rank[*predecessor] >= sweep->rank[value->site])
             return DISTURBED; // what a loop brings back has yet to be edited
@@ -169,7 +157,7 @@ bool is_exact_copy(Sweep *sweep, ValueId holder, ValueId id) {
 bool is_read_later(const Sweep *sweep, ValueId id, int32_t index) {
     const int32_t *block_of = sweep->values->cfg->block_of;
     unsigned budget = MAX_CHAIN; // the list starts with the last reads, and a miss only costs time
-    for (uint32_t use = sweep->first_use[id]; use && budget--; use = sweep->next_use[use])
+    for (uint32_t use = sweep->uses.last[id]; use && budget--; use = sweep->uses.before[use - 1])
         if (read_at(sweep, use)->instruction > index &&
             block_of[read_at(sweep, use)->instruction] == block_of[index])
             return true;
@@ -220,7 +208,7 @@ Chain find_chain(const Sweep *sweep, int32_t index, ValueId kept, ValueId also_k
 
 bool has_chain(const Sweep *sweep, int32_t index) {
     EACH_READ (read, sweep->values, index) {
-        uint32_t use = sweep->first_use[read->value];
+        uint32_t use = sweep->uses.last[read->value];
         int32_t last_reader = use ? read_at(sweep, use)->instruction : index;
         if (may_add_to_chain(sweep, read, 0) & ((last_reader == index) | sweep->edit.deleted[last_reader]) &&
             feeds_only(sweep, value_of(sweep->analysis, read->value)->site, &(Chain){{index}, 1}, 0, 0))
@@ -342,7 +330,7 @@ static bool put_constant(const Sweep *sweep, const Read *read, uint32_t constant
     bool fits = sweep->analysis->kernel->arch->family == FAMILY_VOLTA || constant >> 19 == 0;
     bool is_plain = operand->flags == OPERAND_READ && !operand->suffixes[0];
     *operand = (Operand){.kind = OPERAND_INTEGER, .flags = OPERAND_READ, .value = constant};
-    return fits && is_plain && sweep->analysis->operations[read->instruction].kind != OPERATION_OTHER;
+    return fits && is_plain && sweep->analysis->operations[read->instruction]->kind != OPERATION_OTHER;
 }
 
 static bool reader_with_constant(const Sweep *sweep, int32_t index, ValueId id, uint32_t constant,

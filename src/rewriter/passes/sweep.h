@@ -11,20 +11,17 @@ typedef struct {
     Analysis *analysis;
     Values *values;
     Edit edit;
-    uint32_t *first_use, *next_use; // lists of reads, counted from 1: by value, and by read
-    uint32_t *rank;                 // by block: its place in reverse post-order, or after all those
-    uint64_t position;              // of the instruction that the walk has reached
-    uint8_t *disturbance;           // by value; worked out when asked for
-    bool *held;                     // by value: it has readers that the lists do not show
-    bool *input_disturbed;          // by instruction
+    ReadLists uses;        // by the instructions that are needed
+    uint32_t *rank;        // by block: its place in reverse post-order, or after all those
+    uint64_t position;     // of the instruction that the walk has reached
+    uint8_t *disturbance;  // by value; worked out when asked for
+    bool *held;            // by value: it has readers that the lists do not show
+    bool *input_disturbed; // by instruction
     VEC(struct Question) questions;
 } Sweep;
 
 // Deletes dead code at once.
 Sweep sweep_begin(Rewriter *rewriter, Analysis *analysis);
-
-// Sorts instructions, which come in code order, into the order of the walk.
-int32_t *in_walking_order(const Sweep *sweep, const int32_t *indices, size_t count);
 
 static inline uint64_t position_of(const Sweep *sweep, int32_t index) {
     return (uint64_t)sweep->rank[sweep->values->cfg->block_of[index]] << 32 | (uint32_t)index;
