@@ -1,5 +1,7 @@
-#include "hazard/check.h"
-#include "hazard/latency.h"
+#include "base/random.h"
+#include "hazard/checker.h"
+#include "hazard/distance.h"
+#include "support/random_kernel.h"
 #include "support/sass.h"
 #include "support/testing.h"
 
@@ -128,6 +130,66 @@ static void the_summaries_agree_with_the_rules(void **state) {
             }
 }
 
+static void scramble_controls(Kernel *kernel, Random *random) {
+    unsigned least_stall = random_below(random, 4);
+    VEC_EACH (instruction, &kernel->code) {
+        Control *control = &instruction->control;
+        control->stall = least_stall + random_below(random, random_below(random, 2) ? 3 : 12);
+        control->kepler = 0x20 | control->stall;
+        if (kernel->arch->family < FAMILY_MAXWELL)
+            continue;
+        control->no_yield = random_below(random, 2);
+        control->wait_mask = random_below(random, 4) ? 0 : random_below(random, 1 << SCOREBOARD_BARRIERS);
+        control->read_barrier =
+            random_below(random, 4) ? NO_BARRIER : random_below(random, SCOREBOARD_BARRIERS);
+        control->write_barrier =
+            random_below(random, 4) ? NO_BARRIER : random_below(random, SCOREBOARD_BARRIERS);
+    }
+}
+
+static void count_shortfall(void *context, const Shortfall *shortfall) {
+    (void)shortfall;
+    ++*(unsigned *)context;
+}
+
+// Returns the number of shortfalls.
+static unsigned assert_shortfalls_are_suspects(const Kernel *kernel, uint64_t seed) {
+    Arena *arena = test_arena();
+    Cfg cfg;
+    Error error;
+    assert_true(cfg_build(arena, kernel, &cfg, &error));
+    Checker checker = {arena, arena, kernel, &cfg, .timings = timings_build_lenient(arena, kernel)};
+    const bool *suspects = find_stall_suspects(&checker);
+    unsigned shortfalls = 0;
+    PathWalk walk = {kernel, &cfg, checker.timings, count_shortfall, &shortfalls, NULL};
+    path_walk_begin(arena, &walk);
+    for (int32_t index = 0; index < (int32_t)kernel->code.count; index++) {
+        unsigned before = shortfalls;
+        if (block_at(&cfg, index)->reachable)
+            find_shortfalls(&walk, index, false);
+        if (shortfalls > before && !suspects[index])
+            fail_msg("sm_%d, seed %d: instruction %d is no suspect", kernel->arch->sm, (int)seed, index);
+    }
+    return shortfalls;
+}
+
+static void every_instruction_with_a_shortfall_is_a_suspect(void **state) {
+    (void)state;
+    static const int sms[] = {35, 50, 75, 80, 90};
+    for (size_t i = 0; i < sizeof sms / sizeof *sms; i++) {
+        unsigned shortfalls = 0;
+        for (uint64_t seed = 0; seed < 20; seed++) {
+            Kernel *kernel = sass_kernel(sms[i], random_kernel(test_arena(), sms[i], seed));
+            Random random = {seed};
+            for (unsigned round = 0; round < 10; round++) {
+                scramble_controls(kernel, &random);
+                shortfalls += assert_shortfalls_are_suspects(kernel, seed);
+            }
+        }
+        assert_true(shortfalls > 1000);
+    }
+}
+
 static void a_barrier_takes_two_cycles_to_set(void **state) {
     (void)state;
     assert_hazard(90, "[s=1 wr=0] LDS R0, [R2]; [s=5 wait=0] MOV R3, R0; EXIT",
@@ -234,6 +296,7 @@ int main(void) {
         cmocka_unit_test(a_later_write_does_not_hide_a_slow_one),
         cmocka_unit_test(a_short_stall_is_found_anywhere_in_a_long_block),
         cmocka_unit_test(the_summaries_agree_with_the_rules),
+        cmocka_unit_test(every_instruction_with_a_shortfall_is_a_suspect),
         cmocka_unit_test(a_barrier_takes_two_cycles_to_set),
         cmocka_unit_test(results_and_sources_need_a_wait_on_every_path),
         cmocka_unit_test(only_an_ordered_queue_covers_earlier_results),
