@@ -32,22 +32,22 @@ typedef struct {
     const Timing *timings;
     bool *suspects;
     int now;
-    uint8_t file_starts[UNUSED_WRITE / 8 + 1]; // in `rule_numbers`, by location / 8
-    uint8_t rule_numbers[FILES * PIPE_COUNT];  // 0 until the rule is needed
-    unsigned rule_count;
-    Rule rules[1 + FILES * PIPE_COUNT];
+    uint8_t file_starts[UNUSED_WRITE / 8 + 1]; // in `rules`, by location / 8
+    bool has_rule[FILES * PIPE_COUNT];         // each is worked out when it is first needed
+    Rule rules[FILES * PIPE_COUNT];
 } Screen;
 
 static unsigned write_lane(unsigned pipe) {
     return MIN(PIPE_COUNT + pipe, LAST_WRITE_LANE);
 }
 
-__attribute__((noinline)) static uint8_t add_rule(Screen *screen, Use result) {
-    Rule *rule = &screen->rules[++screen->rule_count];
+__attribute__((noinline)) static void add_rule(Screen *screen, size_t number, Use result) {
+    Rule *rule = &screen->rules[number];
+    screen->has_rule[number] = true;
     *rule = (Rule){.after_read = (Time)longest_write_after_read(screen->arch, result),
                    .write_lane = write_lane(result.pipe)};
     if (result.pipe == PIPE_TENSOR) // its distances depend on its shape, so it is always a suspect
-        return screen->rule_count;
+        return;
     ResultDistances distances;
     result_distances(screen->arch, result.location, result.pipe, &distances);
     for (unsigned pipe = 0; pipe < PIPE_COUNT; pipe++)
@@ -55,14 +55,13 @@ __attribute__((noinline)) static uint8_t add_rule(Screen *screen, Use result) {
     // The checker does not order two writes of a predicate.
     for (unsigned pipe = 0; pipe < PIPE_COUNT && result.location < LOCATION_PREDICATE; pipe++)
         rule->after[write_lane(pipe)] = MAX(rule->after[write_lane(pipe)], distances.to_write[pipe]);
-    return screen->rule_count;
 }
 
 static inline const Rule *rule_for(Screen *screen, const Use *write) {
-    uint8_t *number = &screen->rule_numbers[screen->file_starts[write->location / 8] + write->pipe];
-    if (__builtin_expect(!*number, false))
-        *number = add_rule(screen, *write);
-    return &screen->rules[*number];
+    size_t number = (size_t)screen->file_starts[write->location / 8] + write->pipe;
+    if (__builtin_expect(!screen->has_rule[number], false))
+        add_rule(screen, number, *write);
+    return &screen->rules[number];
 }
 
 static inline void postpone(Time *restrict ready, const Time *restrict distances, Time issue,
@@ -82,7 +81,7 @@ __attribute__((noinline)) static void suspect_earlier(Screen *screen, const Timi
     for (unsigned elapsed = 0; earlier > farthest && elapsed < LONGEST_REACH;) {
         elapsed += (--earlier)->stall;
         if (elapsed < earlier->reach &&
-            elapsed < required_distance(screen->arch, earlier, later, DISTANCE_LEAST).cycles)
+            elapsed < required_distance(screen->arch, earlier, later, DISTANCE_LEAST, elapsed).cycles)
             screen->suspects[earlier - screen->timings] = true;
     }
 }
@@ -173,8 +172,7 @@ const bool *find_stall_suspects(const Checker *checker) {
     screen.arch = checker->kernel->arch;
     screen.timings = checker->timings;
     screen.suspects = NEW(checker->scratch, bool, checker->kernel->code.count);
-    screen.rule_count = 0;
-    memset(screen.rule_numbers, 0, sizeof screen.rule_numbers);
+    memset(screen.has_rule, 0, sizeof screen.has_rule);
     for (unsigned i = 0; i < sizeof screen.file_starts; i++)
         screen.file_starts[i] = file_of(8 * i) * PIPE_COUNT;
     start_from_zero(&screen);

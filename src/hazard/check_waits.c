@@ -103,9 +103,9 @@ static const char *violation(const Timing *timing, const Claim *claim) {
         return NULL;
     bool ordered = follows_queue(timing, queue_of(claim), until_of(claim));
     if (claim->is_write && !(ordered && queue_of(claim) == QUEUE_WARPGROUP) &&
-        uses_location(timing->reads, timing->read_count, claim->location))
+        reads_location(timing, claim->location))
         return "reads";
-    if (!ordered && uses_location(timing->writes, timing->write_count, claim->location))
+    if (!ordered && writes_location(timing, claim->location))
         return "writes";
     if (timing->traits.role == ROLE_EXPORT && claim->depths)
         return "hands over";
@@ -153,8 +153,8 @@ static Counts deepen(Counts depths, Counts more) {
 static bool renews(const Timing *timing, const Claim *claim) {
     if (timing->guard != UNGUARDED && timing->guard != claim->guard)
         return false;
-    return claim->is_write ? uses_location(timing->writes, timing->write_count, claim->location)
-                           : uses_location(timing->reads, timing->read_count, claim->location);
+    return claim->is_write ? writes_location(timing, claim->location)
+                           : reads_location(timing, claim->location);
 }
 
 // Drops the claims that the instruction renews or frees, and deepens the others that it follows.

@@ -22,20 +22,26 @@ typedef struct {
     uint16_t linked_to[MAX_REGION + 1]; // the latest node that depends on each
 } Builder;
 
-static unsigned edge_cycles(const Graph *graph, unsigned from, unsigned to) {
-    const Timing *earlier = &graph->timings[from], *later = &graph->timings[to];
-    unsigned cycles = required_distance(graph->arch, earlier, later, DISTANCE_SAFE).cycles;
+// An estimate of how long a barrier would hold the later instruction up.
+static unsigned barrier_cycles(const Timing *earlier, const Timing *later) {
     if (!earlier->traits.typical_cycles && !earlier->traits.asynchronous)
-        return cycles;
+        return 0;
     for (unsigned i = 0; i < earlier->write_count; i++)
-        if (uses_location(later->reads, later->read_count, earlier->writes[i].location) ||
-            (!in_order(earlier, later, EVENT_WRITE) &&
-             uses_location(later->writes, later->write_count, earlier->writes[i].location)))
-            return MAX(cycles, earlier->traits.typical_cycles);
+        if (reads_location(later, earlier->writes[i].location) ||
+            (!in_order(earlier, later, EVENT_WRITE) && writes_location(later, earlier->writes[i].location)))
+            return earlier->traits.typical_cycles;
     if (earlier->traits.asynchronous && earlier->read_filter & later->write_filter &&
         !in_order(earlier, later, EVENT_READ))
-        return MAX(cycles, TYPICAL_READ_CYCLES);
-    return cycles;
+        return TYPICAL_READ_CYCLES;
+    return 0;
+}
+
+static unsigned edge_cycles(const Graph *graph, unsigned from, unsigned to) {
+    const Timing *earlier = &graph->timings[from], *later = &graph->timings[to];
+    unsigned cycles = barrier_cycles(earlier, later);
+    return cycles >= LONGEST_REACH
+               ? cycles
+               : required_distance(graph->arch, earlier, later, DISTANCE_SAFE, cycles).cycles;
 }
 
 static void depend_on(Builder *builder, unsigned from) {

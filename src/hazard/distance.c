@@ -11,14 +11,6 @@ static bool may_collide(Location location, DistanceMode mode) {
     return mode != DISTANCE_EXCLUSIVE || belongs_to_warp(location);
 }
 
-// A bit for each of the group's reads of the location.
-static inline unsigned reads_in_group(const Use *group, Location location) {
-    unsigned matches = 0;
-    for (unsigned i = 0; i < READ_GROUP; i++)
-        matches |= (group[i].location == location) << i;
-    return matches;
-}
-
 // The compiler keeps the whole distance between two writes only where one of them may be skipped.
 static unsigned overwrite_slack(const Timing *earlier, const Timing *later, DistanceMode mode) {
     bool skippable = earlier->guard != UNGUARDED || later->guard != UNGUARDED;
@@ -74,8 +66,9 @@ static bool is_known_pair(const Timing *earlier, const Timing *later) {
              (later->traits.pipe == PIPE_TENSOR || later->traits.asynchronous));
 }
 
-Distance related_distance(const Arch *arch, const Timing *earlier, const Timing *later, DistanceMode mode) {
-    Distance distance = {0};
+Distance related_distance(const Arch *arch, const Timing *earlier, const Timing *later, DistanceMode mode,
+                          unsigned elapsed) {
+    Distance distance = {.cycles = elapsed};
     bool safe = mode == DISTANCE_SAFE;
     if (earlier->write_filter & (later->read_filter | later->write_filter) &&
         (safe || is_known_pair(earlier, later)))
@@ -134,7 +127,7 @@ static void follow(const PathWalk *walk, const Block *block, int32_t index, Path
         DistanceMode mode = path.safe                                  ? DISTANCE_SAFE
                             : guards_exclude(path.guard, later->guard) ? DISTANCE_EXCLUSIVE
                                                                        : DISTANCE_LEAST;
-        Distance required = required_distance(walk->kernel->arch, source, later, mode);
+        Distance required = required_distance(walk->kernel->arch, source, later, mode, path.elapsed);
         if (required.cycles > path.elapsed)
             walk->report(walk->context, &(Shortfall){path.earlier, index, path.elapsed, required});
         if (changes_guard(later, path.guard))

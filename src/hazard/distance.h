@@ -6,7 +6,7 @@
 typedef enum { NEED_RESULT, NEED_WRITE_ORDER, NEED_SOURCE_READ, NEED_BARRIER, NEED_SETTLING } Need;
 
 typedef struct {
-    uint8_t cycles;    // 0 when they are independent
+    uint32_t cycles;
     uint8_t need;      // a Need: the reason
     Location location; // of the first three
 } Distance;
@@ -20,16 +20,20 @@ typedef enum {
 // Outside DISTANCE_SAFE, two writes of a register that have no guards may be this much closer.
 enum { OVERWRITE_SLACK = 5 };
 
-Distance related_distance(const Arch *arch, const Timing *earlier, const Timing *later, DistanceMode mode);
+Distance related_distance(const Arch *arch, const Timing *earlier, const Timing *later, DistanceMode mode,
+                          unsigned elapsed);
 
-// Most pairs have nothing in common, and this tells so quickly.
+// The distance, or `elapsed` cycles if that is more. Most pairs have nothing in common, or only what is over
+// by then, and this tells so quickly.
 static inline Distance required_distance(const Arch *arch, const Timing *earlier, const Timing *later,
-                                         DistanceMode mode) {
-    bool related =
-        (earlier->write_filter & (later->read_filter | later->write_filter)) |
-        (earlier->read_filter & later->write_filter) | earlier->traits.settling | later->traits.drains_pipes |
-        (earlier->traits.role != ROLE_ARITHMETIC && (later->waits || later->counted_barrier != NO_BARRIER));
-    return related ? related_distance(arch, earlier, later, mode) : (Distance){0};
+                                         DistanceMode mode, unsigned elapsed) {
+    bool may_still_read = (elapsed < LONGEST_WRITE_AFTER_READ) | (earlier->traits.pipe == PIPE_TENSOR);
+    bool may_wait = (later->waits != 0) | (later->counted_barrier != NO_BARRIER);
+    bool related = (earlier->write_filter & (later->read_filter | later->write_filter)) |
+                   (earlier->read_filter & later->write_filter & -(uint64_t)may_still_read) |
+                   earlier->traits.settling | later->traits.drains_pipes |
+                   ((earlier->traits.role != ROLE_ARITHMETIC) & may_wait);
+    return related ? related_distance(arch, earlier, later, mode, elapsed) : (Distance){.cycles = elapsed};
 }
 
 typedef struct {

@@ -20,7 +20,7 @@ Reuse follow_reuse(const Kernel *kernel, const Timing *timings, int32_t index, i
         const Timing *previous = &timings[next - 1];
         for (unsigned i = 0; i < kept->width; i++)
             if (previous->write_filter & location_filter(reuse.reg + i) &&
-                uses_location(previous->writes, previous->write_count, reuse.reg + i))
+                writes_location(previous, reuse.reg + i))
                 reuse.writer = next - 1;
         const Operand *operand = operand_in_slot(&kernel->code.items[next], slot);
         if (operand && operand->reg != RZ) {

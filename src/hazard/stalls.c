@@ -45,8 +45,8 @@ static void stall_block(Rebuild *rebuild, const Block *block, bool shrink, Slot 
         time = MAX(time, port_free[timing->traits.issue_port]);
         for (int32_t earlier = index - 1; slots[earlier].horizon > time; earlier--)
             if (slots[earlier].issue + timings[earlier].reach > time) {
-                unsigned cycles = required_distance(arch, &timings[earlier], timing, mode).cycles;
-                time = MAX(time, slots[earlier].issue + cycles);
+                uint32_t issue = slots[earlier].issue;
+                time = issue + required_distance(arch, &timings[earlier], timing, mode, time - issue).cycles;
             }
         if (index)
             timing[-1].stall = time - slots[index - 1].issue;

@@ -137,11 +137,17 @@ __attribute__((noinline)) static const TimingMemo *adapt_timing(const Kernel *ke
     memcpy(kept, general, offsetof(TimingMemo, uses) + (READ_GROUP + PADDED_ACCESSES + 1) * sizeof(Use));
     Use *uses = kept->uses + READ_GROUP;
     uint64_t read_filter = 0, write_filter = 0;
-    for (unsigned i = 0; i < count; i++) {
-        uint64_t filter = location_filter(uses[i].location = memo->accesses[i].location);
-        read_filter |= i < read_count ? filter : 0;
-        write_filter |= i < read_count ? 0 : filter;
-    }
+    // Whole groups, since the end of a loop over so few is mispredicted.
+    _Static_assert(PADDED_ACCESSES % READ_GROUP == 0, "the last group must be readable");
+    for (unsigned group = 0; group < count; group += READ_GROUP)
+        for (unsigned member = 0; member < READ_GROUP; member++) {
+            unsigned i = group + member;
+            uint64_t filter = location_filter(uses[i].location = memo->accesses[i].location);
+            uint64_t is_read = -(uint64_t)(i < read_count), is_use = -(uint64_t)(i < count);
+            read_filter |= filter & is_read;
+            write_filter |= filter & (is_use ^ is_read);
+        }
+    uses[count].location = UNUSED_WRITE;
     kept->timing.reads = uses;
     kept->timing.writes = uses + read_count;
     kept->timing.read_filter = read_filter;

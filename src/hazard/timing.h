@@ -46,11 +46,29 @@ static inline uint64_t location_filter(Location location) {
     return UINT64_C(1) << (by_eights[location / 8] + location % 8);
 }
 
-static inline bool uses_location(const Use *uses, unsigned count, Location location) {
-    for (unsigned i = 0; i < count; i++)
-        if (uses[i].location == location)
-            return true;
-    return false;
+// A bit for each of the group's reads of the location.
+static inline unsigned reads_in_group(const Use *group, Location location) {
+    unsigned matches = 0;
+    for (unsigned i = 0; i < READ_GROUP; i++)
+        matches |= (group[i].location == location) << i;
+    return matches;
+}
+
+static inline bool reads_location(const Timing *timing, Location location) {
+    unsigned matches = 0;
+    const Use *group = timing->writes;
+    do
+        matches |= reads_in_group(group -= READ_GROUP, location);
+    while (group > timing->reads);
+    return matches;
+}
+
+static inline bool writes_location(const Timing *timing, Location location) {
+    const Use *writes = timing->writes;
+    bool found = (writes[0].location == location) | (writes[timing->write_count > 1].location == location);
+    for (unsigned i = 2; i < timing->write_count; i++)
+        found |= writes[i].location == location;
+    return found;
 }
 
 static inline unsigned barrier_bit(unsigned barrier) {
@@ -69,7 +87,7 @@ static inline bool guards_exclude(uint8_t a, uint8_t b) {
 static inline bool changes_guard(const Timing *timing, uint8_t guard) {
     Location predicate = LOCATION_PREDICATE + guard / 2;
     return guard != UNGUARDED && timing->write_filter & location_filter(predicate) &&
-           uses_location(timing->writes, timing->write_count, predicate);
+           writes_location(timing, predicate);
 }
 
 // Whether the instruction reads, or writes, only after the earlier operations of the queue have.

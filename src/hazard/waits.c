@@ -186,9 +186,8 @@ static bool collides(const Placer *placer, const Flight *flight, const Timing *u
         if (source->reads[i].until != flight->kind || (i < 32 && flight->passed_on >> i & 1) ||
             (!due && !belongs_to_warp(location) && guards_exclude(flight->guard, user->guard)))
             continue;
-        if ((i >= source->read_count && !accumulates &&
-             uses_location(user->reads, user->read_count, location)) ||
-            (!ordered && uses_location(user->writes, user->write_count, location)))
+        if ((i >= source->read_count && !accumulates && reads_location(user, location)) ||
+            (!ordered && writes_location(user, location)))
             return true;
     }
     return false;
@@ -275,7 +274,7 @@ static bool pass_on(const Timing *source, Flight *flight, const Timing *younger)
         return false;
     bool all = true;
     for (unsigned i = 0; i < source->read_count; i++) {
-        if (uses_location(younger->reads, younger->read_count, source->reads[i].location))
+        if (reads_location(younger, source->reads[i].location))
             flight->passed_on |= 1U << i;
         all &= source->reads[i].until == AT_ISSUE || flight->passed_on >> i & 1;
     }
