@@ -18,6 +18,7 @@ typedef struct {
     uint8_t wait_mask;
     uint8_t reuse;
     uint8_t kepler;
+    uint8_t unused; // in place of padding, so that codes can be compared as bytes
 } Control;
 
 // A new instruction's control code, and that of a line of text that gives none.

@@ -256,7 +256,7 @@ static Indices find_sites(const Analysis *analysis) {
         bool only_computes =
             !analysis->fixed[*index] & (analysis->operations[*index]->kind != OPERATION_OTHER);
         sites[count] = *index;
-        count += only_computes & analysis->needed[*index] & (result != 0) &
+        count += (int)only_computes & analysis->needed[*index] & (result != 0) &
                  is_register(value_of(analysis, result)->location) & is_copied_or_constant(analysis, result);
     }
     return (Indices){sites, count, count};
