@@ -78,7 +78,7 @@ def side_by_side(run: Run, folder: Path) -> None:
         rewrite = time_rewrite(run, cubin, folder / "output").seconds
         dis = measure([run.build / "sassfix", "dis", cubin], 5).seconds
         print_row(f"sm_{sm}, CUDA {release}", count_instructions(cubin), f"{theirs:.2f} s",
-                  f"{rewrite:.3f} s", f"{theirs / rewrite:.0f}x", f"{dis:.3f} s", f"{theirs / dis:.0f}x")
+                  f"{rewrite:.3f} s", f"{theirs / rewrite:.1f}x", f"{dis:.3f} s", f"{theirs / dis:.0f}x")
         run.expect(theirs >= LEAST_REWRITE_RATIO * rewrite, f"sm_{sm}: the rewrite is too slow")
         run.expect(theirs >= LEAST_DIS_RATIO * dis, f"sm_{sm}: dis is too slow")
 
