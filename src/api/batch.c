@@ -217,9 +217,11 @@ static bool verify_one(const Task *task, size_t index, Error *error) {
     return true;
 }
 
-// Its job is kept, as the job's image is the whole result and need not be copied into a container.
-static bool is_lone_cubin(const Binary *binary) {
-    return !binary->raw_sm && binary->container.kind == CONTAINER_CUBIN;
+// A lone cubin's job is kept, so that its image need not be copied. One past the limit is left for the
+// container to refuse.
+static bool image_is_result(const Batch *batch) {
+    return !batch->binary->raw_sm && batch->binary->container.kind == CONTAINER_CUBIN &&
+           batch->jobs->image.size <= MAX_ENTRY_BYTES;
 }
 
 static bool finish_cubin(const Task *task, Error *error) {
@@ -235,7 +237,7 @@ static bool finish_cubin(const Task *task, Error *error) {
     }
     if (any_differs && !write_cubin(task, error))
         return false;
-    if (is_lone_cubin(task->batch->binary))
+    if (image_is_result(task->batch))
         return true;
     if (count_changes(job, 0, job->function_count) && !task->batch->hooks.dry_run &&
         !binary_replace(task->scratch, task->batch->binary, task->entry, job->image, error)) {
@@ -360,7 +362,7 @@ bool batch_rewrite(Arena *arena, const Binary *binary, const Settings *settings,
     gather(arena, batch, result);
     if (hooks->dry_run)
         return true;
-    if (!is_lone_cubin(binary) || !count_changes(batch->jobs, 0, batch->jobs->function_count))
+    if (!image_is_result(batch) || !count_changes(batch->jobs, 0, batch->jobs->function_count))
         return binary_write(arena, binary, &result->image, error);
     result->image = batch->jobs->image;
     return true;
