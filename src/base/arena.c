@@ -47,7 +47,6 @@ static _Noreturn void escape_to_guard(const Arena *arena) {
 
 // With small pages, a long kernel spends a third of its time on page faults.
 static void ask_for_huge_pages(char *start, size_t bytes) {
-    enum { HUGE_PAGE_BYTES = 2 << 20 };
     size_t lead = -(uintptr_t)start % HUGE_PAGE_BYTES;
     if (bytes >= lead + HUGE_PAGE_BYTES)
         madvise(start + lead, (bytes - lead) & -(size_t)HUGE_PAGE_BYTES, MADV_HUGEPAGE);

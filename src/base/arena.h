@@ -7,6 +7,8 @@
 
 #include "base/error.h"
 
+enum { HUGE_PAGE_BYTES = 2 << 20 };
+
 // Zero-initialise one, use it from one thread, and end it with arena_free.
 typedef struct Arena {
     struct ArenaChunk *chunks;

@@ -17,7 +17,7 @@
 EACH_COMMAND(DECLARE)
 static const Command *const commands[] = {EACH_COMMAND(ADDRESS)};
 
-enum { KEPT_BLOCK_BYTES = 8 << 20, HUGE_PAGE_BYTES = 2 << 20, FIRST_HEAP_BYTES = 24 << 20 };
+enum { KEPT_BLOCK_BYTES = 8 << 20, FIRST_HEAP_BYTES = 24 << 20 };
 
 typedef struct {
     Arena *arena;

@@ -1,5 +1,6 @@
 #include "decoder/shape_cache.h"
 
+#include "base/random.h"
 #include "decoder/decode.h"
 #include "decoder/section.h"
 #include "isa/memo.h"
@@ -42,8 +43,7 @@ static inline Word take_shape(const Arch *arch, const RegisterFields *fields, Wo
 }
 
 static inline uint32_t first_slot(const ShapeCache *cache, Word word) {
-    uint64_t mixed = (word.low ^ word.low >> 29) * UINT64_C(0x9e3779b97f4a7c15) + word.high;
-    return (uint32_t)((mixed ^ mixed >> 31) * UINT64_C(0xd6e8feb86659fd93) >> 32) & (2 * cache->capacity - 1);
+    return (uint32_t)hash_mix(word.low + hash_mix(word.high)) & (2 * cache->capacity - 1);
 }
 
 // What a branch means depends on where it is, and what a literal is on the kernel.

@@ -46,15 +46,6 @@ static inline void write_field(Encoder *encoder, const Field *field, uint64_t va
         write_parts(encoder, field, value);
 }
 
-// Whether a simple field can take the value, given the bits written so far.
-static inline bool agrees(const Encoder *encoder, const Field *field, uint64_t value) {
-    unsigned start = field->parts[0].start;
-    uint64_t half = start & 64 ? encoder->word.high : encoder->word.low;
-    uint64_t written = start & 64 ? encoder->written.high : encoder->written.low;
-    value ^= field->constant;
-    return value <= field->mask && !((half >> (start & 63) ^ value) & written >> (start & 63) & field->mask);
-}
-
 static inline void write_choice(Encoder *encoder, const Choice *choice, unsigned name) {
     if (!choice) {
         encoder->fits &= name == MOD_NONE;
@@ -64,10 +55,6 @@ static inline void write_choice(Encoder *encoder, const Choice *choice, unsigned
     for (unsigned i = 0; i < choice->count; i++) {
         if ((choice->entries[i] & ~(unsigned)CHOICE_SILENT) != name)
             continue;
-        if (choice->field.is_simple && agrees(encoder, &choice->field, i)) {
-            write_field(encoder, &choice->field, i, 0);
-            return;
-        }
         Encoder attempt = *encoder;
         write_field(&attempt, &choice->field, i, 0);
         if (attempt.fits) {

@@ -44,3 +44,6 @@ bool ends_block(const Instruction *instruction);
 
 // True for a call to, or a return to, code in another section, which may read and change any register.
 bool leaves_section(const Kernel *kernel, int32_t index);
+
+// By block: its place in reverse post-order. Unreachable ones share the place after the last.
+uint32_t *rank_blocks(Arena *arena, const Cfg *cfg);

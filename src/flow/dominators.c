@@ -132,13 +132,19 @@ static void number_tree(Arena *arena, Cfg *cfg, const uint32_t *dominator) {
     }
 }
 
+uint32_t *rank_blocks(Arena *arena, const Cfg *cfg) {
+    uint32_t *rank = NEW_RAW(arena, uint32_t, cfg->blocks.count);
+    for (size_t block = 0; block < cfg->blocks.count; block++)
+        rank[block] = (uint32_t)cfg->order.count;
+    for (size_t place = 0; place < cfg->order.count; place++)
+        rank[cfg->order.items[place]] = (uint32_t)place;
+    return rank;
+}
+
 void find_dominators(Arena *arena, Cfg *cfg) {
     link_predecessors(arena, cfg, order_blocks(arena, cfg));
     ArenaMark mark = arena_mark(arena);
-    Tree tree = {cfg, NEW_RAW(arena, uint32_t, cfg->blocks.count),
-                 NEW_RAW(arena, uint32_t, cfg->order.count)};
-    for (uint32_t rank = 0; rank < cfg->order.count; rank++)
-        tree.rank[cfg->order.items[rank]] = rank;
+    Tree tree = {cfg, rank_blocks(arena, cfg), NEW_RAW(arena, uint32_t, cfg->order.count)};
     settle_dominators(arena, &tree);
     number_tree(arena, cfg, tree.dominator);
     arena_rewind(arena, mark);

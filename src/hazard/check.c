@@ -101,7 +101,7 @@ static void check_registers(Checker *checker, int32_t index, uint32_t register_c
                        operand->kind == OPERAND_CONSTANT;
         if (!operand->width || !(uniform || general) || operand->reg == (uniform ? URZ : RZ))
             continue;
-        unsigned alignment = operand->width > 2 ? 4 : operand->width;
+        unsigned alignment = odd_tuple_bits(operand->width) + 1;
         if (operand->reg & (alignment - 1) && !(instruction->form->operands[i]->style & STYLE_UNALIGNED))
             checker_report(checker, HAZARD_REGISTERS, index,
                            "uses %u registers from %sR%u, which is not a multiple of %u", operand->width,

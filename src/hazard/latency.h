@@ -84,7 +84,7 @@ enum { BARRIER_SETUP_CYCLES = 2, TYPICAL_READ_CYCLES = 12, ISSUE_PORTS = 8, LONG
 enum { LONGEST_UNYIELDING_STALL = 11 }; // without the yield flag, longer stalls mean something else
 
 static inline bool has_barrier(Control control) {
-    return control.read_barrier != NO_BARRIER || control.write_barrier != NO_BARRIER;
+    return (control.read_barrier & control.write_barrier) != NO_BARRIER;
 }
 
 // Uniform registers and predicates. Every other location has a copy for each thread.
@@ -110,17 +110,6 @@ static inline unsigned traits_key(const Instruction *instruction) {
 
 // The bits of the key that had a part in giving the instruction these traits.
 unsigned traits_key_mask(const Instruction *instruction, const Traits *traits);
-
-// True when the instruction makes all its uses at issue and, but for its guard, in its own pipe.
-static inline bool has_plain_uses(const Instruction *instruction, const Traits *traits) {
-    Opcode opcode = instruction->opcode;
-    return !(traits->asynchronous | (traits->pipe == PIPE_WIDE) | (opcode == OP_R2P) | (opcode == OP_IMNMX) |
-             (opcode == OP_VOTE));
-}
-
-static inline Pipe guard_pipe(const Traits *traits) {
-    return traits->pipe == PIPE_BRANCH ? PIPE_BRANCH : PIPE_DISPATCH;
-}
 
 Use describe_use(const Arch *arch, const Instruction *instruction, const Traits *traits, Access access,
                  bool write);

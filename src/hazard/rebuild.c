@@ -1,8 +1,6 @@
 // Gathers what the steps of control_rebuild need to know of the code.
 #include "hazard/rebuild.h"
 
-enum { EDIT_MARKS = INSTRUCTION_EDITED | INSTRUCTION_AFTER_GAP };
-
 // A register that is last written before all that a block can reach is never overwritten from there on.
 typedef struct {
     int32_t last_write[LOCATION_COUNT];
@@ -33,10 +31,6 @@ static int32_t *find_first_reachable(Arena *arena, const Cfg *cfg) {
         first[number] =
             first[number] == (int32_t)number ? cfg->blocks.items[number].first : first[first[number]];
     return first;
-}
-
-static bool names_barrier(const Control *control) {
-    return (control->read_barrier & control->write_barrier) != NO_BARRIER;
 }
 
 static bool starts_events(const Timing *timing) {
@@ -71,7 +65,7 @@ static void survey(Rebuild *rebuild, Overwrites *overwrites, uint8_t *marks) {
         triggers[index] = own;
         *starter = index;
         starter += timing->traits.asynchronous | timing->traits.commits_group |
-                   names_barrier(&instruction->control) | (timing->barriers[EVENT_WRITE] == UNIT_COUNTER);
+                   has_barrier(instruction->control) | (timing->barriers[EVENT_WRITE] == UNIT_COUNTER);
         note_writes(overwrites, timing, index);
         old_stalls[index] = timing->stall;
         marks[block_of[index]] |= instruction->marks;
@@ -123,7 +117,7 @@ static bool needs_new_barriers(const Rebuild *rebuild, const int32_t *starter, c
     for (; starter < end; starter++) {
         const Instruction *instruction = &rebuild->kernel->code.items[*starter];
         if (instruction->marks & INSTRUCTION_EDITED &&
-            (rebuild->timings[*starter].traits.asynchronous || names_barrier(&instruction->control)))
+            (rebuild->timings[*starter].traits.asynchronous || has_barrier(instruction->control)))
             return true;
     }
     return false;
@@ -135,7 +129,7 @@ static void prepare_starter(Rebuild *rebuild, int32_t index, bool release) {
     if (timing->traits.role < ROLE_FENCE && release)
         release_barriers(rebuild, index);
     else if (timing->traits.role >= ROLE_FENCE && instruction->marks & INSTRUCTION_EDITED &&
-             !names_barrier(&instruction->control))
+             !has_barrier(instruction->control))
         prepare_new_fence(rebuild, index);
     rebuild->triggers[index] =
         (rebuild->triggers[index] & ~STARTS_EVENTS) | starts_events(timing) * STARTS_EVENTS;

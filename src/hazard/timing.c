@@ -50,16 +50,11 @@ typedef struct TimingMemo {
 static inline Use *describe_uses(const Arch *arch, const Instruction *instruction, Timing *timing,
                                  const Access *accesses, unsigned count, bool write, Use *uses) {
     const Traits *traits = &timing->traits;
-    bool is_plain = has_plain_uses(instruction, traits);
-    uint8_t own_pipe = traits->pipe, pipe_of_guard = guard_pipe(traits);
     uint64_t filter = 0;
     for (const Access *access = accesses; access < accesses + count; access++) {
         if (access->location >= LOCATION_BARRIER) // the hardware orders the uses of convergence barriers
             continue;
-        Use use = {access->location, !write && access->operand == GUARD_OPERAND ? pipe_of_guard : own_pipe,
-                   AT_ISSUE};
-        if (!is_plain)
-            use = describe_use(arch, instruction, traits, *access, write);
+        Use use = describe_use(arch, instruction, traits, *access, write);
         if (write && !access->part) {
             unsigned reach = longest_distance(arch, traits, use);
             timing->reach = MAX(timing->reach, reach);

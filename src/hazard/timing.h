@@ -99,8 +99,10 @@ static inline bool in_order(const Timing *older, const Timing *younger, EventKin
     return follows_queue(younger, older->traits.queues[kind], kind);
 }
 
+enum { EDIT_MARKS = INSTRUCTION_EDITED | INSTRUCTION_AFTER_GAP };
+
 static inline bool is_marked(const Instruction *instruction) {
-    return instruction->marks & (INSTRUCTION_EDITED | INSTRUCTION_AFTER_GAP);
+    return instruction->marks & EDIT_MARKS;
 }
 
 // Which operand holds the count of an instruction that has a `counted_barrier`.

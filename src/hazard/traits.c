@@ -359,12 +359,11 @@ static bool is_read_late(const Arch *arch, const Instruction *instruction, const
            instruction->control.read_barrier != NO_BARRIER;
 }
 
-// has_plain_uses must be false wherever this departs from the plain case.
 Use describe_use(const Arch *arch, const Instruction *instruction, const Traits *traits, Access access,
                  bool write) {
     Use use = {access.location, traits->pipe, AT_ISSUE};
     if (access.operand == GUARD_OPERAND)
-        use.pipe = guard_pipe(traits);
+        use.pipe = traits->pipe == PIPE_BRANCH ? PIPE_BRANCH : PIPE_DISPATCH;
     else if (traits->asynchronous && write)
         use.until = traits->answers_early && use.location >= LOCATION_PREDICATE ? EVENT_READ : EVENT_WRITE;
     else if (traits->asynchronous)

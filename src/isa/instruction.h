@@ -79,7 +79,7 @@ static inline bool has_suffix(const Operand *operand, Modifier suffix) {
 }
 
 static inline bool is_guarded(const Instruction *instruction) {
-    return instruction->guard != PT || instruction->guard_negated;
+    return (instruction->guard != PT) | instruction->guard_negated;
 }
 
 // Whether the operand is read from the register that the first one writes, as one field names both: FFMA32I.

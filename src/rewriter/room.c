@@ -89,14 +89,10 @@ static uint32_t last_point(const Block *block) {
 static void trace_above(const Trace *trace, int32_t number, uint32_t end) {
     const Block *blocks = trace->analysis->cfg.blocks.items;
     int32_t *bottom = trace->room->pending, *top = bottom, home = trace->home;
-    uint64_t *live_out = trace->room->live_out + trace->location / 64, bit = UINT64_C(1)
-                                                                             << trace->location % 64;
-    size_t stride = trace->room->register_words;
     for (;;) {
         for (size_t i = 0, count = number == home ? 0 : blocks[number].predecessors.count; i < count; i++) {
-            int32_t predecessor = *top = blocks[number].predecessors.items[i];
-            top += !(live_out[predecessor * stride] & bit);
-            live_out[predecessor * stride] |= bit;
+            *top = blocks[number].predecessors.items[i];
+            top += mark_live_out(trace, *top);
         }
         uint32_t start = number == home ? trace->birth : 2 * (uint32_t)blocks[number].first;
         add_points(trace, start, end);

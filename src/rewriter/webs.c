@@ -48,7 +48,7 @@ static void unite_within_instructions(Webs *webs) {
     int32_t *tying = NEW_RAW(webs->analysis->arena, int32_t, kernel->code.count), *end = tying;
     for (int32_t index = 0; index < (int32_t)kernel->code.count; index++) {
         const Instruction *instruction = &kernel->code.items[index];
-        bool may_not_happen = (instruction->guard != PT) | instruction->guard_negated,
+        bool may_not_happen = is_guarded(instruction),
              writes_register = register_result(&webs->analysis->values, index);
         *end = index;
         end += memo_of(kernel, index)->ties_registers | (may_not_happen & writes_register);
@@ -139,7 +139,7 @@ Web *study_web(Webs *webs, ValueId member) {
     web->start = tally.start;
     web->lowest = (uint8_t)tally.lowest;
     web->highest = (uint8_t)tally.highest;
-    web->alignment = (uint8_t)(tally.widest > 2 ? 4 : tally.widest);
+    web->alignment = (uint8_t)(odd_tuple_bits(tally.widest) + 1);
     web->meets_texture = tally.units & 1U << UNIT_TEXTURE;
     // Pinned instructions have their registers named in attributes, and a function's arguments are its
     // caller's.

@@ -72,12 +72,3 @@ void mark_dependents(const Analysis *analysis, bool *marked, const ValueList *as
             marked[dependent] = true;
         }
 }
-
-uint32_t *rank_blocks(Arena *arena, const Cfg *cfg) {
-    uint32_t *rank = NEW_RAW(arena, uint32_t, cfg->blocks.count);
-    for (size_t block = 0; block < cfg->blocks.count; block++)
-        rank[block] = (uint32_t)cfg->order.count;
-    for (size_t place = 0; place < cfg->order.count; place++)
-        rank[cfg->order.items[place]] = (uint32_t)place;
-    return rank;
-}

@@ -1,4 +1,4 @@
-// Which values are computed from which, and in what order.
+// Which values are computed from which.
 #pragma once
 
 #include "rewriter/analysis/analysis.h"
@@ -9,9 +9,6 @@ typedef VEC(ValueId) ValueList;
 // chosen by them. It may mark other dependents too. `marked` is by value, and starts with all the results
 // of an instruction or none.
 void mark_dependents(const Analysis *analysis, bool *marked, const ValueList *asked, bool through_branches);
-
-// By block: its place in reverse post-order. Unreachable ones share the place after the last.
-uint32_t *rank_blocks(Arena *arena, const Cfg *cfg);
 
 // The predicate that decides how the block ends, or 0.
 static inline ValueId branch_condition(const Analysis *analysis, const Block *block) {

@@ -117,8 +117,7 @@ static void want_inputs(Sources *sources, ValueId id) {
     const Analysis *analysis = sources->alignments->analysis;
     const Value *value = value_of(analysis, id);
     if (value->kind == VALUE_PHI) {
-        VEC_EACH (predecessor, &analysis->cfg.blocks.items[value->site].predecessors)
-            sources->has_cycle |= sources->rank[*predecessor] >= sources->rank[value->site];
+        sources->has_cycle |= analysis->values.heads_cycle[value->site];
         for (size_t i = 0, count = phi_input_count(&analysis->values, id); i < count; i++)
             want(sources, phi_input(&analysis->values, id, i));
     } else if (value->kind == VALUE_MERGE) {

@@ -12,13 +12,9 @@ static uint32_t zeros_above(uint64_t largest) {
     return largest ? ~(uint32_t)low_mask(64 - (unsigned)__builtin_clzll(largest)) : UINT32_MAX;
 }
 
-static inline Known known_of_term(const Analysis *analysis, const Input *input) {
+Known known_of_input(const Analysis *analysis, const Input *input) {
     Known known = known_of_field(analysis, input);
     return (input->negated & !input->is_constant) ? low_zeros(trailing_zeros(known)) : known;
-}
-
-Known known_of_input(const Analysis *analysis, const Input *input) {
-    return known_of_term(analysis, input);
 }
 
 static Known add_known(Known a, Known b) {
@@ -41,12 +37,12 @@ Known sum_known(const Analysis *analysis, const Operation *operation, bool *is_j
     const Input *inputs = operation->inputs;
     bool multiplies = operation->kind == OPERATION_PRODUCT;
     Known sum = multiplies
-                    ? multiply_known(known_of_term(analysis, inputs), known_of_term(analysis, inputs + 1))
+                    ? multiply_known(known_of_input(analysis, inputs), known_of_input(analysis, inputs + 1))
                     : low_zeros(32);
     uint32_t taken = 0;
     *is_joined = !multiplies;
     for (unsigned i = multiplies ? 2 : 0; i < operation->input_count; i++) {
-        Known term = known_of_term(analysis, inputs + i);
+        Known term = known_of_input(analysis, inputs + i);
         *is_joined &= !(~term.zeros & taken) && (!inputs[i].negated || inputs[i].is_constant);
         taken |= ~term.zeros;
         sum = add_known(sum, term);

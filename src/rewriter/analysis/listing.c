@@ -62,7 +62,7 @@ static int32_t list_usual_instructions(Listing *listing, int32_t index, int32_t 
         const Memo *memo = instruction->memo;
         if (!memo || memo->read_count > USUAL_READS || memo->write_count > 1)
             break;
-        bool has_guard = (instruction->guard != PT) | instruction->guard_negated;
+        bool has_guard = is_guarded(instruction);
         unsigned read_count = memo->read_count, count = (unsigned)memo->write_count << has_guard;
         const Access *write = memo->accesses + read_count;
         // The padding after the last access names location 0.

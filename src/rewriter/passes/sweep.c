@@ -1,7 +1,6 @@
 #include "rewriter/passes/sweep.h"
 
 #include "encoder/encode.h"
-#include "rewriter/analysis/dependence.h"
 #include "rewriter/census.h"
 
 typedef enum { UNASKED, UNDISTURBED, DISTURBED } Disturbance;
@@ -84,9 +83,8 @@ static Disturbance own_disturbance(const Sweep *sweep, ValueId id) {
         return sweep->analysis->operations[value->site]->kind == OPERATION_OTHER ? UNDISTURBED
                : sweep->input_disturbed[value->site]                             ? DISTURBED
                                                                                  : UNASKED;
-    VEC_EACH (predecessor, &sweep->values->cfg->blocks.items[value->site].predecessors)
-        if (sweep->rank[*predecessor] >= sweep->rank[value->site])
-            return DISTURBED; // what a loop brings back has yet to be edited
+    if (sweep->values->heads_cycle[value->site])
+        return DISTURBED; // what a loop brings back has yet to be edited
     return sweep->analysis->demanded[id] ? UNASKED : DISTURBED;
 }
 
@@ -237,7 +235,7 @@ static bool may_change_operand(const Sweep *sweep, const Read *read) {
 }
 
 static bool fits_tuple(unsigned base, unsigned width) {
-    return !(base & (width > 2 ? 3 : 1)) && base + width <= RZ;
+    return !(base & odd_tuple_bits(width)) && base + width <= RZ;
 }
 
 // A tuple can be read elsewhere only if all its parts are there, in order.
