@@ -76,7 +76,9 @@ RegisterFields find_register_fields(const Arch *arch, uint32_t key) {
     unsigned length = (unsigned)__builtin_popcount(table->zero_register);
     for (unsigned start = 0; has_row && start + length <= 128; start++)
         if (word_bits(common, start, 1) && !word_bits(of_key.once, start, length) &&
-            fields.count < MAX_REGISTER_FIELDS)
-            fields.starts[fields.count++] = (uint8_t)start;
+            fields.count < MAX_REGISTER_FIELDS) {
+            fields.starts[fields.count] = (uint8_t)start;
+            fields.masks[fields.count++] = table->zero_register;
+        }
     return fields;
 }

@@ -18,6 +18,8 @@ typedef struct Shape {
     // By field. The width is 0 where the register is not accessed.
     uint8_t operands[MAX_REGISTER_FIELDS], widths[MAX_REGISTER_FIELDS], odd_bits[MAX_REGISTER_FIELDS];
     uint8_t field_of_access[PADDED_ACCESSES];
+    bool accesses_field; // otherwise its words need no memos of their own
+    bool has_target;
     Instruction instruction; // at offset 0, and with no memo if its words cannot share one
 } Shape;
 
@@ -26,33 +28,32 @@ typedef uint8_t Registers[MAX_REGISTER_FIELDS + 1];
 
 static inline Word take_shape(const Arch *arch, const RegisterFields *fields, Word word,
                               Registers registers) {
-    unsigned zero = arch->table->zero_register;
+    unsigned highest = arch->table->zero_register - WIDEST_TUPLE;
+    uint64_t halves[] = {word.low, word.high}, taken[] = {0, 0};
     for (unsigned i = 0; i < MAX_REGISTER_FIELDS; i++) {
-        unsigned start = fields->starts[i], shift = start & 63;
-        uint64_t is_high = -(uint64_t)(start >> 6);
-        uint64_t number = ((word.low & ~is_high) | (word.high & is_high)) >> shift & zero;
-        number &= -(uint64_t)((i < fields->count) & (number + WIDEST_TUPLE <= zero));
-        word.low ^= number << shift & ~is_high;
-        word.high ^= number << shift & is_high;
+        unsigned half = fields->starts[i] / 64, shift = fields->starts[i] % 64;
+        uint64_t number = halves[half] >> shift & fields->masks[i];
+        number &= -(uint64_t)(number <= highest);
+        taken[half] |= number << shift;
         registers[i] = (uint8_t)number;
     }
     registers[NO_FIELD] = 0;
     // Of the control code, decoding depends on the yield and reuse flags alone.
     uint64_t ignored = low_mask(REUSE_START - CONTROL_START) & ~control_pack((Control){.no_yield = 1});
-    return (Word){word.low, word.high & ~(ignored << (CONTROL_START - 64))};
+    return (Word){word.low ^ taken[0], (word.high ^ taken[1]) & ~(ignored << (CONTROL_START - 64))};
 }
 
 static inline uint32_t first_slot(const ShapeCache *cache, Word word) {
-    return (uint32_t)hash_mix(word.low + hash_mix(word.high)) & (2 * cache->capacity - 1);
+    return (uint32_t)hash_mix(word.low + word.high * UINT64_C(0x9e3779b97f4a7c15)) &
+           (2 * cache->capacity - 1);
 }
 
-// What a branch means depends on where it is, and what a literal is on the kernel.
+// Whether a return leaves the section depends on the function, and so does what a literal is.
 static bool is_same_everywhere(const Instruction *instruction) {
-    bool is_same = instruction->form->unit != UNIT_FLOW;
+    bool is_same = instruction->opcode != OP_RET;
     for (unsigned i = 0; i < instruction->operand_count; i++) {
         const Operand *operand = &instruction->operands[i];
-        is_same &= operand->kind != OPERAND_TARGET &&
-                   (operand->kind != OPERAND_CONSTANT || operand->bank != COMPILER_BANK);
+        is_same &= operand->kind != OPERAND_CONSTANT || operand->bank != COMPILER_BANK;
     }
     return is_same;
 }
@@ -68,6 +69,7 @@ static void locate_field(Shape *shape, unsigned number, unsigned start) {
     for (unsigned i = 0; memo && i < memo->read_count + memo->write_count; i++) {
         if (memo->accesses[i].operand != operand || memo->accesses[i].location >= LOCATION_UNIFORM)
             continue;
+        shape->accesses_field = true;
         shape->field_of_access[i] = (uint8_t)number;
         shape->widths[number] = instruction->operands[operand].width;
         shape->odd_bits[number] = (uint8_t)odd_tuple_bits(shape->widths[number]);
@@ -88,6 +90,8 @@ __attribute__((noinline)) static Shape *new_shape(ShapeCache *cache, const Regis
         if (memo->read_count + memo->write_count > PADDED_ACCESSES)
             shape->instruction.memo = NULL;
     }
+    for (unsigned i = 0; i < shape->instruction.operand_count; i++)
+        shape->has_target |= shape->instruction.operands[i].kind == OPERAND_TARGET;
     for (unsigned i = 0; i < fields->count; i++)
         locate_field(shape, i, fields->starts[i]);
     return shape;
@@ -157,9 +161,9 @@ static inline void fill_in(Arena *arena, const Shape *shape, const Lookup *looku
     *instruction = shape->instruction;
     for (unsigned i = 0; i < MAX_REGISTER_FIELDS; i++)
         instruction->operands[shape->operands[i]].reg += lookup->registers[i];
-    if (shape->instruction.memo)
+    if (shape->accesses_field)
         instruction->memo = adapt_memo(arena, shape, lookup->registers);
-    else
+    if (shape->has_target)
         for (unsigned i = 0; i < shape->instruction.operand_count; i++)
             if (shape->instruction.operands[i].kind == OPERAND_TARGET)
                 instruction->operands[i].value += lookup->from.offset;
@@ -199,4 +203,23 @@ size_t decode_section_cached(Arena *arena, ShapeCache *cache, const Arch *arch, 
     }
     *instructions = (Instructions){items, (size_t)(instruction - items), word_count};
     return unknown;
+}
+
+static bool fields_are_equal(const Instruction *a, const Instruction *b) {
+    return a->form == b->form && a->guard == b->guard && a->guard_negated == b->guard_negated &&
+           !memcmp(a->modifiers, b->modifiers, sizeof a->modifiers) &&
+           !memcmp(a->operands, b->operands, a->operand_count * sizeof *a->operands);
+}
+
+Memo *memo_from_shape(const Kernel *kernel, const Instruction *instruction) {
+    if (!kernel->shapes || !may_share_memo(instruction))
+        return NULL;
+    Lookup lookup = {.from.word = instruction->word};
+    begin_lookup(kernel->shapes, &lookup);
+    const Shape *shape = finish_lookup(kernel->shapes, &lookup);
+    if (!shape)
+        return NULL;
+    Instruction decoded;
+    fill_in(kernel->arena, shape, &lookup, &decoded);
+    return fields_are_equal(&decoded, instruction) ? decoded.memo : NULL;
 }

@@ -6,7 +6,7 @@
 #include "isa/kernel.h"
 
 // For one thread. Give it a `capacity` and zero the rest, and end it by freeing its arena.
-typedef struct {
+typedef struct ShapeCache {
     uint32_t capacity; // in shapes; a power of two
     uint32_t count;
     Arena arena;
@@ -15,7 +15,16 @@ typedef struct {
     struct Shape **slots;   // twice the capacity
 } ShapeCache;
 
-// As decode_section, but instructions may come with a memo that leans on their shape's, and so lasts until
-// the cache's next use. Drop it from one that then gets marks or a target.
+// These marks make an instruction mean more than its word says.
+static inline bool may_share_memo(const Instruction *instruction) {
+    return !(instruction->marks & (INSTRUCTION_PINNED | INSTRUCTION_RELOCATED | INSTRUCTION_INDIRECT_CALL));
+}
+
+// As decode_section, but instructions may come with their shape's memo, or one that leans on it. Those last
+// until the next section is decoded. Drop the memo of an instruction that may then no longer share it.
 size_t decode_section_cached(Arena *arena, ShapeCache *cache, const Arch *arch, Bytes code,
                              Instructions *instructions);
+
+// Such a memo for a new or changed instruction of the kernel. NULL unless its word decodes to just its
+// fields.
+struct Memo *memo_from_shape(const Kernel *kernel, const Instruction *instruction);

@@ -134,8 +134,8 @@ static bool refuse_misfit(const Layout *layout, const Instruction *instruction) 
     return refuse_instruction(instruction, "has an operand that does not fit its field", layout->error);
 }
 
-// A memo with a shape was made from the word, and any edit of a field would have dropped it.
-static bool was_only_moved(const Instruction *instruction) {
+// A memo has a shape only if the word decodes to the instruction's fields.
+static bool word_is_proved(const Instruction *instruction) {
     return instruction->memo && instruction->memo->shape;
 }
 
@@ -143,7 +143,7 @@ static bool write_instruction(const Layout *layout, const Instruction *instructi
     uint32_t offset = instruction_offset(layout->arch, index);
     Word word = instruction->word;
     // An edited one is built from its fields, so that the bits are what the analyses and the checker saw.
-    if (instruction->marks & INSTRUCTION_EDITED && !was_only_moved(instruction) &&
+    if (instruction->marks & INSTRUCTION_EDITED && !word_is_proved(instruction) &&
         holds_no_address(instruction) && !encode_instruction(layout->arch, instruction, offset, &word))
         return refuse_misfit(layout, instruction);
     // The loader fills in a relocated target, so its bits must not follow the instruction's move.

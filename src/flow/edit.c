@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "decoder/shape_cache.h"
 #include "encoder/encode.h"
 #include "encoder/parse.h"
 #include "flow/graph.h"
@@ -11,9 +12,9 @@ Edit edit_begin(Arena *arena, Kernel *kernel) {
     return (Edit){.arena = arena, .kernel = kernel, .deleted = NEW(arena, bool, kernel->code.count)};
 }
 
-static Instruction as_new(const Instruction *instruction) {
+static Instruction as_new(const Edit *edit, const Instruction *instruction) {
     Instruction copy = *instruction;
-    copy.memo = NULL;
+    copy.memo = memo_from_shape(edit->kernel, instruction);
     copy.control = CONTROL_NONE;
     copy.marks = (copy.marks & ~INSTRUCTION_AFTER_GAP) | INSTRUCTION_EDITED;
     if (!(copy.marks & INSTRUCTION_PINNED)) // whatever describes a pinned one describes its copies too
@@ -53,7 +54,7 @@ static void detach_join(Edit *edit, int32_t index) {
     built = built && reselect_form(arch, &join) && set_join_flag(arch, instruction, false);
     assert(built);
     (void)built;
-    VEC_PUSH(edit->arena, &edit->joins, (Insertion){2 * index + 1, as_new(&join)});
+    VEC_PUSH(edit->arena, &edit->joins, (Insertion){2 * index + 1, as_new(edit, &join)});
 }
 
 void edit_replace(Edit *edit, int32_t index, const Instruction *instruction) {
@@ -65,11 +66,33 @@ void edit_replace(Edit *edit, int32_t index, const Instruction *instruction) {
         if (!same_guard || !set_join_flag(edit->kernel->arch, &replacement, true))
             detach_join(edit, index);
     }
-    replacement.memo = NULL;
+    replacement.memo = memo_from_shape(edit->kernel, &replacement);
     replacement.origin = old->origin;
     replacement.control = old->control;
     replacement.marks |= (old->marks & INSTRUCTION_AFTER_GAP) | INSTRUCTION_EDITED;
     *old = replacement;
+}
+
+bool edit_rename(Edit *edit, int32_t index, const int distances[static MAX_OPERANDS]) {
+    const Arch *arch = edit->kernel->arch;
+    Instruction *old = &edit->kernel->code.items[index], renamed = *old;
+    bool fits = true;
+    for (unsigned i = 0; i < renamed.operand_count; i++) {
+        renamed.operands[i].reg += distances[i];
+        fits &=
+            !distances[i] || encode_operand(arch, renamed.form, i, &renamed.operands[i], 0, &renamed.word);
+    }
+    // Nearly always the word with new numbers is right, and its shape shows that it is.
+    if (fits && (renamed.memo = memo_from_shape(edit->kernel, &renamed))) {
+        note_change(edit, old);
+        renamed.marks |= INSTRUCTION_EDITED;
+        *old = renamed;
+        return true;
+    }
+    if (!reselect_form(arch, &renamed))
+        return false;
+    edit_replace(edit, index, &renamed);
+    return true;
 }
 
 void edit_delete(Edit *edit, int32_t index) {
@@ -79,7 +102,7 @@ void edit_delete(Edit *edit, int32_t index) {
 }
 
 static void insert(Edit *edit, int32_t slot, const Instruction *instruction) {
-    VEC_PUSH(edit->arena, &edit->insertions, (Insertion){slot, as_new(instruction)});
+    VEC_PUSH(edit->arena, &edit->insertions, (Insertion){slot, as_new(edit, instruction)});
     note_change(edit, instruction);
 }
 

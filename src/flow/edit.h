@@ -24,6 +24,10 @@ Edit edit_begin(Arena *arena, Kernel *kernel);
 // Takes effect at once. The new instruction inherits the old one's origin, control code and `.S`.
 void edit_replace(Edit *edit, int32_t index, const Instruction *instruction);
 
+// The same, for the instruction with each operand's register moved by its distance. False, with nothing
+// changed, when no form holds that.
+bool edit_rename(Edit *edit, int32_t index, const int distances[static MAX_OPERANDS]);
+
 // A deleted instruction's labels and waits pass to the next one. Kepler's `.S` stays behind as a NOP.S.
 void edit_delete(Edit *edit, int32_t index);
 

@@ -213,8 +213,11 @@ static bool decode_function(Arena *arena, ShapeCache *cache, Kernel *kernel, Err
 
 static bool lift(Lifting *lifting, const Arch *arch, const CubinFunction *function) {
     Kernel *kernel = lifting->kernel;
-    *kernel = (Kernel){
-        .arena = lifting->arena, .arch = arch, .function = function, .resources = function->resources};
+    *kernel = (Kernel){.arena = lifting->arena,
+                       .arch = arch,
+                       .function = function,
+                       .resources = function->resources,
+                       .shapes = lifting->cache};
     if (!decode_function(lifting->arena, lifting->cache, kernel, lifting->error))
         return false;
     lifting->labelled = NEW(lifting->arena, bool, kernel->code.count);
@@ -232,9 +235,8 @@ static bool lift(Lifting *lifting, const Arch *arch, const CubinFunction *functi
     pin_collective_regions(lifting);
     if (!lift_jump_tables(lifting) || !lift_return_addresses(lifting) || !drop_padding(lifting))
         return false;
-    // These mean more than their words say, so a shared memo is not theirs.
     VEC_EACH (instruction, &kernel->code)
-        if (instruction->marks || instruction->target != NO_TARGET)
+        if (!may_share_memo(instruction))
             instruction->memo = NULL;
     return true;
 }

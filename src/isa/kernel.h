@@ -29,5 +29,6 @@ typedef struct {
     VEC(JumpTable) jump_tables;
     VEC(Place) places; // sorted by offset; the last is the padding's, with the index code.count
     Resources resources;
-    Bytes appended_constants; // see CubinFunction.spare_constants
+    Bytes appended_constants;  // see CubinFunction.spare_constants
+    struct ShapeCache *shapes; // that it was decoded with, or NULL
 } Kernel;

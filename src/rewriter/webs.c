@@ -1,6 +1,5 @@
 #include "rewriter/webs.h"
 
-#include "encoder/encode.h"
 #include "rewriter/census.h"
 
 static inline ValueId find_root(ValueId *parent, ValueId id) {
@@ -164,15 +163,7 @@ static bool rename_instruction(Webs *webs, Edit *edit, int32_t index) {
         if (is_register(value_of(webs->analysis, id)->location) &&
             value_of(webs->analysis, id)->operand < MAX_OPERANDS)
             distances[value_of(webs->analysis, id)->operand] = distance_of(webs, id);
-    if (edit->deleted[index])
-        return true;
-    Instruction renamed = edit->kernel->code.items[index];
-    for (unsigned i = 0; i < renamed.operand_count; i++)
-        renamed.operands[i].reg += distances[i];
-    if (!reselect_form(edit->kernel->arch, &renamed))
-        return false;
-    edit_replace(edit, index, &renamed);
-    return true;
+    return edit->deleted[index] || edit_rename(edit, index, distances);
 }
 
 // By instruction: whether one of its registers is in a web that moved.
