@@ -49,12 +49,12 @@ typedef struct {
     Control control;
     uint32_t origin; // byte offset in the original section
     int32_t target;  // in a Kernel, the index of the instruction whose address an operand holds
+    Word word;       // as it was decoded: its control code and its target may have changed since
     // One for each of the form's modifier fields, in printed order, with defaults spelled out (MOD_S32,
     // MOD_RN) where the table names them and MOD_NONE for a flag that is off.
     uint16_t modifiers[MAX_MODIFIERS];
     // In printed order, with optional and hidden ones present.
     Operand operands[MAX_OPERANDS];
-    Word word; // as it was decoded: its control code and its target may have changed since
 } Instruction;
 
 extern const Name OP_NAMES[], MOD_NAMES[];
