@@ -61,7 +61,8 @@ static bool write_and_close(int descriptor, Bytes contents) {
     return close(descriptor) == 0 && done == contents.size;
 }
 
-static bool write_and_rename(char *temporary, const char *target, Bytes contents, const struct stat *like) {
+static bool write_and_rename(char *temporary, const char *target, Bytes contents, const struct stat *like,
+                             bool can_be_remade) {
     int descriptor = -1;
     char *serial = temporary + strlen(temporary) - 2;
     for (unsigned attempt = 0; attempt < 100 && descriptor < 0; attempt++) {
@@ -72,6 +73,9 @@ static bool write_and_rename(char *temporary, const char *target, Bytes contents
     }
     if (descriptor < 0)
         return false;
+    // Unless the blocks are reserved, ext4 holds up the rename to flush them, in case the power fails.
+    if (can_be_remade)
+        (void)fallocate(descriptor, 0, 0, (off_t)contents.size);
     if (write_and_close(descriptor, contents) && (!like || !chmod(temporary, like->st_mode & 07777)) &&
         !rename(temporary, target))
         return true;
@@ -81,9 +85,10 @@ static bool write_and_rename(char *temporary, const char *target, Bytes contents
     return false;
 }
 
-bool file_replace(Arena *arena, const char *path, Bytes contents, const char *mode_from, Error *error) {
-    struct stat status;
-    if (!stat(path, &status) && !S_ISREG(status.st_mode)) { // such as /dev/stdout, which must not be replaced
+bool file_replace(Arena *arena, const char *path, Bytes contents, const char *source, Error *error) {
+    struct stat old, status;
+    bool exists = !stat(path, &old);
+    if (exists && !S_ISREG(old.st_mode)) { // such as /dev/stdout, which must not be replaced
         int descriptor = open(path, O_WRONLY | O_CLOEXEC);
         return (descriptor >= 0 && write_and_close(descriptor, contents)) ||
                fail_with_errno(error, "write", path);
@@ -91,15 +96,17 @@ bool file_replace(Arena *arena, const char *path, Bytes contents, const char *mo
     char *resolved = realpath(path, NULL); // a link such as libfoo.so stays a link
     arena_defer(arena, free, resolved);
     const char *target = resolved ? resolved : path;
-    bool has_mode = !stat(mode_from ? mode_from : target, &status) && S_ISREG(status.st_mode);
+    bool has_mode = !stat(source ? source : target, &status) && S_ISREG(status.st_mode);
+    bool can_be_remade = has_mode && !(exists && old.st_dev == status.st_dev && old.st_ino == status.st_ino);
     char *temporary = arena_printf(arena, "%s.%ld.00", target, (long)getpid());
 
     // An interrupt waits until the temporary file is renamed or removed.
     sigset_t all, previous;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &previous);
-    bool succeeded = write_and_rename(temporary, target, contents, has_mode ? &status : NULL) ||
-                     fail_with_errno(error, "write", path);
+    bool succeeded =
+        write_and_rename(temporary, target, contents, has_mode ? &status : NULL, can_be_remade) ||
+        fail_with_errno(error, "write", path);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     return succeeded;
 }

@@ -10,5 +10,5 @@
 bool file_read(Arena *arena, const char *path, Bytes *contents, Error *error);
 
 // Writes beside `path` and renames, so that a failure leaves any old file whole. The result has the
-// permissions of `mode_from`, or when that is NULL, of the file it replaces.
-bool file_replace(Arena *arena, const char *path, Bytes contents, const char *mode_from, Error *error);
+// permissions of the `source` that it was made from, or when that is NULL, of the file it replaces.
+bool file_replace(Arena *arena, const char *path, Bytes contents, const char *source, Error *error);

@@ -20,9 +20,9 @@ bool match_choices(const Choice *const *choices, unsigned count, const char *tex
             silent = (int)name;
         if (!*text || name == CHOICE_INVALID || name == MOD_NONE)
             continue;
-        size_t length = strlen(modifier_name(name));
+        size_t length = MOD_NAMES[name].length;
         names[0] = (uint16_t)name;
-        if (!strncmp(text + 1, modifier_name(name), length) &&
+        if (text[1] == *modifier_name(name) && !strncmp(text + 1, modifier_name(name), length) &&
             (!text[length + 1] || text[length + 1] == '.') &&
             match_choices(choices + 1, count - 1, text + length + 1, names + 1))
             return true;
