@@ -155,14 +155,16 @@ static void check_operands(Checker *checker, unsigned kinds) {
     }
 }
 
-Hazards hazard_check_for(Arena *arena, const Kernel *kernel, const Cfg *cfg, unsigned kinds) {
+Hazards hazard_check_for(Arena *arena, const Kernel *kernel, const Cfg *cfg, unsigned kinds,
+                         Cleared *cleared) {
     Arena *scratch = arena_child(arena);
     Checker checker = {arena,
                        scratch,
                        kernel,
                        cfg,
-                       timings_build_lenient(scratch, kernel),
-                       .reported = NEW(scratch, uint8_t, kernel->code.count)};
+                       timings_build_lenient(cleared && !cleared->timings ? cleared->arena : scratch, kernel),
+                       .reported = NEW(scratch, uint8_t, kernel->code.count),
+                       .cleared = cleared};
     if (kinds & 1 << HAZARD_STALL)
         check_stalls(&checker);
     if (kinds & (1 << HAZARD_REUSE | 1 << HAZARD_REGISTERS))

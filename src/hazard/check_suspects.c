@@ -31,6 +31,7 @@ typedef struct {
     const Arch *arch;
     const Timing *timings;
     bool *suspects;
+    bool is_clear; // the stretch has no suspect, but for those whose latencies outlast it
     int now;
     uint8_t file_starts[UNUSED_WRITE / 8 + 1]; // in `rules`, by location / 8
     bool has_rule[FILES * PIPE_COUNT];         // each is worked out when it is first needed
@@ -73,6 +74,11 @@ static inline void postpone(Time *restrict ready, const Time *restrict distances
     }
 }
 
+static void suspect(Screen *screen, const Timing *timing) {
+    screen->suspects[timing - screen->timings] = true;
+    screen->is_clear = false;
+}
+
 // The instructions from `first` on that `later` may follow too soon. Since no more than two issue together,
 // few are near enough.
 __attribute__((noinline)) static void suspect_earlier(Screen *screen, const Timing *first,
@@ -82,7 +88,7 @@ __attribute__((noinline)) static void suspect_earlier(Screen *screen, const Timi
         elapsed += (--earlier)->stall;
         if (elapsed < earlier->reach &&
             elapsed < required_distance(screen->arch, earlier, later, DISTANCE_LEAST, elapsed).cycles)
-            screen->suspects[earlier - screen->timings] = true;
+            suspect(screen, earlier);
     }
 }
 
@@ -146,7 +152,7 @@ __attribute__((always_inline)) static inline void screen_stretch(Screen *screen,
         if (__builtin_expect(stall < timing->traits.least_stall || stall < timing->traits.settling ||
                                  timing->traits.pipe == PIPE_TENSOR,
                              false))
-            screen->suspects[timing - screen->timings] = true;
+            suspect(screen, timing);
         _Static_assert(BARRIER_SETUP_CYCLES == 2, "a byte for each cycle");
         fresh_barriers =
             (fresh_barriers | barriers_set(timing) * 0x101) >> 8 * MIN(stall, BARRIER_SETUP_CYCLES);
@@ -167,6 +173,40 @@ static unsigned file_of(unsigned location) {
            (location >= LOCATION_UNIFORM_PREDICATE) + (location >= LOCATION_CONDITION_CODE);
 }
 
+// Of Cleared.timings.
+typedef struct ClearedStretch {
+    int32_t first, count;
+} ClearedStretch;
+
+// NULL for a new instruction.
+static ClearedStretch *stretch_from(const Checker *checker, int32_t index) {
+    const Kernel *kernel = checker->kernel;
+    uint32_t origin = kernel->code.items[index].origin;
+    return checker->cleared && origin < kernel->function->code.size
+               ? &checker->cleared->stretches[origin >> __builtin_ctz(kernel->arch->word_bytes)]
+               : NULL;
+}
+
+// The walk goes by timings alone, so equal ones would be cleared again.
+static void screen_unless_cleared(Screen *screen, const Checker *checker, int32_t at, int32_t count) {
+    const Timing *first = &screen->timings[at], *end = first + count;
+    ClearedStretch *known = stretch_from(checker, at);
+    if (known && known->count == count &&
+        !memcmp(&checker->cleared->timings[known->first], first, count * sizeof *first)) {
+        suspect_unfinished(screen, first, end);
+        return;
+    }
+    if (screen->now > LATEST_START)
+        start_from_zero(screen);
+    screen->is_clear = true;
+    if (minds_overwrites(screen->arch))
+        screen_stretch(screen, first, end, true);
+    else
+        screen_stretch(screen, first, end, false);
+    if (known && screen->is_clear && checker->cleared->timings == screen->timings)
+        *known = (ClearedStretch){at, count};
+}
+
 const bool *find_stall_suspects(const Checker *checker) {
     Screen screen;
     screen.arch = checker->kernel->arch;
@@ -176,15 +216,14 @@ const bool *find_stall_suspects(const Checker *checker) {
     for (unsigned i = 0; i < sizeof screen.file_starts; i++)
         screen.file_starts[i] = file_of(8 * i) * PIPE_COUNT;
     start_from_zero(&screen);
+    Cleared *cleared = checker->cleared;
+    if (cleared && !cleared->timings) {
+        cleared->timings = checker->timings;
+        cleared->stretches = NEW(cleared->arena, ClearedStretch,
+                                 checker->kernel->function->code.size / screen.arch->word_bytes);
+    }
     VEC_EACH (block, &checker->cfg->blocks)
-        for (int32_t at = block->first; block->reachable && at < block->end; at += MAX_STRETCH) {
-            const Timing *first = &screen.timings[at], *end = first + MIN(block->end - at, MAX_STRETCH);
-            if (screen.now > LATEST_START)
-                start_from_zero(&screen);
-            if (minds_overwrites(screen.arch))
-                screen_stretch(&screen, first, end, true);
-            else
-                screen_stretch(&screen, first, end, false);
-        }
+        for (int32_t at = block->first; block->reachable && at < block->end; at += MAX_STRETCH)
+            screen_unless_cleared(&screen, checker, at, MIN(block->end - at, MAX_STRETCH));
     return screen.suspects;
 }

@@ -12,6 +12,7 @@ typedef struct {
     const Timing *timings;
     uint8_t *reported; // by instruction, a mask of HazardKinds
     Hazards hazards;
+    Cleared *cleared; // or NULL
 } Checker;
 
 // The message goes on from the instruction's place and opcode.

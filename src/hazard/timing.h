@@ -14,7 +14,7 @@ enum { MAX_COUNT = 63, UNGUARDED = 0xff };
 enum { READ_GROUP = 4 };
 enum { UNUSED_READ = LOCATION_BARRIER, UNUSED_WRITE }; // their locations, which no use has
 
-typedef struct {
+typedef struct Timing {
     const Use *reads, *writes;          // the writes follow the reads
     uint64_t read_filter, write_filter; // a bit for each location, hashed: no overlap, no dependence
     uint16_t read_count, write_count;

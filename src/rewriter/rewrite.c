@@ -64,7 +64,7 @@ static bool uses_texture_unit(const Kernel *kernel) {
 }
 
 // Code that seems to have a hazard relies on something that the rules do not know, and an edit might undo it.
-static bool original_is_sound(Rewriter *rewriter) {
+static bool original_is_sound(Rewriter *rewriter, Cleared *cleared) {
     if (!find_graph(rewriter))
         return false;
     // Kepler's hardware minds every hazard but those of the texture unit.
@@ -72,7 +72,7 @@ static bool original_is_sound(Rewriter *rewriter) {
     if (!stalls_matter && !uses_texture_unit(rewriter->kernel))
         return true;
     Hazards hazards = hazard_check_for(rewriter->scratch, rewriter->kernel, rewriter->cfg,
-                                       1U << HAZARD_WAIT | (unsigned)stalls_matter << HAZARD_STALL);
+                                       1U << HAZARD_WAIT | (unsigned)stalls_matter << HAZARD_STALL, cleared);
     return !hazards.count || FAIL(&rewriter->error, SASSFIX_UNSUPPORTED,
                                   "it fails the hazard check as it is: %s", hazards.items[0].message);
 }
@@ -117,7 +117,7 @@ static bool promises_little(const Rewriter *rewriter) {
     return gain < SMALL_GAIN;
 }
 
-static bool finish_code(Rewriter *rewriter, const Baseline *baseline) {
+static bool finish_code(Rewriter *rewriter, const Baseline *baseline, Cleared *cleared) {
     Kernel *kernel = rewriter->kernel;
     Resources *resources = &kernel->resources;
     uint32_t needed = kernel_register_count(kernel);
@@ -140,14 +140,15 @@ static bool finish_code(Rewriter *rewriter, const Baseline *baseline) {
         weighted_stalls(kernel, cfg) > baseline->stalls)
         return FAIL(&rewriter->error, SASSFIX_UNSUPPORTED,
                     "with fewer instructions it would stall for longer");
-    Hazards hazards = hazard_check(rewriter->scratch, kernel, cfg);
+    Hazards hazards = hazard_check_for(rewriter->scratch, kernel, cfg, ALL_HAZARDS, cleared);
     return !hazards.count || FAIL(&rewriter->error, SASSFIX_UNSUPPORTED,
                                   "the result failed the hazard check: %s", hazards.items[0].message);
 }
 
 static bool run_pipeline(Rewriter *rewriter, FunctionUpdate *update, RewriteReport *report) {
     Kernel *kernel = rewriter->kernel;
-    if (!inspect(rewriter) || !original_is_sound(rewriter))
+    Cleared cleared = {.arena = rewriter->arena};
+    if (!inspect(rewriter) || !original_is_sound(rewriter, &cleared))
         return false;
     set_budget(rewriter);
     Baseline baseline = {kernel->resources.registers -
@@ -161,7 +162,7 @@ static bool run_pipeline(Rewriter *rewriter, FunctionUpdate *update, RewriteRepo
         rename_finally(rewriter, substantial && is_enabled(rewriter, PASS_SCHEDULE));
     if (rewriter->failed || (!substantial && count_instructions(kernel) == report->before.instructions))
         return !rewriter->failed;
-    if (!finish_code(rewriter, &baseline))
+    if (!finish_code(rewriter, &baseline, &cleared))
         return false;
     KernelFigures after = measure(kernel, &rewriter->plan->contract);
     if (!substantial && after.instructions >= report->before.instructions)
