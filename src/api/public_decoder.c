@@ -129,8 +129,9 @@ static bool decode(void *context, Error *error) {
     if (request->code.size > INT32_MAX)
         return FAIL(error, SASSFIX_TOO_LARGE, "a text section is limited to 2 GiB");
     Instruction instruction;
+    Parts parts;
     while (request->decoded.count < request->most &&
-           decode_next(arch, request->code, &request->offset, &instruction))
+           decode_next(arch, request->code, &request->offset, &parts, &instruction))
         VEC_PUSH(arena, &request->decoded, public_instruction(arena, arch, &instruction));
     return true;
 }

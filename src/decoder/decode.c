@@ -96,7 +96,7 @@ static bool decode_operand(const Arch *arch, const OperandForm *form, Word word,
            decode_main_field(arch, form, word, offset, operand);
 }
 
-static bool decode_as(const Arch *arch, const Form *form, Word word, uint32_t offset,
+static bool decode_as(const Arch *arch, const Form *form, Word word, uint32_t offset, Parts *parts,
                       Instruction *instruction) {
     if (!form_exists_on(form, arch->sm) || !form_is_valid(form, word, arch->sm))
         return false;
@@ -105,14 +105,13 @@ static bool decode_as(const Arch *arch, const Form *form, Word word, uint32_t of
         return false;
     bool joins = false;
     for (unsigned i = 0; i < form->modifier_count; i++) {
-        instruction->modifiers[i] =
-            choice_read(form->modifiers[i], word, arch->sm) & ~(unsigned)CHOICE_SILENT;
-        if (instruction->modifiers[i] == CHOICE_INVALID)
+        parts->modifiers[i] = choice_read(form->modifiers[i], word, arch->sm) & ~(unsigned)CHOICE_SILENT;
+        if (parts->modifiers[i] == CHOICE_INVALID)
             return false;
-        joins |= instruction->modifiers[i] == MOD_S;
+        joins |= parts->modifiers[i] == MOD_S;
     }
     for (unsigned i = 0; i < form->operand_count; i++)
-        if (!decode_operand(arch, form->operands[i], word, offset, &instruction->operands[i]))
+        if (!decode_operand(arch, form->operands[i], word, offset, &parts->operands[i]))
             return false;
     uint64_t guard = field_read(form->guard, word, arch->sm);
     instruction->form = form;
@@ -126,8 +125,11 @@ static bool decode_as(const Arch *arch, const Form *form, Word word, uint32_t of
     return true;
 }
 
-bool decode_instruction(const Arch *arch, Word word, uint32_t offset, Instruction *instruction) {
+bool decode_instruction(const Arch *arch, Word word, uint32_t offset, Parts *parts,
+                        Instruction *instruction) {
+    *parts = (Parts){0};
     *instruction = (Instruction){.word = word, .guard = PT, .origin = offset, .target = NO_TARGET};
+    use_parts(instruction, parts);
     instruction->control = control_in_word(arch, word);
     const IsaTable *table = arch->table;
     uint64_t key = field_read(&table->key, word, arch->sm);
@@ -135,7 +137,7 @@ bool decode_instruction(const Arch *arch, Word word, uint32_t offset, Instructio
         const Form *form = &table->forms[table->key_candidates[i]];
         if ((word.low & form->mask.low) == form->value.low &&
             (word.high & form->mask.high) == form->value.high &&
-            decode_as(arch, form, word, offset, instruction))
+            decode_as(arch, form, word, offset, parts, instruction))
             return true;
     }
     return false;

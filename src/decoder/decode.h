@@ -5,4 +5,5 @@
 
 // `offset` is the word's place in its section, which branches are relative to. Returns false, leaving
 // OP_UNKNOWN, unless a row explains every bit. Before sm_70 the caller fills in the control code.
-bool decode_instruction(const Arch *arch, Word word, uint32_t offset, Instruction *instruction);
+// The instruction lasts as long as `parts`.
+bool decode_instruction(const Arch *arch, Word word, uint32_t offset, Parts *parts, Instruction *instruction);

@@ -67,8 +67,10 @@ void list_function(Arena *scratch, const Arch *arch, const CubinFunction *functi
     Bytes code = function->code;
     text_reserve(text, code.size / 8 * (WORD_COLUMN + 26));
     Instruction instruction;
+    Parts parts;
     PairRole role = PAIR_NONE;
-    for (uint32_t offset = 0, start = 0; decode_next(arch, code, &offset, &instruction); start = offset) {
+    for (uint32_t offset = 0, start = 0; decode_next(arch, code, &offset, &parts, &instruction);
+         start = offset) {
         char *at = text_reserve(text, MAX_ENTRY);
         if (instruction.origin != start)
             at = end_with_word(at, at, load_bytes(code.data + start, 8));

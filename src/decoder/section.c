@@ -2,11 +2,11 @@
 
 #include "decoder/decode.h"
 
-bool decode_next(const Arch *arch, Bytes code, uint32_t *offset, Instruction *instruction) {
+bool decode_next(const Arch *arch, Bytes code, uint32_t *offset, Parts *parts, Instruction *instruction) {
     SectionWord from;
     if (!next_word(arch, code, offset, &from))
         return false;
-    decode_instruction(arch, from.word, from.offset, instruction);
+    decode_instruction(arch, from.word, from.offset, parts, instruction);
     place_instruction(arch, &from, instruction);
     return true;
 }
@@ -14,7 +14,9 @@ bool decode_next(const Arch *arch, Bytes code, uint32_t *offset, Instruction *in
 size_t decode_section(Arena *arena, const Arch *arch, Bytes code, Instructions *instructions) {
     size_t word_count = code.size / arch->word_bytes, unknown = 0;
     *instructions = (Instructions){NEW_RAW(arena, Instruction, word_count), 0, word_count};
-    for (uint32_t offset = 0; decode_next(arch, code, &offset, instructions->items + instructions->count);)
+    Parts *parts = NEW_RAW(arena, Parts, word_count);
+    for (uint32_t offset = 0;
+         decode_next(arch, code, &offset, parts, instructions->items + instructions->count); parts++)
         unknown += !instructions->items[instructions->count++].form;
     return unknown;
 }

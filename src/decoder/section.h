@@ -36,7 +36,7 @@ static inline void place_instruction(const Arch *arch, const SectionWord *from, 
 }
 
 // Decodes the instruction at `offset`, or after the control word there, and moves past it. False at the end.
-bool decode_next(const Arch *arch, Bytes code, uint32_t *offset, Instruction *instruction);
+bool decode_next(const Arch *arch, Bytes code, uint32_t *offset, Parts *parts, Instruction *instruction);
 
 // Every instruction in order, padding included and control words left out. Each has its offset in `origin`
 // and its control code; targets are still byte offsets in their operands. Bytes after the last whole word

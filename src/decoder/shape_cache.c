@@ -16,11 +16,13 @@ enum { NO_FIELD = MAX_REGISTER_FIELDS, MEMO_BYTES = sizeof(Memo) + PADDED_ACCESS
 typedef struct Shape {
     Word word;
     // By field. The width is 0 where the register is not accessed.
-    uint8_t operands[MAX_REGISTER_FIELDS], widths[MAX_REGISTER_FIELDS], odd_bits[MAX_REGISTER_FIELDS];
+    uint8_t operand_of_field[MAX_REGISTER_FIELDS], widths[MAX_REGISTER_FIELDS], odd_bits[MAX_REGISTER_FIELDS];
     uint8_t field_of_access[PADDED_ACCESSES];
     bool accesses_field; // otherwise its words need no memos of their own
     bool has_target;
     Instruction instruction; // at offset 0, and with no memo if its words cannot share one
+    uint16_t modifiers[MAX_MODIFIERS];
+    Operand operands[];
 } Shape;
 
 // What is taken out of a word to leave its shape: by field, with a zero for NO_FIELD.
@@ -64,7 +66,7 @@ static void locate_field(Shape *shape, unsigned number, unsigned start) {
     for (const Field *field; !(field = register_field(instruction->form->operands[operand])) ||
                              !field->length || field->parts[0].start != start;)
         operand++;
-    shape->operands[number] = (uint8_t)operand;
+    shape->operand_of_field[number] = (uint8_t)operand;
     const Memo *memo = instruction->memo;
     for (unsigned i = 0; memo && i < memo->read_count + memo->write_count; i++) {
         if (memo->accesses[i].operand != operand || memo->accesses[i].location >= LOCATION_UNIFORM)
@@ -78,12 +80,19 @@ static void locate_field(Shape *shape, unsigned number, unsigned start) {
 
 __attribute__((noinline)) static Shape *new_shape(ShapeCache *cache, const RegisterFields *fields,
                                                   Word word) {
-    Shape *shape = NEW_RAW(&cache->arena, Shape, 1);
+    Parts parts;
+    Instruction decoded;
+    decode_instruction(cache->arch, word, 0, &parts, &decoded);
+    size_t operand_bytes = MAX(decoded.operand_count, PADDED_OPERANDS) * sizeof(Operand);
+    Shape *shape = arena_alloc_raw(&cache->arena, 1, sizeof *shape + operand_bytes);
     memset(shape, 0, offsetof(Shape, instruction));
     memset(shape->field_of_access, NO_FIELD, sizeof shape->field_of_access);
     shape->word = word;
     cache->count++;
-    if (!decode_instruction(cache->arch, word, 0, &shape->instruction))
+    shape->instruction = decoded;
+    shape->instruction.modifiers = memcpy(shape->modifiers, parts.modifiers, sizeof parts.modifiers);
+    shape->instruction.operands = memcpy(shape->operands, parts.operands, operand_bytes);
+    if (!decoded.form)
         return shape;
     if (is_same_everywhere(&shape->instruction)) {
         const Memo *memo = memo_build(&cache->arena, &shape->instruction);
@@ -119,7 +128,9 @@ static inline void begin_lookup(ShapeCache *cache, Lookup *lookup) {
 
 // Its memo follows it in the arena.
 static inline void prefetch_shape(const Shape *shape) {
-    for (size_t at = 0; shape && at < sizeof *shape + MEMO_BYTES + CACHE_LINE - 1; at += CACHE_LINE)
+    for (size_t at = 0;
+         shape && at < sizeof *shape + PADDED_OPERANDS * sizeof(Operand) + MEMO_BYTES + CACHE_LINE - 1;
+         at += CACHE_LINE)
         __builtin_prefetch((const char *)shape + at);
 }
 
@@ -157,16 +168,29 @@ static inline Memo *adapt_memo(Arena *arena, const Shape *shape, const Registers
     return memo;
 }
 
-static inline void fill_in(Arena *arena, const Shape *shape, const Lookup *lookup, Instruction *instruction) {
+static inline Operand *copy_operands(Arena *arena, const Shape *shape) {
+    unsigned count = shape->instruction.operand_count;
+    Operand *operands = NEW_RAW(arena, Operand, MAX(count, PADDED_OPERANDS));
+    // Two copies of a fixed size, which may overlap, are quicker than a call.
+    memcpy(operands, shape->operands, PADDED_OPERANDS * sizeof *operands);
+    unsigned rest = MAX(count, PADDED_OPERANDS) - PADDED_OPERANDS;
+    memcpy(operands + rest, shape->operands + rest, PADDED_OPERANDS * sizeof *operands);
+    return operands;
+}
+
+static inline void fill_in(Arena *arena, Arena *operand_arena, const Shape *shape, const Lookup *lookup,
+                           Instruction *instruction) {
     *instruction = shape->instruction;
+    Operand *operands = copy_operands(operand_arena, shape);
+    instruction->operands = operands;
     for (unsigned i = 0; i < MAX_REGISTER_FIELDS; i++)
-        instruction->operands[shape->operands[i]].reg += lookup->registers[i];
+        operands[shape->operand_of_field[i]].reg += lookup->registers[i];
     if (shape->accesses_field)
         instruction->memo = adapt_memo(arena, shape, lookup->registers);
     if (shape->has_target)
         for (unsigned i = 0; i < shape->instruction.operand_count; i++)
-            if (shape->instruction.operands[i].kind == OPERAND_TARGET)
-                instruction->operands[i].value += lookup->from.offset;
+            if (operands[i].kind == OPERAND_TARGET)
+                operands[i].value += lookup->from.offset;
 }
 
 static void start_afresh(ShapeCache *cache, const Arch *arch) {
@@ -184,6 +208,7 @@ size_t decode_section_cached(Arena *arena, ShapeCache *cache, const Arch *arch, 
     if (cache->arch != arch || cache->count == cache->capacity)
         start_afresh(cache, arch);
     size_t word_count = code.size / arch->word_bytes, unknown = 0;
+    Arena *operand_arena = arena_child(arena); // so that the memos, which are read more, lie together
     Instruction *items = NEW_RAW(arena, Instruction, word_count), *instruction = items;
     for (uint32_t offset = 0, count = BATCH; count == BATCH;) {
         Lookup lookups[BATCH];
@@ -194,9 +219,10 @@ size_t decode_section_cached(Arena *arena, ShapeCache *cache, const Arch *arch, 
         for (const Lookup *lookup = lookups; lookup < lookups + count; lookup++, instruction++) {
             const Shape *shape = finish_lookup(cache, lookup);
             if (shape)
-                fill_in(arena, shape, lookup, instruction);
+                fill_in(arena, operand_arena, shape, lookup, instruction);
             else
-                unknown += !decode_instruction(arch, lookup->from.word, lookup->from.offset, instruction);
+                unknown += !decode_instruction(arch, lookup->from.word, lookup->from.offset,
+                                               NEW_RAW(arena, Parts, 1), instruction);
             instruction->word = lookup->from.word;
             place_instruction(arch, &lookup->from, instruction);
         }
@@ -205,21 +231,26 @@ size_t decode_section_cached(Arena *arena, ShapeCache *cache, const Arch *arch, 
     return unknown;
 }
 
-static bool fields_are_equal(const Instruction *a, const Instruction *b) {
+static bool says_the_same(const Instruction *a, const Instruction *b) {
     return a->form == b->form && a->guard == b->guard && a->guard_negated == b->guard_negated &&
-           !memcmp(a->modifiers, b->modifiers, sizeof a->modifiers) &&
+           !memcmp(a->modifiers, b->modifiers, MAX_MODIFIERS * sizeof *a->modifiers) &&
            !memcmp(a->operands, b->operands, a->operand_count * sizeof *a->operands);
 }
 
-Memo *memo_from_shape(const Kernel *kernel, const Instruction *instruction) {
+bool adopt_shape(const Kernel *kernel, Instruction *instruction) {
     if (!kernel->shapes || !may_share_memo(instruction))
-        return NULL;
+        return false;
     Lookup lookup = {.from.word = instruction->word};
     begin_lookup(kernel->shapes, &lookup);
     const Shape *shape = finish_lookup(kernel->shapes, &lookup);
     if (!shape)
-        return NULL;
+        return false;
     Instruction decoded;
-    fill_in(kernel->arena, shape, &lookup, &decoded);
-    return fields_are_equal(&decoded, instruction) ? decoded.memo : NULL;
+    fill_in(kernel->arena, kernel->arena, shape, &lookup, &decoded);
+    if (!says_the_same(&decoded, instruction))
+        return false;
+    instruction->memo = decoded.memo;
+    instruction->modifiers = decoded.modifiers;
+    instruction->operands = decoded.operands;
+    return true;
 }

@@ -20,11 +20,11 @@ static inline bool may_share_memo(const Instruction *instruction) {
     return !(instruction->marks & (INSTRUCTION_PINNED | INSTRUCTION_RELOCATED | INSTRUCTION_INDIRECT_CALL));
 }
 
-// As decode_section, but instructions may come with their shape's memo, or one that leans on it. Those last
-// until the next section is decoded. Drop the memo of an instruction that may then no longer share it.
+// As decode_section, but instructions have their shape's parts and memo, or ones that lean on them. Those
+// last until the next section is decoded. Drop the memo of an instruction that may then no longer share it.
 size_t decode_section_cached(Arena *arena, ShapeCache *cache, const Arch *arch, Bytes code,
                              Instructions *instructions);
 
-// Such a memo for a new or changed instruction of the kernel. NULL unless its word decodes to just its
-// fields.
-struct Memo *memo_from_shape(const Kernel *kernel, const Instruction *instruction);
+// Gives a new or changed instruction such a memo, and parts that last as long. False, with nothing changed,
+// unless its word has a shape and decodes to just what the instruction says.
+bool adopt_shape(const Kernel *kernel, Instruction *instruction);

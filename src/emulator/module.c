@@ -134,7 +134,10 @@ static void run_past_end(Machine *m) {
 }
 
 Code *module_code(Emulator *emulator, const CubinFunction *function) {
+    static const Parts no_parts;
     static const Instruction nothing = {.guard = PT,
+                                        .modifiers = no_parts.modifiers,
+                                        .operands = no_parts.operands,
                                         .control = {.write_barrier = NO_BARRIER, .read_barrier = NO_BARRIER}};
     static const Step past_end = {.run = run_past_end, .instruction = &nothing};
     size_t index = function - emulator->cubin->functions.items;

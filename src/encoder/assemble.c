@@ -112,14 +112,14 @@ static int32_t resolve_address(const Assembler *assembler, uint32_t address) {
 static bool resolve_target(Assembler *assembler, const Statement *statement, const char *use,
                            Instruction *instruction) {
     int index = address_operand(instruction);
-    Operand *operand = index < 0 ? NULL : &instruction->operands[index];
+    const Operand *operand = index < 0 ? NULL : &instruction->operands[index];
     Transfer transfer = transfer_of(instruction);
     bool is_target = operand && operand->kind == OPERAND_TARGET;
     bool counts_from_start = transfer == TRANSFER_TABLE || transfer == TRANSFER_RETURN;
     if (use && (counts_from_start || !(is_target || moved_immediate(instruction))))
         return SOURCE_FAIL(assembler->error, statement, use, "only branches, calls and moves take a label");
     if (is_target && counts_from_start)
-        operand->value = 0;
+        own_parts(instruction, NEW_RAW(assembler->arena, Parts, 1))->operands[index].value = 0;
     else if (is_target && !use &&
              (instruction->target = resolve_address(assembler, operand->value)) == NO_TARGET)
         return SOURCE_FAIL(assembler->error, statement, statement->text,
@@ -144,7 +144,8 @@ static bool parse_statement(Assembler *assembler, const Statement *statement, In
                                "a character that is not ASCII, perhaps a non-breaking space or a long dash");
     size_t column = 0;
     Error cause;
-    if (!parse_instruction(assembler->kernel->arch, statement->text, 0, instruction, &column, &cause))
+    if (!parse_instruction(assembler->kernel->arch, statement->text, 0, NEW_RAW(assembler->arena, Parts, 1),
+                           instruction, &column, &cause))
         return SOURCE_FAIL(assembler->error, statement, statement->text + column, "%s", cause.message);
     instruction->origin = NO_ORIGIN;
     instruction->target = NO_TARGET;

@@ -17,6 +17,7 @@ void encode_control(const Arch *arch, const Instruction *instruction, Word *word
 // Whether the fields of `form` can hold an operand of its kind, whatever the rest of the instruction is.
 bool operand_fits(const Arch *arch, const OperandForm *form, const Operand *operand, uint32_t offset);
 
-// After operands were edited: finds a form of the same opcode that holds them (an immediate where a
-// register was, say), and brings word, widths and derived modifiers up to date. On failure nothing changes.
-bool reselect_form(const Arch *arch, Instruction *instruction);
+// After `parts`, which are the instruction's own, were edited: finds a form of the same opcode that holds
+// them (an immediate where a register was, say), and brings word, widths and derived modifiers up to date. On
+// failure nothing changes.
+bool reselect_form(const Arch *arch, Parts *parts, Instruction *instruction);

@@ -51,7 +51,8 @@ static Fate fate_of(const Layout *layout, const Instruction *instruction) {
         holds_no_address(instruction))
         return FATE_SAME;
     Instruction old;
-    decode_instruction(layout->arch, word, instruction->origin, &old);
+    Parts parts;
+    decode_instruction(layout->arch, word, instruction->origin, &parts, &old);
     if (old.opcode != instruction->opcode)
         return FATE_NEW;
     bool is_same =
@@ -174,8 +175,9 @@ static bool write_code(const Layout *layout) {
 static bool write_padding(const Layout *layout, uint32_t size) {
     const Instructions *code = &layout->kernel->code;
     Instruction branch, filler;
-    if (!parse_instruction(layout->arch, "BRA 0x0", 0, &branch, NULL, layout->error) ||
-        !parse_instruction(layout->arch, "NOP", 0, &filler, NULL, layout->error))
+    Parts branch_parts, filler_parts;
+    if (!parse_instruction(layout->arch, "BRA 0x0", 0, &branch_parts, &branch, NULL, layout->error) ||
+        !parse_instruction(layout->arch, "NOP", 0, &filler_parts, &filler, NULL, layout->error))
         return false;
     branch.control = filler.control = CONTROL_NONE;
     if (layout->arch->family == FAMILY_MAXWELL) {

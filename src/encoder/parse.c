@@ -102,8 +102,8 @@ static bool explain_mismatch(const Request *request, const Tokens *tokens, size_
     return FAIL(error, SASSFIX_BAD_INPUT, "%s does not take '%s' here", mnemonic->text, operand->text);
 }
 
-bool parse_instruction(const Arch *arch, const char *text, uint32_t offset, Instruction *instruction,
-                       size_t *column, Error *error) {
+bool parse_instruction(const Arch *arch, const char *text, uint32_t offset, Parts *parts,
+                       Instruction *instruction, size_t *column, Error *error) {
     size_t unused;
     column = column ? column : &unused;
     Tokens tokens;
@@ -131,5 +131,6 @@ bool parse_instruction(const Arch *arch, const char *text, uint32_t offset, Inst
     if (!name || !has_opcode(arch, request.opcode))
         return FAIL(error, SASSFIX_BAD_INPUT, "sm_%d has no instruction '%s'", arch->sm, mnemonic->text);
     request.modifiers = mnemonic->text + name->length;
-    return select_form(arch, &request, instruction) || explain_mismatch(&request, &tokens, column, error);
+    return select_form(arch, &request, parts, instruction) ||
+           explain_mismatch(&request, &tokens, column, error);
 }

@@ -31,12 +31,19 @@ bool match_choices(const Choice *const *choices, unsigned count, const char *tex
     return silent >= 0 && match_choices(choices + 1, count - 1, text, names + 1);
 }
 
+// An instruction that is being put together.
+typedef struct {
+    Instruction instruction;
+    Parts parts;
+} Draft;
+
 // Going through the bits brings derived widths and aliases up to date.
-static bool settle(const Arch *arch, const Instruction *draft, uint32_t offset, Instruction *instruction) {
+static bool settle(const Arch *arch, const Instruction *draft, uint32_t offset, Parts *parts,
+                   Instruction *instruction) {
     Word word;
     return encode_instruction(arch, draft, offset, &word) &&
-           decode_instruction(arch, word, offset, instruction) && instruction->opcode == draft->opcode &&
-           form_is_valid(draft->form, word, arch->sm);
+           decode_instruction(arch, word, offset, parts, instruction) &&
+           instruction->opcode == draft->opcode && form_is_valid(draft->form, word, arch->sm);
 }
 
 // The encoder cannot write an operand that follows from other bits, so what was asked for must be what
@@ -52,33 +59,33 @@ static bool keeps_computed_operands(const Instruction *draft, const Instruction 
     return true;
 }
 
-static bool match_operands(const Arch *arch, Request *request, unsigned given, Instruction *draft,
-                           unsigned slot, Instruction *instruction) {
+static bool match_operands(const Arch *arch, Request *request, unsigned given, Draft *draft, unsigned slot,
+                           Parts *parts, Instruction *instruction) {
+    Instruction *asked = &draft->instruction;
     request->operands_matched = MAX(request->operands_matched, (int)given);
-    if (slot == draft->operand_count) {
-        draft->control.reuse = request->reuse;
-        draft->control.no_yield = request->reuse != 0;
-        return given == request->operand_count && settle(arch, draft, request->offset, instruction) &&
-               keeps_computed_operands(draft, instruction);
+    if (slot == asked->operand_count) {
+        asked->control.reuse = request->reuse;
+        asked->control.no_yield = request->reuse != 0;
+        return given == request->operand_count && settle(arch, asked, request->offset, parts, instruction) &&
+               keeps_computed_operands(asked, instruction);
     }
-    const OperandForm *form = draft->form->operands[slot];
-    Operand *operand = &draft->operands[slot];
+    const OperandForm *form = asked->form->operands[slot];
+    Operand *operand = &draft->parts.operands[slot];
     uint8_t reuse = request->reuse;
     if (given < request->operand_count && form->kind != OPERAND_CONDITION_CODE &&
         request->operand_as(request, given, form, operand) &&
         operand_fits(arch, form, operand, request->offset) &&
-        match_operands(arch, request, given + 1, draft, slot + 1, instruction))
+        match_operands(arch, request, given + 1, draft, slot + 1, parts, instruction))
         return true;
     request->reuse = reuse;
     if (!may_be_left_out(form))
         return false;
     *operand = default_operand(form, request->offset + arch->word_bytes);
     return match_choices(form->suffixes, MAX_SUFFIXES, "", operand->suffixes) &&
-           match_operands(arch, request, given, draft, slot + 1, instruction);
+           match_operands(arch, request, given, draft, slot + 1, parts, instruction);
 }
 
-static bool match_modifiers(Request *request, Instruction *draft) {
-    const Form *form = draft->form;
+static bool match_modifiers(Request *request, const Form *form, uint16_t *modifiers) {
     const char *text = request->modifiers, *last = strrchr(text, '.');
     char without_phase[MAX_NAMES_TEXT];
     request->reuse = 0;
@@ -89,10 +96,10 @@ static bool match_modifiers(Request *request, Instruction *draft) {
             request->reuse = phase;
         }
     }
-    return match_choices(form->modifiers, form->modifier_count, text, draft->modifiers);
+    return match_choices(form->modifiers, form->modifier_count, text, modifiers);
 }
 
-bool select_form(const Arch *arch, Request *request, Instruction *instruction) {
+bool select_form(const Arch *arch, Request *request, Parts *parts, Instruction *instruction) {
     const IsaTable *table = arch->table;
     request->operands_matched = -1;
     for (uint32_t i = table->opcode_starts[request->opcode]; i < table->opcode_starts[request->opcode + 1];
@@ -102,13 +109,17 @@ bool select_form(const Arch *arch, Request *request, Instruction *instruction) {
         if (!form_exists_on(form, arch->sm) ||
             (form->uniform_guard != request->uniform_guard && !is_unguarded))
             continue;
-        Instruction draft = {.form = form,
-                             .opcode = form->opcode,
-                             .guard = request->guard,
-                             .guard_negated = request->guard_negated,
-                             .operand_count = form->operand_count,
-                             .control = {.write_barrier = NO_BARRIER, .read_barrier = NO_BARRIER}};
-        if (match_modifiers(request, &draft) && match_operands(arch, request, 0, &draft, 0, instruction)) {
+        Draft draft;
+        draft.instruction =
+            (Instruction){.form = form,
+                          .opcode = form->opcode,
+                          .guard = request->guard,
+                          .guard_negated = request->guard_negated,
+                          .operand_count = form->operand_count,
+                          .control = {.write_barrier = NO_BARRIER, .read_barrier = NO_BARRIER}};
+        use_parts(&draft.instruction, &draft.parts);
+        if (match_modifiers(request, form, draft.parts.modifiers) &&
+            match_operands(arch, request, 0, &draft, 0, parts, instruction)) {
             instruction->control.reuse = request->reuse;
             return true;
         }
@@ -149,11 +160,12 @@ static bool edited_operand_as(Request *request, unsigned index, const OperandFor
            match_choices(form->suffixes, MAX_SUFFIXES, suffixes, operand->suffixes);
 }
 
-bool reselect_form(const Arch *arch, Instruction *instruction) {
+bool reselect_form(const Arch *arch, Parts *parts, Instruction *instruction) {
     const Form *form = instruction->form;
     Instruction result;
+    Parts settled;
     uint32_t offset = instruction->origin == NO_ORIGIN ? 0 : instruction->origin;
-    if (!settle(arch, instruction, offset, &result)) {
+    if (!settle(arch, instruction, offset, &settled, &result)) {
         EditedOperands edited = {.instruction = instruction};
         char modifiers[MAX_NAMES_TEXT];
         spell_names(form->modifiers, instruction->modifiers, form->modifier_count, modifiers);
@@ -163,7 +175,7 @@ bool reselect_form(const Arch *arch, Instruction *instruction) {
         for (unsigned i = 0; i < form->operand_count; i++)
             if (form->operands[i]->kind != OPERAND_CONDITION_CODE)
                 edited.slots[request.operand_count++] = i;
-        if (!select_form(arch, &request, &result))
+        if (!select_form(arch, &request, &settled, &result))
             return false;
     }
     result.control = instruction->control;
@@ -171,5 +183,7 @@ bool reselect_form(const Arch *arch, Instruction *instruction) {
     result.target = instruction->target;
     result.marks = instruction->marks;
     *instruction = result;
+    *parts = settled;
+    use_parts(instruction, parts);
     return true;
 }

@@ -20,7 +20,7 @@ typedef struct Request {
     int operands_matched;
 } Request;
 
-bool select_form(const Arch *arch, Request *request, Instruction *instruction);
+bool select_form(const Arch *arch, Request *request, Parts *parts, Instruction *instruction);
 
 // Assigns the names in `text` (".A.B") to `choices` in order, giving the others their silent entry.
 bool match_choices(const Choice *const *choices, unsigned count, const char *text, uint16_t *names);

@@ -12,9 +12,17 @@ Edit edit_begin(Arena *arena, Kernel *kernel) {
     return (Edit){.arena = arena, .kernel = kernel, .deleted = NEW(arena, bool, kernel->code.count)};
 }
 
+// Its parts may be the caller's, and its memo that of what it was made from.
+static void adopt(const Kernel *kernel, Instruction *instruction) {
+    if (adopt_shape(kernel, instruction))
+        return;
+    own_parts(instruction, NEW_RAW(kernel->arena, Parts, 1));
+    instruction->memo = NULL;
+}
+
 static Instruction as_new(const Edit *edit, const Instruction *instruction) {
     Instruction copy = *instruction;
-    copy.memo = memo_from_shape(edit->kernel, instruction);
+    adopt(edit->kernel, &copy);
     copy.control = CONTROL_NONE;
     copy.marks = (copy.marks & ~INSTRUCTION_AFTER_GAP) | INSTRUCTION_EDITED;
     if (!(copy.marks & INSTRUCTION_PINNED)) // whatever describes a pinned one describes its copies too
@@ -29,12 +37,13 @@ static void note_change(Edit *edit, const Instruction *instruction) {
         (may_transfer(instruction) && (ends_block(instruction) || transfer_prepared_by(instruction)));
 }
 
-static bool set_join_flag(const Arch *arch, Instruction *instruction, bool on) {
+static bool set_join_flag(const Kernel *kernel, Instruction *instruction, bool on) {
     for (unsigned i = 0; i < instruction->modifier_count; i++) {
         const Choice *choice = instruction->form->modifiers[i];
         if (choice->count == 2 && choice->entries[1] == MOD_S) {
-            instruction->modifiers[i] = on ? MOD_S : MOD_NONE;
-            return reselect_form(arch, instruction);
+            Parts *parts = own_parts(instruction, NEW_RAW(kernel->arena, Parts, 1));
+            parts->modifiers[i] = on ? MOD_S : MOD_NONE;
+            return reselect_form(kernel->arch, parts, instruction);
         }
     }
     return false;
@@ -47,11 +56,12 @@ static void detach_join(Edit *edit, int32_t index) {
     if (!instruction->joins || instruction->opcode == OP_NOP)
         return;
     Error error;
-    bool built = parse_instruction(arch, "NOP.S", 0, &join, NULL, &error);
+    Parts parts;
+    bool built = parse_instruction(arch, "NOP.S", 0, &parts, &join, NULL, &error);
     join.guard = instruction->guard;
     join.guard_negated = instruction->guard_negated;
     join.target = NO_TARGET;
-    built = built && reselect_form(arch, &join) && set_join_flag(arch, instruction, false);
+    built = built && reselect_form(arch, &parts, &join) && set_join_flag(edit->kernel, instruction, false);
     assert(built);
     (void)built;
     VEC_PUSH(edit->arena, &edit->joins, (Insertion){2 * index + 1, as_new(edit, &join)});
@@ -63,10 +73,10 @@ void edit_replace(Edit *edit, int32_t index, const Instruction *instruction) {
     note_change(edit, instruction);
     if (old->joins && !replacement.joins) {
         bool same_guard = old->guard == replacement.guard && old->guard_negated == replacement.guard_negated;
-        if (!same_guard || !set_join_flag(edit->kernel->arch, &replacement, true))
+        if (!same_guard || !set_join_flag(edit->kernel, &replacement, true))
             detach_join(edit, index);
     }
-    replacement.memo = memo_from_shape(edit->kernel, &replacement);
+    adopt(edit->kernel, &replacement);
     replacement.origin = old->origin;
     replacement.control = old->control;
     replacement.marks |= (old->marks & INSTRUCTION_AFTER_GAP) | INSTRUCTION_EDITED;
@@ -76,20 +86,22 @@ void edit_replace(Edit *edit, int32_t index, const Instruction *instruction) {
 bool edit_rename(Edit *edit, int32_t index, const int distances[static MAX_OPERANDS]) {
     const Arch *arch = edit->kernel->arch;
     Instruction *old = &edit->kernel->code.items[index], renamed = *old;
+    Parts parts;
+    own_parts(&renamed, &parts);
     bool fits = true;
     for (unsigned i = 0; i < renamed.operand_count; i++) {
-        renamed.operands[i].reg += distances[i];
+        parts.operands[i].reg += distances[i];
         fits &=
             !distances[i] || encode_operand(arch, renamed.form, i, &renamed.operands[i], 0, &renamed.word);
     }
     // Nearly always the word with new numbers is right, and its shape shows that it is.
-    if (fits && (renamed.memo = memo_from_shape(edit->kernel, &renamed))) {
+    if (fits && adopt_shape(edit->kernel, &renamed)) {
         note_change(edit, old);
         renamed.marks |= INSTRUCTION_EDITED;
         *old = renamed;
         return true;
     }
-    if (!reselect_form(arch, &renamed))
+    if (!reselect_form(arch, &parts, &renamed))
         return false;
     edit_replace(edit, index, &renamed);
     return true;

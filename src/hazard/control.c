@@ -42,12 +42,12 @@ static void set_stall(const Arch *arch, Control *control, unsigned stall, bool a
     control->no_yield = stall <= (arithmetic && arch->family == FAMILY_VOLTA ? 2 : LONGEST_UNYIELDING_STALL);
 }
 
-static bool write_count(const Arch *arch, Instruction *instruction, unsigned count, Error *error) {
-    Operand *operand = &instruction->operands[count_operand(instruction)];
-    if (operand->value == count)
+static bool write_count(const Kernel *kernel, Instruction *instruction, unsigned count, Error *error) {
+    if (instruction->operands[count_operand(instruction)].value == count)
         return true;
-    operand->value = count;
-    return reselect_form(arch, instruction) ||
+    Parts *parts = own_parts(instruction, NEW_RAW(kernel->arena, Parts, 1));
+    parts->operands[count_operand(instruction)].value = count;
+    return reselect_form(kernel->arch, parts, instruction) ||
            FAIL(error, SASSFIX_UNSUPPORTED, "%s cannot count to %u", opcode_name(instruction->opcode), count);
 }
 
@@ -96,7 +96,7 @@ static bool write_controls(Rebuild *rebuild, bool *overflows, Error *error) {
         if (has_barriers)
             write_barriers(&instruction->control, timing);
         if (timing->counted_barrier != NO_BARRIER &&
-            !write_count(arch, instruction, timing->count_left, error))
+            !write_count(kernel, instruction, timing->count_left, error))
             return false;
     }
     *overflows = longest > longest_stall(arch);
@@ -112,7 +112,8 @@ static bool write_controls(Rebuild *rebuild, bool *overflows, Error *error) {
 
 static bool insert_text(Edit *edit, int32_t index, bool before, const char *text, Error *error) {
     Instruction instruction;
-    if (!parse_instruction(edit->kernel->arch, text, 0, &instruction, NULL, error))
+    Parts parts;
+    if (!parse_instruction(edit->kernel->arch, text, 0, &parts, &instruction, NULL, error))
         return false;
     instruction.target = NO_TARGET;
     (before ? edit_insert_before : edit_insert_after)(edit, index, &instruction);

@@ -3,6 +3,7 @@
 
 #include <endian.h>
 #include <stdalign.h>
+#include <string.h>
 
 #include "isa/arch.h"
 #include "isa/form.h"
@@ -37,6 +38,16 @@ enum {
     INSTRUCTION_HOLDS_LEPC = 128,   // its immediate is the original offset of an LEPC, and follows that one
 };
 
+// Where an instruction's modifiers and operands are kept. Code is scanned, moved and copied far more often
+// than these are read, so they are not in the Instruction.
+typedef struct {
+    uint16_t modifiers[MAX_MODIFIERS];
+    Operand operands[MAX_OPERANDS];
+} Parts;
+
+// Any instruction has this many operands that can be read. Those past its real ones are zero.
+enum { PADDED_OPERANDS = 5 };
+
 typedef struct {
     const Form *form;  // NULL, with OP_UNKNOWN, when the tables cannot explain every bit
     struct Memo *memo; // see memo_of
@@ -52,10 +63,25 @@ typedef struct {
     Word word;       // as it was decoded: its control code and its target may have changed since
     // One for each of the form's modifier fields, in printed order, with defaults spelled out (MOD_S32,
     // MOD_RN) where the table names them and MOD_NONE for a flag that is off.
-    uint16_t modifiers[MAX_MODIFIERS];
+    const uint16_t *modifiers;
     // In printed order, with optional and hidden ones present.
-    Operand operands[MAX_OPERANDS];
+    const Operand *operands;
 } Instruction;
+
+static inline void use_parts(Instruction *instruction, const Parts *parts) {
+    instruction->modifiers = parts->modifiers;
+    instruction->operands = parts->operands;
+}
+
+// Copies of an instruction share its parts. This gives it its own in `parts`, where they may be changed.
+static inline Parts *own_parts(Instruction *instruction, Parts *parts) {
+    Parts copy = {0};
+    memcpy(copy.modifiers, instruction->modifiers, sizeof copy.modifiers);
+    memcpy(copy.operands, instruction->operands, instruction->operand_count * sizeof *copy.operands);
+    *parts = copy;
+    use_parts(instruction, parts);
+    return parts;
+}
 
 extern const Name OP_NAMES[], MOD_NAMES[];
 

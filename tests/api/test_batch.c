@@ -17,9 +17,10 @@ void rewrite_function_cached(Arena *arena, ShapeCache *cache, const Cubin *cubin
     (void)plan;
     Kernel *kernel = &report->kernel;
     Instruction nop;
+    Parts parts;
     Error error;
     if (!kernel_lift_cached(arena, cache, arch_find(cubin->sm), function, kernel, &error) ||
-        !parse_instruction(kernel->arch, "NOP", 0, &nop, NULL, &error))
+        !parse_instruction(kernel->arch, "NOP", 0, &parts, &nop, NULL, &error))
         return;
     bool is_victim = !strcmp(function->name, "plain");
     Edit edit = edit_begin(arena, kernel);

@@ -23,7 +23,8 @@ static void print_ranges(const LocationRange *ranges, unsigned count) {
 
 static void describe(const Arch *arch, Word word, uint32_t offset) {
     Instruction instruction;
-    if (!decode_instruction(arch, (Word){word.low, arch->bundle_bytes ? 0 : word.high}, offset,
+    Parts parts;
+    if (!decode_instruction(arch, (Word){word.low, arch->bundle_bytes ? 0 : word.high}, offset, &parts,
                             &instruction)) {
         puts("UNKNOWN\t\t\t\t");
         return;

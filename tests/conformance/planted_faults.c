@@ -80,15 +80,15 @@ static bool change_selector(Instruction *instruction, Operand *operand, uint32_t
     return opcode == OP_BFE || opcode == OP_BFI || selects_bytes;
 }
 
-static bool plant(const Victim *victim, FaultKind kind, Instruction *instruction, Random *random) {
+static bool plant(const Victim *victim, FaultKind kind, Parts *parts, Instruction *instruction,
+                  Random *random) {
     if (kind == DROPPED_WAIT) {
         unsigned bit = 1U << random_below(random, SCOREBOARD_BARRIERS);
         return !((instruction->control.wait_mask ^= bit) & bit);
     }
     if (!instruction->operand_count)
         return false;
-    Operand *operand = &instruction->operands[random_below(random, instruction->operand_count)],
-            old = *operand;
+    Operand *operand = &parts->operands[random_below(random, instruction->operand_count)], old = *operand;
     ValueId result = register_result(&victim->analysis.values, instruction - victim->kernel.code.items);
     if (kind == WRONG_SELECTOR)
         return change_selector(instruction, operand, result ? victim->analysis.demanded[result] : 0, random);
@@ -138,12 +138,14 @@ static void report_survivor(const Victim *victim, const Instruction *before, con
 static bool try_fault(Arena *arena, Campaign *campaign, Victim *victim, FaultKind kind) {
     int32_t index = victim->executed.items[random_below(&campaign->random, victim->executed.count)];
     Instruction *instruction = &victim->kernel.code.items[index], original = *instruction;
+    Parts parts;
+    own_parts(instruction, &parts);
     Comparison comparison;
     Error ignored;
     // Compilers leave waits that nothing needs: dropping one of those is no fault.
     bool planted = !(original.marks & INSTRUCTION_PINNED) &&
-                   plant(victim, kind, instruction, &campaign->random) &&
-                   reselect_form(victim->kernel.arch, instruction) &&
+                   plant(victim, kind, &parts, instruction, &campaign->random) &&
+                   reselect_form(victim->kernel.arch, &parts, instruction) &&
                    (kind == DROPPED_WAIT ? needs_missing_wait(arena, victim)
                                          : memcmp(&instruction->word, &original.word, sizeof(Word)) != 0);
     planted = planted && judge(arena, victim, &comparison, &ignored);

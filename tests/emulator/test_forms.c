@@ -81,12 +81,13 @@ static bool keeps_to_its_row(const Arch *arch, const Instruction *instruction,
 
 // Unguarded, since lanes that an instruction skips keep values that it has not read.
 static bool random_instruction(const Arch *arch, const Form *form, Random *random, Instruction *instruction) {
+    Parts *parts = test_parts();
     for (int try = 0; try < TRIES_PER_ROW; try++) {
         Word word = {(random_next(random) & ~form->mask.low) | form->value.low,
                      (random_next(random) & ~form->mask.high) | form->value.high};
         if (form->guard && form->guard->part_count)
             word_set_bits(&word, form->guard->parts[0].start, form->guard->length, PT);
-        if (decode_instruction(arch, word, instruction_offset(arch, 0), instruction) &&
+        if (decode_instruction(arch, word, instruction_offset(arch, 0), parts, instruction) &&
             !is_guarded(instruction))
             return true;
     }

@@ -75,7 +75,7 @@ static void a_region_runs_from_given_registers_to_its_stops(void **state) {
 static bool evaluate(int sm, const char *text, WarpRegisters *registers) {
     Instruction instruction;
     Error error;
-    if (!parse_instruction(arch_find(sm), text, 0, &instruction, NULL, &error))
+    if (!parse_instruction(arch_find(sm), text, 0, test_parts(), &instruction, NULL, &error))
         fail_msg("%s", error.message);
     return emulator_evaluate(arch_find(sm), &instruction, registers);
 }

@@ -29,7 +29,8 @@ static bool lays_out_unchanged(Arena *arena, const Kernel *kernel, Error *error)
 
 static bool insert_nops(Arena *arena, Kernel *kernel, FunctionUpdate *update, Error *error) {
     Instruction nop;
-    if (!parse_instruction(kernel->arch, "NOP", 0, &nop, NULL, error))
+    Parts parts;
+    if (!parse_instruction(kernel->arch, "NOP", 0, &parts, &nop, NULL, error))
         return false;
     Edit edit = edit_begin(arena, kernel);
     for (int32_t i = 0; i < (int32_t)kernel->code.count; i++)

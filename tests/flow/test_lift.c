@@ -10,7 +10,7 @@
 static Instruction parsed(const Kernel *kernel, const char *text) {
     Instruction instruction;
     Error error;
-    assert_true(parse_instruction(kernel->arch, text, 0, &instruction, NULL, &error));
+    assert_true(parse_instruction(kernel->arch, text, 0, test_parts(), &instruction, NULL, &error));
     return instruction;
 }
 
@@ -211,7 +211,8 @@ static void layout_maps_offsets_and_counts_registers(void **state) {
     assert_int_equal(update.resources.registers, 11 + 3);
     assert_int_equal(update.code.size % 128, 0);
 
-    kernel->code.items[1].operands[0].flags |= OPERAND_ABSOLUTE; // which its word does not show, and cannot
+    // Its word does not show this, and cannot.
+    own_parts(&kernel->code.items[1], test_parts())->operands[0].flags |= OPERAND_ABSOLUTE;
     assert_false(kernel_layout(test_arena(), kernel, &update, &error));
     kernel->code.items[1] = parsed(kernel, "MOV R253, R0");
     assert_false(kernel_layout(test_arena(), kernel, &update, &error));

@@ -29,9 +29,10 @@ static void try_words(const Arch *arch, const uint8_t *data) {
     const Form *form = &arch->table->forms[load_bytes(data, 2) % arch->table->form_count];
     Word word = {load_bytes(data + 2, 8), arch->family == FAMILY_VOLTA ? load_bytes(data + 10, 8) : 0};
     Instruction instruction;
-    if (decode_instruction(arch, word, OFFSET, &instruction))
+    Parts parts;
+    if (decode_instruction(arch, word, OFFSET, &parts, &instruction))
         check(arch, &instruction);
-    if (decode_instruction(arch, with_fixed_bits(form, word), OFFSET, &instruction))
+    if (decode_instruction(arch, with_fixed_bits(form, word), OFFSET, &parts, &instruction))
         check(arch, &instruction);
 }
 
@@ -39,9 +40,10 @@ static void try_text(const Arch *arch, const uint8_t *data, size_t size) {
     char text[MAX_TEXT + 1] = {0};
     memcpy(text, data, MIN(size, (size_t)MAX_TEXT));
     Instruction instruction;
+    Parts parts;
     size_t column;
     Error error;
-    if (parse_instruction(arch, text, OFFSET, &instruction, &column, &error))
+    if (parse_instruction(arch, text, OFFSET, &parts, &instruction, &column, &error))
         check(arch, &instruction);
     else if (column > strlen(text))
         abort();

@@ -1,6 +1,7 @@
 #include "base/random.h"
 #include "hazard/checker.h"
 #include "hazard/distance.h"
+#include "support/disturb.h"
 #include "support/random_kernel.h"
 #include "support/sass.h"
 #include "support/testing.h"
@@ -190,6 +191,38 @@ static void every_instruction_with_a_shortfall_is_a_suspect(void **state) {
     }
 }
 
+// Returns the number of hazards.
+static size_t assert_rechecks_alike(const Kernel *kernel, const Cfg *cfg, Cleared *cleared) {
+    Hazards afresh = hazard_check(test_arena(), kernel, cfg),
+            again = hazard_check_for(test_arena(), kernel, cfg, ALL_HAZARDS, cleared);
+    assert_int_equal(afresh.count, again.count);
+    for (size_t i = 0; i < afresh.count; i++)
+        assert_string_equal(afresh.items[i].message, again.items[i].message);
+    return afresh.count;
+}
+
+static void code_that_was_cleared_hides_no_later_hazard(void **state) {
+    (void)state;
+    for (const int *sm = (const int[]){50, 75, 90, 0}; *sm; sm++) {
+        size_t hazards = 0;
+        for (uint64_t seed = 0; seed < 20; seed++) {
+            Kernel *kernel = sass_kernel(*sm, random_kernel(test_arena(), *sm, seed));
+            Random random = {seed};
+            Cleared cleared = {.arena = test_arena()};
+            Cfg cfg;
+            for (unsigned round = 0; round < 10; round++) {
+                assert_true(cfg_build(test_arena(), kernel, &cfg, &(Error){0}));
+                hazards += assert_rechecks_alike(kernel, &cfg, &cleared);
+                Control *control = &kernel->code.items[random_below(&random, kernel->code.count)].control;
+                control->stall = 1;
+                if (round % 4 == 3)
+                    edit_at_random(test_arena(), kernel, &random, 40);
+            }
+        }
+        assert_true(hazards > 100);
+    }
+}
+
 static void a_barrier_takes_two_cycles_to_set(void **state) {
     (void)state;
     assert_hazard(90, "[s=1 wr=0] LDS R0, [R2]; [s=5 wait=0] MOV R3, R0; EXIT",
@@ -297,6 +330,7 @@ int main(void) {
         cmocka_unit_test(a_short_stall_is_found_anywhere_in_a_long_block),
         cmocka_unit_test(the_summaries_agree_with_the_rules),
         cmocka_unit_test(every_instruction_with_a_shortfall_is_a_suspect),
+        cmocka_unit_test(code_that_was_cleared_hides_no_later_hazard),
         cmocka_unit_test(a_barrier_takes_two_cycles_to_set),
         cmocka_unit_test(results_and_sources_need_a_wait_on_every_path),
         cmocka_unit_test(only_an_ordered_queue_covers_earlier_results),

@@ -42,7 +42,8 @@ static Kernel *edited(int sm, const char *text, int32_t index, const char *repla
     Instruction instruction;
     Error error;
     if (replacement) {
-        assert_true(parse_instruction(kernel->arch, replacement, 0, &instruction, NULL, &error));
+        assert_true(
+            parse_instruction(kernel->arch, replacement, 0, test_parts(), &instruction, NULL, &error));
         edit_replace(&edit, index, &instruction);
     } else {
         edit_delete(&edit, index);

@@ -29,10 +29,12 @@ static void measure(Arena *arena, const Arch *arch, Bytes code, Totals *totals) 
     Instructions instructions;
     decode_section(arena, arch, code, &instructions); // so that page faults are not timed
     char(*texts)[MAX_INSTRUCTION_TEXT] = (void *)NEW(arena, char, instructions.count *MAX_INSTRUCTION_TEXT);
+    Parts *parts = NEW(arena, Parts, instructions.count);
     double start = 0;
     lap(&start);
     VEC_EACH (instruction, &instructions)
-        decode_instruction(arch, instruction->word, instruction->origin, instruction);
+        decode_instruction(arch, instruction->word, instruction->origin,
+                           &parts[instruction - instructions.items], instruction);
     totals->decode += lap(&start);
     for (size_t i = 0; i < instructions.count; i++)
         print_instruction(arch, &instructions.items[i], NULL, texts[i]);
@@ -42,7 +44,8 @@ static void measure(Arena *arena, const Arch *arch, Bytes code, Totals *totals) 
     totals->encode += lap(&start);
     Error error;
     for (size_t i = 0; i < instructions.count; i++)
-        parse_instruction(arch, texts[i], instructions.items[i].origin, &instructions.items[i], NULL, &error);
+        parse_instruction(arch, texts[i], instructions.items[i].origin, &parts[i], &instructions.items[i],
+                          NULL, &error);
     totals->parse += lap(&start);
     totals->instructions += instructions.count;
 }

@@ -33,14 +33,16 @@ static Word random_word(const Arch *arch, const Form *form, Random *random) {
 static bool renames_faithfully(const Arch *arch, const Instruction *instruction) {
     for (unsigned number = 0; number < instruction->operand_count; number++) {
         Instruction asked = *instruction;
-        Operand *operand = &asked.operands[number];
+        Parts asked_parts, got_parts;
+        Operand *operand = &own_parts(&asked, &asked_parts)->operands[number];
         if ((operand->kind != OPERAND_REGISTER && operand->kind != OPERAND_MEMORY &&
              operand->kind != OPERAND_CONSTANT) ||
             !operand->width || operand->reg == RZ)
             continue;
         operand->reg = operand->reg == 8 ? 16 : 8;
         Instruction got = asked;
-        for (unsigned i = reselect_form(arch, &got) ? 0 : MAX_OPERANDS; i < asked.operand_count; i++)
+        for (unsigned i = reselect_form(arch, own_parts(&got, &got_parts), &got) ? 0 : MAX_OPERANDS;
+             i < asked.operand_count; i++)
             if (asked.operands[i].width != got.operands[i].width ||
                 (asked.operands[i].width &&
                  memcmp(&asked.operands[i], &got.operands[i], sizeof(Operand)) != 0))
@@ -52,7 +54,9 @@ static bool renames_faithfully(const Arch *arch, const Instruction *instruction)
 static bool round_trips(const Arch *arch, const Instruction *instruction) {
     const char *failure = failed_round_trip(arch, instruction, OFFSET);
     Instruction reselected = *instruction;
-    if (!failure && !(reselect_form(arch, &reselected) && reselected.form == instruction->form))
+    Parts parts;
+    if (!failure && !(reselect_form(arch, own_parts(&reselected, &parts), &reselected) &&
+                      reselected.form == instruction->form))
         failure = "reselection changes its form";
     if (!failure && !renames_faithfully(arch, instruction))
         failure = "renaming one register changes something else";
@@ -74,7 +78,8 @@ static bool exercise(const Arch *arch, const Form *form, Random *random, unsigne
     unsigned found = 0;
     for (unsigned attempt = 0; attempt < MAX_ATTEMPTS && found < WORDS_PER_FORM; attempt++) {
         Instruction instruction;
-        if (decode_instruction(arch, random_word(arch, form, random), OFFSET, &instruction) &&
+        Parts parts;
+        if (decode_instruction(arch, random_word(arch, form, random), OFFSET, &parts, &instruction) &&
             instruction.form == form) {
             *failures += !round_trips(arch, &instruction);
             found++;

@@ -1,6 +1,7 @@
 #include "base/bytes.h"
 #include "encoder/parse.h"
 #include "isa/kepler_cases.h"
+#include "support/sass.h"
 #include "support/testing.h"
 #include "support/word_cases.h"
 
@@ -26,7 +27,7 @@ static void what_sm_30_cannot_hold_does_not_assemble(void **state) {
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         Instruction instruction;
         Error error;
-        if (parse_instruction(arch_find(30), texts[i], 8, &instruction, NULL, &error))
+        if (parse_instruction(arch_find(30), texts[i], 8, test_parts(), &instruction, NULL, &error))
             fail_msg("accepted %s", texts[i]);
     }
 }

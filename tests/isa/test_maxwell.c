@@ -3,6 +3,7 @@
 #include "decoder/decode.h"
 #include "decoder/print.h"
 #include "encoder/parse.h"
+#include "support/sass.h"
 #include "support/testing.h"
 #include "support/word_cases.h"
 
@@ -157,19 +158,19 @@ static void reuse_flags_show_where_the_instruction_has_them(void **state) {
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const Arch *arch = arch_find(cases[i].sm);
         Instruction instruction;
-        assert_true(decode_instruction(arch, (Word){.low = cases[i].bits}, 8, &instruction));
+        assert_true(decode_instruction(arch, (Word){.low = cases[i].bits}, 8, test_parts(), &instruction));
         instruction.control.reuse = cases[i].flags;
         char text[MAX_INSTRUCTION_TEXT];
         print_instruction(arch, &instruction, NULL, text);
         assert_string_equal(text, cases[i].text);
-        assert_true(parse_instruction(arch, text, 8, &instruction, NULL, &(Error){0}));
+        assert_true(parse_instruction(arch, text, 8, test_parts(), &instruction, NULL, &(Error){0}));
         assert_int_equal(instruction.control.reuse, cases[i].kept);
     }
 }
 
 static Operand third_operand(uint64_t bits) {
     Instruction instruction;
-    assert_true(decode_instruction(arch_find(50), (Word){.low = bits}, 8, &instruction));
+    assert_true(decode_instruction(arch_find(50), (Word){.low = bits}, 8, test_parts(), &instruction));
     return instruction.operands[2];
 }
 

@@ -10,12 +10,13 @@
 #include "encoder/parse.h"
 #include "isa/effects.h"
 #include "isa/float_text.h"
+#include "support/sass.h"
 #include "support/testing.h"
 
 static Instruction parsed(int sm, const char *text) {
     Instruction instruction;
     Error error;
-    if (!parse_instruction(arch_find(sm), text, 0, &instruction, NULL, &error))
+    if (!parse_instruction(arch_find(sm), text, 0, test_parts(), &instruction, NULL, &error))
         fail_msg("%s: %s", text, error.message);
     return instruction;
 }
@@ -54,8 +55,8 @@ static void errors_name_the_fault_and_its_column(void **state) {
         Instruction instruction;
         size_t column;
         Error error;
-        assert_false(
-            parse_instruction(arch_find(cases[i].sm), cases[i].text, 0, &instruction, &column, &error));
+        assert_false(parse_instruction(arch_find(cases[i].sm), cases[i].text, 0, test_parts(), &instruction,
+                                       &column, &error));
         assert_string_equal(error.message, cases[i].message);
         assert_int_equal(column, cases[i].column);
     }
@@ -96,13 +97,14 @@ static void edited_operands_find_their_form(void **state) {
     (void)state;
     const Arch *arch = arch_find(90);
     Instruction instruction = parsed(90, "IMAD R4, R8, R9, R10");
-    instruction.operands[3] = parsed(90, "MOV R0, 0x1").operands[1];
-    assert_true(reselect_form(arch, &instruction));
+    Parts *parts = own_parts(&instruction, test_parts());
+    parts->operands[3] = parsed(90, "MOV R0, 0x1").operands[1];
+    assert_true(reselect_form(arch, parts, &instruction));
     assert_prints(90, &instruction, false, "IMAD.IADD R4, R8, 0x1, R10");
 
     const Form *before = instruction.form;
-    instruction.operands[4] = instruction.operands[3];
-    assert_false(reselect_form(arch, &instruction)); // no form has two immediates
+    parts->operands[4] = instruction.operands[3];
+    assert_false(reselect_form(arch, parts, &instruction)); // no form has two immediates
     assert_ptr_equal(instruction.form, before);
 }
 
@@ -137,7 +139,7 @@ static void floats_print_as_the_c_library_does_and_read_back(void **state) {
 
 static bool text_has_unknown_effects(int sm, const char *text) {
     Instruction instruction;
-    assert_true(parse_instruction(arch_find(sm), text, 8, &instruction, NULL, &(Error){0}));
+    assert_true(parse_instruction(arch_find(sm), text, 8, test_parts(), &instruction, NULL, &(Error){0}));
     return has_unknown_effects(&instruction);
 }
 

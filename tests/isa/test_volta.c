@@ -3,6 +3,7 @@
 #include "decoder/decode.h"
 #include "isa/effects.h"
 #include "support/round_trip.h"
+#include "support/sass.h"
 #include "support/testing.h"
 #include "support/word_cases.h"
 
@@ -165,10 +166,10 @@ static void scheduling_marks_have_unknown_effects(void **state) {
     (void)state;
     Word load = {0x0000000008047984, 0x000fe20000000800};
     Instruction instruction;
-    assert_true(decode_instruction(arch_find(80), load, 0, &instruction));
+    assert_true(decode_instruction(arch_find(80), load, 0, test_parts(), &instruction));
     assert_false(has_unknown_effects(&instruction));
     word_set_bits(&load, REUSE_START, 3, 5);
-    assert_true(decode_instruction(arch_find(80), load, 0, &instruction));
+    assert_true(decode_instruction(arch_find(80), load, 0, test_parts(), &instruction));
     assert_true(has_unknown_effects(&instruction));
     assert_int_equal(instruction.control.reuse, 0);
 }
@@ -176,8 +177,8 @@ static void scheduling_marks_have_unknown_effects(void **state) {
 static void barrier_number_that_the_text_omits_is_kept(void **state) {
     (void)state;
     Instruction instruction;
-    assert_true(
-        decode_instruction(arch_find(70), (Word){0x03c0000000ff731c, 0x000e220000004000}, 0, &instruction));
+    assert_true(decode_instruction(arch_find(70), (Word){0x03c0000000ff731c, 0x000e220000004000}, 0,
+                                   test_parts(), &instruction));
     assert_int_equal(instruction.opcode, OP_B2R);
     assert_null(failed_round_trip(arch_find(70), &instruction, 0));
 }

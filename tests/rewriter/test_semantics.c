@@ -32,14 +32,15 @@ static uint64_t sparse(Random *random) {
 
 static bool make_instruction(Trial *trial, const Form *form, Instruction *instruction) {
     Word word = with_fixed_bits(form, (Word){sparse(&trial->random), sparse(&trial->random)});
-    if (!decode_instruction(trial->arch, word, 0, instruction) || instruction->form != form)
+    Parts *parts = test_parts();
+    if (!decode_instruction(trial->arch, word, 0, parts, instruction) || instruction->form != form)
         return false;
     instruction->guard = PT;
     instruction->guard_negated = false;
     instruction->control.reuse = 0;
     bool writes_register = false;
-    for (Operand *operand = instruction->operands;
-         operand < instruction->operands + instruction->operand_count; operand++) {
+    for (Operand *operand = parts->operands; operand < parts->operands + instruction->operand_count;
+         operand++) {
         if (operand->kind == OPERAND_CONSTANT || operand->kind == OPERAND_UNIFORM || operand->width > 2)
             return false;
         if (operand->kind == OPERAND_INTEGER && random_below(&trial->random, 2))
@@ -49,8 +50,8 @@ static bool make_instruction(Trial *trial, const Form *form, Instruction *instru
         writes_register |=
             operand->kind == OPERAND_REGISTER && operand->flags & OPERAND_WRITTEN && operand->reg != RZ;
     }
-    return writes_register && !has_unknown_effects(instruction) && reselect_form(trial->arch, instruction) &&
-           !has_modifier(instruction, MOD_S);
+    return writes_register && !has_unknown_effects(instruction) &&
+           reselect_form(trial->arch, parts, instruction) && !has_modifier(instruction, MOD_S);
 }
 
 // Some inputs are constants or have zero bits, and only some bits of the result are stored.

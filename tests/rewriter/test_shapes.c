@@ -3,6 +3,8 @@
 
 #include "base/random.h"
 #include "decoder/section.h"
+#include "flow/edit.h"
+#include "flow/lift.h"
 #include "hazard/timing.h"
 #include "rewriter/analysis/summary.h"
 #include "rewriter/rewrite.h"
@@ -56,6 +58,26 @@ static void assert_summaries_equal(const Summary *a, const Summary *b) {
     assert_memory_equal(a->demands, b->demands, sizeof a->demands);
 }
 
+// Moves one register of each instruction, in a kernel without shapes and in one with them.
+static void assert_renames_alike(Kernel *alone, Kernel *cached) {
+    Random random = {cached->code.items->word.low};
+    Edit first = edit_begin(test_arena(), alone), second = edit_begin(test_arena(), cached);
+    for (int32_t i = 0; i < (int32_t)alone->code.count; i++) {
+        const Instruction *a = &alone->code.items[i], *b = &cached->code.items[i];
+        unsigned number = random_below(&random, a->operand_count);
+        if (!a->form || !a->operand_count || !register_field(a->form->operands[number]) ||
+            a->operands[number].reg == RZ || a->form->unit == UNIT_FLOW)
+            continue;
+        int distances[MAX_OPERANDS] = {0};
+        distances[number] = (int)random_below(&random, RZ) - a->operands[number].reg;
+        assert_int_equal(edit_rename(&first, i, distances), edit_rename(&second, i, distances));
+        assert_ptr_equal(a->form, b->form);
+        assert_memory_equal(a->modifiers, b->modifiers, a->modifier_count * sizeof *a->modifiers);
+        assert_memory_equal(a->operands, b->operands, a->operand_count * sizeof *a->operands);
+        assert_memos_equal(memo_of(alone, i), memo_of(cached, i));
+    }
+}
+
 static void assert_decodes_alike(const Arch *arch, Bytes code, ShapeCache *cache) {
     Instructions alone, cached;
     assert_int_equal(decode_section(test_arena(), arch, code, &alone),
@@ -69,11 +91,13 @@ static void assert_decodes_alike(const Arch *arch, Bytes code, ShapeCache *cache
         assert_int_equal(control_pack(a->control), control_pack(b->control));
         assert_int_equal(a->control.kepler, b->control.kepler);
         assert_memory_equal(&a->word, &b->word, sizeof a->word);
-        assert_memory_equal(a->modifiers, b->modifiers, sizeof a->modifiers);
-        assert_memory_equal(a->operands, b->operands, sizeof a->operands);
+        assert_memory_equal(a->modifiers, b->modifiers, MAX_MODIFIERS * sizeof *a->modifiers);
+        assert_memory_equal(a->operands, b->operands,
+                            MAX(a->operand_count, PADDED_OPERANDS) * sizeof *a->operands);
     }
     Kernel first = {test_arena(), arch, &(CubinFunction){0}, .code = alone}, second = first;
     second.code = cached;
+    second.shapes = cache;
     for (int32_t i = 0; i < (int32_t)alone.count; i++)
         if (cached.items[i].memo) {
             assert_memos_equal(memo_of(&first, i), memo_of(&second, i));
@@ -81,6 +105,7 @@ static void assert_decodes_alike(const Arch *arch, Bytes code, ShapeCache *cache
                                  timings_build(test_arena(), &second, i, i + 1));
             assert_summaries_equal(summary_of(&first, i), summary_of(&second, i));
         }
+    assert_renames_alike(&first, &second);
 }
 
 static void check_decoding(const Cubin *cubin, ShapeCache *cache) {
@@ -187,12 +212,27 @@ static void a_literal_is_read_from_each_kernels_own_bank(void **state) {
     arena_free(&cache.arena);
 }
 
+static void an_instruction_that_its_word_belies_takes_no_shape(void **state) {
+    (void)state;
+    ShapeCache cache = {.capacity = 64};
+    Kernel kernel;
+    assert_true(kernel_lift_cached(test_arena(), &cache, arch_find(90),
+                                   sass_cubin(90, "FADD R0, R2, R3; EXIT")->functions.items, &kernel,
+                                   &(Error){0}));
+    Instruction changed = kernel.code.items[0];
+    assert_true(adopt_shape(&kernel, &changed));
+    own_parts(&changed, test_parts())->operands[1].reg = 4;
+    assert_false(adopt_shape(&kernel, &changed));
+    arena_free(&cache.arena);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(cached_words_decode_alike),
         cmocka_unit_test(every_row_decodes_alike_with_any_registers),
         cmocka_unit_test(no_row_fixes_a_control_bit_but_yield_and_reuse),
         cmocka_unit_test(cached_words_are_rewritten_alike),
+        cmocka_unit_test(an_instruction_that_its_word_belies_takes_no_shape),
         cmocka_unit_test(a_literal_is_read_from_each_kernels_own_bank),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

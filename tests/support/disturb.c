@@ -15,11 +15,12 @@ void strip_controls(Kernel *kernel) {
 static void rename_result(Edit *edit, int32_t index, Random *random) {
     Instruction renamed = edit->kernel->code.items[index];
     uint32_t registers = edit->kernel->resources.registers, reserved = edit->kernel->arch->reserved_registers;
-    Operand *result = &renamed.operands[0];
+    Parts parts;
+    Operand *result = own_parts(&renamed, &parts)->operands;
     if (result->kind != OPERAND_REGISTER || result->width != 1 || registers <= reserved)
         return;
     result->reg = random_below(random, registers - reserved);
-    if (reselect_form(edit->kernel->arch, &renamed))
+    if (reselect_form(edit->kernel->arch, &parts, &renamed))
         edit_replace(edit, index, &renamed);
 }
 
@@ -66,7 +67,7 @@ static bool raise_texture_count(Kernel *kernel, const Block *block, int32_t inde
         return false;
     for (int32_t user = index + 1; user < block->end && code[user].opcode != OP_TEXDEPBAR; user++)
         if (reads_result(&code[user], &code[fetch]))
-            return ++code[index].operands[0].value;
+            return ++own_parts(&code[index], NEW(kernel->arena, Parts, 1))->operands[0].value;
     return false;
 }
 

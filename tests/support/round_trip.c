@@ -18,8 +18,9 @@ const char *failed_round_trip(const Arch *arch, const Instruction *instruction, 
     PrintOptions options = {.next_offset = offset + arch->word_bytes, .show_hidden = true};
     print_instruction(arch, instruction, &options, text);
     Instruction parsed;
+    Parts parts;
     Error error;
-    if (!parse_instruction(arch, text, offset, &parsed, NULL, &error))
+    if (!parse_instruction(arch, text, offset, &parts, &parsed, NULL, &error))
         return "the text does not parse";
     parsed.control = instruction->control;
     return encodes_to(arch, parsed, offset, instruction->word) ? NULL : "the parsed text gives other bits";

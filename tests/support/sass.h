@@ -15,6 +15,10 @@
 // Lives until the test program ends; running out of memory in it aborts.
 Arena *test_arena(void);
 
+static inline Parts *test_parts(void) {
+    return NEW(test_arena(), Parts, 1);
+}
+
 // The kernel is lifted from the assembled bytes, so it has origins, places and a function named "kernel".
 Kernel *sass_kernel(int sm, const char *text);
 

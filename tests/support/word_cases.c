@@ -45,14 +45,14 @@ void assert_word(int sm, Word word, const char *text, const char *roles) {
     Instruction decoded, parsed;
     char printed[MAX_INSTRUCTION_TEXT];
     Error error;
-    if (!decode_instruction(arch, word, OFFSET, &decoded))
+    if (!decode_instruction(arch, word, OFFSET, test_parts(), &decoded))
         fail_msg("unknown: %s", text);
     print_instruction(arch, &decoded, &(PrintOptions){.next_offset = OFFSET + arch->word_bytes}, printed);
     assert_string_equal(printed, text);
     if (strcmp(roles_of(&decoded), roles) != 0)
         fail_msg("%s: has the roles %s", text, roles_of(&decoded));
     assert_encodes_to(arch, decoded, word);
-    if (!parse_instruction(arch, text, OFFSET, &parsed, NULL, &error))
+    if (!parse_instruction(arch, text, OFFSET, test_parts(), &parsed, NULL, &error))
         fail_msg("%s: %s", text, error.message);
     parsed.control = decoded.control;
     assert_encodes_to(arch, parsed, word);
@@ -60,7 +60,7 @@ void assert_word(int sm, Word word, const char *text, const char *roles) {
 
 void assert_unknown_word(int sm, Word word) {
     Instruction instruction;
-    assert_false(decode_instruction(arch_find(sm), word, OFFSET, &instruction));
+    assert_false(decode_instruction(arch_find(sm), word, OFFSET, test_parts(), &instruction));
 }
 
 void assert_mutants_encode(int sm, Word start, unsigned steps) {
@@ -71,7 +71,7 @@ void assert_mutants_encode(int sm, Word start, unsigned steps) {
         unsigned bit = random_below(&random, 8 * arch->word_bytes);
         word_set_bits(&mutant, bit, 1, ~word_bits(mutant, bit, 1));
         Instruction instruction;
-        if (!decode_instruction(arch, mutant, OFFSET, &instruction))
+        if (!decode_instruction(arch, mutant, OFFSET, test_parts(), &instruction))
             continue;
         assert_encodes_to(arch, instruction, mutant);
         word = mutant;

@@ -142,14 +142,6 @@ static Pointer trace_operation(Tracer *tracer, int32_t index) {
     return first;
 }
 
-// It looks at the unused operands too, as a loop of fixed length is quicker.
-static bool may_name_top(const Tracer *tracer, const Instruction *instruction) {
-    bool found = false;
-    for (unsigned i = 0; i < MAX_OPERANDS; i++)
-        found |= instruction->operands[i].value / 4 % BANK_WORDS == tracer->top % BANK_WORDS;
-    return found;
-}
-
 static unsigned count_top_operands(const Tracer *tracer, const Instruction *instruction) {
     unsigned count = 0;
     for (const Operand *operand = instruction->operands;
@@ -307,8 +299,8 @@ void pointers_build(const Analysis *analysis, Pointers *pointers) {
                      NEW(analysis->arena, bool, analysis->values.all.count),
                      .is_involved = NEW_RAW(analysis->arena, bool, code->count)};
     for (size_t index = 0; index < code->count; index++)
-        tracer.is_involved[index] = analysis->needed[index] && may_name_top(&tracer, &code->items[index]) &&
-                                    count_top_operands(&tracer, &code->items[index]);
+        tracer.is_involved[index] =
+            analysis->needed[index] && count_top_operands(&tracer, &code->items[index]);
     link_uses(&tracer);
     while (tracer.changed && pointers->escape < 0) {
         tracer.changed = false;

@@ -114,6 +114,7 @@ static bool add_fallback(Rewriter *rewriter, const Kernel *old, const Assumption
     if (test.failed)
         return false;
     VEC_EACH (instruction, &test.code) {
+        own_parts(instruction, NEW_RAW(kernel->arena, Parts, 1));
         instruction->origin = NO_ORIGIN;
         instruction->marks = INSTRUCTION_EDITED;
         instruction->control = CONTROL_NONE;

@@ -30,7 +30,7 @@ static int early_location(Hoist *hoist, const Read *read, unsigned depth) {
     return clone ? clone->operands[value->operand].reg + value->part : -1;
 }
 
-static bool rename_sources(Hoist *hoist, int32_t index, Instruction *copy, unsigned depth) {
+static bool rename_sources(Hoist *hoist, int32_t index, Parts *parts, unsigned depth) {
     const Values *values = &hoist->analysis->values;
     EACH_READ (read, values, index) {
         int location = early_location(hoist, read, depth);
@@ -39,8 +39,8 @@ static bool rename_sources(Hoist *hoist, int32_t index, Instruction *copy, unsig
         if (!is_register(read->location))
             continue;
         if (!read->part)
-            copy->operands[read->operand].reg = (uint8_t)location;
-        else if (location != copy->operands[read->operand].reg + read->part)
+            parts->operands[read->operand].reg = (uint8_t)location;
+        else if (location != parts->operands[read->operand].reg + read->part)
             return false;
     }
     return true;
@@ -53,6 +53,7 @@ static const Instruction *clone_early(Hoist *hoist, int32_t index, unsigned dept
             return &hoist->clones[i].copy;
     const Kernel *kernel = hoist->analysis->kernel;
     Instruction copy = kernel->code.items[index];
+    Parts *parts = own_parts(&copy, NEW_RAW(hoist->analysis->arena, Parts, 1));
     Accesses accesses;
     instruction_accesses(&copy, &accesses);
     MemoryAccess access;
@@ -60,12 +61,12 @@ static const Instruction *clone_early(Hoist *hoist, int32_t index, unsigned dept
     if (depth > MAX_CLONES || is_guarded(&copy) || ends_block(&copy) || copy.marks & INSTRUCTION_PINNED ||
         accesses.write_count != 1 || accesses.writes[0].operand != result ||
         !is_register(accesses.writes[0].first) || accesses.writes[0].count > 2 ||
-        copy.operands[result].flags & OPERAND_READ || !rename_sources(hoist, index, &copy, depth) ||
+        copy.operands[result].flags & OPERAND_READ || !rename_sources(hoist, index, parts, depth) ||
         hoist->count == MAX_CLONES ||
         hoist->next_temporary + 2 > kernel->arch->max_registers - kernel->arch->reserved_registers)
         return NULL;
-    copy.operands[result].reg = (uint8_t)hoist->next_temporary;
-    if (!reselect_form(kernel->arch, &copy))
+    parts->operands[result].reg = (uint8_t)hoist->next_temporary;
+    if (!reselect_form(kernel->arch, parts, &copy))
         return NULL;
     hoist->next_temporary += 2;
     hoist->clones[hoist->count].original = index;

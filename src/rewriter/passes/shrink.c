@@ -77,8 +77,10 @@ static void compact_frame(Rewriter *rewriter, const Frame *frame) {
     bool encodes = builder_replace(&builder, &edit, value_of(frame->analysis, lowering)->site);
     VEC_EACH (access, &frame->accesses) {
         Instruction moved = kernel->code.items[access->index];
-        moved.operands[access->memory.address].value -= removed_below[access->first / UNIT_BYTES];
-        encodes &= reselect_form(kernel->arch, &moved);
+        Parts parts;
+        own_parts(&moved, &parts)->operands[access->memory.address].value -=
+            removed_below[access->first / UNIT_BYTES];
+        encodes &= reselect_form(kernel->arch, &parts, &moved);
         if (removed_below[access->first / UNIT_BYTES])
             edit_replace(&edit, access->index, &moved);
     }

@@ -27,8 +27,10 @@ static void add_shadow(FrameEdit *change, int32_t index, ValueId result) {
         change->failed |= !builder_insert_before(&builder, &change->edit, index);
         return;
     }
-    shadow.operands[values->all.items[result].operand].reg = (uint8_t)to;
-    for (Operand *operand = shadow.operands; operand < shadow.operands + shadow.operand_count; operand++)
+    Parts parts;
+    own_parts(&shadow, &parts);
+    parts.operands[values->all.items[result].operand].reg = (uint8_t)to;
+    for (Operand *operand = parts.operands; operand < parts.operands + shadow.operand_count; operand++)
         if (operand->kind == OPERAND_PREDICATE && operand->flags & OPERAND_WRITTEN)
             operand->reg = PT; // an unused carry, which might be the original's guard
     bool reads_pointer = false;
@@ -37,15 +39,15 @@ static void add_shadow(FrameEdit *change, int32_t index, ValueId result) {
         reads_pointer |= pointer->is_pointer;
         if (pointer->is_pointer && !is_register(read->location) && is_exact_range(pointer->offset) &&
             !pointer->is_generic && shadow.operands[read->operand].flags == OPERAND_READ)
-            shadow.operands[read->operand] = (Operand){
+            parts.operands[read->operand] = (Operand){
                 .kind = OPERAND_INTEGER, .flags = OPERAND_READ, .value = shadow_offset(change, pointer)};
         else if (pointer->is_pointer)
-            shadow.operands[read->operand].reg = (uint8_t)shadow_of(change, read->location);
+            parts.operands[read->operand].reg = (uint8_t)shadow_of(change, read->location);
     }
     for (unsigned i = 0; i < shadow.modifier_count; i++) // only the original may end a divergent path
-        shadow.modifiers[i] = shadow.modifiers[i] == MOD_S ? MOD_NONE : shadow.modifiers[i];
-    change->failed |=
-        !reads_pointer || shadow.marks & INSTRUCTION_PINNED || !reselect_form(values->kernel->arch, &shadow);
+        parts.modifiers[i] = shadow.modifiers[i] == MOD_S ? MOD_NONE : shadow.modifiers[i];
+    change->failed |= !reads_pointer || shadow.marks & INSTRUCTION_PINNED ||
+                      !reselect_form(values->kernel->arch, &parts, &shadow);
     edit_insert_before(&change->edit, index, &shadow);
 }
 

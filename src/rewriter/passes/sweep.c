@@ -268,12 +268,13 @@ static void move_read(Sweep *sweep, Read *read, ValueId to) {
 static void redirect(Sweep *sweep, Read *read, unsigned base) {
     Kernel *kernel = sweep->analysis->kernel;
     Instruction reader = kernel->code.items[read->instruction];
-    reader.operands[read->operand].reg = (uint8_t)base;
+    Parts parts;
+    own_parts(&reader, &parts)->operands[read->operand].reg = (uint8_t)base;
     Read *first = read - read->part;
     for (unsigned part = 0, width = operand_width(sweep, read); part < width; part++)
         move_read(sweep, first + part, value_before(sweep->values, first->instruction, base + part));
     // A register that does not fit its field makes the layout fail, and the kernel is left alone.
-    (void)reselect_form(kernel->arch, &reader);
+    (void)reselect_form(kernel->arch, &parts, &reader);
     edit_replace(&sweep->edit, first->instruction, &reader);
 }
 
@@ -309,8 +310,9 @@ void forward_holder(Sweep *sweep, ValueId result, ValueId holder, bool exact) {
     }
 }
 
-static bool put_constant(const Sweep *sweep, const Read *read, uint32_t constant, Instruction *reader) {
-    Operand *operand = &reader->operands[read->operand];
+static bool put_constant(const Sweep *sweep, const Read *read, uint32_t constant, Parts *parts,
+                         const Instruction *reader) {
+    Operand *operand = &parts->operands[read->operand];
     MemoryAccess access;
     if (operand->width != 1)
         return false;
@@ -332,29 +334,31 @@ static bool put_constant(const Sweep *sweep, const Read *read, uint32_t constant
 }
 
 static bool reader_with_constant(const Sweep *sweep, int32_t index, ValueId id, uint32_t constant,
-                                 Instruction *reader) {
+                                 Parts *parts, Instruction *reader) {
     const Values *values = sweep->values;
     *reader = values->kernel->code.items[index];
+    own_parts(reader, parts);
     EACH_READ (read, values, index)
         if (read->value == id &&
-            !(may_change_operand(sweep, read) && put_constant(sweep, read, constant, reader)))
+            !(may_change_operand(sweep, read) && put_constant(sweep, read, constant, parts, reader)))
             return false;
-    return reselect_form(values->kernel->arch, reader);
+    return reselect_form(values->kernel->arch, parts, reader);
 }
 
 bool forward_constant(Sweep *sweep, ValueId result, uint32_t constant, bool exact) {
     if (!has_readers_in_sight(sweep, result))
         return false;
     Instruction reader;
+    Parts parts;
     EACH_USE (use, sweep, result)
         if (is_current_use(sweep, read_at(sweep, use), result) &&
-            !reader_with_constant(sweep, read_at(sweep, use)->instruction, result, constant, &reader))
+            !reader_with_constant(sweep, read_at(sweep, use)->instruction, result, constant, &parts, &reader))
             return false;
     EACH_USE (use, sweep, result) {
         int32_t index = read_at(sweep, use)->instruction;
         if (!is_current_use(sweep, read_at(sweep, use), result))
             continue;
-        reader_with_constant(sweep, index, result, constant, &reader);
+        reader_with_constant(sweep, index, result, constant, &parts, &reader);
         edit_replace(&sweep->edit, index, &reader);
         sweep->input_disturbed[index] |= !exact;
         EACH_READ (read, sweep->values, index)

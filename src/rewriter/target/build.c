@@ -73,7 +73,8 @@ void build_text(Builder *builder, const char *format, ...) {
     va_end(arguments);
     Instruction instruction;
     Error error;
-    if (parse_instruction(builder->arch, text, 0, &instruction, NULL, &error))
+    if (parse_instruction(builder->arch, text, 0, NEW_RAW(builder->arena, Parts, 1), &instruction, NULL,
+                          &error))
         VEC_PUSH(builder->arena, &builder->code, instruction);
     else
         builder->failed = true;

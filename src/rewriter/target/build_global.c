@@ -97,10 +97,11 @@ void build_widened(Builder *builder, const Instruction *like, unsigned skipped, 
     builder->failed |= !describe_access(like, &access);
     if (builder->failed)
         return;
+    Parts *parts = own_parts(&wide, NEW_RAW(builder->arena, Parts, 1));
     Modifier size = bytes == 2 ? MOD_U16 : bytes == 4 ? MOD_32 : bytes == 8 ? MOD_64 : MOD_128;
     for (unsigned i = 0; i < wide.modifier_count; i++)
-        wide.modifiers[i] = is_size(wide.modifiers[i]) ? size : essence(wide.modifiers[i]);
-    Operand *address = &wide.operands[access.address];
+        parts->modifiers[i] = is_size(wide.modifiers[i]) ? size : essence(wide.modifiers[i]);
+    Operand *address = &parts->operands[access.address];
     if (skipped && has_no_displacement(like)) {
         build_and(builder, data, address->reg, -bytes);
         if (address->width == 2)
@@ -109,11 +110,11 @@ void build_widened(Builder *builder, const Instruction *like, unsigned skipped, 
     } else {
         address->value -= skipped;
     }
-    wide.operands[access.data].reg = (uint8_t)data;
-    wide.operands[access.data].width = (uint8_t)((bytes + 3) / 4);
+    parts->operands[access.data].reg = (uint8_t)data;
+    parts->operands[access.data].width = (uint8_t)((bytes + 3) / 4);
     wide.marks = 0;
-    builder->failed |=
-        !reselect_form(builder->arch, &wide) || !describe_access(&wide, &access) || access.bytes != bytes;
+    builder->failed |= !reselect_form(builder->arch, parts, &wide) || !describe_access(&wide, &access) ||
+                       access.bytes != bytes;
     VEC_PUSH(builder->arena, &builder->code, wide);
 }
 
