@@ -151,9 +151,8 @@ static bool run_pipeline(Rewriter *rewriter, FunctionUpdate *update, RewriteRepo
     if (!inspect(rewriter) || !original_is_sound(rewriter, &cleared))
         return false;
     set_budget(rewriter);
-    Baseline baseline = {kernel->resources.registers -
-                             MIN(kernel->resources.registers, kernel_register_count(kernel)),
-                         weighted_stalls(kernel, rewriter->cfg)};
+    uint32_t claimed = kernel->resources.registers, needed = kernel_register_count(kernel);
+    Baseline baseline = {claimed - MIN(claimed, needed), weighted_stalls(kernel, rewriter->cfg)};
     for (size_t i = 0; i < COUNT_OF(pipeline) && !rewriter->failed; i++)
         if (is_enabled(rewriter, pipeline[i].pass))
             pipeline[i].run(rewriter);

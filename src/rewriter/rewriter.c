@@ -70,8 +70,8 @@ void restore(Rewriter *rewriter, const Kernel *saved) {
 
 unsigned first_temporary(const Rewriter *rewriter) {
     const Kernel *kernel = rewriter->kernel;
-    return (unsigned)align_up(
-        MAX(kernel_register_count(kernel) - kernel->arch->reserved_registers, STACK_POINTER + 1U), 4);
+    unsigned named = kernel_register_count(kernel) - kernel->arch->reserved_registers;
+    return (unsigned)align_up(MAX(named, STACK_POINTER + 1U), 4);
 }
 
 bool settle(Rewriter *rewriter, uint32_t register_limit) {
@@ -79,7 +79,8 @@ bool settle(Rewriter *rewriter, uint32_t register_limit) {
     if (!fit_registers(rewriter, register_limit))
         return false;
     Resources *resources = &rewriter->kernel->resources;
-    resources->registers = MAX(resources->registers, kernel_register_count(rewriter->kernel));
+    uint32_t needed = kernel_register_count(rewriter->kernel);
+    resources->registers = MAX(resources->registers, needed);
     return true;
 }
 

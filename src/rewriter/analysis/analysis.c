@@ -49,13 +49,6 @@ static unsigned gather_summaries(Analysis *analysis, uint32_t *traced_before) {
     return flags;
 }
 
-static bool has_calls(const Kernel *kernel, const Cfg *cfg) {
-    VEC_EACH (block, &cfg->blocks)
-        if (leaves_section(kernel, block->end - 1))
-            return true;
-    return false;
-}
-
 bool analysis_build(Arena *arena, Kernel *kernel, const Cfg *cfg, Analysis *analysis, Error *error) {
     *analysis = (Analysis){.arena = arena, .kernel = kernel, .cfg = *cfg};
     // Values are numbered for every register at every join, which bounds both time and memory.
@@ -64,8 +57,7 @@ bool analysis_build(Arena *arena, Kernel *kernel, const Cfg *cfg, Analysis *anal
                     analysis->cfg.blocks.count, FIRST_BANK_WORD / LOCATION_COUNT / 2);
     uint32_t *traced_before = NEW_RAW(arena, uint32_t, kernel->code.count + 1);
     unsigned flags = gather_summaries(analysis, traced_before);
-    values_build(arena, kernel, &analysis->cfg, flags & SUMMARY_MAY_LEAVE && has_calls(kernel, cfg),
-                 &analysis->values);
+    values_build(arena, kernel, &analysis->cfg, flags & SUMMARY_LEAVES, &analysis->values);
     if (analysis->values.all.count >= FIRST_BANK_WORD)
         return FAIL(error, SASSFIX_TOO_LARGE, "it defines more values than the analysis can number");
     find_provenance(analysis, traced_before);

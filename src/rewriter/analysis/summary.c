@@ -1,10 +1,10 @@
 #include "rewriter/analysis/summary.h"
 
-#include "flow/transfer.h"
 #include "rewriter/target/memory.h"
 #include "rewriter/target/sensitivity.h"
 
-static unsigned flags_of(const Instruction *instruction, const Memo *memo) {
+static unsigned flags_of(const Kernel *kernel, int32_t index, const Memo *memo) {
+    const Instruction *instruction = &kernel->code.items[index];
     // With no result at all it is there for its timing, or to work round the hardware.
     if (is_pure(instruction))
         return memo->write_count ? 0 : SUMMARY_FIXED;
@@ -12,10 +12,8 @@ static unsigned flags_of(const Instruction *instruction, const Memo *memo) {
     Unit unit = instruction->form->unit;
     bool is_ordered = unit == UNIT_ATOMIC ||
                       (unit == UNIT_LOAD && describe_access(instruction, &access) && !access.is_weak);
-    Transfer transfer = may_transfer(instruction) ? transfer_of(instruction) : TRANSFER_NONE;
     return (memo->write_count && has_no_effect(instruction) ? 0 : SUMMARY_FIXED) |
-           (is_ordered ? SUMMARY_ORDERED : 0) |
-           (transfer == TRANSFER_EXTERNAL_CALL || transfer == TRANSFER_RETURN ? SUMMARY_MAY_LEAVE : 0);
+           (is_ordered ? SUMMARY_ORDERED : 0) | (leaves_section(kernel, index) ? SUMMARY_LEAVES : 0);
 }
 
 static void add_demands(const Memo *memo, Summary *summary) {
@@ -60,13 +58,12 @@ static const Summary *summarise(Arena *arena, const Kernel *kernel, int32_t inde
     // Most instructions share these, which therefore stay in the cache.
     static const Summary opaque[USUAL_READS + 2][2] = {OPAQUE_WITH(0), OPAQUE_WITH(1), OPAQUE_WITH(2),
                                                        OPAQUE_WITH(3), OPAQUE_WITH(4), OPAQUE_WITH(5)};
-    const Instruction *instruction = &kernel->code.items[index];
     const Memo *memo = memo_of(kernel, index);
     Operation operation;
     bool uses_constants = describe_operation(kernel, index, reads, known, &operation),
          is_traced = uses_constants | (operation.kind != OPERATION_OTHER) | (operation.input_count > 0) |
                      (operation.result_width < 32);
-    unsigned flags = flags_of(instruction, memo) | (uses_constants ? SUMMARY_USES_CONSTANTS : 0);
+    unsigned flags = flags_of(kernel, index, memo) | (uses_constants ? SUMMARY_USES_CONSTANTS : 0);
     if (!is_traced && flags <= SUMMARY_FIXED)
         return &opaque[MIN(memo->read_count, USUAL_READS + 1)][flags];
     Summary *summary = NEW_RAW(arena, Summary, 1);

@@ -6,7 +6,7 @@
 enum {
     SUMMARY_FIXED = 1,          // it is needed whatever becomes of its results
     SUMMARY_ORDERED = 2,        // it is an atomic or an ordered load
-    SUMMARY_MAY_LEAVE = 4,      // it returns, or calls another section
+    SUMMARY_LEAVES = 4,         // it calls, or returns to, another section
     SUMMARY_USES_CONSTANTS = 8, // its operation may be different when a register holds a constant
 };
 
