@@ -300,14 +300,17 @@ bool edit_move_blocks(const Edit *edit, Arena *arena, Cfg *cfg) {
     size_t count = edit->kernel->code.count;
     if (count > (size_t)cfg->blocks.items[cfg->blocks.count - 1].end)
         cfg->block_of = NEW_RAW(arena, int32_t, count + 1);
-    memset(cfg->block_of, 0, count * sizeof *cfg->block_of);
+    bool some_are_empty = false;
     VEC_EACH (block, &cfg->blocks) {
         block->first = edit->labels[block->first];
         block->end = edit->labels[block->end];
-        if (block->first == block->end)
-            return false;
-        cfg->block_of[block->end] = 1;
+        some_are_empty |= block->first == block->end;
     }
+    if (some_are_empty && !drop_empty_blocks(arena, cfg))
+        return false;
+    memset(cfg->block_of, 0, count * sizeof *cfg->block_of);
+    VEC_EACH (block, &cfg->blocks)
+        cfg->block_of[block->end] = 1;
     number_blocks(cfg->block_of, count);
     return true;
 }

@@ -41,6 +41,6 @@ void edit_insert_after(Edit *edit, int32_t index, const Instruction *instruction
 // changed.
 bool edit_commit(Edit *edit);
 
-// After the commit, fits the old code's graph to the new. False, with the graph spoilt, when its shape
-// changed.
+// After the commit, fits the old code's graph to the new. False, with the graph spoilt, when it has to be
+// built anew.
 bool edit_move_blocks(const Edit *edit, Arena *arena, Cfg *cfg);

@@ -13,6 +13,10 @@ static inline size_t number_blocks(int32_t *block_of, size_t instruction_count) 
     return number + 1;
 }
 
+// Takes out the blocks that have lost all their instructions, and so only fall through. False, with the graph
+// spoilt, when one began the code or a loop, or ended the code.
+bool drop_empty_blocks(Arena *arena, Cfg *cfg);
+
 // From the successors: `reachable`, predecessors, `order` and the dominator tree.
 void find_dominators(Arena *arena, Cfg *cfg);
 
