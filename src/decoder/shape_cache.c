@@ -9,6 +9,8 @@
 enum { MAX_PROBES = 16 };
 // Few shapes are in the processor's near caches, so this many words are looked up together.
 enum { BATCH = 32, CACHE_LINE = 64 };
+// What the usual shape takes, with the memo that follows it, and what its timing does.
+enum { SHAPE_LINES = 6, TIMING_LINES = 3 };
 // A tuple with a shared memo can run into RZ from the last few registers, so those stay part of a shape.
 enum { WIDEST_TUPLE = PADDED_ACCESSES };
 enum { NO_FIELD = MAX_REGISTER_FIELDS, MEMO_BYTES = sizeof(Memo) + PADDED_ACCESSES * sizeof(Access) };
@@ -126,12 +128,9 @@ static inline void begin_lookup(ShapeCache *cache, Lookup *lookup) {
     __builtin_prefetch(&cache->slots[lookup->slot]);
 }
 
-// Its memo follows it in the arena.
-static inline void prefetch_shape(const Shape *shape) {
-    for (size_t at = 0;
-         shape && at < sizeof *shape + PADDED_OPERANDS * sizeof(Operand) + MEMO_BYTES + CACHE_LINE - 1;
-         at += CACHE_LINE)
-        __builtin_prefetch((const char *)shape + at);
+static inline void prefetch(const void *start, unsigned lines) {
+    for (size_t line = 0; start && line < lines; line++)
+        __builtin_prefetch((const char *)start + line * CACHE_LINE);
 }
 
 // NULL for a word that has to be decoded on its own.
@@ -158,7 +157,7 @@ static inline Memo *adapt_memo(Arena *arena, const Shape *shape, const Registers
     }
     for (unsigned i = 0; i < PADDED_ACCESSES; i++)
         memo->accesses[i].location = general->accesses[i].location + registers[shape->field_of_access[i]];
-    __builtin_prefetch(general->timing);
+    prefetch(general->timing, TIMING_LINES);
     __builtin_prefetch(general->operation);
     memo->arena = arena;
     memo->shape = general;
@@ -215,7 +214,7 @@ size_t decode_section_cached(Arena *arena, ShapeCache *cache, const Arch *arch, 
         for (count = 0; count < BATCH && next_word(arch, code, &offset, &lookups[count].from); count++)
             begin_lookup(cache, &lookups[count]);
         for (uint32_t i = 0; i < count; i++)
-            prefetch_shape(cache->slots[lookups[i].slot]);
+            prefetch(cache->slots[lookups[i].slot], SHAPE_LINES);
         for (const Lookup *lookup = lookups; lookup < lookups + count; lookup++, instruction++) {
             const Shape *shape = finish_lookup(cache, lookup);
             if (shape)

@@ -39,10 +39,10 @@ static bool counts_on_unit(const Arch *arch, const Instruction *instruction, con
 
 // A Timing as it would be with no stall, barriers or waits in the control code.
 typedef struct TimingMemo {
-    Timing timing;
     const struct TimingMemo *next; // for another key
     uint8_t key, key_mask;         // see traits_key
     bool adds_to_control;          // it has barriers or waits that a control code does not show
+    Timing timing;
     Use uses[];
 } TimingMemo;
 

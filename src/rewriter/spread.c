@@ -14,11 +14,11 @@ typedef struct {
     const Block *block;
 } Spreader;
 
-static bool has_room(const uint64_t *free, const Web *web, int distance) {
+static bool try_free_place(Webs *webs, Web *web, const uint64_t *free, int distance) {
     for (int reg = web->lowest + distance; reg <= web->highest + distance; reg++)
-        if (!bits_hold(free, (unsigned)reg))
+        if (reg >= (int)webs->register_count || !bits_hold(free, (unsigned)reg))
             return false;
-    return true;
+    return try_place(webs, web, distance, webs->register_count);
 }
 
 // Finds the web registers that are also free for `lead` points before it, and keeps them so if `reserve`.
@@ -40,17 +40,15 @@ static bool give_room(Spreader *spreader, Web *web, uint32_t lead, uint32_t trai
     uint64_t free[REGISTER_SET_WORDS];
     find_free_registers(webs, &span, free);
     // Its own place first, then those of the same bank.
-    for (int step = MAX(web->alignment, 2); step && step >= web->alignment; step /= 2) {
-        for (int tried = 0; tried <= (int)webs->register_count / step + 1; tried++) {
-            int distance = tried ? web->lowest % step + (tried - 1) * step - web->lowest : 0;
-            if (web->highest + distance >= (int)webs->register_count || !has_room(free, web, distance) ||
-                !try_place(webs, web, distance, webs->register_count))
-                continue;
-            for (int reg = web->lowest + distance; reserve && reg <= web->highest + distance; reg++)
-                reserve_points(webs, (unsigned)reg, &span);
-            return web->frozen = true;
-        }
-    }
+    bool placed = try_free_place(webs, web, free, 0);
+    for (int step = MAX(web->alignment, 2); !placed && step >= web->alignment; step /= 2)
+        EACH_BIT (reg, free, REGISTER_SET_WORDS)
+            placed = placed || (!((reg - web->lowest) & (step - 1)) &&
+                                try_free_place(webs, web, free, (int)reg - web->lowest));
+    for (int reg = web->lowest; placed && reserve && reg <= web->highest; reg++)
+        reserve_points(webs, (unsigned)(reg + web->distance), &span);
+    if (placed)
+        return web->frozen = true;
     visit_web(webs, web, 0, OCCUPY);
     return false;
 }
