@@ -156,18 +156,6 @@ bool encode_operand(const Arch *arch, const Form *form, unsigned number, const O
     return encoder.fits;
 }
 
-void encode_control(const Arch *arch, const Instruction *instruction, Word *word) {
-    if (arch->family != FAMILY_VOLTA)
-        return;
-    uint64_t reuse_mask = instruction->form ? instruction->form->reuse_mask : 15;
-    // An instruction that yields has no reuse flags.
-    bool may_reuse = instruction->control.no_yield || !instruction->form;
-    uint64_t fixed = low_mask(REUSE_START - CONTROL_START),
-             flags = reuse_mask << (REUSE_START - CONTROL_START);
-    uint64_t code = control_pack(instruction->control) & (fixed | (flags & -(uint64_t)may_reuse));
-    word->high = (word->high & ~((fixed | flags) << (CONTROL_START - 64))) | code << (CONTROL_START - 64);
-}
-
 bool encode_instruction(const Arch *arch, const Instruction *instruction, uint32_t offset, Word *word) {
     const Form *form = instruction->form;
     Encoder encoder = {arch, form ? form->value : instruction->word, form ? form->mask : (Word){0}, true};

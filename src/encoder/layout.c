@@ -116,8 +116,8 @@ static uint32_t new_lepc_offset(const Layout *layout, uint32_t origin, size_t us
     return NO_ORIGIN;
 }
 
-static void store_instruction(const Layout *layout, const Instruction *instruction, Word word,
-                              uint32_t offset) {
+static inline void store_instruction(const Layout *layout, const Instruction *instruction, Word word,
+                                     uint32_t offset) {
     const Arch *arch = layout->arch;
     encode_control(arch, instruction, &word);
     store_bytes(layout->bytes + offset, 8, word.low);
@@ -136,16 +136,16 @@ static bool refuse_misfit(const Layout *layout, const Instruction *instruction) 
 }
 
 // A memo has a shape only if the word decodes to the instruction's fields.
-static bool word_is_proved(const Instruction *instruction) {
-    return instruction->memo && instruction->memo->shape;
+static bool word_is_current(const Instruction *instruction) {
+    return !(instruction->marks & INSTRUCTION_EDITED) || (instruction->memo && instruction->memo->shape);
 }
 
 static bool write_instruction(const Layout *layout, const Instruction *instruction, size_t index) {
     uint32_t offset = instruction_offset(layout->arch, index);
     Word word = instruction->word;
     // An edited one is built from its fields, so that the bits are what the analyses and the checker saw.
-    if (instruction->marks & INSTRUCTION_EDITED && !word_is_proved(instruction) &&
-        holds_no_address(instruction) && !encode_instruction(layout->arch, instruction, offset, &word))
+    if (!word_is_current(instruction) && holds_no_address(instruction) &&
+        !encode_instruction(layout->arch, instruction, offset, &word))
         return refuse_misfit(layout, instruction);
     // The loader fills in a relocated target, so its bits must not follow the instruction's move.
     bool keeps_bits = instruction->marks & INSTRUCTION_RELOCATED && !is_lifted_address(instruction);
@@ -166,9 +166,13 @@ static bool write_instruction(const Layout *layout, const Instruction *instructi
 
 static bool write_code(const Layout *layout) {
     const Instructions *code = &layout->kernel->code;
-    for (size_t i = 0; i < code->count; i++)
-        if (!write_instruction(layout, &code->items[i], i))
+    for (size_t i = 0; i < code->count; i++) {
+        const Instruction *instruction = &code->items[i];
+        if (word_is_current(instruction) & holds_no_address(instruction))
+            store_instruction(layout, instruction, instruction->word, instruction_offset(layout->arch, i));
+        else if (!write_instruction(layout, instruction, i))
             return false;
+    }
     return true;
 }
 

@@ -32,6 +32,8 @@ Memo *memo_build(Arena *arena, Instruction *instruction) {
     spell_out(instruction, ranges.writes, ranges.write_count, memo, writes);
     memo->read_count = (uint16_t)(writes - memo->accesses);
     memo->write_count = (uint16_t)(ranges.location_count - memo->read_count);
+    for (unsigned i = 0; i < instruction->operand_count; i++)
+        memo->reads_bank |= instruction->operands[i].kind == OPERAND_CONSTANT;
     return instruction->memo = memo;
 }
 

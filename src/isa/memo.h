@@ -23,7 +23,8 @@ typedef struct Memo {
     uint16_t register_end; // one past the highest general register that it names, or 0
     bool ties_registers;   // it has a tuple of general registers, or must read and write the same one
     bool has_odd_tuple;    // one of general or uniform registers that is not aligned
-    Access accesses[];     // the reads, the guard's first, and then the writes
+    bool reads_bank;
+    Access accesses[]; // the reads, the guard's first, and then the writes
 } Memo;
 
 // This many accesses can always be read. Those past the real ones are zero.

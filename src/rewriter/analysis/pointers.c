@@ -299,8 +299,9 @@ void pointers_build(const Analysis *analysis, Pointers *pointers) {
                      NEW(analysis->arena, bool, analysis->values.all.count),
                      .is_involved = NEW_RAW(analysis->arena, bool, code->count)};
     for (size_t index = 0; index < code->count; index++)
-        tracer.is_involved[index] =
-            analysis->needed[index] && count_top_operands(&tracer, &code->items[index]);
+        tracer.is_involved[index] = analysis->needed[index] &&
+                                    memo_of(analysis->kernel, (int32_t)index)->reads_bank &&
+                                    count_top_operands(&tracer, &code->items[index]);
     link_uses(&tracer);
     while (tracer.changed && pointers->escape < 0) {
         tracer.changed = false;

@@ -1,7 +1,7 @@
 #include "rewriter/target/memory.h"
 
 static bool classify(Opcode opcode, MemoryAccess *access) {
-    *access = (MemoryAccess){.is_weak = true, .bytes = 4, .data = MAX_OPERANDS, .address = MAX_OPERANDS};
+    *access = (MemoryAccess){.data = MAX_OPERANDS, .address = MAX_OPERANDS};
     access->is_store = opcode == OP_ST || opcode == OP_STG || opcode == OP_STS || opcode == OP_STL;
     switch (opcode) {
     case OP_LD:
@@ -28,52 +28,53 @@ static bool classify(Opcode opcode, MemoryAccess *access) {
     }
 }
 
-static void read_modifier(Modifier modifier, MemoryAccess *access) {
-    switch (modifier) {
-    case MOD_U8:
-    case MOD_S8:
-    case MOD_U16:
-    case MOD_S16:
-        access->bytes = modifier == MOD_U8 || modifier == MOD_S8 ? 1 : 2;
-        access->is_signed = modifier == MOD_S8 || modifier == MOD_S16;
-        break;
-    case MOD_64:
-        access->bytes = 8;
-        break;
-    case MOD_128:
-    case MOD_U_128:
-        access->bytes = 16;
-        break;
-    case MOD_CONSTANT:
-    case MOD_CONSTANT_SYS:
-    case MOD_CI:
-    case MOD_P:
-    case MOD_T: // Kepler's loads through the texture unit
-        access->is_read_only = true;
-        break;
-    case MOD_NONE:
-    case MOD_32:
-    case MOD_E:
-    case MOD_S:
-    case MOD_U:
-    case MOD_SYS:
-    case MOD_IA:
-    case MOD_CA:
-    case MOD_WB:
-    case MOD_EN:
-    case MOD_EF:
-    case MOD_LU:
-        break;
-    default:
-        access->is_weak = false;
+// A modifier that is not listed makes an access more than weak.
+enum { SIZE_MASK = 31, SIGNED = 32, READ_ONLY = 64, WEAK = 128 };
+static const uint8_t modifier_meanings[MOD_COUNT_OF_NAMES] = {
+    [MOD_U8] = WEAK | 1,
+    [MOD_S8] = WEAK | SIGNED | 1,
+    [MOD_U16] = WEAK | 2,
+    [MOD_S16] = WEAK | SIGNED | 2,
+    [MOD_64] = WEAK | 8,
+    [MOD_128] = WEAK | 16,
+    [MOD_U_128] = WEAK | 16,
+    [MOD_CONSTANT] = WEAK | READ_ONLY,
+    [MOD_CONSTANT_SYS] = WEAK | READ_ONLY,
+    [MOD_CI] = WEAK | READ_ONLY,
+    [MOD_P] = WEAK | READ_ONLY, // this and the next: Kepler's loads through the texture unit
+    [MOD_T] = WEAK | READ_ONLY,
+    [MOD_NONE] = WEAK,
+    [MOD_32] = WEAK,
+    [MOD_E] = WEAK,
+    [MOD_S] = WEAK,
+    [MOD_U] = WEAK,
+    [MOD_SYS] = WEAK,
+    [MOD_IA] = WEAK,
+    [MOD_CA] = WEAK,
+    [MOD_WB] = WEAK,
+    [MOD_EN] = WEAK,
+    [MOD_EF] = WEAK,
+    [MOD_LU] = WEAK,
+};
+
+static void read_modifiers(const Instruction *instruction, MemoryAccess *access) {
+    unsigned of_any = 0, of_all = WEAK, bytes = 4;
+    for (unsigned i = 0; i < instruction->modifier_count; i++) {
+        unsigned meaning = modifier_meanings[instruction->modifiers[i]];
+        of_any |= meaning;
+        of_all &= meaning;
+        bytes = meaning & SIZE_MASK ? meaning & SIZE_MASK : bytes;
     }
+    access->bytes = bytes;
+    access->is_signed = of_any & SIGNED;
+    access->is_read_only = of_any & READ_ONLY;
+    access->is_weak = of_all;
 }
 
 bool describe_memory_unit(const Instruction *instruction, MemoryAccess *access) {
     if (!classify(instruction->opcode, access))
         return false;
-    for (unsigned i = 0; i < instruction->modifier_count; i++)
-        read_modifier(instruction->modifiers[i], access);
+    read_modifiers(instruction, access);
     for (unsigned i = 0; i < instruction->operand_count; i++) {
         const Operand *operand = &instruction->operands[i];
         if (operand->kind == OPERAND_MEMORY || operand->kind == OPERAND_CONSTANT)
