@@ -13,7 +13,7 @@
 #if defined(__SANITIZE_ADDRESS__) || defined(SASSFIX_FUZZING)
 enum { CHUNK_BYTES = 0 };
 #else
-enum { CHUNK_BYTES = 64 << 10 };
+enum { CHUNK_BYTES = 256 << 10 };
 #endif
 
 typedef struct ArenaChunk {

@@ -137,7 +137,7 @@ static bool refuse_misfit(const Layout *layout, const Instruction *instruction) 
 
 // A memo has a shape only if the word decodes to the instruction's fields.
 static bool word_is_current(const Instruction *instruction) {
-    return !(instruction->marks & INSTRUCTION_EDITED) || (instruction->memo && instruction->memo->shape);
+    return !(instruction->marks & INSTRUCTION_EDITED) || (instruction->memo && instruction->memo->has_shape);
 }
 
 static bool write_instruction(const Layout *layout, const Instruction *instruction, size_t index) {

@@ -83,9 +83,8 @@ static void remember_uses(const Arch *arch, const Instruction *instruction, cons
     timing->write_count = (uint16_t)(end - writes);
 }
 
-static TimingMemo *new_timing_memo(const Memo *memo, size_t use_count) {
-    return arena_alloc_raw(memo->arena, 1,
-                           offsetof(TimingMemo, uses) + (READ_GROUP + use_count + 1) * sizeof(Use));
+static TimingMemo *new_timing_memo(Arena *arena, size_t use_count) {
+    return arena_alloc_raw(arena, 1, offsetof(TimingMemo, uses) + (READ_GROUP + use_count + 1) * sizeof(Use));
 }
 
 // `memo` is the instruction's own or its shape's.
@@ -93,7 +92,8 @@ __attribute__((noinline)) static const TimingMemo *remember_timing(const Kernel 
                                                                    Memo *memo) {
     const Arch *arch = kernel->arch;
     const Instruction *instruction = &kernel->code.items[index];
-    TimingMemo *kept = new_timing_memo(memo, MAX(memo->read_count + memo->write_count, PADDED_ACCESSES));
+    TimingMemo *kept = new_timing_memo(memo->has_shape ? kernel->arena : memo->arena,
+                                       MAX(memo->read_count + memo->write_count, PADDED_ACCESSES));
     Timing *timing = &kept->timing;
     Traits *traits = &timing->traits;
     *timing = (Timing){.guard = guard_number(instruction), .counted_barrier = counted_barrier(instruction)};
@@ -128,7 +128,7 @@ __attribute__((noinline)) static const TimingMemo *adapt_timing(const Kernel *ke
     unsigned read_count = general->timing.read_count, count = read_count + general->timing.write_count;
     if (count != memo->read_count + memo->write_count) // some accesses are no uses
         return remember_timing(kernel, index, memo);
-    TimingMemo *kept = new_timing_memo(memo, PADDED_ACCESSES);
+    TimingMemo *kept = new_timing_memo(kernel->arena, PADDED_ACCESSES);
     memcpy(kept, general, offsetof(TimingMemo, uses) + (READ_GROUP + PADDED_ACCESSES + 1) * sizeof(Use));
     Use *uses = kept->uses + READ_GROUP;
     uint64_t read_filter = 0, write_filter = 0;
@@ -156,8 +156,8 @@ static inline const TimingMemo *timing_memo(const Kernel *kernel, Instruction *i
     const TimingMemo *kept = find_timing(memo, traits_key(instruction));
     if (kept)
         return kept;
-    return (memo->shape ? adapt_timing : remember_timing)(kernel, (int32_t)(instruction - kernel->code.items),
-                                                          memo);
+    return (memo->has_shape ? adapt_timing
+                            : remember_timing)(kernel, (int32_t)(instruction - kernel->code.items), memo);
 }
 
 static void read_count_left(const Instruction *instruction, Timing *timing) {

@@ -13,17 +13,20 @@ typedef struct {
 } Access;
 
 typedef struct Memo {
-    Arena *arena; // holds it, and all that hangs from it
-    // Or NULL. The memo of all that differ from it in the numbers of their general registers alone.
-    struct Memo *shape;
+    union {
+        // The memo of all that differ from it in the numbers of their general registers alone.
+        struct Memo *shape;
+        Arena *arena; // without a shape: what holds it, and all that hangs from it
+    };
     // The layers above keep these two, and leave them NULL until they are asked for.
     const struct OperationMemo *operation;
     const struct TimingMemo *timing;
     uint16_t read_count, write_count;
     uint16_t register_end; // one past the highest general register that it names, or 0
-    bool ties_registers;   // it has a tuple of general registers, or must read and write the same one
-    bool has_odd_tuple;    // one of general or uniform registers that is not aligned
-    bool reads_bank;
+    bool has_shape : 1;
+    bool ties_registers : 1; // it has a tuple of general registers, or must read and write the same one
+    bool has_odd_tuple : 1;  // one of general or uniform registers that is not aligned
+    bool reads_bank : 1;
     Access accesses[]; // the reads, the guard's first, and then the writes
 } Memo;
 

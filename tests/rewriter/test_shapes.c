@@ -35,6 +35,7 @@ static void assert_memos_equal(const Memo *a, const Memo *b) {
     assert_int_equal(a->register_end, b->register_end);
     assert_int_equal(a->ties_registers, b->ties_registers);
     assert_int_equal(a->has_odd_tuple, b->has_odd_tuple);
+    assert_int_equal(a->reads_bank, b->reads_bank);
     assert_memory_equal(a->accesses, b->accesses, PADDED_ACCESSES * sizeof(Access));
 }
 

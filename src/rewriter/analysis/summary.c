@@ -80,7 +80,7 @@ static const Summary *summarise(Arena *arena, const Kernel *kernel, int32_t inde
 const Summary *summary_build(const Kernel *kernel, int32_t index) {
     Memo *memo = memo_of(kernel, index);
     // It tells reads by their places, so it is the same for every instruction of one shape.
-    Memo *owner = memo->shape ? memo->shape : memo;
+    Memo *owner = memo->has_shape ? memo->shape : memo;
     if (!owner->operation)
         owner->operation = summarise(owner->arena, kernel, index, NULL, NULL);
     return memo->operation = owner->operation;

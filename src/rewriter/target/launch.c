@@ -27,8 +27,8 @@ static const char *special_register(const Instruction *instruction) {
 
 bool reads_thread_identity(const Instruction *instruction) {
     const char *name = special_register(instruction);
-    return !strcmp(name, "SR_TID.X") || !strcmp(name, "SR_TID") || !strcmp(name, "SR_LANEID") ||
-           strstr(name, "MASK");
+    return *name && (!strcmp(name, "SR_TID.X") || !strcmp(name, "SR_TID") || !strcmp(name, "SR_LANEID") ||
+                     strstr(name, "MASK"));
 }
 
 bool reads_shared_size(const Instruction *instruction) {
