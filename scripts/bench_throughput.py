@@ -22,7 +22,7 @@ MEGABYTE = 1 << 20
 SIDE_BY_SIDE = (("9.2", 35), ("11.8", 50), ("11.8", 90))
 LIBRARIES = ("libnppicc.so", "libnppist.so", "libcusparse.so")
 LEAST_REWRITE_RATIO, LEAST_DIS_RATIO, LEAST_SPEED_UP = 20, 50, 1.7
-CORPUS_STEP = 12
+CORPUS_STEP, TURNS = 12, 4
 MOST_GROWTH = 15  # for ten times the input
 
 PTX_HEADER = ".version 7.8\n.target sm_{}\n.address_size 64\n"
@@ -74,9 +74,11 @@ def side_by_side(run: Run, folder: Path) -> None:
     print_header("Largest cubin", "Instructions", "`nvdisasm -c`", "Rewrite", "Ratio", "`dis`", "Ratio")
     for release, sm in SIDE_BY_SIDE:
         cubin = max((run.vendor / "corpus" / release).glob(f"*.sm_{sm}.cubin"), key=os.path.getsize)
-        theirs = measure([run.vendor_tool("nvdisasm-11.8"), "-c", cubin], 2).seconds
-        rewrite = time_rewrite(run, cubin, folder / "output").seconds
-        dis = measure([run.build / "sassfix", "dis", cubin], 5).seconds
+        # In turns, so that a busy spell of the machine cannot cover all the runs of one side.
+        turns = [(measure([run.vendor_tool("nvdisasm-11.8"), "-c", cubin], 1),
+                  time_rewrite(run, cubin, folder / "output"),
+                  measure([run.build / "sassfix", "dis", cubin], 5)) for _ in range(TURNS)]
+        theirs, rewrite, dis = (min(costs).seconds for costs in zip(*turns))
         print_row(f"sm_{sm}, CUDA {release}", count_instructions(cubin), f"{theirs:.2f} s",
                   f"{rewrite:.3f} s", f"{theirs / rewrite:.1f}x", f"{dis:.3f} s", f"{theirs / dis:.0f}x")
         run.expect(theirs >= LEAST_REWRITE_RATIO * rewrite, f"sm_{sm}: the rewrite is too slow")

@@ -207,16 +207,6 @@ static bool visit_block(Walk *walk, int32_t from, const StackEntry *stack) {
     }
 }
 
-static void remove_repeats(Indices *edges, int32_t owner, int32_t *last_owner) {
-    size_t kept = 0;
-    VEC_EACH (edge, edges)
-        if (last_owner[*edge] != owner + 1) {
-            last_owner[*edge] = owner + 1;
-            edges->items[kept++] = *edge;
-        }
-    edges->count = kept;
-}
-
 static bool has_own_edges(const Walk *walk, int32_t block) {
     return walk->local[block].callee >= 0 || walk->states[block].is_return;
 }
@@ -302,33 +292,5 @@ bool cfg_build(Arena *arena, const Kernel *kernel, Cfg *cfg, Error *error) {
     find_dominators(arena, cfg);
     if (walk.jumps_back)
         find_loops(arena, cfg, walk.local);
-    return true;
-}
-
-bool drop_empty_blocks(Arena *arena, Cfg *cfg) {
-    Block *blocks = cfg->blocks.items;
-    int32_t count = (int32_t)cfg->blocks.count, kept = 0, *new_number = NEW_RAW(arena, int32_t, count);
-    for (int32_t number = 0; number < count; number++) {
-        bool is_empty = blocks[number].first == blocks[number].end;
-        if (is_empty &&
-            (!number || number + 1 == count || blocks[number].loop == number || !blocks[number].reachable))
-            return false;
-        new_number[number] = kept;
-        kept += !is_empty;
-    }
-    int32_t *last_owner = NEW(arena, int32_t, kept);
-    for (int32_t number = 0; number < count; number++) {
-        Block old = blocks[number];
-        if (old.first == old.end)
-            continue;
-        VEC_EACH (successor, &old.successors)
-            *successor = new_number[*successor];
-        remove_repeats(&old.successors, number, last_owner);
-        blocks[new_number[number]] = (Block){
-            old.first,     old.end, old.successors, .dominator = -1, old.loop < 0 ? -1 : new_number[old.loop],
-            old.loop_depth};
-    }
-    cfg->blocks.count = kept;
-    find_dominators(arena, cfg);
     return true;
 }

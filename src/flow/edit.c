@@ -5,7 +5,6 @@
 #include "decoder/shape_cache.h"
 #include "encoder/encode.h"
 #include "encoder/parse.h"
-#include "flow/graph.h"
 #include "flow/transfer.h"
 
 Edit edit_begin(Arena *arena, Kernel *kernel) {
@@ -289,28 +288,5 @@ bool edit_commit(Edit *edit) {
     merge(edit, &plan);
     move_labels(edit, &plan.moves);
     edit->labels = plan.moves.label;
-    return true;
-}
-
-bool edit_move_blocks(const Edit *edit, Arena *arena, Cfg *cfg) {
-    if (edit->alters_flow)
-        return false;
-    if (!edit->labels)
-        return true;
-    size_t count = edit->kernel->code.count;
-    if (count > (size_t)cfg->blocks.items[cfg->blocks.count - 1].end)
-        cfg->block_of = NEW_RAW(arena, int32_t, count + 1);
-    bool some_are_empty = false;
-    VEC_EACH (block, &cfg->blocks) {
-        block->first = edit->labels[block->first];
-        block->end = edit->labels[block->end];
-        some_are_empty |= block->first == block->end;
-    }
-    if (some_are_empty && !drop_empty_blocks(arena, cfg))
-        return false;
-    memset(cfg->block_of, 0, count * sizeof *cfg->block_of);
-    VEC_EACH (block, &cfg->blocks)
-        cfg->block_of[block->end] = 1;
-    number_blocks(cfg->block_of, count);
     return true;
 }

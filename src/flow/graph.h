@@ -13,9 +13,16 @@ static inline size_t number_blocks(int32_t *block_of, size_t instruction_count) 
     return number + 1;
 }
 
-// Takes out the blocks that have lost all their instructions, and so only fall through. False, with the graph
-// spoilt, when one began the code or a loop, or ended the code.
-bool drop_empty_blocks(Arena *arena, Cfg *cfg);
+// `last_owner` is by block, starts as zeros, and serves one list of each owner.
+static inline void remove_repeats(Indices *edges, int32_t owner, int32_t *last_owner) {
+    size_t kept = 0;
+    VEC_EACH (edge, edges)
+        if (last_owner[*edge] != owner + 1) {
+            last_owner[*edge] = owner + 1;
+            edges->items[kept++] = *edge;
+        }
+    edges->count = kept;
+}
 
 // From the successors: `reachable`, predecessors, `order` and the dominator tree.
 void find_dominators(Arena *arena, Cfg *cfg);
