@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "isa/memo.h"
+#include "rewriter/analysis/liveness.h"
 #include "rewriter/room.h"
 #include "rewriter/target/occupancy.h"
 
@@ -74,6 +75,8 @@ bool fit_registers(Rewriter *rewriter, uint32_t limit) {
             apply_renaming(&webs, &edit);
             return !rewriter->failed;
         }
+        if (!attempt && find_register_pressure(webs.analysis) > register_count)
+            return false;
     }
     return kernel_register_count(kernel) <= limit;
 }
