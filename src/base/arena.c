@@ -11,9 +11,9 @@
 
 // Under AddressSanitizer each allocation is a chunk of its own, so that overruns are seen.
 #if defined(__SANITIZE_ADDRESS__) || defined(SASSFIX_FUZZING)
-enum { CHUNK_BYTES = 0 };
+enum { FIRST_CHUNK_BYTES = 0, CHUNK_BYTES = 0 };
 #else
-enum { CHUNK_BYTES = 256 << 10 };
+enum { FIRST_CHUNK_BYTES = 32 << 10, CHUNK_BYTES = 256 << 10 }; // most arenas stay small
 #endif
 
 typedef struct ArenaChunk {
@@ -66,11 +66,12 @@ void *arena_grow(Arena *arena, size_t count, size_t size) {
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2)
         escape_to_guard(arena);
-    if (!CHUNK_BYTES || bytes > CHUNK_BYTES / 4)
+    size_t chunk_bytes = arena->chunks ? CHUNK_BYTES : FIRST_CHUNK_BYTES;
+    if (bytes >= chunk_bytes / 4)
         return add_chunk(arena, bytes);
-    char *data = add_chunk(arena, CHUNK_BYTES);
+    char *data = add_chunk(arena, chunk_bytes);
     arena->next = data + arena_padded(bytes);
-    arena->end = data + CHUNK_BYTES;
+    arena->end = data + chunk_bytes;
     return data;
 }
 
