@@ -168,7 +168,7 @@ static bool write_code(const Layout *layout) {
     const Instructions *code = &layout->kernel->code;
     for (size_t i = 0; i < code->count; i++) {
         const Instruction *instruction = &code->items[i];
-        if (word_is_current(instruction) & holds_no_address(instruction))
+        if (word_is_current(instruction) && holds_no_address(instruction))
             store_instruction(layout, instruction, instruction->word, instruction_offset(layout->arch, i));
         else if (!write_instruction(layout, instruction, i))
             return false;
