@@ -57,9 +57,14 @@ static Word starts_in_row(const Arch *arch, const Form *form) {
     return starts;
 }
 
+static unsigned plain_reuse_flags(const Form *form) {
+    Claims claims = claims_of(form);
+    return claims.computes ? 0 : form->reuse_mask & ~word_bits(claims.once, REUSE_START, 4);
+}
+
 RegisterFields find_register_fields(const Arch *arch, uint32_t key) {
     const IsaTable *table = arch->table;
-    RegisterFields fields = {.is_known = true};
+    RegisterFields fields = {.is_known = true, .reuse_flags = UINT8_MAX};
     Word common = {UINT64_MAX, UINT64_MAX};
     bool has_row = false;
     for (uint32_t i = table->key_starts[key]; i < table->key_starts[key + 1]; i++) {
@@ -68,6 +73,7 @@ RegisterFields find_register_fields(const Arch *arch, uint32_t key) {
             continue;
         Word starts = starts_in_row(arch, form);
         common = (Word){common.low & starts.low, common.high & starts.high};
+        fields.reuse_flags &= plain_reuse_flags(form);
         has_row = true;
     }
     // The key chose the rows, so none of its own bits may change.

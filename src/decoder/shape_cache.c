@@ -30,6 +30,16 @@ typedef struct Shape {
 // What is taken out of a word to leave its shape: by field, with a zero for NO_FIELD.
 typedef uint8_t Registers[MAX_REGISTER_FIELDS + 1];
 
+// Of the control code, decoding depends only on the reuse bits that mean something else than reuse, and where
+// one is set, on the yield flag.
+static inline uint64_t without_control(const RegisterFields *fields, uint64_t high) {
+    enum { SHIFT = CONTROL_START - 64 };
+    Control control = control_unpack((uint32_t)(high >> SHIFT));
+    uint8_t others = control.reuse & ~(fields->reuse_flags & -control.no_yield);
+    uint64_t kept = control_pack((Control){.no_yield = control.no_yield & (others != 0), .reuse = others});
+    return (high & ~(low_mask(21) << SHIFT)) | kept << SHIFT;
+}
+
 static inline Word take_shape(const Arch *arch, const RegisterFields *fields, Word word,
                               Registers registers) {
     unsigned highest = arch->table->zero_register - WIDEST_TUPLE;
@@ -42,9 +52,7 @@ static inline Word take_shape(const Arch *arch, const RegisterFields *fields, Wo
         registers[i] = (uint8_t)number;
     }
     registers[NO_FIELD] = 0;
-    // Of the control code, decoding depends on the yield and reuse flags alone.
-    uint64_t ignored = low_mask(REUSE_START - CONTROL_START) & ~control_pack((Control){.no_yield = 1});
-    return (Word){word.low ^ taken[0], (word.high ^ taken[1]) & ~(ignored << (CONTROL_START - 64))};
+    return (Word){word.low ^ taken[0], without_control(fields, word.high ^ taken[1])};
 }
 
 static inline uint32_t first_slot(const ShapeCache *cache, Word word) {
