@@ -10,7 +10,7 @@ typedef struct {
     uint8_t count;
     uint8_t starts[MAX_REGISTER_FIELDS]; // each is as long as RZ's encoding, and within one half of the word
     uint8_t masks[MAX_REGISTER_FIELDS];  // that many low bits; 0 past the last field
-    uint8_t reuse_flags;                 // those that, unless the instruction yields, are no more than that
+    uint8_t reuse_flags;                 // those that mean nothing else, unless the instruction yields
 } RegisterFields;
 
 // Those that all the rows for a value of the table's key have in common.

@@ -172,7 +172,7 @@ static void every_row_decodes_alike_with_any_registers(void **state) {
     arena_free(&cache.arena);
 }
 
-// The cache's key leaves the rest out.
+// The cache's key leaves the rest out, and the yield flag too where no reuse bit is set.
 static void no_row_fixes_a_control_bit_but_yield_and_reuse(void **state) {
     (void)state;
     for (unsigned i = 0; i < isa_table_volta.form_count; i++)
