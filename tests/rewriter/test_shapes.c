@@ -227,10 +227,35 @@ static void an_instruction_that_its_word_belies_takes_no_shape(void **state) {
     arena_free(&cache.arena);
 }
 
+// Every mix of the yield flag and the reuse bits, on every row.
+static void yield_and_reuse_bits_decode_alike(void **state) {
+    (void)state;
+    enum { MIXES = 32 };
+    ShapeCache cache = {.capacity = 1024};
+    for (const int *sm = (const int[]){70, 75, 80, 90, 0}; *sm; sm++)
+        for (unsigned i = 0; i < isa_table_volta.form_count; i++) {
+            const Form *form = &isa_table_volta.forms[i];
+            uint8_t code[MIXES][16];
+            for (unsigned mix = 0; mix < MIXES; mix++) {
+                Word word = form->value;
+                word_set_bits(&word, CONTROL_START, 21,
+                              control_pack((Control){.no_yield = mix & 1, .reuse = mix >> 1}));
+                store_bytes(code[mix], 8, word.low);
+                store_bytes(code[mix] + 8, 8, word.high);
+            }
+            ArenaMark mark = arena_mark(test_arena());
+            if (form_exists_on(form, *sm))
+                assert_decodes_alike(arch_find(*sm), (Bytes){(const uint8_t *)code, sizeof code}, &cache);
+            arena_rewind(test_arena(), mark);
+        }
+    arena_free(&cache.arena);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(cached_words_decode_alike),
         cmocka_unit_test(every_row_decodes_alike_with_any_registers),
+        cmocka_unit_test(yield_and_reuse_bits_decode_alike),
         cmocka_unit_test(no_row_fixes_a_control_bit_but_yield_and_reuse),
         cmocka_unit_test(cached_words_are_rewritten_alike),
         cmocka_unit_test(an_instruction_that_its_word_belies_takes_no_shape),
