@@ -40,28 +40,39 @@ skip{offset}:
 """
 
 
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True)
 class Cost:
     seconds: float
     peak_bytes: int
 
 
-def measure(command: Sequence[Union[str, Path]], repeats: int) -> Cost:
-    """The fastest of several runs."""
-    costs = []
+Command = Sequence[Union[str, Path]]
+
+
+def fastest(command: Command, repeats: int) -> float:
+    """Seconds from the start of the process to its end."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+        times.append(time.perf_counter() - start)
+        if result.returncode:
+            sys.exit(f"{command[0]} failed: {result.stderr}")
+    return min(times)
+
+
+def measure(command: Command, repeats: int) -> Cost:
     with tempfile.NamedTemporaryFile() as peak:
-        for _ in range(repeats):
-            start = time.perf_counter()
-            result = subprocess.run(["/usr/bin/time", "-f%M", f"-o{peak.name}", *command],
-                                    stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
-            if result.returncode:
-                sys.exit(f"{command[0]} failed: {result.stderr}")
-            costs.append(Cost(time.perf_counter() - start, int(Path(peak.name).read_text()) * 1024))
-    return min(costs)
+        seconds = fastest(["/usr/bin/time", "-f%M", f"-o{peak.name}", *command], repeats)
+        return Cost(seconds, int(Path(peak.name).read_text()) * 1024)
 
 
-def time_rewrite(run: Run, path: Path, output: Path, jobs: int = 1, repeats: int = 5) -> Cost:
-    return measure([run.build / "sassfix", path, "-o", output, "--quiet", f"--jobs={jobs}"], repeats)
+def rewriting(run: Run, path: Path, output: Path, jobs: int = 1) -> Command:
+    return [run.build / "sassfix", path, "-o", output, "--quiet", f"--jobs={jobs}"]
+
+
+def listing(run: Run, cubin: Path) -> Command:
+    return [run.vendor_tool("nvdisasm-11.8"), "-c", cubin]
 
 
 def count_instructions(cubin: Path) -> int:
@@ -75,10 +86,9 @@ def side_by_side(run: Run, folder: Path) -> None:
     for release, sm in SIDE_BY_SIDE:
         cubin = max((run.vendor / "corpus" / release).glob(f"*.sm_{sm}.cubin"), key=os.path.getsize)
         # In turns, so that a busy spell of the machine cannot cover all the runs of one side.
-        turns = [(measure([run.vendor_tool("nvdisasm-11.8"), "-c", cubin], 1),
-                  time_rewrite(run, cubin, folder / "output"),
-                  measure([run.build / "sassfix", "dis", cubin], 5)) for _ in range(TURNS)]
-        theirs, rewrite, dis = (min(costs).seconds for costs in zip(*turns))
+        turns = [(fastest(listing(run, cubin), 1), fastest(rewriting(run, cubin, folder / "output"), 5),
+                  fastest([run.build / "sassfix", "dis", cubin], 5)) for _ in range(TURNS)]
+        theirs, rewrite, dis = map(min, zip(*turns))
         print_row(f"sm_{sm}, CUDA {release}", count_instructions(cubin), f"{theirs:.2f} s",
                   f"{rewrite:.3f} s", f"{theirs / rewrite:.1f}x", f"{dis:.3f} s", f"{theirs / dis:.0f}x")
         run.expect(theirs >= LEAST_REWRITE_RATIO * rewrite, f"sm_{sm}: the rewrite is too slow")
@@ -91,9 +101,10 @@ def across_corpus(run: Run, folder: Path) -> None:
     for release in sorted((run.vendor / "corpus").iterdir()):
         readable = [each for each in sorted(release.glob("*.cubin")) if ".sm_30." not in each.name]
         cubins = [each for each in readable[::CORPUS_STEP] if count_instructions(each)]
-        theirs = [measure([run.vendor_tool("nvdisasm-11.8"), "-c", each], 1).seconds for each in cubins]
-        ours = [time_rewrite(run, each, folder / "output", repeats=3).seconds for each in cubins]
-        ratios = [listing / rewrite for listing, rewrite in zip(theirs, ours)]
+        pairs = [(fastest(listing(run, each), 1), fastest(rewriting(run, each, folder / "output"), 3))
+                 for each in cubins]
+        theirs, ours = zip(*pairs)
+        ratios = [their / our for their, our in pairs]
         ratio, on_target = sum(theirs) / sum(ours), sum(each >= LEAST_REWRITE_RATIO for each in ratios)
         print_row(f"CUDA {release.name}", len(cubins), f"{sum(theirs):.1f} s", f"{sum(ours):.2f} s",
                   f"{ratio:.0f}x", f"{statistics.median(ratios):.0f}x", f"{min(ratios):.0f}x", on_target)
@@ -104,7 +115,7 @@ def whole_libraries(run: Run, folder: Path) -> None:
     print_header("Library, CUDA 9.2", "Size", "`-j 1`", "`-j 2`", "Speed-up", "Peak memory", "Allowed")
     for name in LIBRARIES:
         library = run.vendor / "cuda-9.2" / "lib" / name
-        one, two = (time_rewrite(run, library, folder / f"output{jobs}", jobs, 1) for jobs in (1, 2))
+        one, two = (measure(rewriting(run, library, folder / f"output{jobs}", jobs), 1) for jobs in (1, 2))
         size, peak = library.stat().st_size, max(one.peak_bytes, two.peak_bytes)
         allowed = 2 * size + 256 * MEGABYTE
         print_row(name, f"{size // MEGABYTE} MB", f"{one.seconds:.2f} s", f"{two.seconds:.2f} s",
@@ -136,7 +147,7 @@ def growth(run: Run, folder: Path) -> None:
     for sm in (50, 90):
         for title, shapes in (("one kernel", ((1, 300), (1, 3000))), ("many kernels", ((300, 2), (3000, 2)))):
             cubins = [synthetic_cubin(run, sm, kernels, steps) for kernels, steps in shapes]
-            small, large = costs = [time_rewrite(run, cubin, folder / "output") for cubin in cubins]
+            small, large = costs = [measure(rewriting(run, each, folder / "output"), 5) for each in cubins]
             for cubin, cost in zip(cubins, costs):
                 sections = int.from_bytes(cubin.read_bytes()[60:62], "little")
                 print_row(f"sm_{sm}, {title}", count_instructions(cubin), sections, f"{cost.seconds:.3f} s",
