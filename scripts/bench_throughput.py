@@ -88,7 +88,7 @@ def side_by_side(run: Run, folder: Path) -> None:
         # In turns, so that a busy spell of the machine cannot cover all the runs of one side.
         turns = [(fastest(listing(run, cubin), 1), fastest(rewriting(run, cubin, folder / "output"), 5),
                   fastest([run.build / "sassfix", "dis", cubin], 5)) for _ in range(TURNS)]
-        theirs, rewrite, dis = map(min, zip(*turns))
+        theirs, rewrite, dis = (min(turn[side] for turn in turns) for side in range(3))
         print_row(f"sm_{sm}, CUDA {release}", count_instructions(cubin), f"{theirs:.2f} s",
                   f"{rewrite:.3f} s", f"{theirs / rewrite:.1f}x", f"{dis:.3f} s", f"{theirs / dis:.0f}x")
         run.expect(theirs >= LEAST_REWRITE_RATIO * rewrite, f"sm_{sm}: the rewrite is too slow")
