@@ -23,9 +23,12 @@ static bool drop_empty_blocks(Arena *arena, Cfg *cfg) {
         VEC_EACH (successor, &old.successors)
             *successor = new_number[*successor];
         remove_repeats(&old.successors, number, last_owner);
-        blocks[new_number[number]] = (Block){
-            old.first,     old.end, old.successors, .dominator = -1, old.loop < 0 ? -1 : new_number[old.loop],
-            old.loop_depth};
+        blocks[new_number[number]] = (Block){.first = old.first,
+                                             .end = old.end,
+                                             .successors = old.successors,
+                                             .dominator = -1,
+                                             .loop = old.loop < 0 ? -1 : new_number[old.loop],
+                                             .loop_depth = old.loop_depth};
     }
     cfg->blocks.count = kept;
     find_dominators(arena, cfg);
