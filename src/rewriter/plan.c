@@ -13,5 +13,8 @@ bool plans_are_equal(const RewritePlan *a, const RewritePlan *b) {
     return a->passes == b->passes && a->forced == b->forced &&
            !memcmp(a->contract.block, b->contract.block, sizeof a->contract.block) &&
            a->contract.dynamic_shared_bytes == b->contract.dynamic_shared_bytes &&
-           a->contract.cooperative == b->contract.cooperative;
+           a->contract.cooperative == b->contract.cooperative &&
+           a->contract.declared_block == b->contract.declared_block &&
+           a->contract.promises_dynamic_shared == b->contract.promises_dynamic_shared &&
+           a->contract.has_dynamic_shared == b->contract.has_dynamic_shared && a->min_gain == b->min_gain;
 }

@@ -23,18 +23,23 @@ enum { ALL_PASSES = (1 << PASS_COUNT) - 1 };
 
 const char *pass_name(Pass pass);
 
-// The user's promise about how the kernel is launched.
+// What is known of a kernel's launches.
 typedef struct {
-    // Zeros: no contract. `--block N` is {N, 0, 0}: any shape of at most N threads.
+    // A hint, which the kernel tests on entry. Zeros: none. `--block N` is {N, 0, 0}: any shape of at most N
+    // threads.
     uint32_t block[3];
     uint32_t dynamic_shared_bytes; // the most that a launch asks for
     bool cooperative;              // the whole grid must stay resident, so occupancy may not fall
+    bool declared_block;           // `--block auto`: the hint is the kernel's own launch bounds
+    bool promises_dynamic_shared;  // the user gave `dynamic_shared_bytes`, so it may be relied on
+    bool has_dynamic_shared;       // the program was seen to launch or configure the kernel with some
 } LaunchContract;
 
 typedef struct {
     uint32_t passes;
     uint32_t forced; // passes that act wherever it is safe, whatever the cost model says
     LaunchContract contract;
+    double min_gain; // the share of the kernel's time, 0 to 1, that a rewrite must promise to save
 } RewritePlan;
 
 bool plans_are_equal(const RewritePlan *a, const RewritePlan *b);

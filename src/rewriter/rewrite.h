@@ -32,6 +32,9 @@ typedef struct {
     const char *refusal; // why it could not be rewritten; NULL when it was, or when there was nothing to gain
     KernelFigures before, after;
     Findings findings;
+    // What a launch must meet to run the new version, such as "blockDim has at most 128 threads". NULL when
+    // every launch runs it.
+    const char *entry_test;
     Kernel kernel; // the result, with the marks of its edits; valid when changed
 } RewriteReport;
 
