@@ -95,7 +95,7 @@ static bool read_generated_contents(json_t *object, Buffer *buffer, Error *error
         return false;
     buffer->size = count * buffer->type->size;
     if (!strcmp(fill, "zero") || !strcmp(fill, "output")) {
-        buffer->fill = FILL_POISON;
+        buffer->fill = !strcmp(fill, "zero") ? FILL_CONSTANT : FILL_POISON;
         return json_check_keys(object, "name buffer count fill pointers", error);
     }
     if (!strcmp(fill, "constant")) {

@@ -81,6 +81,12 @@ static const Launch *parsed(const char *text) {
     return launches.items;
 }
 
+static void zero_means_zeros(void **state) {
+    (void)state;
+    const Launch *launch = parsed(ARGUMENT("\"buffer\": \"f32\", \"count\": 2, \"fill\": \"zero\""));
+    assert_int_equal(load_bytes(contents(launch->buffers.items), 8), 0);
+}
+
 static void a_data_file_is_held_once(void **state) {
     (void)state;
 #define READS(file) ARGUMENT("\"file\": \"" file "\"")
@@ -150,6 +156,7 @@ int main(void) {
         cmocka_unit_test(reads_configuration_and_arguments),
         cmocka_unit_test(fills_buffers),
         cmocka_unit_test(parts_equal_the_whole_and_seeds_differ),
+        cmocka_unit_test(zero_means_zeros),
         cmocka_unit_test(a_data_file_is_held_once),
         cmocka_unit_test(halves_are_rounded_once),
         cmocka_unit_test(shrinks_grids),

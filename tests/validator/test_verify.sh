@@ -8,7 +8,7 @@ a=samples/cubins/hist8.sm_90.cubin twin=samples/cubins/hist8.twin.sm_90.cubin
 # launch COUNT-OF-OUTPUTS INPUT [SCALAR]
 launch() {
   echo "{\"kernel\": \"hist8\", \"grid\": 2, \"block\": 32, \"args\": [
-    {\"buffer\": \"u32\", \"count\": $1, \"fill\": \"zero\"}, {\"buffer\": \"u32\", $2}, ${3:-{\"i32\": 2\}}]}" >"$scratch/launch.json"
+    {\"buffer\": \"u32\", \"count\": $1, \"fill\": \"output\"}, {\"buffer\": \"u32\", $2}, ${3:-{\"i32\": 2\}}]}" >"$scratch/launch.json"
 }
 random='"count": 128, "fill": "random"'
 # patched HEX NEW-HEX: hist8 with some bytes of its code replaced.
