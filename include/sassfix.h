@@ -43,10 +43,10 @@ typedef struct {
 } sassfix_figures;
 
 typedef enum {
-    SASSFIX_NOT_VERIFIED,
+    SASSFIX_NOT_VERIFIED, /* there was no rewrite, or "--no-verify" was given */
     SASSFIX_VERIFIED_SAME,
-    SASSFIX_VERIFIED_UNDECIDED,
-    SASSFIX_VERIFIED_DIFFERENT /* so the original was kept */
+    SASSFIX_VERIFIED_UNDECIDED, /* so the original was kept */
+    SASSFIX_VERIFIED_DIFFERENT  /* likewise */
 } sassfix_verdict;
 
 typedef struct {
@@ -56,6 +56,7 @@ typedef struct {
     const char *refusal; /* why it was left alone; NULL if it changed or had nothing to gain */
     sassfix_figures before, after;
     sassfix_verdict verdict;
+    const char *entry_test; /* what a launch must meet to run the new code; NULL if every launch does */
 } sassfix_kernel;
 
 typedef struct {
@@ -67,8 +68,9 @@ typedef struct {
 } sassfix_result;
 
 /* Rewrites a cubin, fatbin, object, archive, library or executable. The result does not refer to `image`.
- * `options` is NULL, or strings followed by NULL, spelled as on the command line: "--block=256", "--verify".
- * One thread does the work unless "--jobs" asks for more. */
+ * `options` is NULL, or strings followed by NULL, spelled as on the command line: "--block=256", "--jobs=4".
+ * Each rewrite is verified unless "--no-verify" is given. One thread does the work unless "--jobs" asks for
+ * more. */
 SASSFIX_API sassfix_status sassfix_rewrite(const void *image, size_t size, const char *const *options,
                                            sassfix_result **result, sassfix_error *error);
 SASSFIX_API void sassfix_result_free(sassfix_result *result);

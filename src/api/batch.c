@@ -5,6 +5,7 @@
 #include "api/outcome.h"
 #include "api/pool.h"
 #include "api/profile.h"
+#include "api/verification.h"
 #include "cubin/duplicates.h"
 
 // A cubin under way takes about four times its size: itself, the updates, the new image and its packed form.
@@ -24,9 +25,11 @@ typedef struct {
 typedef struct {
     Arena arena; // for the stages that are one task
     Share *shares;
-    Cubin before, after;
+    Cubin before;
+    Verification verification;
     const SourceLines *lines;
     const Duplicates *duplicates;
+    RewritePlan *plans;
     FunctionUpdate *updates;
     FunctionOutcome *outcomes; // by function; one that was not chosen has no name
     size_t function_count;
@@ -87,8 +90,12 @@ static bool open_cubin(const Task *task, Error *error) {
     job->shares = NEW(arena, Share, task->batch->threads);
     job->lines = cubin_source_lines(arena, &job->before);
     job->duplicates = cubin_find_duplicates(arena, &job->before);
+    job->plans = NEW(arena, RewritePlan, job->function_count);
     job->updates = NEW(arena, FunctionUpdate, job->function_count);
     job->outcomes = NEW(task->results, FunctionOutcome, job->function_count);
+    job->verification =
+        (Verification){task->batch->validator, &task->batch->hooks, &job->before,
+                       job->duplicates,        job->plans,          .outcomes = job->outcomes};
     return true;
 }
 
@@ -136,6 +143,7 @@ static void rewrite_one(const Task *task, size_t index, Rewrite *latest) {
     if (!latest->exists || !plans_are_equal(&plan, &latest->plan))
         rewrite_anew(task, function, &plan, latest);
     keep_report(task->results, &latest->report, &job->lines[index], outcome);
+    job->plans[index] = plan;
     job->updates[index] = latest->update;
     outcome->diff = latest->diff;
 }
@@ -189,32 +197,52 @@ static void withdraw_unwritable(const Task *task, size_t first, size_t end) {
     withdraw_unwritable(task, first + (end - first) / 2, end);
 }
 
+static bool has_failed(const FunctionOutcome *outcome) {
+    return outcome->changed && outcome->comparison.verdict != VERDICT_SAME;
+}
+
+static void withdraw_failures(const Task *task) {
+    for (size_t i = 0; i < task->job->function_count; i++) {
+        const FunctionOutcome *outcome = &task->job->outcomes[i];
+        if (has_failed(outcome))
+            withdraw(task, i, i + 1,
+                     arena_printf(task->scratch, "its rewrite %s: %s",
+                                  outcome->comparison.verdict == VERDICT_DIFFERENT ? "gave other results"
+                                                                                   : "could not be verified",
+                                  outcome->comparison.detail));
+    }
+}
+
+// Runs again whenever a rewrite has failed its verification.
 static bool write_cubin(const Task *task, Error *error) {
     Job *job = task->job;
+    const Batch *batch = task->batch;
     Arena *arena = worker_borrow(task->worker, &job->arena);
+    withdraw_failures(task);
     if (!cubin_write(arena, &job->before, job->updates, &job->image, error)) {
         withdraw_unwritable(task, 0, job->function_count);
         if (!cubin_write(arena, &job->before, job->updates, &job->image, error))
             return false;
     }
-    return !task->batch->validator ||
-           binary_reopen(arena, task->batch->binary, job->image, &job->after, error);
+    if (!batch->validator)
+        return true;
+    Cubin *written = NEW(arena, Cubin, 1);
+    if (!binary_reopen(arena, batch->binary, job->image, written, error))
+        return false;
+    for (unsigned i = 0; i < batch->threads; i++)
+        job->shares[i].pair = NULL;
+    verification_begin_round(arena, &job->verification, written);
+    return true;
 }
 
-static bool verify_one(const Task *task, size_t index, Error *error) {
+static bool verify_one(const Task *task, size_t check, Error *error) {
     Job *job = task->job;
-    FunctionOutcome *outcome = &job->outcomes[index];
-    if (!outcome->changed)
-        return true;
     Share *share = &job->shares[task->worker->index];
     Arena *arena = worker_borrow(task->worker, &share->arena);
     if (!share->pair)
-        share->pair = cubin_pair_open(arena, task->batch->validator, &job->before, &job->after);
-    if (!validate_function(share->pair, outcome->name, &outcome->comparison, error))
-        return false;
-    outcome->verified = true;
-    outcome->comparison.detail = keep_text(task->results, outcome->comparison.detail);
-    return true;
+        share->pair = cubin_pair_open(arena, task->batch->validator, &job->before, job->verification.after);
+    return verification_run_check(task->results, task->scratch, &job->verification, share->pair, check,
+                                  error);
 }
 
 // A lone cubin's job is kept, so that its image need not be copied. One past the limit is left for the
@@ -226,20 +254,9 @@ static bool image_is_result(const Batch *batch) {
 
 static bool finish_cubin(const Task *task, Error *error) {
     Job *job = task->job;
-    bool any_differs = false;
-    for (size_t i = 0; i < job->function_count; i++) {
-        const Comparison *comparison = &job->outcomes[i].comparison;
-        if (comparison->verdict != VERDICT_DIFFERENT)
-            continue;
-        any_differs = true;
-        withdraw(task, i, i + 1,
-                 arena_printf(task->scratch, "its rewrite gave other results: %s", comparison->detail));
-    }
-    if (any_differs && !write_cubin(task, error))
-        return false;
     if (image_is_result(task->batch))
         return true;
-    if (count_changes(job, 0, job->function_count) && !task->batch->hooks.dry_run &&
+    if (count_changes(job, 0, job->function_count) &&
         !binary_replace(task->scratch, task->batch->binary, task->entry, job->image, error)) {
         if (error->status == SASSFIX_NO_MEMORY)
             return false;
@@ -268,10 +285,18 @@ static size_t count_tasks(void *context, size_t entry, unsigned stage) {
     case STAGE_WRITE:
         return count_changes(job, 0, job->function_count) != 0;
     case STAGE_VERIFY:
-        return batch->validator && job->image.size ? job->function_count : 0;
+        return job->verification.checks.count;
     default:
         return is_chosen(batch, entry);
     }
+}
+
+static unsigned next_stage(void *context, size_t entry, unsigned stage) {
+    const Job *job = &((const Batch *)context)->jobs[entry];
+    for (size_t i = 0; stage == STAGE_VERIFY && i < job->function_count; i++)
+        if (has_failed(&job->outcomes[i]))
+            return STAGE_WRITE;
+    return stage + 1;
 }
 
 static bool run_task(void *context, Worker *worker, size_t entry, unsigned stage, size_t index,
@@ -301,10 +326,7 @@ static bool read_profile(Arena *arena, const char *path, BatchHooks *hooks, Erro
 }
 
 static bool open_validator(Arena *arena, const Settings *settings, Validator **validator, Error *error) {
-    const LaunchContract *contract = &settings->plan.contract;
-    ValidationOptions options = {.limit_shared = contract->block[0] != 0,
-                                 .shared_bytes = contract->dynamic_shared_bytes};
-    memcpy(options.block, contract->block, sizeof options.block);
+    ValidationOptions options = {0};
     if (settings->launch_file && !launches_read(arena, settings->launch_file, 0, &options.launches, error))
         return false;
     *validator = validator_open(arena, &options);
@@ -336,12 +358,12 @@ static ShapeCache *new_caches(Arena *arena, unsigned threads) {
 
 bool batch_rewrite(Arena *arena, const Binary *binary, const Settings *settings, const BatchHooks *hooks,
                    BatchResult *result, Error *error) {
-    *result = (BatchResult){0};
+    *result = (BatchResult){.must_be_decided = settings->verify};
     size_t entries = binary->container.entries.count;
     if (!entries)
         return FAIL(error, SASSFIX_BAD_INPUT, "it holds no GPU code");
     if (!settings_check(settings, error) ||
-        (settings->verify && !open_validator(arena, settings, &result->validator, error)))
+        (!settings->no_verify && !open_validator(arena, settings, &result->validator, error)))
         return false;
     unsigned threads = settings->threads ? settings->threads : MIN(available_cores(), MAX_THREADS);
     Batch *batch = NEW(arena, Batch, 1);
@@ -354,8 +376,8 @@ bool batch_rewrite(Arena *arena, const Binary *binary, const Settings *settings,
                      NEW(arena, Arena, threads),
                      new_caches(arena, threads)};
     arena_defer(arena, release_batch, batch);
-    Pool pool = {entries, STAGE_COUNT, threads,  batch,          UNPACKED_AT_ONCE,
-                 weigh,   count_tasks, run_task, hooks->progress};
+    Pool pool = {entries, STAGE_COUNT, threads,    batch,    UNPACKED_AT_ONCE,
+                 weigh,   count_tasks, next_stage, run_task, hooks->progress};
     if ((settings->profile_file && !read_profile(arena, settings->profile_file, &batch->hooks, error)) ||
         !pool_run(arena, &pool, error))
         return false;

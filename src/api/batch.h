@@ -17,12 +17,14 @@ typedef struct {
     size_t entry;
     int sm;
     bool changed;
-    const char *refusal;   // why it was left alone; NULL when changed, or when there was nothing to gain
-    const char *plan_note; // from BatchHooks.choose_plan
+    const char *refusal;    // why it was left alone; NULL when changed, or when there was nothing to gain
+    const char *plan_note;  // from BatchHooks.choose_plan
+    const char *entry_test; // as in RewriteReport
     KernelFigures before, after;
     VEC(PlacedFinding) findings;
-    const char *diff; // with `wants_diff`, when changed
-    bool verified;    // then `comparison` holds the outcome
+    const char *diff;       // with `wants_diff`, when changed
+    bool verified;          // then `comparison` holds the outcome
+    bool confirmed_by_tune; // which stood in for running it here
     Comparison comparison;
 } FunctionOutcome;
 
@@ -37,7 +39,8 @@ typedef struct {
     VEC(FunctionOutcome *) functions; // in file order
     VEC(SkippedCubin) skipped;
     PtxBypass bypass;
-    Validator *validator; // with Settings.verify
+    Validator *validator; // NULL with Settings.no_verify
+    bool must_be_decided; // Settings.verify
 } BatchResult;
 
 // All members may be left zero.
@@ -47,6 +50,8 @@ typedef struct {
     // thread. A profile in the settings takes its place.
     const char *(*choose_plan)(void *context, Arena *arena, const Cubin *cubin, const CubinFunction *function,
                                RewritePlan *plan);
+    // Whether `result` is known to be a right rewrite of `original`, so that it need not be verified.
+    bool (*is_confirmed)(void *context, int sm, const CubinFunction *original, const CubinFunction *result);
     // Runs on the calling thread only.
     void (*progress)(double share_done);
     bool wants_diff;

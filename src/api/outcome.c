@@ -25,6 +25,7 @@ void keep_report(Arena *arena, const RewriteReport *report, const SourceLines *l
                  FunctionOutcome *outcome) {
     outcome->changed = report->changed;
     outcome->refusal = keep_text(arena, report->refusal);
+    outcome->entry_test = report->changed ? keep_text(arena, report->entry_test) : NULL;
     outcome->before = report->before;
     outcome->after = report->changed ? report->after : report->before;
     outcome->findings.items = NEW(arena, PlacedFinding, report->findings.count);
@@ -44,7 +45,7 @@ void withdraw_outcome(FunctionOutcome *outcome, const char *reason) {
     outcome->changed = false;
     outcome->refusal = reason;
     outcome->after = outcome->before;
-    outcome->diff = NULL;
+    outcome->diff = outcome->entry_test = NULL;
     VEC_EACH (placed, &outcome->findings)
         if (placed->finding.fixed) {
             placed->finding.fixed = false;

@@ -89,6 +89,7 @@ static bool run_task(void *context, Error *error) {
 // Called with the lock, which it gives up while the task runs.
 static void take_task(Thread *thread, Progress *job) {
     Shared *shared = thread->shared;
+    const Pool *pool = shared->pool;
     thread->job = job;
     thread->task = job->started++;
     double share = thread->worker.index ? 0 : share_done(shared);
@@ -105,7 +106,9 @@ static void take_task(Thread *thread, Progress *job) {
         shared->error = error;
     }
     if (++job->ended == job->tasks && !shared->failed)
-        enter_stage(shared, job, job->stage + 1);
+        enter_stage(shared, job,
+                    pool->next_stage ? pool->next_stage(pool->context, job->job, job->stage)
+                                     : job->stage + 1);
     pthread_cond_broadcast(&shared->changed);
 }
 

@@ -19,6 +19,8 @@ typedef struct {
     uint64_t (*weight)(void *context, size_t job);
     // Asked when the job's previous stage has ended. It must not allocate.
     size_t (*task_count)(void *context, size_t job, unsigned stage);
+    // Likewise: the stage to go to, which may be an earlier one. NULL: always the following one.
+    unsigned (*next_stage)(void *context, size_t job, unsigned stage);
     bool (*run)(void *context, Worker *worker, size_t job, unsigned stage, size_t task, Error *error);
     void (*progress)(double share_done); // on the calling thread; may be NULL
 } Pool;

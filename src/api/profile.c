@@ -124,6 +124,7 @@ ProfileMatch profile_apply(const Profile *profile, int sm, const CubinFunction *
         match = PROFILE_STALE;
         if (entry->fingerprint != function_fingerprint(function))
             continue;
+        plan->min_gain = 0;
         plan->passes &= entry->plan.passes | plan->forced;
         plan->forced |= entry->plan.forced & plan->passes;
         if (!plan->contract.block[0] || !entry->plan.contract.block[0])

@@ -50,7 +50,8 @@ static void publish_kernels(Arena *arena, const BatchResult *batch, sassfix_resu
                                  public_figures(&outcome->before),
                                  public_figures(&outcome->after),
                                  outcome->verified ? verdicts[outcome->comparison.verdict]
-                                                   : SASSFIX_NOT_VERIFIED};
+                                                   : SASSFIX_NOT_VERIFIED,
+                                 keep_text(arena, outcome->entry_test)};
         kernels[result->kernel_count++] = arena_copy(arena, &kernel, sizeof kernel);
         result->changed_count += outcome->changed;
     }

@@ -35,21 +35,26 @@ static json_t *findings_json(Arena *arena, const FunctionOutcome *outcome) {
     return list;
 }
 
-static json_t *comparison_json(Arena *arena, const BatchResult *result, const Comparison *comparison) {
+static json_t *verification_json(Arena *arena, const BatchResult *result, const FunctionOutcome *outcome) {
+    const Comparison *comparison = &outcome->comparison;
+    const char *backend = outcome->confirmed_by_tune
+                              ? "profile"
+                              : validator_backend_name(result->validator, comparison->backend);
     return json_pack("{ss ss ss* sI sI}", "verdict", verdict_name(comparison->verdict), "backend",
-                     as_text(arena, validator_backend_name(result->validator, comparison->backend)), "detail",
-                     as_text(arena, comparison->detail), "edits", (json_int_t)comparison->edits.count,
-                     "edits_exercised", (json_int_t)edits_exercised(&comparison->edits));
+                     as_text(arena, backend), "detail", as_text(arena, comparison->detail), "edits",
+                     (json_int_t)comparison->edits.count, "edits_exercised",
+                     (json_int_t)edits_exercised(&comparison->edits));
 }
 
 static json_t *function_json(Arena *arena, const BatchResult *result, const FunctionOutcome *outcome) {
-    return json_pack("{ss ss sI si sb ss? ss* so so so so*}", "name", as_text(arena, outcome->name),
+    return json_pack("{ss ss sI si sb ss? ss* ss? so so so so*}", "name", as_text(arena, outcome->name),
                      "demangled", as_text(arena, demangle(arena, outcome->name)), "cubin",
                      (json_int_t)outcome->entry, "sm", outcome->sm, "changed", outcome->changed, "refusal",
-                     as_text(arena, outcome->refusal), "note", as_text(arena, outcome->plan_note), "before",
+                     as_text(arena, outcome->refusal), "note", as_text(arena, outcome->plan_note),
+                     "entry_test", as_text(arena, outcome->entry_test), "before",
                      figures_json(&outcome->before), "after", figures_json(&outcome->after), "findings",
                      findings_json(arena, outcome), "verification",
-                     outcome->verified ? comparison_json(arena, result, &outcome->comparison) : NULL);
+                     outcome->verified ? verification_json(arena, result, outcome) : NULL);
 }
 
 static int append_chunk(const char *chunk, size_t size, void *text) {

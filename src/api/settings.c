@@ -8,7 +8,7 @@
 #include "emulator/extent.h"
 #include "isa/arch.h"
 
-enum { MAX_BLOCK_DEPTH = 64, MAX_SHARED_BYTES = 227 << 10 };
+enum { MAX_BLOCK_DEPTH = 64, MAX_SHARED_BYTES = 227 << 10, DEFAULT_MIN_GAIN_PERCENT = 1 };
 
 // Each reader returns NULL, or what it would have accepted.
 typedef const char *Reader(Arena *arena, Settings *settings, const char *value);
@@ -65,6 +65,9 @@ static const char *read_force(Arena *arena, Settings *settings, const char *valu
 static const char *read_block(Arena *arena, Settings *settings, const char *value) {
     (void)arena;
     uint32_t *block = memset(settings->plan.contract.block, 0, sizeof settings->plan.contract.block);
+    settings->plan.contract.declared_block = !strcmp(value, "auto");
+    if (settings->plan.contract.declared_block)
+        return NULL;
     const char *rest = scan_number(value, MAX_BLOCK_THREADS, &block[0]);
     if (rest && *rest == 'x') {
         block[2] = 1;
@@ -73,13 +76,29 @@ static const char *read_block(Arena *arena, Settings *settings, const char *valu
         uint64_t threads = rest ? volume(block) : 0;
         rest = threads && threads <= MAX_BLOCK_THREADS ? rest : NULL;
     }
-    return rest && !*rest && block[0] ? NULL : "N or XxYxZ, with 1 to 1024 threads in all";
+    return rest && !*rest && block[0] ? NULL : "auto, N or XxYxZ, with 1 to 1024 threads in all";
 }
 
 static const char *read_dynamic_shared(Arena *arena, Settings *settings, const char *value) {
+    settings->plan.contract.promises_dynamic_shared = true;
     return is_number(value, MAX_SHARED_BYTES, &settings->plan.contract.dynamic_shared_bytes)
                ? NULL
                : arena_printf(arena, "a number of bytes up to %d", MAX_SHARED_BYTES);
+}
+
+// Not with strtod, whose decimal point depends on the locale of the program that holds the library.
+static const char *read_min_gain(Arena *arena, Settings *settings, const char *value) {
+    (void)arena;
+    double digits = 0, scale = 1;
+    const char *at = value, *point = strchr(value, '.');
+    for (; isdigit((unsigned char)*at) || at == point; at++)
+        if (at != point) {
+            digits = 10 * digits + (*at - '0');
+            scale *= point && at > point ? 10 : 1;
+        }
+    settings->plan.min_gain = digits / scale / 100;
+    bool is_decimal = strpbrk(value, "0123456789") && (!*at || !strcmp(at, "%"));
+    return is_decimal && settings->plan.min_gain <= 1 ? NULL : "a percentage from 0 to 100, such as 2 or 0.5";
 }
 
 static const char *read_jobs(Arena *arena, Settings *settings, const char *value) {
@@ -117,6 +136,7 @@ typedef struct {
 static const Setting known_settings[] = {
     {"passes", .read = read_passes},
     {"force", .read = read_force},
+    {"min-gain", .read = read_min_gain},
     {"block", .read = read_block},
     {"dynamic-shared", .read = read_dynamic_shared},
     {"cooperative", .member = offsetof(Settings, plan.contract.cooperative), .is_flag = true},
@@ -125,6 +145,7 @@ static const Setting known_settings[] = {
     {"raw", .read = read_raw},
     {"jobs", .read = read_jobs},
     {"verify", .member = offsetof(Settings, verify), .is_flag = true},
+    {"no-verify", .member = offsetof(Settings, no_verify), .is_flag = true},
     {"launch", .member = offsetof(Settings, launch_file)},
     {"profile", .member = offsetof(Settings, profile_file)},
 };
@@ -137,7 +158,13 @@ static const Setting *find_setting(const char *name) {
 }
 
 Settings default_settings(void) {
-    return (Settings){.plan.passes = ALL_PASSES};
+    return (Settings){.plan = {.passes = ALL_PASSES, .min_gain = DEFAULT_MIN_GAIN_PERCENT / 100.0}};
+}
+
+void hinted_block(const LaunchContract *contract, const Resources *resources, uint32_t block[3]) {
+    const uint32_t at_most[3] = {(uint32_t)MIN(volume(resources->max_threads), MAX_BLOCK_THREADS)};
+    const uint32_t *declared = volume(resources->required_threads) ? resources->required_threads : at_most;
+    memcpy(block, contract->declared_block ? declared : contract->block, sizeof contract->block);
 }
 
 bool is_setting(const char *name) {
@@ -163,8 +190,12 @@ bool settings_set(Arena *arena, Settings *settings, const char *name, const char
 
 bool settings_check(const Settings *settings, Error *error) {
     const LaunchContract *contract = &settings->plan.contract;
-    if ((contract->dynamic_shared_bytes || contract->cooperative) && !contract->block[0])
+    if ((contract->dynamic_shared_bytes || contract->cooperative) && !has_block_hint(contract) &&
+        !settings->profile_file)
         return FAIL(error, SASSFIX_BAD_INPUT,
-                    "--dynamic-shared and --cooperative belong to a contract, which needs --block");
+                    "--dynamic-shared and --cooperative have no effect without --block or --profile");
+    if (settings->no_verify && (settings->verify || settings->launch_file))
+        return FAIL(error, SASSFIX_BAD_INPUT, "--no-verify and --%s exclude each other",
+                    settings->verify ? "verify" : "launch");
     return true;
 }

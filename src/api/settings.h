@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "cubin/cubin.h"
 #include "rewriter/plan.h"
 
 enum { MAX_THREADS = 256 };
@@ -11,12 +12,20 @@ typedef struct {
     const char *kernels; // a pattern, or NULL for all
     int only_sm, raw_sm; // or 0
     uint32_t threads;    // 0: one for each core
-    bool verify;
-    const char *launch_file;  // for `verify`, or NULL
+    bool no_verify;
+    bool verify;             // verifying is the default; this makes its verdicts decide a command's exit code
+    const char *launch_file; // for verifying, or NULL
     const char *profile_file; // or NULL
 } Settings;
 
 Settings default_settings(void);
+
+static inline bool has_block_hint(const LaunchContract *contract) {
+    return contract->block[0] || contract->declared_block;
+}
+
+// The contract's block for a kernel with these resources, with `--block auto` worked out. Zeros: none.
+void hinted_block(const LaunchContract *contract, const Resources *resources, uint32_t block[3]);
 
 bool is_setting(const char *name);
 

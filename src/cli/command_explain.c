@@ -67,6 +67,10 @@ static void print_kernel(Arena *arena, FunctionOutcome *outcome) {
     if (before->max_warps)
         printf("  occupancy %u%% -> %u%%\n", 100 * before->resident_warps / before->max_warps,
                100 * after->resident_warps / before->max_warps);
+    if (outcome->entry_test)
+        printf("  the new version runs when %s\n", text_printable(arena, outcome->entry_test));
+    if (outcome->changed && !outcome->verified)
+        puts("  not verified: a rewrite without --no-verify may withhold these fixes");
     if (outcome->refusal)
         printf("  left alone: %s\n", text_printable(arena, outcome->refusal));
     if (outcome->plan_note)

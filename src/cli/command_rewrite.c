@@ -20,8 +20,7 @@ static bool check_usage(const Arguments *arguments, Error *error) {
                         ? "'%s' is neither a command nor a file; see 'sassfix --help'"
                         : "say where the rewritten %s goes, with -o OUT",
                     arguments->operands[0]);
-    return !option_given(arguments, "launch") || option_given(arguments, "verify") ||
-           FAIL(error, SASSFIX_BAD_INPUT, "--launch needs --verify");
+    return true;
 }
 
 static ExitCode run(Arena *arena, const Arguments *arguments, Error *error) {

@@ -10,12 +10,15 @@ enum { SHORT_NAME_BYTES = 72 };
 const Option rewrite_options[] = {
     {"passes", 'p', "LIST", "none, all, or names joined by commas; -NAME leaves one out"},
     {"force", 0, "LIST", "passes that act wherever it is safe, whatever the cost model says"},
-    {"block", 'b', "N|XxYxZ", "promise at most N threads a block, or this shape; allows shared memory"},
-    {"dynamic-shared", 0, "BYTES", "with --block: the most dynamic shared memory that a launch asks for"},
-    {"cooperative", 0, NULL, "with --block: launches are cooperative, so occupancy must not fall"},
+    {"min-gain", 0, "PERCENT", "change a kernel only for this likely gain (default: 1; 0 takes everything)"},
+    {"block", 'b', "N|XxYxZ|auto",
+     "add a version for blocks of at most N threads, this shape, or the launch bounds"},
+    {"dynamic-shared", 0, "BYTES", "promise that no launch asks for more dynamic shared memory than this"},
+    {"cooperative", 0, NULL, "launches are cooperative, so occupancy must not fall"},
     {"profile", 0, "PROFILE", "replay the choices that 'sassfix tune --save' wrote"},
-    {"verify", 0, NULL, "run both versions of each changed kernel; keep the original if they differ"},
-    {"launch", 0, "FILE.json", "the launches for --verify; other kernels get made-up ones"},
+    {"no-verify", 0, NULL, "keep each rewrite without running it against the original"},
+    {"verify", 0, NULL, "exit with 1 if a rewrite gave other results, or 3 if one was undecided"},
+    {"launch", 0, "FILE.json", "the launches to verify with; other kernels get made-up ones"},
     {"jobs", 'j', "N", "threads to use (default: one for each core)"},
     {0},
 };
@@ -53,8 +56,6 @@ void print_warnings(Arena *arena, const Input *input, const BatchResult *result)
         print_message("%s", no_cubin.message);
     else if (settings->kernels && !result->functions.count)
         print_message("%s: no function matches '%s'", input->path, settings->kernels);
-    else if (settings->launch_file && !settings->verify)
-        print_message("--launch has no effect without --verify");
     else if (settings->launch_file && !any_was_launched(result))
         print_message("%s: no launch in %s is for one of its kernels", input->path, settings->launch_file);
     print_kernel_warnings(input, result);
@@ -73,9 +74,9 @@ void print_kernel_warnings(const Input *input, const BatchResult *result) {
         if (outcome->plan_note && !strcmp(outcome->plan_note, STALE_PROFILE_NOTE))
             print_message("%s: %s: %s", input->path, outcome->name, outcome->plan_note);
     }
-    if (undecided)
-        print_message("%s: --verify could not decide on %zu kernel%s; %.200s: %s", input->path,
-                      undecided_count, plural(undecided_count), undecided->name,
+    if (undecided && result->must_be_decided)
+        print_message("%s: --verify could not decide on %zu kernel%s, and kept the original code; %.200s: %s",
+                      input->path, undecided_count, plural(undecided_count), undecided->name,
                       undecided->comparison.detail);
 }
 
@@ -83,7 +84,7 @@ ExitCode verification_exit_code(const BatchResult *result) {
     Verdict worst = VERDICT_SAME;
     VEC_EACH (outcome, &result->functions)
         worst = MAX(worst, (*outcome)->comparison.verdict);
-    return verdict_exit_code(worst);
+    return result->must_be_decided ? verdict_exit_code(worst) : EXIT_FINE;
 }
 
 const char *display_name(Arena *arena, const char *name, bool whole) {

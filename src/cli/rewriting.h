@@ -19,7 +19,7 @@ void print_warnings(Arena *arena, const Input *input, const BatchResult *result)
 // Those of them that are about single kernels, and not about what the options or sassfix passed over.
 void print_kernel_warnings(const Input *input, const BatchResult *result);
 
-// Not EXIT_FINE when --verify found a difference or could not decide.
+// EXIT_FINE, unless --verify was given and a rewrite differed or was undecided.
 ExitCode verification_exit_code(const BatchResult *result);
 
 // The name for a terminal: demangled, and shortened unless `whole`.

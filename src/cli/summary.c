@@ -82,6 +82,13 @@ static const char *reason_left_alone(Arena *arena, const Input *input, const Fun
                                                                      : "no pass was asked for";
 }
 
+static void print_change(Arena *arena, const FunctionOutcome *outcome, bool verbose) {
+    printf("  %s [sm_%d]: %s\n", display_name(arena, outcome->name, verbose), outcome->sm,
+           describe_figures(arena, &outcome->before, &outcome->after));
+    if (outcome->entry_test)
+        printf("    the new version runs when %s\n", text_printable(arena, outcome->entry_test));
+}
+
 static void print_changes(Arena *arena, const Input *input, const BatchResult *result, bool verbose) {
     size_t changed = 0;
     unsigned long long before = 0, after = 0, stack_before = 0, stack_after = 0;
@@ -97,8 +104,7 @@ static void print_changes(Arena *arena, const Input *input, const BatchResult *r
     size_t shown = 0;
     VEC_EACH (item, &result->functions)
         if ((*item)->changed && (verbose || shown++ < MAX_LINES))
-            printf("  %s [sm_%d]: %s\n", display_name(arena, (*item)->name, verbose), (*item)->sm,
-                   describe_figures(arena, &(*item)->before, &(*item)->after));
+            print_change(arena, *item, verbose);
     if (shown > MAX_LINES)
         printf("  and %zu more (--verbose lists them)\n", shown - MAX_LINES);
     if (changed && before && result->functions.count > 1)
@@ -128,25 +134,22 @@ static void print_left_alone(Arena *arena, const Input *input, const BatchResult
     print_reasons(arena, "notes", &notes);
 }
 
-static void print_verification(Arena *arena, const BatchResult *result) {
-    Reasons undecided = {0};
+static void print_verification(const BatchResult *result) {
+    size_t counts[BACKEND_EMULATOR + 1][VERDICT_DIFFERENT + 1] = {0}, confirmed = 0;
+    VEC_EACH (item, &result->functions)
+        if ((*item)->confirmed_by_tune)
+            confirmed++;
+        else if ((*item)->verified)
+            counts[(*item)->comparison.backend][(*item)->comparison.verdict]++;
     for (Backend backend = BACKEND_ANY; backend <= BACKEND_EMULATOR; backend++) {
-        size_t counts[VERDICT_DIFFERENT + 1] = {0}, total = 0;
-        VEC_EACH (item, &result->functions) {
-            const Comparison *comparison = &(*item)->comparison;
-            if (!(*item)->verified || comparison->backend != backend)
-                continue;
-            total++;
-            counts[comparison->verdict]++;
-            if (comparison->verdict == VERDICT_UNDECIDED)
-                count_reason(&undecided, comparison->detail, (*item)->name);
-        }
-        if (total)
+        const size_t *count = counts[backend];
+        if (count[VERDICT_SAME] || count[VERDICT_DIFFERENT] || count[VERDICT_UNDECIDED])
             printf("verified, back end %s: %zu the same, %zu different, %zu undecided\n",
-                   validator_backend_name(result->validator, backend), counts[VERDICT_SAME],
-                   counts[VERDICT_DIFFERENT], counts[VERDICT_UNDECIDED]);
+                   validator_backend_name(result->validator, backend), count[VERDICT_SAME],
+                   count[VERDICT_DIFFERENT], count[VERDICT_UNDECIDED]);
     }
-    print_reasons(arena, "rewritten, but not shown to be the same", &undecided);
+    if (confirmed)
+        printf("verified by the profile: %zu the same as tune confirmed on a GPU\n", confirmed);
 }
 
 static void print_advice(const Input *input, const BatchResult *result) {
@@ -157,7 +160,7 @@ static void print_advice(const Input *input, const BatchResult *result) {
             needs_contract |= placed->finding.needs_contract && !placed->finding.fixed;
         could_gain += needs_contract;
     }
-    if (could_gain && !input->settings.plan.contract.block[0])
+    if (could_gain && !has_block_hint(&input->settings.plan.contract))
         printf("hint: with --block N, %zu kernel%s could use shared memory in place of the stack; see "
                "'sassfix explain'\n",
                could_gain, plural(could_gain));
@@ -170,6 +173,6 @@ static void print_advice(const Input *input, const BatchResult *result) {
 void print_summary(Arena *arena, const Input *input, const BatchResult *result, bool verbose) {
     print_changes(arena, input, result, verbose);
     print_left_alone(arena, input, result, verbose);
-    print_verification(arena, result);
+    print_verification(result);
     print_advice(input, result);
 }

@@ -18,6 +18,7 @@ struct Validator {
 struct CubinPair {
     Arena *arena;
     Validator *validator;
+    ValidationOptions options; // the validator's, with the hints for the function in hand
     EmulatedPair versions;
     bool same_surroundings; // the architecture and the module's data
 };
@@ -53,9 +54,17 @@ CubinPair *cubin_pair_open(Arena *arena, Validator *validator, const Cubin *a, c
     CubinPair *pair = NEW(arena, CubinPair, 1);
     *pair = (CubinPair){arena,
                         validator,
-                        {.cubins = {a, b}, .options = &validator->options},
+                        validator->options,
+                        {.cubins = {a, b}, .options = &pair->options},
                         a->sm == b->sm && identical_data(arena, a, b)};
     return pair;
+}
+
+void cubin_pair_set_hints(CubinPair *pair, const uint32_t block[3], bool limit_shared,
+                          uint32_t shared_bytes) {
+    memcpy(pair->options.block, block, sizeof pair->options.block);
+    pair->options.limit_shared = limit_shared;
+    pair->options.shared_bytes = shared_bytes;
 }
 
 bool cubin_pair_differs(const CubinPair *pair, const char *function) {

@@ -17,6 +17,9 @@ bool validator_has_launch(const Validator *validator, const char *kernel);
 typedef struct CubinPair CubinPair;
 CubinPair *cubin_pair_open(Arena *arena, Validator *validator, const Cubin *a, const Cubin *b);
 
+// Replaces the ValidationOptions of these names, for the functions that this pair validates from now on.
+void cubin_pair_set_hints(CubinPair *pair, const uint32_t block[3], bool limit_shared, uint32_t shared_bytes);
+
 // Whether the function or the module's data differ in any way, or only one version has it.
 bool cubin_pair_differs(const CubinPair *pair, const char *function);
 

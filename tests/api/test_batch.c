@@ -38,7 +38,7 @@ void rewrite_function_cached(Arena *arena, ShapeCache *cache, const Cubin *cubin
 static void assert_only_the_victim_is_restored(bool verify, const char *reason) {
     Bytes input = fixture_bytes(CUBIN_FIXTURE("module.sm_50.cubin"));
     Settings settings = default_settings();
-    settings.verify = verify;
+    settings.no_verify = !verify;
     settings.threads = 3;
     Binary binary;
     BatchResult result;

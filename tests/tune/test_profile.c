@@ -4,8 +4,8 @@
 
 static const uint8_t code[16] = {1, 2, 3};
 static const CubinFunction kernel = {.name = "k", .code = {code, sizeof code}, .resources.registers = 8};
-static const RewritePlan tuned = {
-    1 << PASS_SHARED | 1 << PASS_REPACK, 1 << PASS_SHARED, {.block = {64, 2, 1}}};
+static const RewritePlan tuned = {1 << PASS_SHARED | 1 << PASS_REPACK, 1 << PASS_SHARED,
+                                  .contract.block = {64, 2, 1}};
 
 static Profile profile_for_kernel(RewritePlan plan) {
     Profile written = {0}, read;
@@ -34,7 +34,8 @@ static void reads_every_member(void **state) {
 static void replays_every_set_of_passes(void **state) {
     (void)state;
     for (uint32_t passes = 0; passes <= ALL_PASSES; passes++) {
-        Profile profile = profile_for_kernel((RewritePlan){passes, passes & 0x55, tuned.contract});
+        Profile profile =
+            profile_for_kernel((RewritePlan){passes, passes & 0x55, .contract = tuned.contract});
         RewritePlan plan = {.passes = ALL_PASSES};
         assert_int_equal(profile_apply(&profile, 90, &kernel, &plan), PROFILE_APPLIED);
         assert_int_equal(plan.passes, passes);
@@ -82,7 +83,7 @@ static void names_the_fault(void **state) {
         {WITH_ENTRY("\"passes\": \"all\""), "kernels[0]: \"code\" is missing"},
         {WITH_ENTRY("\"code\": 1, \"passes\": \"magic\""), "not 'magic'"},
         {WITH_ENTRY("\"code\": 1, \"block\": \"2048\""), "1024 threads"},
-        {WITH_ENTRY("\"code\": 1, \"cooperative\": true"), "needs --block"},
+        {WITH_ENTRY("\"code\": 1, \"cooperative\": true"), "without --block"},
         {WITH_ENTRY("\"code\": 1, \"blok\": \"32\""), "unknown key"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
