@@ -22,14 +22,10 @@ static ExitCode run(Arena *arena, const Arguments *arguments, Error *error) {
     Bytes text;
     Input input;
     if (!option_required(arguments, "into", &into, error) ||
-        !option_required(arguments, "output", &output, error) ||
+        !option_required(arguments, "output", &output, error) || !check_outputs(arena, arguments, error) ||
         !file_read(arena, strcmp(path, "-") ? path : "/dev/stdin", &text, error) ||
         !input_open(arena, arguments, into, &input, error))
         return exit_code_for(error);
-    if (strcmp(path, "-") != 0 && same_file(path, output)) {
-        error_set(error, SASSFIX_BAD_INPUT, "--output would overwrite the text %s", path);
-        return exit_code_for(error);
-    }
     Reassembly result;
     if (!reassemble(arena, &input.binary, text, option_given(arguments, "keep-controls"), &result, error)) {
         Error cause = *error;
