@@ -1,1 +1,1 @@
-FUZZ_SEEDS_profile = tests/fixtures/tune/profile.json
+FUZZ_SEEDS_profile = tests/fixtures/tune/profile.json tests/fixtures/tune/profile.v2.json

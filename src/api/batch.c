@@ -140,6 +140,7 @@ static void rewrite_one(const Task *task, size_t index, Rewrite *latest) {
         outcome->plan_note =
             keep_text(task->results, batch->hooks.choose_plan(batch->hooks.context, task->scratch,
                                                               &job->before, function, &plan));
+    outcome->passes_withheld = outcome->plan_note && !plan.passes;
     if (!latest->exists || !plans_are_equal(&plan, &latest->plan))
         rewrite_anew(task, function, &plan, latest);
     keep_report(task->results, &latest->report, &job->lines[index], outcome);
@@ -322,6 +323,7 @@ static bool run_task(void *context, Worker *worker, size_t entry, unsigned stage
 static bool read_profile(Arena *arena, const char *path, BatchHooks *hooks, Error *error) {
     hooks->context = NEW(arena, Profile, 1);
     hooks->choose_plan = profile_choose_plan;
+    hooks->is_confirmed = profile_confirms;
     return profile_read(arena, path, hooks->context, error);
 }
 

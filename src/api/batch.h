@@ -19,6 +19,7 @@ typedef struct {
     bool changed;
     const char *refusal;    // why it was left alone; NULL when changed, or when there was nothing to gain
     const char *plan_note;  // from BatchHooks.choose_plan
+    bool passes_withheld;   // choose_plan left it no pass, and `plan_note` says why
     const char *entry_test; // as in RewriteReport
     KernelFigures before, after;
     VEC(PlacedFinding) findings;

@@ -1,5 +1,6 @@
 #include "api/plan_text.h"
 
+#include "api/settings.h"
 #include "base/text.h"
 
 static const char *join_passes(Arena *arena, uint32_t passes, const char *prefix) {
@@ -17,7 +18,10 @@ const char *pass_list_text(Arena *arena, uint32_t passes) {
     return most_are_on ? join_passes(arena, ALL_PASSES & ~passes, "-") : join_passes(arena, passes, "");
 }
 
-const char *block_text(Arena *arena, const uint32_t block[3]) {
+const char *block_text(Arena *arena, const LaunchContract *contract) {
+    const uint32_t *block = contract->block;
+    if (contract->declared_block)
+        return "auto";
     return block[1] ? arena_printf(arena, "%ux%ux%u", block[0], block[1], block[2])
                     : arena_printf(arena, "%u", block[0]);
 }
@@ -29,9 +33,9 @@ const char *plan_options_text(Arena *arena, const RewritePlan *plan) {
         text_printf(&text, " --passes %s", pass_list_text(arena, plan->passes));
     if (plan->forced)
         text_printf(&text, " --force %s", pass_list_text(arena, plan->forced));
-    if (contract->block[0])
-        text_printf(&text, " --block %s", block_text(arena, contract->block));
-    if (contract->dynamic_shared_bytes)
+    if (has_block_hint(contract))
+        text_printf(&text, " --block %s", block_text(arena, contract));
+    if (contract->promises_dynamic_shared)
         text_printf(&text, " --dynamic-shared %u", contract->dynamic_shared_bytes);
     if (contract->cooperative)
         text_puts(&text, " --cooperative");

@@ -7,8 +7,8 @@
 // "none", "all", "repack,local" or "-merge".
 const char *pass_list_text(Arena *arena, uint32_t passes);
 
-// "128" or "16x8x1".
-const char *block_text(Arena *arena, const uint32_t block[3]);
+// "128", "16x8x1" or "auto".
+const char *block_text(Arena *arena, const LaunchContract *contract);
 
 // "--passes -merge --force shared --block 128x1x1"; for the default plan, "".
 const char *plan_options_text(Arena *arena, const RewritePlan *plan);

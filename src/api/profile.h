@@ -4,14 +4,15 @@
 #include "cubin/cubin.h"
 #include "rewriter/plan.h"
 
-enum { PROFILE_VERSION = 1 };
+enum { PROFILE_VERSION = 2 };
 
 typedef struct {
     const char *name;
     int sm;
     uint64_t fingerprint;
     RewritePlan plan;
-    double speedup; // as measured; for people only
+    double speedup;  // as measured; for people only
+    uint64_t result; // result_fingerprint of the version that was confirmed on a GPU; 0 when not known
 } ProfileEntry;
 
 typedef struct {
@@ -22,19 +23,28 @@ typedef struct {
 // Changes with the function's code and resources, and with nothing else.
 uint64_t function_fingerprint(const CubinFunction *function);
 
+// Likewise, and with all else that a rewrite can alter: launch bounds, literals, jump tables and relocations.
+uint64_t result_fingerprint(const CubinFunction *function);
+
 bool profile_parse(Arena *arena, Bytes text, Profile *profile, Error *error);
 bool profile_read(Arena *arena, const char *path, Profile *profile, Error *error);
 Bytes profile_text(Arena *arena, const Profile *profile);
 
-typedef enum { PROFILE_ABSENT, PROFILE_STALE, PROFILE_APPLIED } ProfileMatch;
+typedef enum {
+    PROFILE_ABSENT,
+    PROFILE_STALE,
+    PROFILE_ALREADY_TUNED, // the function is an entry's result
+    PROFILE_APPLIED
+} ProfileMatch;
 
 // Replaces `plan` by the function's entry, unless that was made for other code. The user still has the last
-// word: passes that `plan` leaves out stay off, and its contract stands in for the entry's.
+// word: passes that `plan` leaves out stay off, and its block and its promise stand in for the entry's.
 ProfileMatch profile_apply(const Profile *profile, int sm, const CubinFunction *function, RewritePlan *plan);
 
-// profile_apply as a BatchHooks.choose_plan, whose context is the Profile.
+// BatchHooks.choose_plan and BatchHooks.is_confirmed, whose context is the Profile.
 const char *profile_choose_plan(void *profile, Arena *arena, const Cubin *cubin,
                                 const CubinFunction *function, RewritePlan *plan);
+bool profile_confirms(void *profile, int sm, const CubinFunction *original, const CubinFunction *result);
 
-// The remark that it returns for PROFILE_STALE.
+// The remark that profile_choose_plan returns for PROFILE_STALE.
 #define STALE_PROFILE_NOTE "the profile's entry is stale, as the code has changed, and was ignored"

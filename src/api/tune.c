@@ -1,6 +1,7 @@
 #include "api/tune.h"
 
 #include "api/names.h"
+#include "api/plan_text.h"
 #include "api/tune_kernel.h"
 
 typedef enum { KERNEL_MISSING, KERNEL_UNLOADABLE, KERNEL_TUNED } LaunchState;
@@ -46,9 +47,9 @@ static bool tune_and_record(const Tuner *tuner, Arena *arena, const GpuModule *m
     }
     arena_free(scratch);
     const Candidate *winner = &tuned.candidates.items[tuned.winner];
-    VEC_PUSH(
-        tuner->arena, &profile->entries,
-        (ProfileEntry){tuned.name, tuned.sm, function_fingerprint(function), winner->plan, winner->speedup});
+    VEC_PUSH(tuner->arena, &profile->entries,
+             (ProfileEntry){tuned.name, tuned.sm, function_fingerprint(function), winner->plan,
+                            winner->speedup, winner->result});
     VEC_PUSH(tuner->arena, &tuner->tuning->kernels, tuned);
     advance(tuner, launches, KERNEL_TUNED);
     return true;
@@ -79,20 +80,25 @@ static bool tune_cubin(Tuner *tuner, Arena *arena, const Cubin *cubin, Error *er
 
 static bool check_launches(const Tuner *tuner, Error *error) {
     const Settings *settings = tuner->options->settings;
-    bool any_chosen = false;
+    const LaunchContract *given = &settings->plan.contract;
+    bool any_chosen = false, any_meets_hint = !given->block[0];
     VEC_EACH (launch, &tuner->options->launches) {
         if (!is_chosen(tuner, launch))
             continue;
         any_chosen = true;
-        if (settings->plan.contract.block[0] && !contract_allows(&settings->plan.contract, launch))
+        any_meets_hint |= launch_meets_hint(launch, given->block);
+        if (given->promises_dynamic_shared && launch->shared_bytes > given->dynamic_shared_bytes)
             return FAIL(error, SASSFIX_BAD_INPUT,
-                        "a launch of %s (block %ux%ux%u, %u bytes of dynamic shared memory%s) breaks the "
-                        "contract that the options give",
-                        launch->kernel, launch->block[0], launch->block[1], launch->block[2],
-                        launch->shared_bytes, launch->cooperative ? ", cooperative" : "");
+                        "a launch of %s asks for %u bytes of dynamic shared memory, more than "
+                        "--dynamic-shared promises",
+                        launch->kernel, launch->shared_bytes);
     }
-    return any_chosen || FAIL(error, SASSFIX_BAD_INPUT, "no launch's kernel matches '%s'",
-                              settings->kernels ? settings->kernels : "*");
+    if (!any_chosen)
+        return FAIL(error, SASSFIX_BAD_INPUT, "no launch's kernel matches '%s'",
+                    settings->kernels ? settings->kernels : "*");
+    return any_meets_hint ||
+           FAIL(error, SASSFIX_BAD_INPUT, "no launch meets --block %s, so its versions could not be timed",
+                block_text(tuner->arena, given));
 }
 
 // A capture holds the kernels of a whole program, so those that are not in this file are no fault.
@@ -113,7 +119,7 @@ bool tune_binary(Arena *arena, const Binary *binary, const TuneOptions *options,
                  Error *error) {
     *tuning = (Tuning){0};
     Tuner tuner = {arena, options, tuning, .states = NEW(arena, LaunchState, options->launches.count)};
-    if (!settings_check(options->settings, error) || !check_launches(&tuner, error))
+    if (!check_launches(&tuner, error))
         return false;
     for (size_t entry = 0; entry < binary->container.entries.count; entry++) {
         if (!binary_supports(binary, entry) || !binary_is_cubin(binary, entry, options->settings->only_sm))

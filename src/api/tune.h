@@ -8,7 +8,7 @@
 #include "validator/launch_file.h"
 
 typedef struct {
-    // Its passes are those that may be tried, and its contract replaces the one that the launches imply.
+    // Its passes are those that may be tried, and its block hint replaces the one that the launches imply.
     const Settings *settings;
     Launches launches;
     bool without_contract;
@@ -19,8 +19,10 @@ typedef struct {
 // One distinct version of a kernel.
 typedef struct {
     RewritePlan plan;
-    Comparison comparison; // with the original; of the first launch that disagreed, if any
-    double milliseconds;   // over all launches; 0 unless it agreed
+    uint64_t result;        // its result_fingerprint
+    const char *entry_test; // as in RewriteReport
+    Comparison comparison;  // with the original; of the first launch that disagreed, if any
+    double milliseconds;    // over all launches; 0 unless it agreed
     double speedup, spread;
 } Candidate;
 

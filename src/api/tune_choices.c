@@ -1,32 +1,53 @@
 #include "api/tune_choices.h"
 
+#include "api/settings.h"
+
 // Smaller differences come and go with where the code and the buffers happen to lie.
 #define LEAST_NOISE 0.01
 
 // These compete for the same stack accesses, so the first to act hides what the others could do.
 enum { RIVALS = 1 << PASS_LOCAL | 1 << PASS_TABLES | 1 << PASS_SHARED | 1 << PASS_ARRAYS };
 
-LaunchContract contract_of_launches(const KernelLaunches *launches) {
-    LaunchContract contract = {0};
-    const uint32_t *first = launches->items[0]->block;
-    bool one_shape = true;
-    VEC_EACH (each, launches) {
-        const Launch *launch = *each;
-        one_shape &= !memcmp(launch->block, first, sizeof launch->block);
-        contract.block[0] = MAX(contract.block[0], (uint32_t)volume(launch->block));
-        contract.dynamic_shared_bytes = MAX(contract.dynamic_shared_bytes, launch->shared_bytes);
-        contract.cooperative |= launch->cooperative;
-    }
-    if (one_shape)
-        memcpy(contract.block, first, sizeof contract.block);
-    return contract;
+bool launch_meets_hint(const Launch *launch, const uint32_t block[3]) {
+    return block[1] ? !memcmp(block, launch->block, sizeof launch->block) : volume(launch->block) <= block[0];
 }
 
-bool contract_allows(const LaunchContract *contract, const Launch *launch) {
-    bool block_fits = contract->block[1] ? !memcmp(contract->block, launch->block, sizeof launch->block)
-                                         : volume(launch->block) <= contract->block[0];
-    return block_fits && launch->shared_bytes <= contract->dynamic_shared_bytes &&
-           (contract->cooperative || !launch->cooperative);
+// The narrowest hint that all the launches meet.
+static void block_of_launches(const KernelLaunches *launches, uint32_t block[3]) {
+    const uint32_t *first = launches->items[0]->block;
+    uint32_t at_most[3] = {0};
+    bool one_shape = true;
+    VEC_EACH (launch, launches) {
+        one_shape &= launch_meets_hint(*launch, first);
+        at_most[0] = MAX(at_most[0], (uint32_t)volume((*launch)->block));
+    }
+    memcpy(block, one_shape ? first : at_most, sizeof at_most);
+}
+
+LaunchContract contract_of_launches(const KernelLaunches *launches, const LaunchContract *given,
+                                    const Resources *resources) {
+    LaunchContract contract = {.cooperative = given->cooperative};
+    if (has_block_hint(given))
+        hinted_block(given, resources, contract.block);
+    else
+        block_of_launches(launches, contract.block);
+    bool is_met = false;
+    VEC_EACH (each, launches) {
+        const Launch *launch = *each;
+        is_met |= launch_meets_hint(launch, contract.block);
+        contract.dynamic_shared_bytes = MAX(contract.dynamic_shared_bytes, launch->shared_bytes);
+        contract.has_dynamic_shared |= launch->shared_bytes || launch->has_dynamic_shared;
+        contract.cooperative |= launch->cooperative;
+    }
+    if (!is_met)
+        memset(contract.block, 0, sizeof contract.block);
+    // The promise is about launches, and a program may also configure a kernel for more than it launches
+    // with.
+    if (given->promises_dynamic_shared && !contract.has_dynamic_shared) {
+        contract.promises_dynamic_shared = true;
+        contract.dynamic_shared_bytes = given->dynamic_shared_bytes;
+    }
+    return contract;
 }
 
 typedef struct {
@@ -37,7 +58,9 @@ typedef struct {
 } Neighbourhood;
 
 static void add_plan(Neighbourhood *near, uint32_t passes, uint32_t forced) {
-    RewritePlan plan = {.passes = passes & near->allowed, .forced = forced & passes & near->allowed};
+    RewritePlan plan = {.passes = passes & near->allowed,
+                        .forced = forced & passes & near->allowed,
+                        .contract.has_dynamic_shared = near->contract->has_dynamic_shared};
     VEC_PUSH(near->arena, &near->plans, plan);
     plan.contract = *near->contract;
     if (plan.contract.block[0])

@@ -8,14 +8,15 @@
 typedef VEC(const Launch *) KernelLaunches;
 typedef VEC(RewritePlan) Plans;
 
-// The narrowest contract that all the launches keep.
-LaunchContract contract_of_launches(const KernelLaunches *launches);
+// What is known of a kernel's launches: what they show, with the user's `given` hint and promise. The hint is
+// dropped if no launch meets it, as its version would then be neither timed nor confirmed.
+LaunchContract contract_of_launches(const KernelLaunches *launches, const LaunchContract *given,
+                                    const Resources *resources);
 
-bool contract_allows(const LaunchContract *contract, const Launch *launch);
+bool launch_meets_hint(const Launch *launch, const uint32_t block[3]);
 
 // `centre`, then the plans that are one decision away from it and use only the `allowed` passes. Each comes
-// first without a contract and then with `contract`, so that of equal results the one that asks less is
-// first.
+// first without a block hint and then with `contract`, so that of equal results the simpler plan is first.
 Plans neighbouring_plans(Arena *arena, const RewritePlan *centre, uint32_t allowed,
                          const LaunchContract *contract);
 

@@ -26,18 +26,21 @@ static bool was_tried(const Search *search, Bytes image) {
     return false;
 }
 
-// The cubin with the kernel rewritten by `plan`; empty when that gives nothing new.
-static Bytes build_version(const Search *search, const RewritePlan *plan) {
+// The cubin with the kernel rewritten by the candidate's plan; empty when that gives nothing new.
+static Bytes build_version(const Search *search, Candidate *candidate) {
     const Cubin *cubin = search->original->cubin;
     Arena *work = arena_child(search->scratch);
     FunctionUpdate *updates = NEW(work, FunctionUpdate, cubin->functions.count);
     RewriteReport report = {0};
     Bytes image, kept = {0};
     Error unwritable;
-    rewrite_function(work, cubin, search->kernel, plan, &updates[search->kernel - cubin->functions.items],
-                     &report);
-    if (report.changed && cubin_write(work, cubin, updates, &image, &unwritable) && !was_tried(search, image))
+    rewrite_function(work, cubin, search->kernel, &candidate->plan,
+                     &updates[search->kernel - cubin->functions.items], &report);
+    if (report.changed && cubin_write(work, cubin, updates, &image, &unwritable) &&
+        !was_tried(search, image)) {
         kept = (Bytes){arena_copy(search->scratch, image.data, image.size), image.size};
+        candidate->entry_test = keep_text(search->arena, report.entry_test);
+    }
     arena_free(work);
     return kept;
 }
@@ -54,14 +57,14 @@ static bool compare_on_all_launches(const Search *search, const GpuModule *modul
 }
 
 static bool try_plan(Search *search, const RewritePlan *plan, Error *error) {
-    Bytes image = build_version(search, plan);
+    Candidate candidate = {.plan = *plan};
+    Bytes image = build_version(search, &candidate);
     if (!image.size)
         return true;
     if (search->options->progress)
         search->options->progress(search->kernel->name, search->modules.count);
     Cubin *cubin = NEW(search->scratch, Cubin, 1);
     GpuModule *module;
-    Candidate candidate = {.plan = *plan};
     if (!cubin_open(search->scratch, image, cubin, error) ||
         !gpu_load(search->scratch, search->original->gpu, cubin, &module, error) ||
         !compare_on_all_launches(search, module, &candidate.comparison, error)) {
@@ -69,6 +72,7 @@ static bool try_plan(Search *search, const RewritePlan *plan, Error *error) {
         error_add_context(error, "the version with %s", *options ? options : "the default options");
         return false;
     }
+    candidate.result = result_fingerprint(find_function(cubin, search->kernel->name));
     VEC_PUSH(search->scratch, &search->modules, module);
     VEC_PUSH(search->arena, &search->result->candidates, candidate);
     return true;
@@ -160,15 +164,18 @@ bool tune_kernel(Arena *arena, Arena *scratch, const GpuModule *original, const 
         (TunedKernel){keep_text(arena, kernel->name), original->cubin->sm, .launch_count = launches->count};
     Search search = {arena, scratch, original, kernel, options, .result = result};
     VEC_PUSH(scratch, &search.modules, original);
-    VEC_PUSH(arena, &result->candidates, (Candidate){0});
+    LaunchContract contract =
+        contract_of_launches(launches, &options->settings->plan.contract, &kernel->resources);
+    if (options->without_contract)
+        memset(contract.block, 0, sizeof contract.block);
+    VEC_PUSH(arena, &result->candidates,
+             (Candidate){.plan.contract.has_dynamic_shared = contract.has_dynamic_shared,
+                         .result = result_fingerprint(kernel)});
     VEC_EACH (launch, launches) {
         GpuTrial *trial;
         if (!gpu_trial_begin(scratch, original, *launch, &trial, error))
             return false;
         VEC_PUSH(scratch, &search.trials, trial);
     }
-    LaunchContract contract = options->settings->plan.contract;
-    if (!contract.block[0] && !options->without_contract)
-        contract = contract_of_launches(launches);
     return climb(&search, &contract, error);
 }

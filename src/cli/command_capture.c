@@ -65,14 +65,25 @@ static const char *text_of(const json_t *object, const char *key) {
     return text ? text : "";
 }
 
-// A kernel with a skipped launch is left out whole: its other launches would promise too little.
+static void note_dynamic_shared(json_t *launches, const json_t *kernels) {
+    for (size_t index = 0; index < json_array_size(launches); index++) {
+        json_t *launch = json_array_get(launches, index);
+        if (json_object_get(kernels, text_of(launch, "kernel")) || json_object_get(kernels, ""))
+            json_object_set_new(launch, CAPTURE_DYNAMIC_SHARED, json_true());
+    }
+}
+
+// A kernel with a skipped launch is left out whole: a version that wins on the others might lose on that one.
 static json_t *launches_in(Arena *arena, Bytes journal) {
     json_t *entries = json_owned(arena, json_array());
     json_t *skipped = json_owned(arena, json_object());
+    json_t *with_dynamic_shared = json_owned(arena, json_object());
     for (char *rest = (char *)journal.data; rest;) {
         json_t *entry = json_owned(arena, json_loads(strsep(&rest, "\n"), 0, NULL));
         const char *kernel = text_of(entry, "kernel");
-        if (!*text_of(entry, "skipped")) {
+        if (json_object_get(entry, CAPTURE_DYNAMIC_SHARED)) {
+            json_object_set_new(with_dynamic_shared, kernel, json_true());
+        } else if (!*text_of(entry, "skipped")) {
             json_array_append(entries, entry);
         } else if (!json_object_get(skipped, kernel)) {
             json_object_set_new(skipped, kernel, json_true());
@@ -83,6 +94,7 @@ static json_t *launches_in(Arena *arena, Bytes journal) {
     for (size_t index = 0; index < json_array_size(entries); index++)
         if (!json_object_get(skipped, text_of(json_array_get(entries, index), "kernel")))
             json_array_append(launches, json_array_get(entries, index));
+    note_dynamic_shared(launches, with_dynamic_shared);
     return launches;
 }
 

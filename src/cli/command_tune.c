@@ -16,12 +16,14 @@ static const Option tune_options[] = {
     {"output", 'o', "OUT", "where the result goes; it may be IN"},
     {"save", 's', "PROFILE", "write the choices, which --profile replays without a GPU"},
     {"passes", 'p', "LIST", "the passes that may be tried (default: all)"},
-    {"block", 'b', "N|XxYxZ", "a wider contract than the one that the launches imply"},
-    {"dynamic-shared", 0, "BYTES", "with --block: the most dynamic shared memory that a launch asks for"},
-    {"cooperative", 0, NULL, "with --block: launches are cooperative"},
-    {"no-contract", 0, NULL, "try only rewrites that keep every launch valid"},
+    {"block", 'b', "N|XxYxZ|auto", "a block hint in place of the one that the launches imply"},
+    {"dynamic-shared", 0, "BYTES", "promise that no launch asks for more dynamic shared memory than this"},
+    {"cooperative", 0, NULL, "launches are cooperative, though the recorded ones may not be"},
+    {"no-contract", 0, NULL, "try no version that needs a block hint"},
+    {"min-gain", 0, "PERCENT", "for kernels without a launch: the least likely gain (default: 1)"},
+    {"no-verify", 0, NULL, "for kernels without a launch: keep each rewrite without running it"},
     {"rounds", 0, "N", "timed runs of each version (default: 21)"},
-    {"quiet", 'q', NULL, "print no table"},
+    {"quiet", 'q', NULL, "print no table and no progress"},
     {0},
 };
 
@@ -62,9 +64,10 @@ static void print_kernel(Arena *arena, const TunedKernel *kernel) {
                candidate->milliseconds, 100 * candidate->spread, candidate->speedup,
                describe_version(arena, candidate), colour(COLOUR_NONE));
     }
-    if (winner->plan.contract.block[0])
-        printf("  It must now be launched within --block %s.\n",
-               block_text(arena, winner->plan.contract.block));
+    if (winner->entry_test)
+        printf("  The new version runs when %s.\n", text_printable(arena, winner->entry_test));
+    if (winner->plan.contract.has_dynamic_shared)
+        puts("  The program gives it dynamic shared memory, so no version adds static shared memory.");
 }
 
 // Returns the gravest verdict.
@@ -81,11 +84,12 @@ static Verdict warn_of_dropped_versions(Arena *arena, const Tuning *tuning) {
     return worst;
 }
 
-// The output is what a later run with the profile gives, so kernels without launches get no contract.
+// The output is what a later run with the profile gives, so kernels without launches get no hint.
 static bool write_results(Arena *arena, const Arguments *arguments, Input input, Tuning *tuning,
                           Error *error) {
     const char *output = option_value(arguments, "output"), *save = option_value(arguments, "save");
-    BatchHooks hooks = {&tuning->profile, .choose_plan = profile_choose_plan};
+    BatchHooks hooks = {&tuning->profile, .choose_plan = profile_choose_plan,
+                        .is_confirmed = profile_confirms};
     BatchResult result;
     input.settings.plan.contract = (LaunchContract){0};
     input.settings.launch_file = NULL;

@@ -72,6 +72,8 @@ static void print_reasons(Arena *arena, const char *title, Reasons *reasons) {
 static const char *reason_left_alone(Arena *arena, const Input *input, const FunctionOutcome *outcome) {
     if (outcome->refusal)
         return outcome->refusal;
+    if (outcome->passes_withheld)
+        return outcome->plan_note;
     const Finding *gravest = NULL;
     VEC_EACH (placed, &outcome->findings)
         if (placed->finding.outcome && (!gravest || placed->finding.gain > gravest->gain))
@@ -116,7 +118,7 @@ static void print_left_alone(Arena *arena, const Input *input, const BatchResult
     Reasons reasons = {0}, notes = {0}, skipped = {0};
     VEC_EACH (item, &result->functions) {
         const FunctionOutcome *outcome = *item;
-        if (outcome->plan_note)
+        if (outcome->plan_note && !outcome->passes_withheld)
             count_reason(&notes, outcome->plan_note, outcome->name);
         if (outcome->changed)
             continue;

@@ -58,6 +58,7 @@ typedef struct {
     uint32_t grid[3], block[3];
     uint32_t shared_bytes; // dynamic
     bool cooperative;
+    bool has_dynamic_shared; // the program launches or configures the kernel with some, here or elsewhere
     VEC(Buffer) buffers;
     VEC(Argument) arguments;
 } Launch;

@@ -11,7 +11,7 @@
 #include "validator/json_fields.h"
 
 #define MAX_BUFFER_BYTES (UINT64_C(64) << 30)
-#define LAUNCH_KEYS "kernel grid block shared_bytes cooperative allocations globals args"
+#define LAUNCH_KEYS "kernel grid block shared_bytes has_dynamic_shared cooperative allocations globals args"
 #define BUFFER_KEYS "name buffer count fill min max value file bytes pointers"
 enum { MAX_BUFFERS = 65536, MAX_SHARED_BYTES = 1 << 20 };
 
@@ -281,7 +281,8 @@ static bool read_configuration(const json_t *object, Launch *launch, Error *erro
     if (volume(launch->block) > MAX_BLOCK_THREADS)
         return FAIL(error, SASSFIX_BAD_INPUT, "\"block\" has more than %d threads", MAX_BLOCK_THREADS);
     launch->shared_bytes = shared_bytes;
-    return json_optional_flag(object, "cooperative", &launch->cooperative, error);
+    return json_optional_flag(object, "has_dynamic_shared", &launch->has_dynamic_shared, error) &&
+           json_optional_flag(object, "cooperative", &launch->cooperative, error);
 }
 
 static bool read_launch(void *context, json_t *object, Error *error) {

@@ -18,6 +18,7 @@ cat >>journal.jsonl <<JOURNAL
 {"kernel":"kept","allocations":[{"file":"data-0000000000000001.bin"}]}
 {"kernel":"partly","allocations":[{"file":"data-0000000000000002.bin"}]}
 {"kernel":"partly","skipped":"the limit is $SASSFIX_CAPTURE_LIMIT"}
+{"kernel":"${2-unrecorded}","has_dynamic_shared":true}
 {"kernel":"cut off by a cra
 JOURNAL
 exit "$1"
@@ -28,6 +29,13 @@ expect 0 capture -o "my capture" --limit 1 -- ./app 0
 shows 'left out partly: the limit is 1048576'
 shows 'recorded 1 launch '
 [[ $(cd "my capture" && echo *) == "data-0000000000000001.bin launches.json notes.bin" ]] || fail "wrong files"
+
+! grep -q has_dynamic_shared "my capture/launches.json" || fail "another kernel's dynamic shared memory counts"
+for kernel in kept ''; do
+  expect 0 capture -o "my capture" -- ./app 0 "$kernel"
+  shows 'recorded 1 launch '
+  grep -q '"has_dynamic_shared": true' "my capture/launches.json" || fail "dynamic shared memory is not noted"
+done
 
 expect 1 capture -o "my capture" -- ./app 5
 shows 'ended with status 5'

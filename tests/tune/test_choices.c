@@ -21,19 +21,47 @@ static void a_win_slows_no_launch_down(void **state) {
     assert_true(is_clear_win(even, original, original, 2));
 }
 
-static void the_contract_covers_every_launch(void **state) {
+static LaunchContract contract_for(const Launch **launches, size_t count, LaunchContract given) {
+    return contract_of_launches(&(KernelLaunches){launches, count, count}, &given,
+                                &(Resources){.max_threads = {64, 8, 1}});
+}
+
+static void assert_block(LaunchContract contract, uint32_t x, uint32_t y, uint32_t z) {
+    assert_memory_equal(contract.block, ((uint32_t[]){x, y, z}), sizeof contract.block);
+}
+
+static void the_hint_covers_every_launch_unless_one_is_given(void **state) {
     (void)state;
-    const Launch flat = {.block = {128, 1, 1}}, square = {.block = {16, 16, 1}, .shared_bytes = 64},
+    const Launch flat = {.block = {128, 1, 1}}, square = {.block = {16, 16, 1}},
                  cooperative = {.block = {128, 1, 1}, .cooperative = true};
     const Launch *all[] = {&flat, &cooperative, &square};
-    LaunchContract narrow = contract_of_launches(&(KernelLaunches){all, 1, 1});
-    assert_memory_equal(narrow.block, flat.block, sizeof flat.block);
-    assert_false(contract_allows(&narrow, &square));
-    assert_false(contract_allows(&narrow, &cooperative));
-    LaunchContract wide = contract_of_launches(&(KernelLaunches){all, 3, 3});
-    assert_memory_equal(wide.block, ((uint32_t[]){256, 0, 0}), sizeof wide.block);
-    for (size_t i = 0; i < COUNT_OF(all); i++)
-        assert_true(contract_allows(&wide, all[i]));
+    assert_block(contract_for(all, 2, (LaunchContract){0}), 128, 1, 1);
+    assert_block(contract_for(all, 3, (LaunchContract){0}), 256, 0, 0);
+    assert_block(contract_for(all, 3, (LaunchContract){.block = {128}}), 128, 0, 0);
+    assert_block(contract_for(all, 3, (LaunchContract){.block = {64}}), 0, 0, 0);
+    assert_block(contract_for(all, 3, (LaunchContract){.declared_block = true}), 512, 0, 0);
+    assert_false(contract_for(all, 1, (LaunchContract){0}).cooperative);
+    assert_true(contract_for(all, 3, (LaunchContract){.block = {128}}).cooperative);
+}
+
+static void dynamic_shared_memory_is_noted_and_never_promised(void **state) {
+    (void)state;
+    const Launch without = {.block = {32, 1, 1}}, with = {.block = {32, 1, 1}, .shared_bytes = 64},
+                 configured = {.block = {32, 1, 1}, .has_dynamic_shared = true};
+    const LaunchContract promise = {.dynamic_shared_bytes = 128, .promises_dynamic_shared = true};
+    const Launch *all[] = {&with, &without, &configured};
+    assert_false(contract_for(all + 1, 1, (LaunchContract){0}).promises_dynamic_shared);
+    LaunchContract contract = contract_for(all + 1, 1, promise);
+    assert_true(contract.promises_dynamic_shared && !contract.has_dynamic_shared);
+    assert_int_equal(contract.dynamic_shared_bytes, 128);
+    for (size_t first = 0; first < 2; first++) {
+        contract = contract_for(all + first, 2, promise);
+        assert_true(contract.has_dynamic_shared && !contract.promises_dynamic_shared);
+        Plans plans = neighbouring_plans(test_arena(), &(RewritePlan){.passes = ALL_PASSES, .min_gain = 0.5},
+                                         ALL_PASSES, &contract);
+        VEC_EACH (plan, &plans)
+            assert_true(plan->contract.has_dynamic_shared && plan->min_gain == 0);
+    }
 }
 
 static bool has_plan(const Plans *plans, uint32_t passes, uint32_t forced) {
@@ -61,7 +89,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_win_must_exceed_the_noise),
         cmocka_unit_test(a_win_slows_no_launch_down),
-        cmocka_unit_test(the_contract_covers_every_launch),
+        cmocka_unit_test(the_hint_covers_every_launch_unless_one_is_given),
+        cmocka_unit_test(dynamic_shared_memory_is_noted_and_never_promised),
         cmocka_unit_test(each_allowed_pass_is_tried_off_and_forced),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

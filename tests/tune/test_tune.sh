@@ -20,10 +20,34 @@ same_files "$out" "$replayed"
 
 "$SASSFIX" tune "$in" --launch "$launch" -o /dev/stdout --rounds 5 | cmp -s - "$out" || fail "a pipe gives other bytes"
 
-# The tuned kernel is other code, so the entry no longer holds for it.
-expect 0 "$out" -o "$replayed" --profile "$profile" --quiet
+# What tune confirmed is not run again. Any other result is, and so is one of a version 1 profile.
+expect 0 "$in" -o "$replayed" --profile "$profile" --min-gain 100 --report /dev/stdout
+shows '"verdict": "same", "backend": "profile"'
+same_files "$out" "$replayed"
+sed -E 's/"result": "0x[0-9a-f]+"/"result": "0x1"/' "$profile" >"$scratch/other.profile"
+sed '/"result"/d; s/"sassfix_profile": 2/"sassfix_profile": 1/' "$profile" >"$scratch/old.profile"
+for other in other old; do
+  expect 0 "$in" -o "$replayed" --profile "$scratch/$other.profile"
+  shows 'back end emulator: 1 the same'
+  same_files "$out" "$replayed"
+done
+expect 0 "$in" -o "$replayed" --profile "$profile" --launch "$launch"
+shows 'back end GPU \(Mock\): 1 the same'
+
+# A build may give the profile to both the compiler and the linker.
+expect 0 "$out" -o "$replayed" --profile "$profile" --force all --min-gain 0
+shows 'already is what the profile chose'
+same_files "$out" "$replayed"
+expect 0 cc --strict --profile "$profile" --built "$replayed"
+lacks .
+same_files "$out" "$replayed"
+
+# An entry for other code is ignored.
+sed -E 's/"code": "0x[0-9a-f]+"/"code": "0x1"/' "$profile" >"$scratch/stale.profile"
+expect 0 "$in" -o "$replayed" --profile "$scratch/stale.profile" --quiet
 shows 'stale'
-expect 0 cc --profile "$profile" --built "$out"
+cp "$in" "$replayed"
+expect 0 cc --profile "$scratch/stale.profile" --built "$replayed"
 shows 'stale'
 
 # With nothing to try, the original wins, and the profile keeps it so.
@@ -41,7 +65,10 @@ shows 'cannot load this sm_50 code'
 expect 2 tune samples/cubins/hist8.sm_90.cubin --launch "$launch" -o "$out"
 shows 'no kernel named short4_copy'
 expect 2 tune "$in" --launch "$launch" -o "$out" --block 16
-shows 'breaks the contract'
+shows 'no launch meets --block 16'
+sed 's/"args"/"shared_bytes": 64, &/' "$launch" >"$scratch/dynamic.json"
+expect 2 tune "$in" --launch "$scratch/dynamic.json" -o "$out" --dynamic-shared 0
+shows 'more than --dynamic-shared promises'
 expect 2 tune "$in" --launch "$launch" -o "$out" --save "$launch"
 shows 'would overwrite'
 cp "$launch" "$scratch/launches.json"

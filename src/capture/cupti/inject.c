@@ -50,14 +50,14 @@ static LaunchCall launch_of(const CUpti_CallbackData *data) {
 static void CUPTIAPI on_event(void *context, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                               const void *details) {
     (void)context;
-    (void)id;
     if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
         const CUpti_ModuleResourceData *module = ((const CUpti_ResourceData *)details)->resourceDescriptor;
         modules_add((Bytes){(const uint8_t *)module->pCubin, module->cubinSize});
         return;
     }
     const CUpti_CallbackData *data = details;
-    if (data->callbackSite != CUPTI_API_ENTER || !data->symbolName)
+    if (data->callbackSite != CUPTI_API_ENTER || dynamic_shared_see_call(id, data->functionParams) ||
+        !data->symbolName)
         return;
     LaunchCall call = launch_of(data);
     call.kernel = data->symbolName;
@@ -76,6 +76,8 @@ __attribute__((visibility("default"))) int InitializeInjection(void) {
             cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED);
     for (size_t index = 0; index < COUNT_OF(launch_calls) && result == CUPTI_SUCCESS; index++)
         result = cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, launch_calls[index]);
+    if (result == CUPTI_SUCCESS)
+        result = dynamic_shared_subscribe(subscriber);
     const char *cause = "";
     if (result != CUPTI_SUCCESS && cuptiGetResultString(result, &cause) == CUPTI_SUCCESS)
         fprintf(stderr, "sassfix: cannot capture: %s\n", cause);

@@ -20,6 +20,7 @@ static struct {
     int journal;
     uint64_t room;
     json_t *seen; // by kernel and block shape: [blocks, shared bytes] of the largest launch so far
+    json_t *with_dynamic_shared; // the kernels that the journal already says so of
 } recorder = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 typedef struct {
@@ -38,6 +39,7 @@ bool recorder_start(void) {
     recorder.kernels = kernels ? strdup(kernels) : NULL;
     recorder.room = strtoull(limit, NULL, 10);
     recorder.seen = json_object();
+    recorder.with_dynamic_shared = json_object();
     recorder.journal = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
     free(path);
     return recorder.folder && recorder.journal >= 0;
@@ -60,7 +62,18 @@ static void record_skip(const char *kernel, const char *reason) {
     json_decref(entry);
 }
 
-// The recorded launches set the kernel's contract, so every block shape and the most shared memory count.
+void recorder_see_dynamic_shared(const char *kernel) {
+    pthread_mutex_lock(&recorder.lock);
+    if (!json_object_get(recorder.with_dynamic_shared, kernel)) {
+        json_object_set_new(recorder.with_dynamic_shared, kernel, json_true());
+        json_t *entry = json_pack("{ss sb}", "kernel", kernel, CAPTURE_DYNAMIC_SHARED, true);
+        append_to_journal(entry);
+        json_decref(entry);
+    }
+    pthread_mutex_unlock(&recorder.lock);
+}
+
+// The recorded launches set the kernel's hint, so every block shape and the most shared memory count.
 static bool is_news(Arena *arena, const LaunchCall *call) {
     const char *key = arena_printf(arena, "%s %ux%ux%u %d", call->kernel, call->block[0], call->block[1],
                                    call->block[2], call->cooperative);
@@ -152,6 +165,8 @@ static bool record(void *context, Error *error) {
 }
 
 void recorder_see_launch(const LaunchCall *call) {
+    if (call->shared_bytes)
+        recorder_see_dynamic_shared(call->kernel);
     // Copies would otherwise break a graph that another thread is capturing.
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
     cuThreadExchangeStreamCaptureMode(&mode);

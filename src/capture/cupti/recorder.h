@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cuda.h>
+#include <cupti.h>
 #include <jansson.h>
 
 #include "base/bytes.h"
@@ -19,6 +20,13 @@ typedef struct {
 // False when this process was not started by `sassfix capture`.
 bool recorder_start(void);
 void recorder_see_launch(const LaunchCall *call);
+// Notes that the program gives the kernel dynamic shared memory. "" stands for a kernel with no known name.
+void recorder_see_dynamic_shared(const char *kernel);
+
+// The driver calls, launches apart, that can give a kernel dynamic shared memory.
+CUptiResult dynamic_shared_subscribe(CUpti_SubscriberHandle subscriber);
+// False for any other call.
+bool dynamic_shared_see_call(CUpti_CallbackId id, const void *parameters);
 
 // Notes which variables the module's kernels can see.
 void modules_add(Bytes cubin);
