@@ -20,7 +20,10 @@ sassfix \\- post-link optimiser for NVIDIA GPU binaries
 .SH DESCRIPTION
 sassfix decodes the machine code (SASS) in a cubin, fatbin, object, archive, shared library or executable,
 removes what the compiler left behind, and writes the file back.
-A kernel that it cannot rewrite safely stays as it is, and the summary says why.
+Each rewrite is run against the original, unless
+.B \\-\\-no\\-verify
+is given.
+A kernel that it cannot rewrite safely, or cannot verify, stays as it is, and the summary says why.
 Without a command it runs
 .BR rewrite .
 .SH COMMANDS

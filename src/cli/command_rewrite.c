@@ -8,7 +8,7 @@
 static const Option output_options[] = {
     {"output", 'o', "OUT", "where the result goes; it may be IN"},
     {"report", 0, "FILE.json", "write the outcome for every kernel"},
-    {"quiet", 'q', NULL, "print no summary"},
+    {"quiet", 'q', NULL, "print no summary and no progress"},
     {"verbose", 'v', NULL, "list every kernel in the summary"},
     {0},
 };

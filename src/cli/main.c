@@ -64,6 +64,8 @@ static bool dispatch(void *context, Error *error) {
         return FAIL(error, cause.status, "%s; see 'sassfix %s%s--help'", cause.message,
                     named ? named->name : "", named ? " " : "");
     }
+    if (option_given(&arguments, "quiet"))
+        hide_progress();
     if (option_given(&arguments, "help"))
         print_help(command, named != NULL);
     else

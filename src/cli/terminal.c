@@ -9,9 +9,10 @@
 
 #include "base/text.h"
 
-enum { PROGRESS_INTERVAL_MS = 250, PROGRESS_COLUMNS = 79, MESSAGE_BYTES = 4096 };
+enum { TERMINAL_INTERVAL_MS = 250, FIRST_LOG_LINE_MS = 5000, LOG_INTERVAL_MS = 10000 };
+enum { PROGRESS_COLUMNS = 79, MESSAGE_BYTES = 4096 };
 
-static bool progress_visible;
+static bool progress_visible, progress_hidden;
 static long long progress_due_ms;
 
 typedef struct {
@@ -40,15 +41,26 @@ void print_message(const char *format, ...) {
     arena_free(&message.arena);
 }
 
+static bool is_capable_terminal(int stream) {
+    const char *terminal = getenv("TERM");
+    return isatty(stream) && !(terminal && !strcmp(terminal, "dumb"));
+}
+
+void hide_progress(void) {
+    progress_hidden = true;
+}
+
 void show_progress(const char *format, ...) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     long long now_ms = now.tv_sec * 1000LL + now.tv_nsec / 1000000;
-    if (now_ms < progress_due_ms)
+    if (progress_hidden || now_ms < progress_due_ms)
         return;
-    bool first_call = !progress_due_ms;
-    progress_due_ms = now_ms + PROGRESS_INTERVAL_MS;
-    if (first_call || !isatty(STDERR_FILENO))
+    bool first_call = !progress_due_ms, in_place = is_capable_terminal(STDERR_FILENO);
+    progress_due_ms = now_ms + (in_place     ? TERMINAL_INTERVAL_MS
+                                : first_call ? FIRST_LOG_LINE_MS
+                                             : LOG_INTERVAL_MS);
+    if (first_call)
         return;
     clear_progress();
     char line[PROGRESS_COLUMNS + 1]; // a line that wraps could not be erased
@@ -59,8 +71,8 @@ void show_progress(const char *format, ...) {
     for (char *at = line; *at; at++)
         if (*at < ' ' || *at > '~')
             *at = '?';
-    fputs(line, stderr);
-    progress_visible = true;
+    fprintf(stderr, in_place ? "%s" : "sassfix: %s\n", line);
+    progress_visible = in_place;
 }
 
 void clear_progress(void) {
@@ -71,7 +83,6 @@ void clear_progress(void) {
 
 const char *colour(Colour wanted) {
     static const char *const sequences[] = {"\033[0m", "\033[1m", "\033[2m", "\033[31m", "\033[32m"};
-    const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");
-    bool refused = (refusal && *refusal) || (terminal && !strcmp(terminal, "dumb"));
-    return !refused && isatty(STDOUT_FILENO) ? sequences[wanted] : "";
+    const char *refusal = getenv("NO_COLOR");
+    return !(refusal && *refusal) && is_capable_terminal(STDOUT_FILENO) ? sequences[wanted] : "";
 }

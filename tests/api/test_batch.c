@@ -35,10 +35,8 @@ void rewrite_function_cached(Arena *arena, ShapeCache *cache, const Cubin *cubin
         VEC_PUSH(arena, &update->constant_patches, (ConstantPatch){2, 1 << 20, 0});
 }
 
-static void assert_only_the_victim_is_restored(bool verify, const char *reason) {
+static void assert_only_the_victim_is_restored(Settings settings, const char *reason) {
     Bytes input = fixture_bytes(CUBIN_FIXTURE("module.sm_50.cubin"));
-    Settings settings = default_settings();
-    settings.no_verify = !verify;
     settings.threads = 3;
     Binary binary;
     BatchResult result;
@@ -58,13 +56,13 @@ static void assert_only_the_victim_is_restored(bool verify, const char *reason) 
 static void verification_takes_back_a_wrong_kernel(void **state) {
     (void)state;
     sabotage = DROP_STORES;
-    assert_only_the_victim_is_restored(true, "other results");
+    assert_only_the_victim_is_restored(default_settings(), "other results");
 }
 
 static void an_update_that_cannot_be_written_stops_no_other(void **state) {
     (void)state;
     sabotage = BREAK_UPDATE;
-    assert_only_the_victim_is_restored(false, "jump table");
+    assert_only_the_victim_is_restored((Settings){.no_verify = true}, "jump table");
 }
 
 int main(void) {

@@ -17,9 +17,7 @@ static void rewrites_memory_to_memory(void **state) {
     (void)state;
     Bytes input = fixture_bytes(FAULTY);
     sassfix_result *result;
-    assert_int_equal(
-        sassfix_rewrite(input.data, input.size, (const char *[]){"--verify", NULL}, &result, NULL),
-        SASSFIX_OK);
+    assert_int_equal(sassfix_rewrite(input.data, input.size, NULL, &result, NULL), SASSFIX_OK);
     assert_true(result->kernel_count == 1 && result->changed_count == 1);
     const sassfix_kernel *kernel = result->kernels[0];
     assert_string_equal(kernel->name, "ushort4_pack");
@@ -33,6 +31,12 @@ static void rewrites_memory_to_memory(void **state) {
     assert_int_equal(json_unpack(report, "{s[{s{ss}}]}", "kernels", "verification", "verdict", &verdict), 0);
     assert_string_equal(verdict, "same");
     json_decref(report);
+    sassfix_result_free(result);
+
+    assert_int_equal(
+        sassfix_rewrite(input.data, input.size, (const char *[]){"--no-verify", NULL}, &result, NULL),
+        SASSFIX_OK);
+    assert_true(result->changed_count == 1 && result->kernels[0]->verdict == SASSFIX_NOT_VERIFIED);
     sassfix_result_free(result);
 
     assert_int_equal(

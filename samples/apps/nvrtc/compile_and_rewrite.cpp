@@ -72,8 +72,8 @@ int main() {
     CHECK(cuCtxSetCurrent(context));
     std::vector<char> cubin = compile(device);
 
-    std::string contract = "--block=" + std::to_string(BLOCK);
-    const char *options[] = {contract.c_str(), nullptr};
+    std::string hint = "--block=" + std::to_string(BLOCK);
+    const char *options[] = {hint.c_str(), nullptr};
     sassfix_result *result;
     sassfix_error error;
     if (sassfix_rewrite(cubin.data(), cubin.size(), options, &result, &error) != SASSFIX_OK) {

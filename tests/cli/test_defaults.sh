@@ -1,0 +1,46 @@
+#!/usr/bin/env bash
+# What a run does unasked: it verifies, and it wants a gain.
+source tests/support/cli.sh
+export CUDA_VISIBLE_DEVICES=''
+cubin=samples/cubins/short4_copy.sm_90.cubin out=$scratch/out rewritten=$scratch/rewritten
+
+expect 0 $cubin -o "$rewritten" --report /dev/stdout
+shows '"changed": true.*"entry_test": null.*"verification": \{"verdict": "same"'
+expect 0 $cubin -o "$out" --no-verify --report /dev/stdout
+lacks verification
+same_files "$rewritten" "$out"
+expect 0 explain $cubin
+lacks 'not verified'
+expect 0 explain $cubin --no-verify
+shows 'not verified: .* may withhold'
+
+# The original faults on buffers this small, so nothing can be decided.
+launch=$scratch/faulting.json
+sed 's/131072/4/' samples/faults/short4_copy.json >"$launch"
+expect 0 $cubin -o "$out" --launch "$launch"
+shows 'short4_copy: its rewrite could not be verified: .'
+same_files $cubin "$out"
+expect 0 $cubin -o "$out" --launch "$launch" --report /dev/stdout
+shows '"changed": false.*"verification": \{"verdict": "undecided"'
+lacks '"fixed": true'
+cp "$rewritten" "$out"
+expect 3 $cubin -o "$out" --launch "$launch" --verify
+same_files $cubin "$out"
+expect 0 explain $cubin --launch "$launch" --diff
+shows 'not fixed .*could not be verified'
+lacks '^    fixed|^[-+] '
+expect 0 cc --strict --launch "$launch" --built "$out"
+same_files $cubin "$out"
+
+for gain in 0 0.5 .5 2 2%; do
+  expect 0 $cubin -o "$out" --min-gain $gain
+  same_files "$rewritten" "$out"
+done
+for gain in '' . -1 100.5 1,5 1.2.3 nan 0x1; do
+  expect 2 $cubin -o "$out" --min-gain "$gain"
+  shows '--min-gain takes a percentage from 0 to 100'
+done
+expect 2 $cubin -o "$out" --no-verify --verify
+shows 'exclude each other'
+expect 2 $cubin -o "$out" --no-verify --launch "$launch"
+shows 'exclude each other'
