@@ -1,6 +1,7 @@
 #include "api/batch.h"
 
 #include "api/diff.h"
+#include "api/meter.h"
 #include "api/names.h"
 #include "api/outcome.h"
 #include "api/pool.h"
@@ -13,6 +14,8 @@
 enum { MAX_TRIAL_WRITES = 64 };
 // For each thread, and for all together. A shape takes about 600 bytes.
 enum { CACHED_SHAPES = 1 << 13, CACHED_SHAPES_IN_ALL = 1 << 16 };
+// The part of a run's progress that its survey stands for.
+#define SURVEY_SHARE 0.125
 
 typedef enum { STAGE_OPEN, STAGE_REWRITE, STAGE_WRITE, STAGE_VERIFY, STAGE_FINISH, STAGE_COUNT } Stage;
 
@@ -36,7 +39,15 @@ typedef struct {
     Bytes image; // empty while nothing is changed
     unsigned trial_writes;
     const char *skipped;
+    bool is_due;               // in the current phase
+    uint64_t effort_left;      // for the meter
+    uint64_t verifying_effort; // as the survey foresees it
 } Job;
+
+// Verifying takes most of the time, and a few cubins may hold all that there is to verify. So that progress
+// can be told evenly, a survey first rewrites everything and keeps only the outcomes. The functions that
+// changed are then rewritten again, which costs little and keeps memory bounded.
+typedef enum { PHASE_ONLY, PHASE_SURVEY, PHASE_AFTER_SURVEY } Phase;
 
 typedef struct {
     const Binary *binary;
@@ -44,6 +55,8 @@ typedef struct {
     BatchHooks hooks;
     Validator *validator;
     unsigned threads;
+    Phase phase;
+    Meter *meter;
     Job *jobs;          // by entry
     Arena *results;     // by worker
     ShapeCache *caches; // likewise
@@ -92,7 +105,8 @@ static bool open_cubin(const Task *task, Error *error) {
     job->duplicates = cubin_find_duplicates(arena, &job->before);
     job->plans = NEW(arena, RewritePlan, job->function_count);
     job->updates = NEW(arena, FunctionUpdate, job->function_count);
-    job->outcomes = NEW(task->results, FunctionOutcome, job->function_count);
+    if (!job->outcomes)
+        job->outcomes = NEW(task->results, FunctionOutcome, job->function_count);
     job->verification =
         (Verification){task->batch->validator, &task->batch->hooks, &job->before,
                        job->duplicates,        job->plans,          .outcomes = job->outcomes};
@@ -129,9 +143,11 @@ static void rewrite_one(const Task *task, size_t index, Rewrite *latest) {
     const Batch *batch = task->batch;
     Job *job = task->job;
     const CubinFunction *function = &job->before.functions.items[index];
-    if (!name_matches(task->scratch, batch->settings->kernels, function->name))
-        return;
     FunctionOutcome *outcome = &job->outcomes[index];
+    if (batch->phase == PHASE_AFTER_SURVEY
+            ? !outcome->changed
+            : !name_matches(task->scratch, batch->settings->kernels, function->name))
+        return;
     *outcome = (FunctionOutcome){
         .name = keep_text(task->results, function->name), .entry = task->entry, .sm = job->before.sm};
     RewritePlan plan = batch->settings->plan;
@@ -147,6 +163,8 @@ static void rewrite_one(const Task *task, size_t index, Rewrite *latest) {
     job->plans[index] = plan;
     job->updates[index] = latest->update;
     outcome->diff = latest->diff;
+    if (batch->phase != PHASE_AFTER_SURVEY)
+        meter_advance(batch->meter, &job->effort_left, function->code.size);
 }
 
 static void rewrite_with_duplicates(const Task *task, size_t index) {
@@ -242,8 +260,19 @@ static bool verify_one(const Task *task, size_t check, Error *error) {
     Arena *arena = worker_borrow(task->worker, &share->arena);
     if (!share->pair)
         share->pair = cubin_pair_open(arena, task->batch->validator, &job->before, job->verification.after);
-    return verification_run_check(task->results, task->scratch, &job->verification, share->pair, check,
-                                  error);
+    if (!verification_run_check(task->results, task->scratch, &job->verification, share->pair, check, error))
+        return false;
+    size_t index = job->verification.checks.items[check].items[0];
+    meter_advance(task->batch->meter, &job->effort_left, verification_effort(&job->outcomes[index]));
+    return true;
+}
+
+static void finish_survey(const Task *task) {
+    Job *job = task->job;
+    for (size_t i = 0; i < job->function_count; i++)
+        if (job->outcomes[i].changed && job->duplicates[i].is_first)
+            job->verifying_effort += verification_effort(&job->outcomes[i]);
+    release_job(task->batch, job);
 }
 
 // A lone cubin's job is kept, so that its image need not be copied. One past the limit is left for the
@@ -255,6 +284,11 @@ static bool image_is_result(const Batch *batch) {
 
 static bool finish_cubin(const Task *task, Error *error) {
     Job *job = task->job;
+    meter_advance(task->batch->meter, &job->effort_left, UINT64_MAX);
+    if (task->batch->phase == PHASE_SURVEY) {
+        finish_survey(task);
+        return true;
+    }
     if (image_is_result(task->batch))
         return true;
     if (count_changes(job, 0, job->function_count) &&
@@ -268,27 +302,32 @@ static bool finish_cubin(const Task *task, Error *error) {
 }
 
 static bool is_chosen(const Batch *batch, size_t entry) {
+    const Job *job = &batch->jobs[entry];
+    if (batch->phase == PHASE_AFTER_SURVEY)
+        return count_changes(job, 0, job->function_count) != 0;
     return binary_supports(batch->binary, entry) &&
            binary_is_cubin(batch->binary, entry, batch->settings->only_sm);
 }
 
 static uint64_t weigh(void *context, size_t entry) {
     const Batch *batch = context;
-    return is_chosen(batch, entry) ? batch->binary->container.entries.items[entry].size : 0;
+    return batch->jobs[entry].is_due ? batch->binary->container.entries.items[entry].size : 0;
 }
 
 static size_t count_tasks(void *context, size_t entry, unsigned stage) {
     const Batch *batch = context;
     const Job *job = &batch->jobs[entry];
+    if (!job->is_due)
+        return 0;
     switch (stage) {
     case STAGE_REWRITE:
         return job->function_count;
     case STAGE_WRITE:
-        return count_changes(job, 0, job->function_count) != 0;
+        return batch->phase != PHASE_SURVEY && count_changes(job, 0, job->function_count);
     case STAGE_VERIFY:
         return job->verification.checks.count;
     default:
-        return is_chosen(batch, entry);
+        return 1;
     }
 }
 
@@ -318,6 +357,28 @@ static bool run_task(void *context, Worker *worker, size_t entry, unsigned stage
     default:
         return finish_cubin(&task, error);
     }
+}
+
+static bool run_phase(Arena *arena, Batch *batch, Phase phase, Error *error) {
+    size_t entries = batch->binary->container.entries.count;
+    uint64_t effort = 0;
+    batch->phase = phase;
+    for (size_t entry = 0; entry < entries; entry++) {
+        Job *job = &batch->jobs[entry];
+        job->is_due = is_chosen(batch, entry);
+        job->effort_left = phase == PHASE_AFTER_SURVEY ? job->verifying_effort : weigh(batch, entry);
+        effort += job->effort_left;
+    }
+    meter_begin_phase(batch->meter, effort, phase == PHASE_SURVEY ? SURVEY_SHARE : 1);
+    Pool pool = {entries, STAGE_COUNT, batch->threads, batch,   UNPACKED_AT_ONCE,
+                 weigh,   count_tasks, next_stage,     run_task};
+    return pool_run(arena, &pool, error);
+}
+
+static bool run_phases(Arena *arena, Batch *batch, Error *error) {
+    if (!batch->validator || !batch->hooks.progress)
+        return run_phase(arena, batch, PHASE_ONLY, error);
+    return run_phase(arena, batch, PHASE_SURVEY, error) && run_phase(arena, batch, PHASE_AFTER_SURVEY, error);
 }
 
 static bool read_profile(Arena *arena, const char *path, BatchHooks *hooks, Error *error) {
@@ -374,14 +435,14 @@ bool batch_rewrite(Arena *arena, const Binary *binary, const Settings *settings,
                      *hooks,
                      result->validator,
                      threads,
+                     PHASE_ONLY,
+                     meter_open(arena, hooks->progress),
                      NEW(arena, Job, entries),
                      NEW(arena, Arena, threads),
                      new_caches(arena, threads)};
     arena_defer(arena, release_batch, batch);
-    Pool pool = {entries, STAGE_COUNT, threads,    batch,    UNPACKED_AT_ONCE,
-                 weigh,   count_tasks, next_stage, run_task, hooks->progress};
     if ((settings->profile_file && !read_profile(arena, settings->profile_file, &batch->hooks, error)) ||
-        !pool_run(arena, &pool, error))
+        !run_phases(arena, batch, error))
         return false;
     gather(arena, batch, result);
     if (hooks->dry_run)

@@ -53,7 +53,7 @@ typedef struct {
                                RewritePlan *plan);
     // Whether `result` is known to be a right rewrite of `original`, so that it need not be verified.
     bool (*is_confirmed)(void *context, int sm, const CubinFunction *original, const CubinFunction *result);
-    // Runs on the calling thread only.
+    // Runs on any thread, but one at a time.
     void (*progress)(double share_done);
     bool wants_diff;
     bool dry_run; // no image is made

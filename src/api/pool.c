@@ -19,7 +19,7 @@ typedef struct {
     pthread_cond_t changed;
     Progress *jobs, *active; // the active ones are in order
     size_t next_job, failed_job;
-    uint64_t active_weight, ended_weight, total_weight;
+    uint64_t active_weight;
     bool failed;
     Error error;
 } Shared;
@@ -49,7 +49,6 @@ static void enter_stage(Shared *shared, Progress *job, unsigned stage) {
         link = &(*link)->next_active;
     *link = job->next_active;
     shared->active_weight -= job->weight;
-    shared->ended_weight += job->weight;
 }
 
 static Progress *find_work(Shared *shared) {
@@ -71,14 +70,6 @@ static Progress *find_work(Shared *shared) {
     }
 }
 
-static double share_done(const Shared *shared) {
-    double done = (double)shared->ended_weight;
-    for (const Progress *job = shared->active; job; job = job->next_active)
-        if (job->tasks > 1)
-            done += (double)job->weight * (double)job->ended / (double)job->tasks;
-    return done / (double)MAX(shared->total_weight, 1);
-}
-
 static bool run_task(void *context, Error *error) {
     Thread *thread = context;
     const Pool *pool = thread->shared->pool;
@@ -92,10 +83,7 @@ static void take_task(Thread *thread, Progress *job) {
     const Pool *pool = shared->pool;
     thread->job = job;
     thread->task = job->started++;
-    double share = thread->worker.index ? 0 : share_done(shared);
     pthread_mutex_unlock(&shared->lock);
-    if (!thread->worker.index && shared->pool->progress)
-        shared->pool->progress(share);
     Error error = {0};
     bool succeeded = arena_guard(&thread->worker.scratch, run_task, thread, &error);
     arena_free(&thread->worker.scratch);
@@ -141,10 +129,8 @@ bool pool_run(Arena *arena, const Pool *pool, Error *error) {
                      .lock = PTHREAD_MUTEX_INITIALIZER,
                      .changed = PTHREAD_COND_INITIALIZER,
                      .jobs = NEW(arena, Progress, pool->job_count)};
-    for (size_t i = 0; i < pool->job_count; i++) {
+    for (size_t i = 0; i < pool->job_count; i++)
         shared.jobs[i] = (Progress){.job = i, .weight = pool->weight(pool->context, i)};
-        shared.total_weight += shared.jobs[i].weight;
-    }
     Thread *threads = NEW(arena, Thread, pool->threads);
     for (unsigned i = 0; i < pool->threads; i++)
         threads[i] = (Thread){.shared = &shared, .worker.index = i};

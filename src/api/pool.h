@@ -22,7 +22,6 @@ typedef struct {
     // Likewise: the stage to go to, which may be an earlier one. NULL: always the following one.
     unsigned (*next_stage)(void *context, size_t job, unsigned stage);
     bool (*run)(void *context, Worker *worker, size_t job, unsigned stage, size_t task, Error *error);
-    void (*progress)(double share_done); // on the calling thread; may be NULL
 } Pool;
 
 unsigned available_cores(void);

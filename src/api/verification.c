@@ -4,6 +4,13 @@
 #include "api/outcome.h"
 #include "validator/identical.h"
 
+// In instructions. Any kernel takes a few launches, and the step budget cuts those of a long one short.
+enum { LEAST_EFFORT = 100, LONG_KERNEL = 4000 };
+
+uint64_t verification_effort(const FunctionOutcome *outcome) {
+    return LEAST_EFFORT + MIN(outcome->before.instructions, LONG_KERNEL);
+}
+
 // A verdict lapses when the function has changed since, or any other that a kernel runs together with it.
 static void forget_outdated_verdicts(Arena *arena, const Verification *verification, const Cubin *written) {
     size_t count = written->functions.count;

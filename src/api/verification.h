@@ -20,6 +20,9 @@ typedef struct {
     VEC(FunctionIndices) checks;
 } Verification;
 
+// A guess, in no unit, of how long a changed function takes to verify.
+uint64_t verification_effort(const FunctionOutcome *outcome);
+
 // Lists the checks that `written`, which holds the changed outcomes' code, still needs.
 void verification_begin_round(Arena *arena, Verification *verification, const Cubin *written);
 

@@ -27,10 +27,16 @@ static void show_share(double share_done) {
     show_progress("rewriting: %.0f%%", 100 * share_done);
 }
 
+static void show_verified_share(double share_done) {
+    show_progress("rewriting and verifying: %.0f%%", 100 * share_done);
+}
+
 bool rewrite_input(Arena *arena, const Input *input, BatchHooks hooks, BatchResult *result, Error *error) {
     if (!settings_check(&input->settings, error))
         return false;
-    hooks.progress = show_share;
+    hooks.progress = progress_is_hidden()        ? NULL
+                     : input->settings.no_verify ? show_share
+                                                 : show_verified_share;
     bool succeeded = batch_rewrite(arena, &input->binary, &input->settings, &hooks, result, error);
     clear_progress();
     if (!succeeded)

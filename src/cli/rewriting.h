@@ -8,7 +8,7 @@
 // --passes, --block and the others that say how to rewrite. input_open reads them into Input.settings.
 extern const Option rewrite_options[];
 
-// batch_rewrite with progress on a terminal. Errors name the file.
+// batch_rewrite with progress. Errors name the file.
 bool rewrite_input(Arena *arena, const Input *input, BatchHooks hooks, BatchResult *result, Error *error);
 
 // What changed, why kernels were left alone and what more could be gained, on standard output.

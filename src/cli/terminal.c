@@ -50,6 +50,10 @@ void hide_progress(void) {
     progress_hidden = true;
 }
 
+bool progress_is_hidden(void) {
+    return progress_hidden;
+}
+
 void show_progress(const char *format, ...) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);

@@ -16,6 +16,7 @@ void show_progress(const char *format, ...) PRINTF_LIKE(1);
 void clear_progress(void);
 // For the rest of the run.
 void hide_progress(void);
+bool progress_is_hidden(void);
 
 typedef enum { COLOUR_NONE, COLOUR_BOLD, COLOUR_FAINT, COLOUR_RED, COLOUR_GREEN } Colour;
 

@@ -39,7 +39,7 @@ static bool run(void *context, Worker *worker, size_t job, unsigned stage, size_
 }
 
 static bool run_pool(Record *record, Error *error) {
-    return pool_run(test_arena(), &(Pool){JOBS, 3, 6, record, LIMIT, weigh, count_tasks, NULL, run, NULL}, error);
+    return pool_run(test_arena(), &(Pool){JOBS, 3, 6, record, LIMIT, weigh, count_tasks, NULL, run}, error);
 }
 
 static void stages_run_in_order_within_the_weight_limit(void **state) {
