@@ -21,3 +21,7 @@ $(BUILD)/tests/capture/test_snapshot: $(BUILD)/obj/tests/capture/test_snapshot.o
   $(BUILD)/obj/src/capture/snapshot.o $(BUILD)/test_support.a $(BUILD)/internal.a
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -lcmocka -o $@
+
+.PHONY: test-capture
+test-capture: all
+	SASSFIX=$(abspath $(BUILD)/sassfix) tests/run tests/capture/check_configured.sh
