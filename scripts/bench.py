@@ -24,7 +24,7 @@ def build_versions(options: Namespace, sample: Sample, folder: Path) -> dict[str
     sassfix, original = options.build / 'sassfix', sample.cubin()
     commands: dict[str, list[str | Path]] = {
         'plain': [original],
-        'block': [original, *sample.contract()],
+        'block': [original, *sample.launch_options()],
         'tuned': ['tune', original, '--launch', sample.launch],
     }
     versions = {'original': original}

@@ -1,12 +1,15 @@
 """The samples and their launches, for the scripts that rewrite and run them."""
 import argparse
 import json
+import shlex
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 SAMPLES = Path(__file__).resolve().parent.parent / 'samples'
+# For tests: the validator must not hide a wrong rewrite, nor the cost model a small one.
+EVERY_REWRITE = ['--no-verify', '--min-gain', '0']
 
 
 @dataclass(frozen=True)
@@ -24,8 +27,8 @@ class Sample:
         document = json.loads(self.launch.read_text())
         return dict(document.get('launches', [document])[0])
 
-    def contract(self) -> list[str]:
-        """The rewriter's options for the launch contract that this sample's launches keep."""
+    def launch_options(self) -> list[str]:
+        """The rewriter's options that describe this sample's launches."""
         first = self.first_launch()
         options = ['--block', 'x'.join(str(size) for size in first['block'])]
         if first.get('shared_bytes'):
@@ -57,3 +60,16 @@ def run(*command: str | Path, timeout: float = 120) -> tuple[int, str]:
     except subprocess.TimeoutExpired:
         return 1, f'{command[0]} did not finish in {timeout} s'
     return result.returncode, result.stdout.strip()
+
+
+class ToolFailure(Exception):
+    pass
+
+
+def run_tool(*command: str | Path) -> str:
+    """For a command that must succeed. Returns it as shell text."""
+    status, output = run(*command)
+    text = shlex.join(map(str, command))
+    if status:
+        raise ToolFailure(f'{text}: {output[:2000]}')
+    return text

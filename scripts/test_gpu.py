@@ -9,7 +9,7 @@ from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from samples import Sample, argument_parser, find_samples, run
+from samples import EVERY_REWRITE, Sample, argument_parser, find_samples, run
 
 FOLDERS = ['awkward', 'faults', 'workloads', 'further']
 MODES = ['plain', 'block', 'nops']
@@ -20,7 +20,8 @@ def rewrite(options: Namespace, sample: Sample, mode: str, output: Path) -> tupl
     original = sample.cubin(options.sm)
     if mode == 'nops':
         return run(options.build / 'stress-layout', original, output)
-    return run(options.build / 'sassfix', original, '-o', output, *(sample.contract() * (mode == 'block')))
+    return run(options.build / 'sassfix', original, '-o', output, *EVERY_REWRITE,
+               *(sample.launch_options() * (mode == 'block')))
 
 
 def verify(options: Namespace, sample: Sample, output: Path, launch: Path, *more: str) -> tuple[int, str]:
@@ -28,14 +29,12 @@ def verify(options: Namespace, sample: Sample, output: Path, launch: Path, *more
                '--on', options.on, *more, timeout=30)
 
 
-def break_contract(options: Namespace, sample: Sample, output: Path) -> tuple[int, str]:
-    """One block of twice the promised size must be refused, or else give the original's results."""
+def leave_hint(options: Namespace, sample: Sample, output: Path) -> tuple[int, str]:
+    """One block of twice the hinted size must give the original's results too."""
     launch, path = sample.first_launch(), output.with_suffix('.json')
     launch['block'][0] *= 2
     path.write_text(json.dumps(launch))
     status, text = verify(options, sample, output, path, '--blocks', '1')
-    if re.search('B (fails: .* from cuLaunch|cannot be launched)', text):
-        return 0, 'a larger block is refused'
     if status == 3 and re.search('A (fails|faults|cannot be launched)', text):
         return 0, 'the original cannot run a larger block'
     return status, text if status else 'also with a larger block'
@@ -56,7 +55,7 @@ def check(options: Namespace, sample: Sample, folder: Path) -> tuple[bool, str]:
             status, verdict = verify(options, sample, output, sample.launch, *size)
             outcome = 'same results'
             if status == 0 and mode == 'block':
-                status, verdict = break_contract(options, sample, output)
+                status, verdict = leave_hint(options, sample, output)
                 outcome += f', {verdict}'
             text = verdict if status else text
         passed &= status == 0
