@@ -1,11 +1,15 @@
-# These need a GPU that runs sm_90 code. `make bench WORKLOADS='hist16 gain16'` takes a subset.
+# These need a GPU; docs/gpu-tests.md describes them. `make bench WORKLOADS='hist16 gain16'` takes a subset.
 BENCH_OUTPUT ?= $(BUILD)/bench
 
-.PHONY: gpu-tools test-gpu bench
+.PHONY: gpu-tools test-gpu test-gpu-random bench
 gpu-tools: all $(BUILD)/tests/gpu/time_versions $(BUILD)/stress-layout
 
 test-gpu: gpu-tools
 	python3 scripts/test_gpu.py --build $(BUILD) $(WORKLOADS)
+
+test-gpu-random: all
+	python3 scripts/test_gpu_random.py --build $(BUILD) $(SEED:%=--seed %) $(SECONDS:%=--seconds %) \
+	  $(COUNT:%=--count %) $(JOBS:%=--jobs %)
 
 bench: gpu-tools
 	python3 scripts/bench.py --build $(BUILD) --output $(BENCH_OUTPUT) $(WORKLOADS)

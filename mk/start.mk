@@ -36,7 +36,7 @@ tidy/%: $(NAMES) $(BUILD)/generated/commands.h
 
 lint:
 	@clang-format --dry-run --Werror $(C_FILES)
-	flake8 --max-line-length 110 scripts samples
-	mypy --strict --ignore-missing-imports --cache-dir $(BUILD)/mypy $(shell find scripts samples -name '*.py')
+	flake8 --max-line-length 110 scripts samples tests
+	mypy --strict --ignore-missing-imports --cache-dir $(BUILD)/mypy $(shell find scripts samples tests -name '*.py')
 	shellcheck -x .ci/run tests/run $(shell find scripts tests -name '*.sh')
 	@$(MAKE) -k --no-print-directory $(TIDY_TARGETS)

@@ -1,0 +1,1 @@
+"""Seeded random CUDA C kernels, and the means to compare them with their rewrites on a GPU."""

@@ -1,0 +1,107 @@
+"""Private arrays and structs, which the compiler puts on the stack or reads with chains of selects."""
+from random_cuda.writer import Array, Statement, Writer
+
+TYPES = ['u32', 'u32', 'u32', 'u8', 'i8', 'u16', 'i16', 'u64', 'float', 'double', 'uchar4', 'Record',
+         '__half']
+PARAMETER_TABLES = {'u32': 16, 'u16': 16, 'u8': 32, 'u64': 4}
+
+
+def declare_array(w: Writer) -> None:
+    """Every element gets a value, so that no later read is undefined."""
+    source = w.pick(['literals', 'parameters', 'parameters', 'data', 'data'])
+    element = w.pick(['u32', *PARAMETER_TABLES] if source == 'parameters' else TYPES)
+    array = Array(f'array{len(w.arrays)}', element, w.pick([2, 3, 4, 4, 6, 8, 8, 11, 16, 20, 32, 36]),
+                  is_table=source != 'data' and w.sometimes(0.8))
+    if source == 'parameters':
+        step = w.pick([1, 1, 1, 2, 5])
+        values = [f'tables.{element}s[{at * step % PARAMETER_TABLES[element]}]' for at in range(array.length)]
+    else:
+        word = '$k' if source == 'literals' else w.pick(['0', '$v * {at}u', 'words[id * 4 + {at}]'])
+        values = [f'as<{element}>({word.format(at=at)})' for at in range(array.length)]
+    w.write(f'`,,__align__(16) `{element} {array.name}[{array.length}] = {{{", ".join(values)}}};')
+    w.arrays.append(array)
+
+
+def element_of(w: Writer, array: Array) -> str:
+    return f'{array.name}[{w.index(array.length)}]'
+
+
+def load(w: Writer) -> None:
+    w.write(f'`,,,if ($c) `$v `+,^,`= bits({element_of(w, w.pick(w.arrays))});')
+
+
+def store(w: Writer) -> None:
+    array = w.pick(w.arrays)
+    at = w.chance.randrange(array.length) if array.is_table else w.index(array.length)
+    value = w.pick(['$x', f'bits({array.name}[at]) + $x'])
+    w.write(f'`,,if ($c) `{{ u32 at = {at}; {array.name}[at] = as<{array.type}>({value}); }}')
+
+
+def through_pointer(w: Writer) -> None:
+    first = w.pick(w.arrays)
+    second = w.pick([array for array in w.arrays if array.type == first.type])
+    length, target = min(first.length, second.length), w.variable()
+    with w.block():
+        w.write(f'{first.type} *chosen = $c ? {first.name} : {second.name} + {second.length - length};')
+        w.write_one_of([
+            f'$v += bits(chosen[{w.index(length)}]);',
+            f'$v += ((u8 *)chosen)[$x % ({length} * sizeof *chosen)];',
+            f'$v ^= horner(chosen, {w.index(min(length, 8))});',
+            f'for (auto *end = chosen + ({w.index(min(length, 8))}); chosen != end; chosen++) '
+            f'{target} = {target} * 9 + bits(*chosen);'])
+
+
+def parameter_copy(w: Writer) -> None:
+    element = w.pick(list(PARAMETER_TABLES))
+    length = PARAMETER_TABLES[element]
+    with w.block():
+        w.write('Tables copy = tables;')
+        if w.sometimes(0.6):
+            w.write(f'copy.{element}s[{w.chance.randrange(length)}] = `$k,$v`;')
+        for _ in range(w.pick([1, 2, 3])):
+            w.write(f'$v += bits(copy.{element}s[{w.index(length)}]);')
+
+
+def records(w: Writer) -> None:
+    length = w.pick([2, 4, 6, 8])
+    values = (f'{{tables.u32s[{at}], (u16)$v, tables.u8s[{at}], {at}}}' for at in range(length))
+    with w.block():
+        w.write(f'Record rows[{length}] = {{{", ".join(values)}}};')
+        if w.sometimes(0.5):
+            w.write(f'rows[{w.pick([str(length // 2), w.index(length)])}].`key,key,weight,bias` = $v;')
+        for _ in range(w.pick([1, 2, 4])):
+            w.write(f'$v += rows[{w.index(length)}].`key,key,weight,kind,bias`;')
+
+
+def mixed_widths(w: Writer) -> None:
+    """A round trip through the stack at fixed offsets, which `volatile` keeps there."""
+    with w.block():
+        w.write('__align__(16) `volatile ,`u32 cell[4] = {$v, $x, $v, $k};')
+        for _ in range(w.pick([2, 3, 5])):
+            width = w.pick([8, 16, 32])
+            at = w.index(128 // width) if w.sometimes(0.2) else w.chance.randrange(128 // width)
+            field = f'((volatile `u,i`{width} *)cell)[{at}]'
+            w.write_one_of([f'{field} = $x;', f'$v += {field};'])
+        w.write('$v ^= cell[`0,1`] + cell[`2,3`];')
+
+
+def select_chain(w: Writer) -> None:
+    length = w.pick([4, 8, 8, 16])
+    with w.block():
+        w.write(f'u32 at = $v >> $s & {length - 1}, found = $v;')
+        w.write(*(f'if (at == {at}) found = `$v,$v,$x`;' for at in range(length)), '$v += found;')
+
+
+def traversal_stack(w: Writer) -> None:
+    length, state = w.pick([4, 8, 12]), w.variable()
+    with w.block():
+        w.write(f'`u32,u16,u8` pending[{length}];', 'u32 top = 0;')
+        with w.loop('trips + 2', unroll='1'):
+            w.write(f'{state} = {state} * 69069 + 1;',
+                    f'if ({state} >> 30 && top < {length}) pending[top++] = {state} >> 9;',
+                    'else if (top) $v += pending[--top];')
+        w.write('if (top) $v ^= pending[$v % top];')
+
+
+ON_ARRAYS = [Statement(load), Statement(load), Statement(store), Statement(through_pointer)]
+STATEMENTS = [*map(Statement, [parameter_copy, records, mixed_widths, select_chain, traversal_stack])]

@@ -1,0 +1,86 @@
+"""Global memory, atomics, textures and surfaces. A thread writes only what it alone owns."""
+from random_cuda.writer import Statement, Writer
+
+
+def neighbours(w: Writer) -> tuple[int, int, list[int]]:
+    """An element's bits, a row's length, and the columns to access: mostly all, and mostly in order."""
+    length = w.pick([2, 3, 4, 4, 4, 8])
+    columns = list(range(length))
+    if w.sometimes(0.3):
+        w.chance.shuffle(columns)
+    if w.sometimes(0.25):
+        columns.remove(w.pick(columns))
+    return w.pick([8, 16, 32, 32]), length, columns
+
+
+def split_loads(w: Writer) -> None:
+    width, length, columns = neighbours(w)
+    element = f'{w.pick("uui")}{width}'
+    base = 'bytes' if width == 8 and w.sometimes(0.6) else '`words,words,vectors`'
+    load = w.pick(['*', '*', '*', '*', '__ldg', '__ldcg'])
+    with w.block('`,,,if ($c)`'):
+        w.write(f'const {element} *row = (const {element} *){base} + `id,id,(id + $i),$v % 4096` * {length};')
+        w.write(*(f'$v `+,^`= {load}(row + {column}) * {2 * column + 1}u;' for column in columns))
+
+
+def beside_a_wide_load(w: Writer) -> None:
+    """The wide load proves the alignment of the narrow ones."""
+    with w.block():
+        w.write('const uint4 *row = vectors + `id * 2,$v % 4096`;', '$v += bits(*row);')
+        w.write(*(f'$v ^= ((const u32 *)row)[{column}];' for column in w.chance.sample(range(4, 10), 4)))
+
+
+def split_stores(w: Writer) -> None:
+    """The loads between them may see the stores, when the two pointers overlap."""
+    width, length, columns = neighbours(w)
+    copies = w.sometimes(0.5)
+    with w.block('`,,,if ($c)`'):
+        w.write(f'u{width} *to = (u{width} *)SLOT(`left,right`), *from = (u{width} *)SLOT(`left,right`);')
+        for column in columns:
+            w.write(f'to[{column}] = from[{column}] + $v;' if copies else f'to[{column}] = $x;')
+            if w.sometimes(0.15):
+                w.write(f'$v += from[{w.index(length)}];')
+
+
+def ordered_access(w: Writer) -> None:
+    word = '((volatile u32 *)SLOT(`left,right`))[`0,1,2,3`]'
+    w.write(f'{word} = $x;', '`,,__threadfence_block();,__threadfence();`', f'$v += {word};')
+
+
+def atomic(w: Writer) -> None:
+    """Threads share a counter only through one commutative operation, whose result they do not use."""
+    group, operation = w.pick(list(enumerate(['Add', 'Xor', 'Min', 'Max'])))
+    w.write_one_of([
+        f'atomic{operation}(counters + {256 * group} + (id + $x) % 256, $x);',
+        '$v += atomic`Add,Exch,Or,Inc,Max`(SLOT(`left,right`) + `0,1,5`, $x);',
+        '$v ^= atomicCAS(SLOT(`left,right`) + `0,2`, $k, $v);',
+        '$v += bits(atomic`Add,Exch,Min`((unsigned long long *)(out + id * 8 + 6), as<u64>($v)));',
+    ])
+
+
+def texture(w: Writer) -> None:
+    place = 'images.picture, (u8)$v / 256.0f, as<float>($x)'
+    w.write_one_of([
+        '$v += tex1Dfetch<unsigned>(images.line, `id,$x` % 65536);',
+        f'$v ^= bits(tex2D<float4>({place})`,.x,.z`);',
+        f'$v += bits(tex2DLod<float4>({place}, 0)`,.y,.w`);',
+        '$v ^= bits(tex3D<float4>(images.volume, as<float>($v), (u8)$x / 256.0f, as<float>($x))`,.y`);',
+        f'$v += bits(tex2Dgather<float4>({place}, `0,1,3`)`,.x`);',
+    ])
+
+
+def surface(w: Writer) -> None:
+    """A kernel need not see its own stores to a surface, so it reads one and writes others."""
+    w.needs.add('surfaces')
+    w.write_one_of([
+        '$v += surf2Dread<unsigned>(images.source, $x % 80 * 4, $v % 80, cudaBoundaryMode`Zero,Clamp`);',
+        '`,if ($c) `surf2Dwrite((unsigned)$x, NARROW_TEXEL, cudaBoundaryMode`Trap,Zero`);',
+        '`,if ($c) `surf3Dwrite(make_uint4($v, $x, $v, $x), WIDE_TEXEL(0));',
+        'surf3Dwrite(make_float4((u8)$v / 256.f, (u8)$x / 256.f, (i16)$v, as<float>($v)), WIDE_TEXEL(0));',
+        'surf3Dwrite(make_uint2($x, $v), WIDE_TEXEL(`0,8`), cudaBoundaryModeClamp);',
+        'surf3Dwrite((unsigned `char,short`)($v >> $s), WIDE_TEXEL(`0,2,14`));',
+    ])
+
+
+STATEMENTS = [*map(Statement, [split_loads, split_loads, beside_a_wide_load, split_stores, split_stores,
+                               ordered_access, atomic, texture, surface])]
