@@ -140,16 +140,16 @@ static bool overlap(int64_t a, unsigned a_bytes, int64_t b, unsigned b_bytes) {
     return a < b + b_bytes && b < a + a_bytes;
 }
 
-// With `commits`, it records the alignment that an answer of true rests on.
-static bool may_swap(Planner *planner, size_t first, size_t second, bool commits) {
+// With `commits`, it records the alignment that an answer of true rests on. `become_one` says that the two
+// will be parts of one wide access.
+static bool may_swap(Planner *planner, size_t first, size_t second, bool become_one, bool commits) {
     const NarrowAccess *a = &planner->accesses[first], *b = &planner->accesses[second];
     const MemoryAccess *x = &a->access, *y = &b->access;
     if (x->is_read_only || y->is_read_only ||
         (x->space != y->space && x->space != SPACE_GENERIC && y->space != SPACE_GENERIC))
         return true;
     // A volatile access to shared memory looks like any other, so those keep their order.
-    if ((x->space == SPACE_SHARED || y->space == SPACE_SHARED) &&
-        !are_neighbours(planner->list->analysis, a, b))
+    if ((x->space == SPACE_SHARED || y->space == SPACE_SHARED) && !become_one)
         return false;
     if (!x->is_store && !y->is_store)
         return true;
@@ -167,17 +167,24 @@ static bool may_swap(Planner *planner, size_t first, size_t second, bool commits
     return false;
 }
 
-static bool may_hoist(Planner *planner, size_t load, size_t to, bool commits) {
+static bool is_member(const Planner *planner, const Group *group, size_t access) {
+    for (unsigned i = 0; i < group->count; i++)
+        if (group->members[i].narrow == &planner->accesses[access])
+            return true;
+    return false;
+}
+
+static bool may_hoist(Planner *planner, const Group *group, size_t load, size_t to, bool commits) {
     for (size_t other = to + 1; other < load; other++)
-        if (!may_swap(planner, other, load, commits))
+        if (!may_swap(planner, other, load, is_member(planner, group, other), commits))
             return false;
     return true;
 }
 
 // Loads were planned first, and some of those that come after `to` now run before it.
-static bool may_sink(Planner *planner, size_t store, size_t to, bool commits) {
+static bool may_sink(Planner *planner, const Group *group, size_t store, size_t to, bool commits) {
     for (size_t other = store + 1; other < MIN(to + WINDOW, planner->list->accesses.count); other++)
-        if (planner->states[other].place < to && !may_swap(planner, store, other, commits))
+        if (planner->states[other].place < to && !may_swap(planner, store, other, is_member(planner, group, other), commits))
             return false;
     return true;
 }
@@ -190,8 +197,8 @@ static bool may_move(Planner *planner, const Group *group, bool commits) {
     size_t first = member_number(planner, group, 0), last = member_number(planner, group, group->count - 1);
     for (unsigned i = 0; i < group->count; i++) {
         size_t member = member_number(planner, group, i);
-        if (!(planner->accesses[first].access.is_store ? may_sink(planner, member, last, commits)
-                                                       : may_hoist(planner, member, first, commits)))
+        if (!(planner->accesses[first].access.is_store ? may_sink(planner, group, member, last, commits)
+                                                       : may_hoist(planner, group, member, first, commits)))
             return false;
     }
     return true;
@@ -211,7 +218,7 @@ static uint32_t collect_members(Planner *planner, size_t first, Group *group) {
             position % narrow->access.bytes || !are_neighbours(planner->list->analysis, leader, narrow))
             continue;
         uint32_t bytes = (uint32_t)low_mask(narrow->access.bytes) << position;
-        if (covered & bytes || (!narrow->access.is_store && !may_hoist(planner, i, first, false)))
+        if (covered & bytes || (!narrow->access.is_store && !may_hoist(planner, group, i, first, false)))
             continue;
         covered |= bytes;
         group->members[group->count].narrow = narrow;
@@ -250,14 +257,21 @@ static unsigned find_latest_site(const Planner *planner, const Group *group) {
     return group->count - 1;
 }
 
+// A global load may have holes, as it costs no more sectors than its parts. They must lie between bytes that
+// are read, since a buffer may start or end at any of those.
+static bool covers_enough(const MemoryAccess *access, uint32_t covered, unsigned bytes) {
+    unsigned count = (unsigned)__builtin_popcount(covered);
+    if (access->is_store || access->space == SPACE_SHARED)
+        return count == bytes;
+    return 2 * count > bytes && covered & 1 && covered >> (bytes - 1);
+}
+
 static bool try_group(Planner *planner, size_t first, unsigned bytes) {
     const NarrowAccess *leader = &planner->accesses[first];
     Group group = {.bytes = bytes};
-    unsigned covered = (unsigned)__builtin_popcount(collect_members(planner, first, &group));
-    // A global load may have holes: it cannot cross a page, and it costs no more sectors than its parts.
-    bool may_have_holes = !leader->access.is_store && leader->access.space != SPACE_SHARED;
+    uint32_t covered = collect_members(planner, first, &group);
     if (group.count < 2 || group.members[0].narrow != leader ||
-        (may_have_holes ? 2 * covered <= bytes : covered < bytes) || !may_move(planner, &group, false))
+        !covers_enough(&leader->access, covered, bytes) || !may_move(planner, &group, false))
         return false;
     may_move(planner, &group, true);
     rely_on(planner, first, bytes);

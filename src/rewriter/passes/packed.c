@@ -43,10 +43,14 @@ bool can_keep(const Analysis *analysis, ValueId id) {
     if (is_bank_word(id))
         return false;
     const Value *value = value_of(analysis, id);
-    return is_register(value->location) &&
-           (value->kind == VALUE_PHI ||
-            (value->kind != VALUE_ENTRY && !ends_block(&analysis->kernel->code.items[value->site]) &&
-             value->operand != IMPLICIT_OPERAND));
+    if (!is_register(value->location) || value->kind == VALUE_ENTRY)
+        return false;
+    if (value->kind == VALUE_PHI)
+        return true;
+    // The copy goes right after the instruction, and nothing may enter a collective region, which is pinned.
+    const Instruction *instruction = &analysis->kernel->code.items[value->site];
+    return !ends_block(instruction) && !(instruction->marks & INSTRUCTION_PINNED) &&
+           value->operand != IMPLICIT_OPERAND;
 }
 
 unsigned keep_value(Packing *packing, ValueId id) {

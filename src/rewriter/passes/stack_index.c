@@ -78,6 +78,10 @@ Index index_of(FrameEdit *change, const FrameAccess *access, Builder *builder) {
             &pointers[value_before(values, access->index, LOCATION_UNIFORM + address->ureg)];
         change->failed |= !is_exact_range(uniform->offset);
         index.addend += (int32_t)shadow_offset(change, uniform);
+        if (index.reg != RZ) { // a copy, since a load may overwrite its own address
+            build_move(builder, change->scratch, from_register(index.reg));
+            index.reg = change->scratch;
+        }
         return index;
     }
     index.reg = shadow_of(change, address->reg);
