@@ -12,6 +12,8 @@ cubin-fixtures:
 	set -e; cd /tmp/fixtures; \
 	for sm in 35 50 80; do $(NVCC_KEPLER) -cubin -lineinfo -arch=sm_$$sm module.cu -o module.sm_$$sm.cubin; done; \
 	$(NVCC) -cubin -lineinfo -arch=sm_90 module.cu -o module.sm_90.cubin; \
+	for sm in 35 50; do $(NVCC_KEPLER) -cubin -lineinfo -maxrregcount=32 -arch=sm_$$sm versions.cu -o versions.sm_$$sm.cubin; done; \
+	$(NVCC) -cubin -lineinfo -maxrregcount=32 -arch=sm_90 versions.cu -o versions.sm_90.cubin; \
 	$(NVCC) -cubin -lineinfo -arch=sm_90a jit.ptx -o jit.sm_90.cubin; \
 	$(NVCC) -cubin -arch=sm_90 duplicates.cu -o duplicates.sm_90.cubin; \
 	$(NVCC) -cubin -dlink -rdc=true -lineinfo -arch=sm_90 calls.cu module.cu -o linked.sm_90.cubin; \

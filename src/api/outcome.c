@@ -17,6 +17,9 @@ FunctionUpdate keep_update(Arena *arena, const FunctionUpdate *update) {
     KEEP_VEC(arena, copy.changed);
     KEEP_VEC(arena, copy.added_exits);
     KEEP_VEC(arena, copy.places);
+    KEEP_VEC(arena, copy.fallbacks);
+    VEC_EACH (places, &copy.fallbacks)
+        KEEP_VEC(arena, *places);
     KEEP_VEC(arena, copy.constant_patches);
     return copy;
 }

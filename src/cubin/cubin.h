@@ -146,6 +146,7 @@ typedef struct {
     // For every old instruction, and for the end of the code: where control that went there goes now.
     // New offsets never decrease. An old offset that is not listed (a control word) takes the next entry.
     OffsetMap places;
+    VEC(OffsetMap) fallbacks; // the same for each further version, in the order that they follow the first
     VEC(ConstantPatch) constant_patches;
     Bytes appended_constants; // see CubinFunction.spare_constants
     Resources resources;

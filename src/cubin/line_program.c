@@ -1,6 +1,6 @@
 #include "cubin/line_program.h"
 
-enum { EXTENDED = 0, COPY = 1, ADVANCE_LINE = 3, SET_FILE = 4, ADD_CONSTANT = 8, ADVANCE_FIXED = 9 };
+enum { COPY = 1, ADD_CONSTANT = 8, ADVANCE_FIXED = 9 };
 enum { END_SEQUENCE = 1, SET_ADDRESS = 2 };
 
 bool line_program_open(const Cubin *cubin, uint32_t section, Cursor *units, LineProgram *program) {
@@ -32,6 +32,8 @@ static void step_extended(LineProgram *program, LineStep *step) {
     cursor_skip(&program->cursor, size);
     uint8_t opcode = size ? cursor_fixed(&operands, 1) : 0;
     program->ended = step->adds_row = opcode == END_SEQUENCE;
+    if (opcode == LINE_SET_INLINED_CALL)
+        program->is_inlined = cursor_unsigned(&operands);
     if (opcode != SET_ADDRESS)
         return;
     const Relocation *anchor = relocation_at(program->relocations, operands.at);
@@ -50,10 +52,10 @@ static void step_standard(LineProgram *program, uint8_t opcode, LineStep *step) 
     case LINE_ADVANCE_ADDRESS:
         step->advance = cursor_unsigned(cursor) * program->address_unit;
         break;
-    case ADVANCE_LINE:
+    case LINE_ADVANCE_LINE:
         program->line += (uint32_t)cursor_signed(cursor);
         break;
-    case SET_FILE:
+    case LINE_SET_FILE:
         program->file = cursor_unsigned(cursor);
         break;
     case ADD_CONSTANT:
@@ -74,7 +76,7 @@ bool line_program_step(LineProgram *program, LineStep *step) {
     if (program->ended) {
         program->anchor = NULL;
         program->file = program->line = 1;
-        program->ended = false;
+        program->ended = program->is_inlined = false;
     }
     *step = (LineStep){.start = program->cursor.at};
     uint8_t opcode = cursor_fixed(&program->cursor, 1);
@@ -84,7 +86,7 @@ bool line_program_step(LineProgram *program, LineStep *step) {
         step->row_opcode = program->opcode_base + special % program->line_range;
         step->adds_row = true;
         program->line += program->line_base + special % program->line_range;
-    } else if (opcode == EXTENDED) {
+    } else if (opcode == LINE_EXTENDED) {
         step_extended(program, step);
     } else {
         step_standard(program, opcode, step);

@@ -4,7 +4,10 @@
 #include "cubin/dwarf.h"
 #include "cubin/internal.h"
 
-enum { LINE_ADVANCE_ADDRESS = 2 };
+enum { LINE_EXTENDED = 0, LINE_ADVANCE_ADDRESS = 2, LINE_ADVANCE_LINE = 3, LINE_SET_FILE = 4 };
+// NVIDIA's extended opcode: the row of the call that the next rows were inlined at, or 0, and the callee's
+// name.
+enum { LINE_SET_INLINED_CALL = 0x90 };
 
 typedef struct {
     const Cubin *cubin;
@@ -19,7 +22,7 @@ typedef struct {
     const Relocation *anchor; // names the sequence's function; NULL when it lies in none
     uint32_t offset;          // in that function
     uint32_t file, line;
-    bool ended;
+    bool ended, is_inlined;
 } LineProgram;
 
 typedef struct {

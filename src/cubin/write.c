@@ -29,17 +29,32 @@ size_t offset_map_seek(const OffsetMap *map, uint32_t offset) {
     return low;
 }
 
-uint32_t writer_place(const Writer *writer, const FunctionUpdate *update, uint32_t offset) {
+// Where the version's code ends, and the next one's starts.
+static uint32_t version_end(const FunctionUpdate *update, size_t version) {
+    return version < update->fallbacks.count ? update->fallbacks.items[version].items[0].new_offset
+                                             : update->code.size;
+}
+
+size_t writer_version_at(const FunctionUpdate *update, uint32_t new_offset) {
+    size_t version = 0;
+    while (version < update->fallbacks.count && new_offset >= version_end(update, version))
+        version++;
+    return version;
+}
+
+uint32_t writer_place_in(const Writer *writer, const FunctionUpdate *update, size_t version,
+                         uint32_t offset) {
+    const OffsetMap *places = version ? &update->fallbacks.items[version - 1] : &update->places;
     size_t old_size = writer->cubin->functions.items[update - writer->updates].code.size;
-    if (!offset) // the entry, whatever was put before the first instruction
+    if (!offset && !version) // the entry, whatever was put before the first instruction
         return 0;
     if (offset >= old_size)
-        return update->code.size + (offset - old_size);
-    size_t index = offset_map_seek(&update->places, offset);
-    if (index < update->places.count)
-        return update->places.items[index].new_offset;
-    const OffsetPair *end = &update->places.items[index - 1];
-    return MIN(end->new_offset + (offset - end->old_offset), update->code.size);
+        return version_end(update, version) + (offset - old_size);
+    size_t index = offset_map_seek(places, offset);
+    if (index < places->count)
+        return places->items[index].new_offset;
+    const OffsetPair *end = &places->items[index - 1];
+    return MIN(end->new_offset + (offset - end->old_offset), version_end(update, version));
 }
 
 static bool refuse(Writer *writer, const char *reason) {

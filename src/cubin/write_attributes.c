@@ -42,14 +42,23 @@ static void move_list(const Rebuild *rebuild, Text *payload, Bytes list, Attribu
     }
 }
 
+// Each copy of a branch has its targets in its own version.
 static void move_branches(const Rebuild *rebuild, Text *payload, Bytes rest) {
+    const OffsetMap *map = &rebuild->update->instructions;
     for (Bytes entry; branch_entry_next(&rest, &entry);) {
-        uint8_t *moved = arena_copy(payload->arena, entry.data, entry.size);
-        for (size_t word = BRANCH_HEADER_WORDS; word < entry.size / 4; word++)
-            store_bytes(moved + word * 4, 4,
-                        writer_place(rebuild->writer, rebuild->update, word_at(entry, word)));
-        append_copies(rebuild, payload, (Bytes){moved, entry.size}, BRANCH_OFFSET_WORD,
-                      word_at(entry, BRANCH_OFFSET_WORD));
+        uint32_t offset = word_at(entry, BRANCH_OFFSET_WORD);
+        for (size_t at = offset_map_seek(map, offset); at < map->count && map->items[at].old_offset == offset;
+             at++) {
+            size_t version = writer_version_at(rebuild->update, map->items[at].new_offset);
+            append_word(payload, map->items[at].new_offset);
+            for (size_t word = BRANCH_OFFSET_WORD + 1; word < entry.size / 4; word++) {
+                uint32_t value = word_at(entry, word);
+                bool is_target = word >= BRANCH_HEADER_WORDS && value; // some releases leave zeros
+                append_word(payload, is_target
+                                         ? writer_place_in(rebuild->writer, rebuild->update, version, value)
+                                         : value);
+            }
+        }
     }
 }
 

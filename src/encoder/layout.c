@@ -93,15 +93,29 @@ static void map_instructions(const Layout *layout) {
     update->instructions = map;
 }
 
-static OffsetMap map_places(const Layout *layout, uint32_t size) {
-    const Kernel *kernel = layout->kernel;
-    uint32_t old_size = (uint32_t)kernel->function->code.size;
-    OffsetMap map = empty_map(layout->arena, kernel->places.count + 1);
-    VEC_EACH (place, &kernel->places)
+// `end` is the offset where that version's code, with any padding, ends.
+static OffsetMap map_places(const Layout *layout, const Places *places, uint32_t end) {
+    uint32_t old_size = (uint32_t)layout->kernel->function->code.size;
+    OffsetMap map = empty_map(layout->arena, places->count + 1);
+    VEC_EACH (place, places)
         if (place->offset < old_size)
             map.items[map.count++] = (OffsetPair){place->offset, label_address(layout->arch, place->index)};
-    map.items[map.count++] = (OffsetPair){old_size, size};
+    map.items[map.count++] = (OffsetPair){old_size, end};
     return map;
+}
+
+static void map_versions(const Layout *layout, uint32_t size) {
+    const Kernel *kernel = layout->kernel;
+    for (size_t version = 0; version <= kernel->fallbacks.count; version++) {
+        const Places *places = version ? &kernel->fallbacks.items[version - 1] : &kernel->places;
+        uint32_t end = version == kernel->fallbacks.count
+                           ? size
+                           : label_address(layout->arch, places->items[places->count - 1].index);
+        if (version)
+            VEC_PUSH(layout->arena, &layout->update->fallbacks, map_places(layout, places, end));
+        else
+            layout->update->places = map_places(layout, places, end);
+    }
 }
 
 // Of several copies of the LEPC, the nearest.
@@ -247,7 +261,7 @@ bool kernel_layout(Arena *arena, const Kernel *kernel, FunctionUpdate *update, E
         return false;
     update->code = (Bytes){layout.bytes, size};
     map_instructions(&layout);
-    update->places = map_places(&layout, size);
+    map_versions(&layout, size);
     patch_jump_tables(&layout);
     return true;
 }

@@ -50,8 +50,21 @@ static bool starts_subroutine(const Kernel *kernel, const Instruction *call) {
     return address == 0;
 }
 
+// Symbols name only the subroutines of a kernel's last version. Those of the others show by a return before the
+// first symbol, as a kernel's own code has none.
+static bool has_unnamed_subroutines(const Lifting *lifting) {
+    const CubinFunction *function = lifting->kernel->function;
+    if (!function->subroutines.count)
+        return true;
+    VEC_EACH (index, &lifting->flow)
+        if (lifting->kernel->code.items[*index].opcode == OP_RET)
+            return function->is_kernel &&
+                   lifting->kernel->code.items[*index].origin < function->subroutines.items[0].offset;
+    return false;
+}
+
 typedef struct {
-    bool any;
+    bool any, some_are_unnamed;
     bool through[RZ + 1]; // by register
     bool *fixed_to;       // by instruction: some return loads the address after it
 } Returns;
@@ -97,7 +110,7 @@ static bool lift_relative_call(Lifting *lifting, int32_t index, const Returns *r
         return true;
     if (!returns->any || (!named && !loads.count))
         return true; // a plain jump
-    if (loads.count != 1 || (!named && kernel->function->subroutines.count))
+    if (loads.count != 1 || (!named && !returns->some_are_unnamed))
         return refuse_instruction(call, "has a return address that cannot be found", lifting->error);
     pin(loads.found, 0);
     return lift_label(lifting, loads.found, return_offset);
@@ -142,7 +155,7 @@ static bool lift_calls(Lifting *lifting, const Returns *returns) {
 bool lift_return_addresses(Lifting *lifting) {
     const Instructions *code = &lifting->kernel->code;
     int32_t count = (int32_t)code->count, first_callee = count;
-    Returns returns = {.fixed_to = NEW(lifting->arena, bool, count)};
+    Returns returns = {.some_are_unnamed = has_unnamed_subroutines(lifting), .fixed_to = NEW(lifting->arena, bool, count)};
     VEC_EACH (index, &lifting->flow)
         if (code->items[*index].opcode == OP_RET && !lift_return(lifting, *index, &returns))
             return false;

@@ -19,6 +19,7 @@ typedef struct {
     uint32_t offset;
     int32_t index;
 } Place;
+typedef VEC(Place) Places;
 
 // A label is an index into `code`: Instruction.target, the members of JumpTable, and Place.index.
 typedef struct {
@@ -27,7 +28,9 @@ typedef struct {
     const CubinFunction *function;
     Instructions code; // without control words, and without the self-branch and NOPs that pad the section
     VEC(JumpTable) jump_tables;
-    VEC(Place) places; // sorted by offset; the last is the padding's, with the index code.count
+    Places places; // sorted by offset; the last is the padding's, with the index where this version ends
+    VEC(Places)
+    fallbacks; // the same for each further version. Code that has any is finished: no edit moves them
     Resources resources;
     Bytes appended_constants;  // see CubinFunction.spare_constants
     struct ShapeCache *shapes; // that it was decoded with, or NULL

@@ -9,6 +9,8 @@ static const double SLOW_PATH_SHARE = 1e-4;
 static const double COST_ISSUE = 0.3, COST_GLOBAL = 4;
 // Local stores are written through to L2, one sector for each distinct word; loads mostly hit in L1.
 static const double LOCAL_LOAD = 1.5, LOCAL_LOAD_SPREAD = 0.3, LOCAL_STORE = 6, LOCAL_STORE_SPREAD = 4.5;
+// An instruction that goes has often only filled a slot in which its warp would have waited anyway.
+static const double REMOVAL_YIELD = 0.5;
 enum { SMALL_TABLE_WORDS = 8 };
 
 static bool enters_slow_path(const Analysis *analysis, const Block *block) {
@@ -73,18 +75,39 @@ static bool is_global(const Instruction *instruction, MemoryAccess *access) {
            (access->space == SPACE_GLOBAL || access->space == SPACE_GENERIC);
 }
 
+static double cost_of_instruction(const Instruction *instruction) {
+    MemoryAccess access;
+    return is_global(instruction, &access) ? COST_GLOBAL : COST_ISSUE;
+}
+
+double base_cost(const Analysis *analysis) {
+    const double *frequency = find_frequencies(analysis);
+    double total = 0;
+    for (int32_t index = 0; index < (int32_t)analysis->kernel->code.count; index++) {
+        const Instruction *instruction = &analysis->kernel->code.items[index];
+        double cost = instruction->opcode == OP_NOP ? 0 : cost_of_instruction(instruction);
+        MemoryAccess access;
+        if (uses_local_memory(instruction) && describe_access(instruction, &access))
+            cost += ceil(access.bytes / 4.0) * (access.is_store ? LOCAL_STORE : LOCAL_LOAD);
+        total += frequency[analysis->cfg.block_of[index]] * cost;
+    }
+    return total;
+}
+
+double gain_of_fewer_instructions(double cost_before, double cost_after) {
+    return cost_after < cost_before ? REMOVAL_YIELD * (cost_before - cost_after) / cost_before : 0;
+}
+
 static Costs costs_build(const Frame *frame) {
     const Analysis *analysis = frame->analysis;
     Costs costs = {frame, find_frequencies(analysis), NEW(analysis->arena, bool, analysis->values.all.count),
                    0};
     for (int32_t index = 0; index < (int32_t)analysis->kernel->code.count; index++) {
         const Instruction *instruction = &analysis->kernel->code.items[index];
-        MemoryAccess access;
         if (reads_thread_identity(instruction) || uses_local_memory(instruction) ||
             instruction->form->unit == UNIT_ATOMIC)
             mark_results(&analysis->values, index, costs.varies);
-        costs.total += costs.frequency[analysis->cfg.block_of[index]] *
-                       (is_global(instruction, &access) ? COST_GLOBAL : COST_ISSUE);
+        costs.total += costs.frequency[analysis->cfg.block_of[index]] * cost_of_instruction(instruction);
     }
     ValueList addresses = {0};
     VEC_EACH (access, &frame->accesses)

@@ -20,6 +20,11 @@ typedef struct Costs {
 
 const Costs *costs_of(Frame *frame);
 
+// The kernel's total without the frame analysis, so as if no local access spread over several places.
+double base_cost(const Analysis *analysis);
+// The share of the time that is saved when plain instructions go and `base_cost` falls like this.
+double gain_of_fewer_instructions(double cost_before, double cost_after);
+
 static inline double frequency_of(const Costs *costs, const FrameAccess *access) {
     return costs->frequency[costs->frame->analysis->cfg.block_of[access->index]];
 }

@@ -1,11 +1,14 @@
 #include "rewriter/rewrite.h"
 
+#include <math.h>
+
 #include "decoder/section.h"
 #include "encoder/layout.h"
 #include "flow/lift.h"
 #include "hazard/check.h"
 #include "hazard/control.h"
 #include "hazard/schedule.h"
+#include "rewriter/budget.h"
 #include "rewriter/passes/merge.h"
 #include "rewriter/passes/packed.h"
 #include "rewriter/passes/passes.h"
@@ -15,7 +18,7 @@
 
 static const double SMALL_GAIN = 0.05;
 
-// Lanes are packed while their masks are still there, and merging comes last because it may copy the code.
+// Lanes are packed while their masks are still there, and merging comes last because it may keep a copy.
 // The cheapest home for stack data is tried first, and each later pass sees what is left.
 static const struct {
     Pass pass;
@@ -26,15 +29,20 @@ static const struct {
     {PASS_PACKED, pass_packed}, {PASS_MERGE, pass_merge},
 };
 
-static KernelFigures measure(const Kernel *kernel, const LaunchContract *contract) {
-    KernelFigures figures = {.instructions = count_instructions(kernel), .resources = kernel->resources};
-    figures.local_accesses = count_local_accesses(kernel);
-    // Without a contract, a kernel that demands one block shape still tells its size.
-    uint32_t threads =
-        block_threads(contract->block[0] ? contract->block : kernel->resources.required_threads);
-    figures.resident_warps =
+static void measure_resources(const Kernel *kernel, const LaunchContract *contract, KernelFigures *figures) {
+    // Without a hint, a kernel that demands one block shape still tells its size.
+    uint32_t threads = hinted_threads(kernel->arch, &kernel->resources, contract);
+    threads = threads ? threads : block_threads(kernel->resources.required_threads);
+    figures->resources = kernel->resources;
+    figures->resident_warps =
         resident_warps(kernel->arch, &kernel->resources, threads, contract->dynamic_shared_bytes);
-    figures.max_warps = multiprocessor_of(kernel->arch)->warps;
+    figures->max_warps = multiprocessor_of(kernel->arch)->warps;
+}
+
+static KernelFigures measure(const Kernel *kernel, const LaunchContract *contract) {
+    KernelFigures figures = {.instructions = count_instructions(kernel),
+                             .local_accesses = count_local_accesses(kernel)};
+    measure_resources(kernel, contract, &figures);
     return figures;
 }
 
@@ -77,99 +85,144 @@ static bool original_is_sound(Rewriter *rewriter, Cleared *cleared) {
                                   "it fails the hazard check as it is: %s", hazards.items[0].message);
 }
 
-static void set_budget(Rewriter *rewriter) {
-    const Kernel *kernel = rewriter->kernel;
-    const LaunchContract *contract = &rewriter->plan->contract;
-    // A kernel whose own bounds or size rule out the contract's block is not launched that way.
-    uint32_t threads = block_threads(contract->block),
-             required = block_threads(kernel->resources.required_threads);
-    uint32_t bound = required ? required : block_threads(kernel->resources.max_threads);
-    rewriter->threads = bound && threads ? MIN(threads, bound) : threads;
-    uint32_t warps =
-        resident_warps(kernel->arch, &kernel->resources, rewriter->threads, contract->dynamic_shared_bytes);
-    rewriter->threads = warps && threads >= required ? rewriter->threads : 0;
-    rewriter->register_budget = rewriter->shares_registers
-                                    ? kernel->resources.registers
-                                    : registers_allowed(kernel->arch, &kernel->resources, rewriter->threads,
-                                                        contract->dynamic_shared_bytes, warps);
-}
-
 // What a rewrite is measured against when it is finished.
 typedef struct {
-    uint32_t unused_registers;
+    uint32_t instructions, needed_registers, unused_registers;
     double stalls;
 } Baseline;
 
-static bool fixed_more_than_copies(const Findings *findings) {
-    VEC_EACH (finding, findings)
-        if (finding->fixed && finding->pass != PASS_REPACK)
-            return true;
-    return false;
-}
-
-static bool promises_little(const Rewriter *rewriter) {
-    double gain = 0;
-    VEC_EACH (finding, rewriter->findings) {
+// Whether the user wants the rewrite however little it promises.
+static bool takes_any_gain(const Rewriter *rewriter) {
+    VEC_EACH (finding, rewriter->findings)
         if (finding->fixed && is_forced(rewriter, finding->pass))
-            return false;
-        gain += finding->fixed ? finding->gain : 0;
-    }
-    return gain < SMALL_GAIN;
+            return true;
+    return rewriter->plan->min_gain <= 0;
 }
 
-static bool finish_code(Rewriter *rewriter, const Baseline *baseline, Cleared *cleared) {
-    Kernel *kernel = rewriter->kernel;
-    Resources *resources = &kernel->resources;
-    uint32_t needed = kernel_register_count(kernel);
+// Each fix saves its share of the time that those before it left.
+static double promised_gain(const Findings *findings) {
+    double left = 1;
+    VEC_EACH (finding, findings)
+        left *= finding->fixed ? 1 - MIN(finding->gain, 1.0) : 1;
+    return 1 - left;
+}
+
+static bool promises_enough(Rewriter *rewriter) {
+    double gain = promised_gain(rewriter->findings), least = rewriter->plan->min_gain;
+    if (takes_any_gain(rewriter) || gain >= least)
+        return true;
+    VEC_EACH (finding, rewriter->findings)
+        finding->declined |= finding->fixed;
+    // Rounded down, so that it never reads as the limit itself.
+    return FAIL(&rewriter->error, SASSFIX_UNSUPPORTED, "it would gain about %.1f%%, less than --min-gain %g",
+                floor(1000 * gain) / 10, 100 * least);
+}
+
+static bool rebuild_timing(Rewriter *rewriter, Kernel *kernel, Cfg *cfg) {
+    if (is_enabled(rewriter, PASS_SCHEDULE))
+        schedule_blocks(rewriter->scratch, kernel, cfg);
+    return control_rebuild(rewriter->scratch, kernel, cfg, &rewriter->error);
+}
+
+static bool has_assumptions(const Rewriter *rewriter) {
+    return rewriter->assumptions.block[0] || rewriter->assumptions.pointer_count;
+}
+
+static bool add_entry_tests(Rewriter *rewriter) {
+    if (!prepend_tests(rewriter->scratch, rewriter->kernel, &rewriter->assumptions))
+        return FAIL(&rewriter->error, SASSFIX_UNSUPPORTED, "its entry test cannot be encoded");
+    forget_analysis(rewriter);
+    return true;
+}
+
+// The original joins the new code only now, so that it keeps every instruction and control code.
+static bool add_fallbacks(Rewriter *rewriter) {
+    Kernel *kernel = rewriter->kernel, *unmerged = rewriter->unmerged, original;
+    Cfg cfg;
+    if (!kernel_lift(rewriter->arena, kernel->arch, kernel->function, &original, &rewriter->error) ||
+        (unmerged && !(cfg_build(rewriter->scratch, unmerged, &cfg, &rewriter->error) &&
+                       rebuild_timing(rewriter, unmerged, &cfg))))
+        return false;
+    const Kernel *misaligned = unmerged ? unmerged : &original;
+    append_fallbacks(kernel, rewriter->assumptions.block[0] ? &original : NULL,
+                     rewriter->assumptions.pointer_count ? misaligned : NULL);
+    forget_analysis(rewriter);
+    return true;
+}
+
+static bool count_registers(Rewriter *rewriter, const Baseline *baseline) {
+    Resources *resources = &rewriter->kernel->resources;
+    uint32_t needed = kernel_register_count(rewriter->kernel);
     // The compiler's margin stays, in case it had a reason.
     if (!rewriter->shares_registers)
         resources->registers = MIN(resources->registers, needed + baseline->unused_registers);
     resources->registers = MAX(resources->registers, needed);
-    Cfg *cfg = find_graph(rewriter);
-    if (!cfg)
+    return needed <= MAX(rewriter->register_ceiling, baseline->needed_registers) ||
+           FAIL(&rewriter->error, SASSFIX_UNSUPPORTED, "it would need %u registers, and may have %u", needed,
+                rewriter->register_ceiling);
+}
+
+// Times the new code, unless it then proves to risk more than it gains.
+static bool finish_code(Rewriter *rewriter, const Baseline *baseline) {
+    Kernel *kernel = rewriter->kernel;
+    if (!count_registers(rewriter, baseline) || !find_graph(rewriter))
         return false;
-    bool is_minor = promises_little(rewriter);
+    Cfg *cfg = rewriter->cfg;
+    bool is_minor = !takes_any_gain(rewriter) && promised_gain(rewriter->findings) < SMALL_GAIN;
     if (is_minor && disturbs_tuned_loop(kernel, cfg))
         return FAIL(&rewriter->error, SASSFIX_UNSUPPORTED,
                     "so small a gain is not worth disturbing its tuned arithmetic loop");
-    if (is_enabled(rewriter, PASS_SCHEDULE))
-        schedule_blocks(rewriter->scratch, kernel, cfg);
-    if (!control_rebuild(rewriter->scratch, kernel, cfg, &rewriter->error))
+    if (!rebuild_timing(rewriter, kernel, cfg))
         return false;
-    if (is_minor && !fixed_more_than_copies(rewriter->findings) &&
-        weighted_stalls(kernel, cfg) > baseline->stalls)
+    if (takes_any_gain(rewriter) || fixed_more_than_copies(rewriter->findings))
+        return true;
+    if (is_minor && weighted_stalls(kernel, cfg) > baseline->stalls)
         return FAIL(&rewriter->error, SASSFIX_UNSUPPORTED,
                     "with fewer instructions it would stall for longer");
-    Hazards hazards = hazard_check_for(rewriter->scratch, kernel, cfg, ALL_HAZARDS, cleared);
+    return count_instructions(kernel) < baseline->instructions ||
+           FAIL(&rewriter->error, SASSFIX_UNSUPPORTED,
+                "the waits that it would need cost as much as was saved");
+}
+
+static bool result_is_sound(Rewriter *rewriter, Cleared *cleared) {
+    if (!find_graph(rewriter))
+        return false;
+    Hazards hazards =
+        hazard_check_for(rewriter->scratch, rewriter->kernel, rewriter->cfg, ALL_HAZARDS, cleared);
     return !hazards.count || FAIL(&rewriter->error, SASSFIX_UNSUPPORTED,
                                   "the result failed the hazard check: %s", hazards.items[0].message);
 }
 
 static bool run_pipeline(Rewriter *rewriter, FunctionUpdate *update, RewriteReport *report) {
     Kernel *kernel = rewriter->kernel;
+    const LaunchContract *contract = &rewriter->plan->contract;
     Cleared cleared = {.arena = rewriter->arena};
     if (!inspect(rewriter) || !original_is_sound(rewriter, &cleared))
         return false;
     set_budget(rewriter);
     uint32_t claimed = kernel->resources.registers, needed = kernel_register_count(kernel);
-    Baseline baseline = {claimed - MIN(claimed, needed), weighted_stalls(kernel, rewriter->cfg)};
+    Baseline baseline = {report->before.instructions, needed, claimed - MIN(claimed, needed),
+                         weighted_stalls(kernel, rewriter->cfg)};
     for (size_t i = 0; i < COUNT_OF(pipeline) && !rewriter->failed; i++)
         if (is_enabled(rewriter, pipeline[i].pass))
             pipeline[i].run(rewriter);
     bool substantial = fixed_more_than_copies(&report->findings);
     if (substantial || is_enabled(rewriter, PASS_REPACK))
         rename_finally(rewriter, substantial && is_enabled(rewriter, PASS_SCHEDULE));
-    if (rewriter->failed || (!substantial && count_instructions(kernel) == report->before.instructions))
+    if (rewriter->failed || (!substantial && count_instructions(kernel) == baseline.instructions))
         return !rewriter->failed;
-    if (!finish_code(rewriter, &baseline, &cleared))
+    if (!promises_enough(rewriter) || (has_assumptions(rewriter) && !add_entry_tests(rewriter)) ||
+        !finish_code(rewriter, &baseline))
         return false;
-    KernelFigures after = measure(kernel, &rewriter->plan->contract);
-    if (!substantial && after.instructions >= report->before.instructions)
-        return FAIL(&rewriter->error, SASSFIX_UNSUPPORTED,
-                    "the waits that it would need cost as much as was saved");
-    report->changed = kernel_layout(rewriter->arena, kernel, update, &rewriter->error);
-    report->after = report->changed ? after : report->before;
-    return report->changed;
+    KernelFigures after = measure(kernel, contract); // of what a launch that passes the tests runs
+    if ((has_assumptions(rewriter) && !add_fallbacks(rewriter)) || !result_is_sound(rewriter, &cleared) ||
+        !kernel_layout(rewriter->arena, kernel, update, &rewriter->error))
+        return false;
+    measure_resources(kernel, contract, &after);
+    report->changed = true;
+    report->after = after;
+    report->entry_test = describe_assumptions(rewriter->arena, kernel->function, &rewriter->assumptions);
+    return true;
 }
 
 // Code that cannot be lifted still has figures, though they count the branch that pads it.

@@ -19,6 +19,7 @@ typedef struct {
 
 typedef VEC(Finding) Findings;
 
+// Of a kernel with several versions, the two counts are those of the entry tests and the new version.
 typedef struct {
     uint32_t instructions;   // without NOPs and padding
     uint32_t local_accesses; // LDL and STL

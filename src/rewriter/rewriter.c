@@ -96,6 +96,13 @@ Finding *add_finding(Rewriter *rewriter, Pass pass, int32_t index, const char *f
     return &rewriter->findings->items[rewriter->findings->count - 1];
 }
 
+bool fixed_more_than_copies(const Findings *findings) {
+    VEC_EACH (finding, findings)
+        if (finding->fixed && finding->pass != PASS_REPACK)
+            return true;
+    return false;
+}
+
 uint32_t count_instructions(const Kernel *kernel) {
     uint32_t count = 0;
     VEC_EACH (instruction, &kernel->code)

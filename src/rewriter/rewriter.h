@@ -4,6 +4,7 @@
 #include "flow/edit.h"
 #include "rewriter/analysis/analysis.h"
 #include "rewriter/rewrite.h"
+#include "rewriter/versions.h"
 
 // The reads of each value, from the last to the first. They are counted from 1, and 0 ends a list.
 typedef struct {
@@ -25,9 +26,13 @@ typedef struct {
     const uint16_t *opcodes; // likewise; see census.h
     ReadLists reads;         // likewise
     uint32_t repacked;       // the instructions that the repack pass has removed
-    uint32_t threads;        // in a block, by the contract; 0 without one
-    // The register count may rise to this at no cost in occupancy.
-    uint32_t register_budget;
+    uint32_t threads;        // in a block, by the hint; 0 without one
+    // The register count may rise to the budget at no cost in occupancy, and never past the ceiling.
+    uint32_t register_budget, register_ceiling;
+    bool keeps_occupancy; // at every block size, as its blocks may wait for each other
+    Assumptions assumptions;
+    // The code as it was before the pointers were assumed aligned; NULL when the original will do.
+    Kernel *unmerged;
     // Code in other sections shares its registers, so it may use none that the compiler did not.
     bool shares_registers;
     bool failed;
@@ -63,8 +68,16 @@ static inline bool is_enabled(const Rewriter *rewriter, Pass pass) {
     return rewriter->plan->passes >> pass & 1;
 }
 
+// The share of the kernel's time that one change must promise: the pass's `usual` one, or with no least gain
+// in the plan, none.
+static inline double least_gain(const Rewriter *rewriter, double usual) {
+    return rewriter->plan->min_gain > 0 ? usual : 0;
+}
+
 // Starts a finding about the instruction, for the pass to fill in. The pointer lasts until the next one.
 Finding *add_finding(Rewriter *rewriter, Pass pass, int32_t index, const char *fault, const char *source_fix);
+
+bool fixed_more_than_copies(const Findings *findings);
 
 // Without NOPs.
 uint32_t count_instructions(const Kernel *kernel);

@@ -1,4 +1,5 @@
 // The passes that empty the stack frame: local, tables, shared and arrays.
+#include "base/text.h"
 #include "support/passes.h"
 #include "support/sass.h"
 #include "support/testing.h"
@@ -32,7 +33,8 @@ static RewritePlan for_blocks_of(uint32_t x, uint32_t y) {
 static RewriteReport assert_frame_goes(const char *before, RewritePlan plan) {
     RewriteReport report = rewritten(50, before, plan);
     assert_int_equal(report.after.local_accesses, 0);
-    assert_int_equal(report.after.resources.stack_bytes, 0);
+    if (!report.entry_test) // a fallback keeps its frame
+        assert_int_equal(report.after.resources.stack_bytes, 0);
     return report;
 }
 
@@ -132,6 +134,30 @@ static void overwritten_field_is_respected(void **state) {
         " LDC R4, c[0x0][R8+0x148]; ISETP.EQ.AND P6, PT, R8, 0x8, PT; @P6 MOV R4, R5; STG.E [R2], R4; EXIT;");
 }
 
+// The load's index is in the register that it overwrites, and the array's address in a uniform one.
+static void load_may_overwrite_its_own_index(void **state) {
+    (void)state;
+    static const char *const loads[] = {"LOP3.LUT R4, R0, 0x1c, RZ, 0xc0, !PT; LDL R4, [R4+UR6];",
+                                        "LOP3.LUT R4, R0, 0x18, RZ, 0xc0, !PT; LDL.64 R4, [R4+UR6];"};
+    static const char *const indices[] = {
+        "S2R R0, SR_TID.X;",
+        "LDC R0, c[0x0][0x238]; LOP3.LUT R0, R0, 0xc, RZ, 0xc0, !PT; LDC R0, c[0x0][R0+0x218];"};
+    static const Pass passes[] = {PASS_TABLES, PASS_ARRAYS};
+    for (size_t i = 0; i < 8; i++) {
+        const char *text = arena_printf(
+            test_arena(),
+            ".frame 32; .registers 40; .parameters 8 32 4; LDC R1, c[0x0][0x28]; IADD3 R1, R1, -0x20, RZ; "
+            "R2UR UR6, R1;"
+            "ULDC.64 UR4, c[0x0][0x208]; S2R R5, SR_TID.X; LDC.64 R2, c[0x0][0x210]; IMAD.WIDE R2, R5, 0x8, "
+            "R2;"
+            "LDC.64 R8, c[0x0][0x218]; LDC.64 R10, c[0x0][0x220]; MOV R10, 0x4d; STL.128 [R1], R8;"
+            "LDC.64 R8, c[0x0][0x228]; LDC.64 R10, c[0x0][0x230]; STL.128 [R1+0x10], R8;"
+            "%s %s STG.E.64 desc[UR4][R2.64], R4; EXIT;",
+            indices[i % 2], loads[i / 2 % 2]);
+        assert_int_equal(rewritten(90, text, only(passes[i / 4])).after.local_accesses, 0);
+    }
+}
+
 static void remainder_of_the_thread_index_has_bounds(void **state) {
     (void)state;
     // Past its three entries the frame holds run-time values, so a wider range would stop the pass.
@@ -180,13 +206,14 @@ static void array_gets_a_column_of_shared_memory(void **state) {
     RewriteReport report = assert_frame_goes(FRAME(16) HISTOGRAM, for_blocks_of(64, 1));
     assert_shape(
         &report.kernel,
+        "MOV R0, c[0x0][0x8]; MOV R2, c[0x0][0xc]; MOV R3, c[0x0][0x10]; ISETP.NE.AND P0, PT, R0, 0x40, PT;"
+        "ISETP.NE.OR P0, PT, R2, 0x1, P0; ISETP.NE.OR P0, PT, R3, 0x1, P0; @P0 BRA original;"
         "S2R R8, SR_TID.X; SHL R8, R8, 0x2;" START LOAD
         "STS [R8], R4; STS [R8+0x100], R5; STS [R8+0x200], R6; STS [R8+0x300], R7;"
         "LOP32I.AND R4, R4, 0xc; ISCADD R4, R4, R8, 0x6; LDS R9, [R4]; IADD R9, R9, R5; STS [R4], R9;"
         "LDS R4, [R8]; LDS R5, [R8+0x100]; LDS R6, [R8+0x200]; LDS R7, [R8+0x300]; STG.E.128 [R2], R4; "
-        "EXIT;");
+        "EXIT; original: MOV R1, c[0x0][0x20]; IADD32I R1, R1, -0x10;" LOAD HISTOGRAM);
     assert_int_equal(report.after.resources.shared_bytes, 16 * 64);
-    assert_int_equal(report.after.resources.required_threads[0], 64);
 }
 
 static void bytes_and_halves_cross_words_in_any_block(void **state) {
@@ -203,10 +230,11 @@ static void bytes_and_halves_cross_words_in_any_block(void **state) {
 
 static void new_area_goes_after_dynamic_shared_memory(void **state) {
     (void)state;
-    RewriteReport report =
-        assert_frame_goes(FRAME(16) "SHL R9, R0, 0x2; STS [R9], R7;" HISTOGRAM, for_blocks_of(64, 0));
+    RewritePlan plan = for_blocks_of(64, 0);
+    plan.contract.promises_dynamic_shared = true;
+    plan.contract.dynamic_shared_bytes = 256;
+    RewriteReport report = assert_frame_goes(FRAME(16) "SHL R9, R0, 0x2; STS [R9], R7;" HISTOGRAM, plan);
     assert_non_null(strstr(sass_text(&report.kernel), "c[0x0][0xfc]"));
-    assert_int_equal(report.after.resources.max_threads[0], 64);
 }
 
 static void shared_memory_needs_a_contract(void **state) {
@@ -259,6 +287,7 @@ int main(void) {
         cmocka_unit_test(escaped_address_stops_everything),
         cmocka_unit_test(parameter_is_indexed_where_it_lies),
         cmocka_unit_test(overwritten_field_is_respected),
+        cmocka_unit_test(load_may_overwrite_its_own_index),
         cmocka_unit_test(remainder_of_the_thread_index_has_bounds),
         cmocka_unit_test(remainder_by_half_word_multiplies_has_bounds),
         cmocka_unit_test(literals_become_selects),

@@ -41,13 +41,42 @@ static void assert_left_alone(int sm, const char *text) {
         fail_msg("%s\nbecame\n%s", text, sass_text(&report.kernel));
 }
 
-static void three_fields_of_a_float4_are_one_load(void **state) {
+static void a_load_may_have_holes_but_not_at_its_ends(void **state) {
     (void)state;
-    assert_merges(
-        50,
-        PROVEN
-        "LDG.E R6, [R2+0x8]; LDG.E R7, [R2]; LDG.E R8, [R2+0x4]; FFMA R6, R6, R7, R8; STG.E [R4], R6; EXIT",
-        PROVEN "LDG.E.128 R16, [R2]; FFMA R6, R18, R16, R17; STG.E [R4], R6; EXIT");
+#define THREE_FIELDS(a, b, c)                                                                                \
+    PROVEN "LDG.E R6, [R2+" #c "]; LDG.E R7, [R2+" #a "]; LDG.E R8, [R2+" #b "];" SUM
+#define SUM "FFMA R6, R6, R7, R8; STG.E [R4], R6; EXIT"
+    static const int architectures[] = {50, 61};
+    for (size_t i = 0; i < COUNT_OF(architectures); i++) {
+        int sm = architectures[i];
+        assert_merges(sm, THREE_FIELDS(0x0, 0x4, 0xc), PROVEN "LDG.E.128 R16, [R2];" SUM);
+        assert_merges(sm, THREE_FIELDS(0x0, 0x4, 0x8), PROVEN "LDG.E R6, [R2+0x8]; LDG.E.64 R8, [R2];" SUM);
+        assert_merges(sm, THREE_FIELDS(0x4, 0x8, 0xc),
+                      PROVEN "LDG.E.64 R8, [R2+0x8]; LDG.E R7, [R2+0x4];" SUM);
+    }
+#define GENERIC_START MAXWELL_START "LD.E.128 R12, [R2+0x100]; ST.E.128 [R4+0x100], R12;"
+    assert_merges(35,
+                  GENERIC_START
+                  "LD.E.U8 R6, [R2+0x2]; LD.E.U16 R7, [R2]; LD.E R8, [R2+0x8]; LD.E R9, [R2+0xc];"
+                  "ST.E.64 [R4], R6; BAR.SYNC 0x0; ST.E.64 [R4+0x8], R8; EXIT",
+                  GENERIC_START "LD.E.128 R16, [R2]; BFE.U32 R6, R16, 0x810; LOP32I.AND R7, R16, 0xffff;"
+                                "ST.E.64 [R4], R6; BAR.SYNC 0x0; ST.E.64 [R4+0x8], R8; EXIT");
+    assert_left_alone(35, GENERIC_START "LD.E.U8 R6, [R2+0x2]; LD.E.U16 R7, [R2]; ST.E.64 [R4], R6; EXIT");
+}
+
+// Any of them may be volatile: here a flag, between the two halves of its data.
+static void shared_accesses_keep_their_order(void **state) {
+    (void)state;
+    static const char *const bodies[] = {"LDS R6, [R8]; LDS R9, [R8+0x8]; LDS R7, [R8+0x4];",
+                                         "LDS R6, [R8+0x4]; LDS R9, [R8+0x10]; LDS R7, [R8];",
+                                         "STS [R8+0xc], R0; STS [R8+0x10], R2; STS [R8+0x8], R3;"};
+    static const int architectures[] = {30, 35, 50};
+    for (size_t i = 0; i < COUNT_OF(bodies) * COUNT_OF(architectures); i++)
+        assert_left_alone(architectures[i / COUNT_OF(bodies)],
+                          arena_printf(test_arena(),
+                                       ".shared 32768;" MAXWELL_START "SHL R8, R0, 0x5; %s"
+                                       "BAR.SYNC 0x0; IADD R6, R6, R9; ST.E.64 [R4], R6; EXIT",
+                                       bodies[i % COUNT_OF(bodies)]));
 }
 
 static void a_copy_by_halves_is_a_copy_of_words(void **state) {
@@ -119,8 +148,8 @@ static void a_small_gain_gets_no_second_copy(void **state) {
         "top: FFMA R6, R6, R7, R6; FSETP.LT.AND P0, PT, R6, R7, PT; @P0 BRA top; STG.E [R4], R6; EXIT");
     FunctionUpdate update;
     RewriteReport report;
-    rewrite_function(test_arena(), cubin, cubin->functions.items, &(RewritePlan){.passes = 1 << PASS_MERGE},
-                     &update, &report);
+    rewrite_function(test_arena(), cubin, cubin->functions.items,
+                     &(RewritePlan){.passes = 1 << PASS_MERGE, .min_gain = 0.01}, &update, &report);
     assert_true(!report.changed && report.findings.count == 1 && report.findings.items->declined);
     assert_true(merged(cubin).changed);
 }
@@ -164,11 +193,12 @@ static void a_store_does_not_sink_past_a_hoisted_load(void **state) {
 static void a_witness_must_always_run(void **state) {
     (void)state;
     const char *const witnesses[] = {"@P0 LDG.E.64 R8, [R2+0x8];", "@P0 BRA on; LDG.E.64 R8, [R2+0x8]; on:"};
-    for (size_t i = 0; i < COUNT_OF(witnesses); i++) // the subroutine rules out a test on entry
-        assert_left_alone(50, arena_printf(test_arena(),
-                                           MAXWELL_START
-                                           "CAL f; %s LDG.E R6, [R2]; LDG.E R7, [R2+0x4]; EXIT; f: RET",
-                                           witnesses[i]));
+    for (size_t i = 0; i < COUNT_OF(witnesses); i++) {
+        const char *text = arena_printf(
+            test_arena(), MAXWELL_START "%s LDG.E R6, [R2]; LDG.E R7, [R2+0x4]; EXIT", witnesses[i]);
+        assert_string_equal(merged(sass_cubin(50, text)).entry_test,
+                            "the pointer at c[0x0][0x140] is aligned to 8 bytes");
+    }
 }
 
 // Runs of accesses to two records, interleaved at random.
@@ -235,7 +265,8 @@ static void random_accesses_keep_their_results(void **state) {
 int main(int argc, char **argv) {
     random_kernels = argc > 1 ? strtoul(argv[1], NULL, 0) : random_kernels;
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(three_fields_of_a_float4_are_one_load),
+        cmocka_unit_test(a_load_may_have_holes_but_not_at_its_ends),
+        cmocka_unit_test(shared_accesses_keep_their_order),
         cmocka_unit_test(a_copy_by_halves_is_a_copy_of_words),
         cmocka_unit_test(known_bits_align_shared_accesses),
         cmocka_unit_test(keplers_texture_loads_merge_through_their_carries),

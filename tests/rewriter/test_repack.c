@@ -213,10 +213,12 @@ static void tuned_loop_is_not_disturbed_for_one_copy(void **state) {
     const Cubin *cubin = sass_cubin(50, text.data);
     FunctionUpdate update;
     RewriteReport report;
-    rewrite_function(test_arena(), cubin, cubin->functions.items, &repack, &update, &report);
+    RewritePlan plan = {.passes = repack.passes, .min_gain = 0.001};
+    rewrite_function(test_arena(), cubin, cubin->functions.items, &plan, &update, &report);
     assert_non_null(strstr(report.refusal, "tuned"));
-    assert_true(
-        rewritten(50, text.data, (RewritePlan){.passes = repack.passes, .forced = repack.passes}).changed);
+    assert_true(rewritten(50, text.data, repack).changed);
+    plan.forced = plan.passes;
+    assert_true(rewritten(50, text.data, plan).changed);
 }
 
 int main(void) {

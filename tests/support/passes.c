@@ -15,6 +15,33 @@ void assert_same_results(const Cubin *before, const Kernel *after, uint64_t seed
         fail_msg("seed %lu: %s\n%s", seed, comparison.detail, sass_text(after));
 }
 
+void assert_same_launch(const Cubin *before, const Cubin *after, const char *launch) {
+    Launches launches;
+    Comparison comparison;
+    Error error;
+    Validator *validator = validator_open(test_arena(), &(ValidationOptions){.backend = BACKEND_EMULATOR});
+    if (!launches_parse(test_arena(), (Bytes){(const uint8_t *)launch, strlen(launch)}, NULL, 1, &launches,
+                        &error) ||
+        !validate_launch(cubin_pair_open(test_arena(), validator, before, after), launches.items, &comparison,
+                         NULL, &error))
+        fail_msg("%s", error.message);
+    else if (comparison.verdict != VERDICT_SAME)
+        fail_msg("%s\n%s", launch, comparison.detail);
+}
+
+// The first parameter points at random words, and the others are zeros.
+static const char *launch_text(const CubinFunction *kernel, const uint32_t block[3], uint32_t shared_bytes) {
+    Text text = {.arena = test_arena()};
+    text_printf(&text,
+                "{\"kernel\": \"kernel\", \"grid\": 1, \"block\": [%u, %u, %u], \"shared_bytes\": %u, "
+                "\"args\": [{\"buffer\": \"u32\", \"count\": 16384, \"fill\": \"random\"}",
+                block[0], MAX(block[1], 1U), MAX(block[2], 1U), shared_bytes);
+    for (size_t i = 1; i < kernel->parameters.count; i++)
+        text_printf(&text, ", {\"bytes\": \"%0*d\"}", 2 * (int)kernel->parameters.items[i].size, 0);
+    text_puts(&text, "]}");
+    return text_string(&text);
+}
+
 RewriteReport rewritten(int sm, const char *text, RewritePlan plan) {
     const Cubin *cubin = sass_cubin(sm, text);
     FunctionUpdate update;
@@ -22,7 +49,11 @@ RewriteReport rewritten(int sm, const char *text, RewritePlan plan) {
     rewrite_function(test_arena(), cubin, cubin->functions.items, &plan, &update, &report);
     if (report.refusal)
         fail_msg("%s", report.refusal);
-    if (report.changed)
+    if (report.changed && plan.contract.block[0] && report.entry_test)
+        assert_same_launch(
+            cubin, sass_cubin_of(&report.kernel),
+            launch_text(cubin->functions.items, plan.contract.block, plan.contract.dynamic_shared_bytes));
+    else if (report.changed)
         assert_same_results(cubin, &report.kernel, 1);
     return report;
 }

@@ -8,6 +8,9 @@ RewriteReport rewritten(int sm, const char *text, RewritePlan plan);
 
 void assert_same_results(const Cubin *before, const Kernel *after, uint64_t seed);
 
+// `launch` is the text of a launch file.
+void assert_same_launch(const Cubin *before, const Cubin *after, const char *launch);
+
 // Like assert_sass, but which registers are used is the allocator's choice, and the emulator's to judge.
 void assert_shape(const Kernel *kernel, const char *expected);
 

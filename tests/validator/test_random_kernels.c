@@ -15,10 +15,11 @@ static const struct {
     const char *name;
     RewritePlan plan;
 } modes[] = {
-    {"plain", {ALL_PASSES, 0, {{0}, 0, false}}},
-    {"--block 64", {ALL_PASSES, 0, {{64, 0, 0}, 0, false}}},
-    {"every pass forced", {ALL_PASSES, ALL_PASSES, {{0}, 0, false}}},
-    {"every pass forced, --block 16x2x2", {ALL_PASSES, ALL_PASSES, {{16, 2, 2}, 0, false}}},
+    {"plain", {.passes = ALL_PASSES}},
+    {"--block 64", {.passes = ALL_PASSES, .contract.block = {64, 0, 0}}},
+    {"every pass forced", {.passes = ALL_PASSES, .forced = ALL_PASSES}},
+    {"every pass forced, --block 16x2x2",
+     {.passes = ALL_PASSES, .forced = ALL_PASSES, .contract.block = {16, 2, 2}}},
 };
 
 typedef struct {

@@ -37,7 +37,8 @@ static bool consider_array(Rewriter *rewriter, Frame *frame, const FrameArray *a
     const char *obstacle = estimate(costs, array, &before, &after), *doubt = reason_to_stay(costs, array);
     Finding *finding = add_array_finding(rewriter, PASS_ARRAYS, array);
     finding->gain = obstacle ? 0 : MAX(before - after, 0.0) / costs->total;
-    if (!doubt && (before < REQUIRED_ADVANTAGE * after || finding->gain < WORTHWHILE_GAIN))
+    if (!doubt &&
+        (before < REQUIRED_ADVANTAGE * after || finding->gain <= least_gain(rewriter, WORTHWHILE_GAIN)))
         doubt = before < WORTHWHILE_GAIN * costs->total
                     ? "it is seldom used"
                     : "selecting among registers would cost more than it saves";

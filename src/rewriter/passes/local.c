@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "rewriter/analysis/liveness.h"
+#include "rewriter/budget.h"
 #include "rewriter/passes/passes.h"
 #include "rewriter/passes/relocate.h"
 #include "rewriter/target/occupancy.h"
@@ -126,16 +127,15 @@ static bool promote_most(Rewriter *rewriter, const Slots *slots, uint32_t limit)
     return false;
 }
 
-// Under a contract, forcing the pass trades a quarter of the resident warps for registers.
+// With a block size, forcing the pass trades a quarter of the resident warps for registers.
 static uint32_t generous_limit(const Rewriter *rewriter) {
     const Kernel *kernel = rewriter->kernel;
     const LaunchContract *contract = &rewriter->plan->contract;
-    if (!rewriter->threads || contract->cooperative)
+    if (!rewriter->threads)
         return rewriter->register_budget;
     uint32_t warps =
         resident_warps(kernel->arch, &kernel->resources, rewriter->threads, contract->dynamic_shared_bytes);
-    return registers_allowed(kernel->arch, &kernel->resources, rewriter->threads,
-                             contract->dynamic_shared_bytes, warps * 3 / 4);
+    return register_budget_for(rewriter, &kernel->resources, warps * 3 / 4);
 }
 
 static Finding *add_round_trip(Rewriter *rewriter, int32_t index) {
@@ -160,6 +160,7 @@ void pass_local(Rewriter *rewriter) {
     Finding *finding = add_round_trip(rewriter, first_fixed_access(frame));
     uint32_t before = count_local_accesses(rewriter->kernel);
     Slots slots = find_slots(rewriter->arena, frame, &finding->gain);
+    double total = costs_of(frame)->total, cost_before = base_cost(frame->analysis);
     bool had_slots = slots.count;
     uint32_t limit = is_forced(rewriter, PASS_LOCAL) ? generous_limit(rewriter) : rewriter->register_budget;
     if (slots.count && promote_most(rewriter, &slots, limit))
@@ -168,6 +169,8 @@ void pass_local(Rewriter *rewriter) {
         forward_stores(rewriter, frame);
     uint32_t after = count_local_accesses(rewriter->kernel);
     finding->fixed = after < before;
+    if (finding->fixed && analyse(rewriter)) // some of the slots may have stayed
+        finding->gain = MAX(cost_before - base_cost(rewriter->analysis), 0.0) / total;
     finding->declined = !finding->fixed && generous_limit(rewriter) > limit;
     finding->outcome = finding->fixed ? arena_printf(rewriter->arena, "removed %u of %u local accesses",
                                                      before - after, before)

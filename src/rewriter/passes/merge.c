@@ -1,10 +1,9 @@
 #include "rewriter/passes/merge.h"
 
-#include "flow/transfer.h"
 #include "rewriter/passes/merge_gather.h"
 #include "rewriter/passes/merge_groups.h"
 
-enum { TUPLE = WIDEST_ACCESS / 4, MAX_TUPLES = 32, MAX_DOUBLED_INSTRUCTIONS = 2048, MAX_ASSUMPTIONS = 8 };
+enum { TUPLE = WIDEST_ACCESS / 4, MAX_TUPLES = 32, MAX_DOUBLED_INSTRUCTIONS = 2048 };
 
 // The accesses saved, as a share of all instructions, that pay for new code and for a second copy of it.
 #define LEAST_SHARE 0.02
@@ -89,61 +88,26 @@ static bool emit_groups(Rewriter *rewriter, const MergePlan *plan, bool loads_la
     return commit(rewriter, &edit);
 }
 
-static void append_code(Instructions *code, const Instructions *part) {
-    int32_t start = (int32_t)code->count;
-    VEC_EACH (instruction, part) {
-        code->items[code->count] = *instruction;
-        code->items[code->count++].target += instruction->target == NO_TARGET ? 0 : start;
-    }
+static const char *obstacle_to_doubling(const Rewriter *rewriter, const MergePlan *plan) {
+    const char *obstacle = obstacle_to_versions(rewriter->kernel);
+    if (rewriter->kernel->code.count > MAX_DOUBLED_INSTRUCTIONS ||
+        plan->assumptions.count > MAX_ALIGNED_POINTERS)
+        obstacle = "the kernel is too large for a second version";
+    return obstacle ? arena_printf(rewriter->arena, "their alignment is not proved, and %s", obstacle) : NULL;
 }
 
-// The code becomes: a test of the parameters, the merged code, the old code. On entry no register is in use.
-static bool add_fallback(Rewriter *rewriter, const Kernel *old, const Assumption *assumptions, size_t count) {
-    enum { MISALIGNMENT = 0, POINTER = 2, IS_MISALIGNED = 0 };
-    Kernel *kernel = rewriter->kernel;
-    Builder test = builder_begin(rewriter->scratch, kernel->arch, NULL);
-    for (size_t i = 0; i < count; i++) {
-        unsigned reg = i ? POINTER : MISALIGNMENT;
-        build_move(&test, reg, from_bank(0, bank_offset_of(assumptions[i].word)));
-        build_and(&test, reg, reg, assumptions[i].bytes - 1);
-        if (i)
-            build_add(&test, MISALIGNMENT, MISALIGNMENT, from_register(POINTER));
-    }
-    build_test_bits(&test, IS_MISALIGNED, MISALIGNMENT, MAX_ASSUMPTIONS * WIDEST_ACCESS - 1, POINTER);
-    build_branch(&test, IS_MISALIGNED);
-    if (test.failed)
-        return false;
-    VEC_EACH (instruction, &test.code) {
-        own_parts(instruction, NEW_RAW(kernel->arena, Parts, 1));
-        instruction->origin = NO_ORIGIN;
-        instruction->marks = INSTRUCTION_EDITED;
-        instruction->control = CONTROL_NONE;
-    }
-    size_t fallback = test.code.count + kernel->code.count, total = fallback + old->code.count;
-    test.code.items[test.code.count - 1].target = (int32_t)fallback;
-    Instructions code = {NEW_RAW(kernel->arena, Instruction, total), 0, total};
-    append_code(&code, &test.code);
-    append_code(&code, &kernel->code);
-    append_code(&code, &old->code);
-    kernel->code = code;
-    VEC_EACH (place, &kernel->places)
-        place->index += place == kernel->places.items ? 0 : (int32_t)test.code.count;
-    kernel->places.items[kernel->places.count - 1].index = (int32_t)total;
-    forget_analysis(rewriter);
-    return true;
+static double gain_of_plan(const AccessList *list, const MergePlan *plan) {
+    double saved = ACCESS_COST * plan->saved_weight;
+    double test = (double)(ALIGNMENT_TEST_LENGTH_PER_POINTER * plan->assumptions.count);
+    // The test overlaps with the start of other warps, so it counts half.
+    return MAX(saved - test / 2, 0.0) / (list->instruction_weight + saved);
 }
 
-static const char *obstacle_to_doubling(const Kernel *kernel, const MergePlan *plan) {
-    const Instruction *last = &kernel->code.items[kernel->code.count - 1];
-    bool has_calls = !kernel->function->is_kernel || kernel->jump_tables.count || !ends_block(last) ||
-                     is_conditional(last);
-    VEC_EACH (instruction, &kernel->code)
-        has_calls |= instruction->opcode == OP_RET || transfer_of(instruction) == TRANSFER_EXTERNAL_CALL;
-    if (has_calls)
-        return "their alignment is not proved, and code with calls or jump tables gets no second copy";
-    if (kernel->code.count > MAX_DOUBLED_INSTRUCTIONS || plan->assumptions.count > MAX_ASSUMPTIONS)
-        return "their alignment is not proved, and the kernel is too large for a second copy";
-    return NULL;
+static Assumptions with_alignments(Assumptions assumptions, const MergePlan *plan) {
+    VEC_EACH (assumption, &plan->assumptions)
+        assumptions.pointers[assumptions.pointer_count++] =
+            (AlignedPointer){bank_offset_of(assumption->word), assumption->bytes};
+    return assumptions;
 }
 
 // Later loads and narrower accesses need fewer registers at once.
@@ -159,20 +123,22 @@ static void apply_merges(Rewriter *rewriter, bool may_assume, Finding *finding) 
         access_list_build(rewriter->analysis, &list);
         MergePlan plan = plan_merges(&list, attempts[attempt].widest, may_assume);
         size_t count = plan.assumptions.count;
-        if (!plan.groups.count || count > MAX_ASSUMPTIONS)
+        if (!plan.groups.count || count > MAX_ALIGNED_POINTERS)
             return;
-        const Assumption *assumptions =
-            arena_copy(rewriter->arena, plan.assumptions.items, count * sizeof *assumptions);
+        Assumptions assumptions = with_alignments(rewriter->assumptions, &plan);
+        double gain = gain_of_plan(&list, &plan);
         bool fits = emit_groups(rewriter, &plan, attempts[attempt].loads_late) &&
                     settle(rewriter, rewriter->register_budget);
         finding->declined =
             fits && !is_forced(rewriter, PASS_MERGE) &&
             count_instructions(rewriter->kernel) >= count_instructions(&old) + (ACCESS_COST - 1) * plan.saved;
-        if (fits && !finding->declined)
+        if (fits && !finding->declined) {
             gather_loads(rewriter);
-        finding->fixed =
-            fits && !finding->declined && (!count || add_fallback(rewriter, &old, assumptions, count));
-        if (finding->fixed) {
+            rewriter->assumptions = assumptions;
+            if (count && fixed_more_than_copies(rewriter->findings))
+                rewriter->unmerged = arena_copy(rewriter->arena, &old, sizeof old);
+            finding->fixed = true;
+            finding->gain = gain;
             finding->outcome = arena_printf(rewriter->arena, "merged them, %zu fewer, %s", plan.saved,
                                             count ? "behind a test of the pointers' alignment"
                                                   : "as their alignment is proved");
@@ -186,10 +152,12 @@ static void apply_merges(Rewriter *rewriter, bool may_assume, Finding *finding) 
     }
 }
 
-static bool doubling_pays(const AccessList *list, const MergePlan *proven, const MergePlan *assumed) {
+static bool doubling_pays(const Rewriter *rewriter, const AccessList *list, const MergePlan *proven,
+                          const MergePlan *assumed) {
     double saved = assumed->saved_weight - proven->saved_weight;
-    return saved >= LEAST_SHARE_TO_DOUBLE * list->instruction_weight &&
-           saved >= LEAST_ACCESS_SHARE_TO_DOUBLE * list->access_weight;
+    return gain_of_plan(list, assumed) > gain_of_plan(list, proven) &&
+           saved >= least_gain(rewriter, LEAST_SHARE_TO_DOUBLE) * list->instruction_weight &&
+           saved >= least_gain(rewriter, LEAST_ACCESS_SHARE_TO_DOUBLE) * list->access_weight;
 }
 
 void pass_merge(Rewriter *rewriter) {
@@ -205,15 +173,13 @@ void pass_merge(Rewriter *rewriter) {
         add_finding(rewriter, PASS_MERGE, assumed.groups.items->members[0].narrow->index,
                     "neighbouring bytes are loaded or stored one piece at a time",
                     "copy whole values of an aligned type, such as float4 or an __align__(16) struct");
-    finding->gain =
-        ACCESS_COST * assumed.saved_weight / (list.instruction_weight + ACCESS_COST * assumed.saved_weight);
+    finding->gain = gain_of_plan(&list, &assumed);
     bool forced = is_forced(rewriter, PASS_MERGE);
-    const char *obstacle =
-        assumed.assumptions.count ? obstacle_to_doubling(rewriter->kernel, &assumed) : NULL;
-    bool doubles =
-        assumed.assumptions.count && !obstacle && (forced || doubling_pays(&list, &proven, &assumed));
-    if (!doubles &&
-        !(proven.saved && (forced || proven.saved_weight >= LEAST_SHARE * list.instruction_weight))) {
+    const char *obstacle = assumed.assumptions.count ? obstacle_to_doubling(rewriter, &assumed) : NULL;
+    bool doubles = assumed.assumptions.count && !obstacle &&
+                   (forced || doubling_pays(rewriter, &list, &proven, &assumed));
+    if (!doubles && !(proven.saved && (forced || proven.saved_weight >= least_gain(rewriter, LEAST_SHARE) *
+                                                                            list.instruction_weight))) {
         finding->declined = !obstacle || proven.saved;
         finding->outcome = obstacle ? obstacle : "merging them would save too little";
         return;

@@ -1,6 +1,7 @@
 // Conversions of bytes and halves to float. The conversion can pick its own field from a word, which saves
 // the shift before it; and where a loop is bound by the slow unit, a share of them moves to the others.
 #include "rewriter/census.h"
+#include "rewriter/cost.h"
 #include "rewriter/passes/packed.h"
 
 // A loop must keep the slow unit busy for this much longer than it takes to issue.
@@ -99,11 +100,12 @@ static LoopLoad *measure_loops(Rewriter *rewriter, const Analysis *analysis, con
 }
 
 // Moves as many as even out the slow unit and the issue slots, spread through the loop so that the two
-// kinds overlap. Returns the largest share of a loop's time that this saves.
+// kinds overlap. Returns the largest share of the kernel's time that this saves in one loop.
 static double choose_fast_ones(Rewriter *rewriter, const Analysis *analysis, Conversions *conversions) {
     const Arch *arch = analysis->kernel->arch;
     LoopLoad *loads = measure_loops(rewriter, analysis, conversions);
     double cycles = slow_unit_cycles(arch), extra_slots = arch->sm >= 86 ? 1 : 2, gain = 0;
+    double all_slots = instructions_run(&analysis->cfg);
     VEC_EACH (conversion, conversions) {
         LoopLoad *load = conversion->loop < 0 ? NULL : &loads[conversion->loop];
         if (!load || load->slow_operations * cycles < load->slots * LEAST_IMBALANCE)
@@ -115,7 +117,9 @@ static double choose_fast_ones(Rewriter *rewriter, const Analysis *analysis, Con
         load->owed += share;
         conversion->goes_fast = load->owed >= 0.5;
         load->owed -= conversion->goes_fast;
-        gain = MAX(gain, share * load->candidates / load->slow_operations / 2);
+        double weight =
+            load->slots * loop_frequency(&analysis->cfg.blocks.items[conversion->loop]) / all_slots;
+        gain = MAX(gain, weight * share * load->candidates / load->slow_operations / 2);
     }
     return gain;
 }
@@ -171,6 +175,7 @@ void speed_up_conversions(Rewriter *rewriter) {
     if (!conversions.count)
         return;
     double gain = choose_fast_ones(rewriter, packing.analysis, &conversions);
+    double cost_before = base_cost(packing.analysis);
     uint32_t before = current_length(rewriter), offset = NO_ORIGIN;
     unsigned folded = 0, moved = 0;
     VEC_EACH (conversion, &conversions) {
@@ -188,6 +193,7 @@ void speed_up_conversions(Rewriter *rewriter) {
     uint32_t after = current_length(rewriter);
     if (!moved && after >= before)
         restore(rewriter, &packing.saved);
-    else
-        report(rewriter, offset, folded, moved, moved ? gain : 0.5 * (before - after) / before);
+    else if (analyse(rewriter))
+        report(rewriter, offset, folded, moved,
+               moved ? gain : gain_of_fewer_instructions(cost_before, base_cost(rewriter->analysis)));
 }

@@ -1,7 +1,8 @@
 // Private arrays and spills into shared memory, one bank for each thread. Needs the frame analysis and a
-// launch contract, which it writes into the kernel's attributes so that the driver refuses a larger block.
+// block size, which the kernel then tests on entry unless its own launch bounds enforce it.
 #include <stdlib.h>
 
+#include "rewriter/budget.h"
 #include "rewriter/passes/passes.h"
 #include "rewriter/passes/relocate.h"
 #include "rewriter/target/launch.h"
@@ -58,6 +59,10 @@ static void list_pieces(const Rewriter *rewriter, const Costs *costs, const char
         qsort(placement->pieces.items, placement->pieces.count, sizeof(Piece), best_first);
 }
 
+static bool needs_block_test(const Kernel *kernel, uint32_t threads) {
+    return declared_threads(&kernel->resources) != threads;
+}
+
 // Takes as many pieces as pay for the occupancy that they cost.
 static Placement choose(const Rewriter *rewriter, const Costs *costs, const char *const *doubts,
                         uint32_t threads, uint32_t element, bool is_after_dynamic) {
@@ -76,19 +81,14 @@ static Placement choose(const Rewriter *rewriter, const Costs *costs, const char
     resources.shared_bytes = placement.start;
     uint32_t before =
         resident_warps(kernel->arch, &kernel->resources, threads, contract->dynamic_shared_bytes);
-    uint64_t room = (uint64_t)MAX_STATIC_SHARED_BYTES + kernel->function->shared_start;
-    double cost = costs->total + PROLOGUE_INSTRUCTIONS * COST_ARITHMETIC;
+    unsigned prologue = PROLOGUE_INSTRUCTIONS + (needs_block_test(kernel, threads) ? BLOCK_TEST_LENGTH : 0);
+    double cost = costs->total + prologue * COST_ARITHMETIC;
     size_t taken = 0;
     VEC_EACH (piece, &placement.pieces) {
         Resources larger = resources;
         larger.shared_bytes += 4 * (piece->end_word - piece->first_word) * placement.columns;
         uint32_t after = resident_warps(kernel->arch, &larger, threads, contract->dynamic_shared_bytes);
-        // A launch that is already past the usual limit has asked the driver for more.
-        bool fits =
-            larger.shared_bytes +
-                (uint64_t)(contract->dynamic_shared_bytes > room ? 0 : contract->dynamic_shared_bytes) <=
-            room;
-        if (!fits || !after || (contract->cooperative && after < before))
+        if (larger.shared_bytes > shared_budget(rewriter) || !after)
             continue;
         resources = larger;
         cost -= piece->saving;
@@ -135,18 +135,6 @@ static void build_column(Builder *builder, const SharedLayout *layout, const uin
     build_multiply_add(builder, base, scratch, from_immediate(WARP_LANES * layout->element), base);
 }
 
-static void bind_launch(const Rewriter *rewriter, Resources *resources) {
-    const uint32_t *block = rewriter->plan->contract.block;
-    uint32_t bound = block_threads(resources->max_threads);
-    if (resources->required_threads[0] || (bound && bound <= rewriter->threads))
-        return;
-    if (block[1] && !bound)
-        memcpy(resources->required_threads, (uint32_t[]){block[0], block[1], MAX(block[2], 1U)},
-               sizeof resources->required_threads);
-    else
-        memcpy(resources->max_threads, (uint32_t[]){rewriter->threads, 1, 1}, sizeof resources->max_threads);
-}
-
 static bool move_to_shared(Rewriter *rewriter, Frame *frame, const Placement *placement,
                            uint32_t register_limit) {
     Kernel saved = snapshot(rewriter);
@@ -159,29 +147,33 @@ static bool move_to_shared(Rewriter *rewriter, Frame *frame, const Placement *pl
             homes[word] = (Home){HOME_SHARED, place++};
     Resources *resources = &rewriter->kernel->resources;
     *resources = placement->resources;
-    bind_launch(rewriter, resources);
+    bool is_tested = needs_block_test(rewriter->kernel, rewriter->threads);
+    const uint32_t *shape = is_tested ? rewriter->plan->contract.block : resources->required_threads;
     SharedLayout layout = {take_temporary(&change), placement->start, placement->columns, placement->element};
     Builder prologue = builder_begin(rewriter->scratch, rewriter->kernel->arch, NULL);
-    build_column(&prologue, &layout, resources->required_threads, change.scratch);
+    build_column(&prologue, &layout, shape, change.scratch);
     build_add_shared_window(&prologue, layout.base, change.scratch);
     if (placement->is_after_dynamic)
         build_add_dynamic_shared(&prologue, layout.base, change.scratch);
     change.failed |= !builder_insert_before(&prologue, &change.edit, 0);
     relocate_accesses(&change, homes, &layout);
-    return frame_edit_finish(&change, &saved, register_limit);
+    if (!frame_edit_finish(&change, &saved, register_limit))
+        return false;
+    if (is_tested)
+        memcpy(rewriter->assumptions.block, shape, sizeof rewriter->assumptions.block);
+    return true;
 }
 
 static const char *find_obstacle(const Rewriter *rewriter, const Placement *placement) {
-    VEC_EACH (instruction, &rewriter->kernel->code)
-        if (reads_shared_size(instruction))
-            return "the kernel reads the size of its shared memory";
-    if (placement->is_after_dynamic && rewriter->kernel->arch->family == FAMILY_FERMI)
+    const Kernel *kernel = rewriter->kernel;
+    if (placement->is_after_dynamic && kernel->arch->family == FAMILY_FERMI)
         return "the kernel has shared memory, and on sm_30 the end of its dynamic part cannot be found";
-    if (placement->chosen)
-        return NULL;
-    return rewriter->plan->contract.cooperative
-               ? "a cooperative launch needs every block that is resident now"
-               : "it does not fit";
+    const char *obstacle = obstacle_to_more_shared(rewriter);
+    if (obstacle || !placement->chosen)
+        return obstacle ? obstacle : "it does not fit";
+    bool is_enforced = rewriter->threads ? !needs_block_test(kernel, rewriter->threads)
+                                         : declared_threads(&kernel->resources) != 0;
+    return is_enforced ? NULL : obstacle_to_versions(kernel);
 }
 
 static Finding *add_shared_finding(Rewriter *rewriter, const Frame *frame, const Placement *placement) {
@@ -197,8 +189,7 @@ static void apply(Rewriter *rewriter, Frame *frame, const Placement *placement, 
     const Kernel *kernel = rewriter->kernel;
     uint32_t dynamic = rewriter->plan->contract.dynamic_shared_bytes, words = 0;
     uint32_t warps = resident_warps(kernel->arch, &placement->resources, rewriter->threads, dynamic);
-    uint32_t limit =
-        registers_allowed(kernel->arch, &placement->resources, rewriter->threads, dynamic, warps);
+    uint32_t limit = register_budget_for(rewriter, &placement->resources, warps);
     for (size_t i = 0; i < placement->chosen; i++)
         words += placement->pieces.items[i].end_word - placement->pieces.items[i].first_word;
     uint32_t frame_words = frame->words;
@@ -228,7 +219,7 @@ void pass_shared(Rewriter *rewriter) {
     Finding *finding = add_shared_finding(rewriter, frame, &placement);
     finding->gain = MAX(placement.gain, 0.0);
     if (placement.chosen)
-        doubt = placement.gain < WORTHWHILE_GAIN && !is_forced(rewriter, PASS_SHARED)
+        doubt = placement.gain <= least_gain(rewriter, WORTHWHILE_GAIN) && !is_forced(rewriter, PASS_SHARED)
                     ? "too little would be saved for the occupancy and the cache that it takes"
                     : NULL;
     const char *obstacle = doubt ? doubt : find_obstacle(rewriter, &placement);

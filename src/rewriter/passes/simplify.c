@@ -1,5 +1,6 @@
 // The order of sweeps and renaming: in the repack pass, after other passes, and at the end.
 #include "rewriter/census.h"
+#include "rewriter/cost.h"
 #include "rewriter/passes/passes.h"
 #include "rewriter/passes/repack.h"
 #include "rewriter/spread.h"
@@ -42,8 +43,17 @@ static Finding *repack_finding(Rewriter *rewriter) {
                        "move whole words, and unpack only the fields that are computed with");
 }
 
-static void report_removal(Rewriter *rewriter, uint32_t before) {
-    uint32_t removed = before - current_length(rewriter);
+typedef struct {
+    uint32_t length;
+    double cost;
+} Size;
+
+static Size size_now(Rewriter *rewriter) {
+    return (Size){current_length(rewriter), analyse(rewriter) ? base_cost(rewriter->analysis) : 0};
+}
+
+static void report_removal(Rewriter *rewriter, Size before) {
+    uint32_t removed = before.length - current_length(rewriter);
     if (!removed || !is_enabled(rewriter, PASS_REPACK))
         return;
     Finding *finding = repack_finding(rewriter);
@@ -51,17 +61,17 @@ static void report_removal(Rewriter *rewriter, uint32_t before) {
     finding->fixed = true;
     finding->outcome = arena_printf(rewriter->arena, "removed %u instruction%s", rewriter->repacked,
                                     rewriter->repacked == 1 ? "" : "s");
-    finding->gain += 0.5 * removed / before;
+    finding->gain += (1 - finding->gain) * gain_of_fewer_instructions(before.cost, size_now(rewriter).cost);
 }
 
 void pass_repack(Rewriter *rewriter) {
-    uint32_t before = current_length(rewriter);
+    Size before = size_now(rewriter);
     sweep_fully(rewriter, &(unsigned){0});
     report_removal(rewriter, before);
 }
 
 void rename_finally(Rewriter *rewriter, bool spreads) {
-    uint32_t before = current_length(rewriter);
+    Size before = size_now(rewriter);
     unsigned rounds = 0;
     for (bool again = true; again;) {
         Copies none = {0}, *copies = sweep_fully(rewriter, &rounds) ? rewriter->copies : &none;

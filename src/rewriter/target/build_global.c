@@ -117,7 +117,3 @@ void build_widened(Builder *builder, const Instruction *like, unsigned skipped, 
                        access.bytes != bytes;
     VEC_PUSH(builder->arena, &builder->code, wide);
 }
-
-void build_branch(Builder *builder, unsigned predicate) {
-    build_text(builder, "@P%u BRA 0x0", predicate);
-}

@@ -24,6 +24,3 @@ bool is_transparent_to_memory(const Arch *arch, const Instruction *instruction);
 // start at `data`. A load may use the pair there for its address.
 void build_widened(Builder *builder, const Instruction *like, unsigned skipped, unsigned bytes,
                    unsigned data);
-
-// Its target is still to be set.
-void build_branch(Builder *builder, unsigned predicate);

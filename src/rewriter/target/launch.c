@@ -1,16 +1,18 @@
 #include "rewriter/target/launch.h"
 
+#include "flow/transfer.h"
+
 // Offsets in constant bank 0; 0 for a dynamic size that is not known.
 static const struct {
-    uint32_t local_window, block_shape, dynamic_shared;
+    uint32_t shared_window, local_window, block_shape, dynamic_shared;
 } driver_constants[] = {
-    [FAMILY_FERMI] = {0x24, 0x28, 0},
-    [FAMILY_KEPLER] = {0x24, 0x28, 0x114},
-    [FAMILY_MAXWELL] = {0x4, 0x8, 0xfc},
-    [FAMILY_VOLTA] = {0x20, 0x0, 0x2c},
+    [FAMILY_FERMI] = {0x20, 0x24, 0x28, 0},
+    [FAMILY_KEPLER] = {0x20, 0x24, 0x28, 0x114},
+    [FAMILY_MAXWELL] = {0x0, 0x4, 0x8, 0xfc},
+    [FAMILY_VOLTA] = {0x18, 0x20, 0x0, 0x2c},
 };
 
-enum { CLUSTER_RANK_SHIFT = 24, FERMI_SHARED_WINDOW = 0x20 };
+enum { CLUSTER_RANK_SHIFT = 24 };
 static const uint32_t HUGE_ARGUMENT = 0x47000000; // 32768.0f
 
 uint32_t local_window_constant(const Arch *arch) {
@@ -63,25 +65,45 @@ bool tests_for_huge_argument(const Kernel *kernel, const Instruction *instructio
     return (*when_huge || when_small) && (int32_t)bits >= (int32_t)HUGE_ARGUMENT;
 }
 
-// On sm_30 all global accesses are generic, but one reaches shared memory only by way of this constant.
-static bool reads_shared_window(const Instruction *instruction) {
-    for (const Operand *operand = instruction->operands;
-         operand < instruction->operands + instruction->operand_count; operand++)
-        if (operand->kind == OPERAND_CONSTANT && !operand->bank && operand->value == FERMI_SHARED_WINDOW)
-            return true;
-    return !strcmp(special_register(instruction), "SR_SWINLO");
+// Parameters that are indexed at run time lie above the driver's words, whatever the offset says.
+static bool reads_driver_constant(const Instruction *instruction, uint32_t offset) {
+    const Operand *constant = find_operand_of_kind(instruction, OPERAND_CONSTANT);
+    bool is_load = instruction->opcode == OP_LDC;
+    return constant && !constant->bank && constant->value == offset && (!is_load || constant->reg == RZ);
+}
+
+// A generic address in shared memory is made from the address of its window.
+static bool reads_shared_window(const Arch *arch, const Instruction *instruction) {
+    uint32_t window = driver_constants[arch->family].shared_window;
+    return reads_driver_constant(instruction, window) ||
+           (arch->family == FAMILY_VOLTA && reads_driver_constant(instruction, window + 4)) ||
+           !strncmp(special_register(instruction), "SR_SWIN", strlen("SR_SWIN"));
 }
 
 bool may_use_dynamic_shared(const Kernel *kernel) {
-    bool is_fermi = kernel->arch->family == FAMILY_FERMI;
+    uint32_t size = driver_constants[kernel->arch->family].dynamic_shared;
     VEC_EACH (instruction, &kernel->code) {
-        MemoryAccess access;
-        bool is_generic = describe_access(instruction, &access) && access.space == SPACE_GENERIC;
-        if ((is_fermi && reads_shared_window(instruction)) ||
-            (may_use_shared_memory(instruction) && !(is_fermi && is_generic)))
+        Space space;
+        if ((reaches_memory(instruction, &space) && space == SPACE_SHARED) ||
+            reads_shared_window(kernel->arch, instruction) ||
+            (size && reads_driver_constant(instruction, size)))
             return true;
     }
     return false;
+}
+
+bool may_wait_for_other_blocks(const Kernel *kernel, const Cfg *cfg) {
+    for (int32_t index = 0; index < (int32_t)kernel->code.count; index++) {
+        const Instruction *instruction = &kernel->code.items[index];
+        if (instruction->opcode == OP_UCGABAR_ARV || instruction->opcode == OP_UCGABAR_WAIT ||
+            (block_at(cfg, index)->loop_depth && may_poll_memory(instruction)))
+            return true;
+    }
+    return kernel->function->cluster[0];
+}
+
+Source block_extent(const Arch *arch, unsigned axis) {
+    return from_bank(0, driver_constants[arch->family].block_shape + 4 * axis);
 }
 
 void build_thread_index(Builder *builder, unsigned to, const uint32_t shape[3], unsigned scratch) {
@@ -91,9 +113,7 @@ void build_thread_index(Builder *builder, unsigned to, const uint32_t shape[3], 
         Source extent = shape[1] ? from_immediate(shape[axis]) : from_register(scratch + 1);
         build_text(builder, "S2R R%u, SR_TID.%c", scratch, 'X' + axis);
         if (!shape[1])
-            build_move(
-                builder, scratch + 1,
-                from_bank(0, driver_constants[builder->arch->family].block_shape + 4 * (uint32_t)axis));
+            build_move(builder, scratch + 1, block_extent(builder->arch, (unsigned)axis));
         build_multiply_add(builder, to, to, extent, scratch);
     }
 }

@@ -17,8 +17,16 @@ bool is_copy_to_uniform(const Instruction *instruction);
 // is then its result for such an x.
 bool tests_for_huge_argument(const Kernel *kernel, const Instruction *instruction, bool *when_huge);
 
-// Whether the kernel might touch the block's dynamic shared memory.
+// Whether the kernel might touch the block's dynamic shared memory. Nothing in the code tells that from the
+// static part, so any use of shared memory counts.
 bool may_use_dynamic_shared(const Kernel *kernel);
+
+// Whether it might need other blocks to be resident: it uses clusters, or polls global memory in a loop, as
+// a grid barrier and a lock do.
+bool may_wait_for_other_blocks(const Kernel *kernel, const Cfg *cfg);
+
+// blockDim.x, .y or .z.
+Source block_extent(const Arch *arch, unsigned axis);
 
 // Each of these may use the registers `scratch` and `scratch + 1`.
 

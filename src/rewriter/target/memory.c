@@ -1,5 +1,7 @@
 #include "rewriter/target/memory.h"
 
+#include "flow/transfer.h"
+
 static bool classify(Opcode opcode, MemoryAccess *access) {
     *access = (MemoryAccess){.data = MAX_OPERANDS, .address = MAX_OPERANDS};
     access->is_store = opcode == OP_ST || opcode == OP_STG || opcode == OP_STS || opcode == OP_STL;
@@ -89,13 +91,41 @@ bool describe_memory_unit(const Instruction *instruction, MemoryAccess *access) 
            instruction->operands[access->data].width == (access->bytes + 3) / 4;
 }
 
-bool may_use_shared_memory(const Instruction *instruction) {
+bool reaches_memory(const Instruction *instruction, Space *space) {
     MemoryAccess access;
-    Unit unit = instruction->form->unit;
-    if (describe_access(instruction, &access))
-        return access.space == SPACE_SHARED || access.space == SPACE_GENERIC;
-    for (unsigned i = 0; i < instruction->operand_count; i++)
-        if (instruction->operands[i].kind == OPERAND_MEMORY && instruction->opcode != OP_ATOMG)
-            return true;
-    return unit == UNIT_TENSOR;
+    if (classify(instruction->opcode, &access)) {
+        *space = access.space;
+        return true;
+    }
+    switch (instruction->opcode) {
+    case OP_ATOM:
+    case OP_RED:
+    case OP_CCTL:
+        *space = SPACE_GENERIC;
+        return true;
+    case OP_ATOMG:
+    case OP_REDG:
+    case OP_SULD:
+    case OP_SUST:
+    case OP_SUATOM:
+    case OP_SURED:
+    case OP_SULDGA:
+    case OP_SUSTGA:
+        *space = SPACE_GLOBAL;
+        return true;
+    default:
+        *space = SPACE_SHARED;
+        return find_operand_of_kind(instruction, OPERAND_MEMORY);
+    }
+}
+
+bool may_poll_memory(const Instruction *instruction) {
+    Opcode opcode = instruction->opcode;
+    if (opcode == OP_LD || opcode == OP_LDG) {
+        MemoryAccess access;
+        read_modifiers(instruction, &access);
+        return !access.is_weak && !access.is_read_only;
+    }
+    return opcode == OP_ATOM || opcode == OP_ATOMG || opcode == OP_SUATOM || opcode == OP_LDGMC ||
+           opcode == OP_CCTL || (opcode == OP_MEMBAR && !has_modifier(instruction, MOD_CTA));
 }

@@ -27,8 +27,12 @@ static inline bool describe_access(const Instruction *instruction, MemoryAccess 
     return may_be_access(instruction) && describe_memory_unit(instruction, access);
 }
 
-// Whether it might touch the block's shared memory.
-bool may_use_shared_memory(const Instruction *instruction);
+// Whether it takes a memory address, atomics and copies included. An unfamiliar kind counts as shared.
+bool reaches_memory(const Instruction *instruction, Space *space);
+
+// Whether it lets a thread see what other blocks write while it runs: an atomic with a result, a volatile or
+// coherent load, or a fence that makes plain loads read anew.
+bool may_poll_memory(const Instruction *instruction);
 
 static inline bool uses_local_memory(const Instruction *instruction) {
     return instruction->opcode == OP_LDL || instruction->opcode == OP_STL;

@@ -1,0 +1,26 @@
+// Code that holds only for some launches goes behind a test, and a fallback serves the others. The kernel
+// becomes: the tests, the new code, then each fallback with its own subroutines.
+#pragma once
+
+#include "rewriter/target/build_entry.h"
+
+// What the passes have assumed of the launch.
+typedef struct {
+    uint32_t block[3]; // as in LaunchContract; zeros when any block will do
+    AlignedPointer pointers[MAX_ALIGNED_POINTERS];
+    size_t pointer_count;
+} Assumptions;
+
+// Why the kernel cannot have a second version, or NULL.
+const char *obstacle_to_versions(const Kernel *kernel);
+
+// "blockDim is 128x1x1"; NULL when nothing is assumed.
+const char *describe_assumptions(Arena *arena, const CubinFunction *function, const Assumptions *assumptions);
+
+// Puts the tests before the code, the block's first. Until `append_fallbacks`, each branches to the code.
+bool prepend_tests(Arena *scratch, Kernel *kernel, const Assumptions *assumptions);
+
+// The fallbacks are finished code, and are copied as they are. `other_blocks` serves launches that fail the
+// block's test and `misaligned` those that fail the pointers'. They may be the same, or NULL with no such
+// test.
+void append_fallbacks(Kernel *kernel, const Kernel *other_blocks, const Kernel *misaligned);

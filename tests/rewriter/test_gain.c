@@ -1,0 +1,72 @@
+// A kernel changes only when the cost model promises the plan's least gain.
+#include <glob.h>
+
+#include "base/text.h"
+#include "support/fixtures.h"
+#include "support/passes.h"
+#include "support/sass.h"
+#include "support/testing.h"
+
+static RewriteReport rewrite_with(const Cubin *cubin, double min_gain, uint32_t forced) {
+    FunctionUpdate update;
+    RewriteReport report;
+    RewritePlan plan = {.passes = ALL_PASSES, .forced = forced, .min_gain = min_gain};
+    rewrite_function(test_arena(), cubin, cubin->functions.items, &plan, &update, &report);
+    return report;
+}
+
+// A short loop, with needless copies before it or inside it.
+static const Cubin *copies(int sm, bool in_loop) {
+    const char *needless = "MOV R6, R5; MOV R7, R6; IADD R4, R4, R7;";
+    return sass_cubin(
+        sm, arena_printf(
+                test_arena(),
+                ".parameters 8; MOV R2, c[0x0][0x140]; MOV R3, c[0x0][0x144]; LD.E.64 R4, [R2]; %s top: %s"
+                "LD.E.CV R5, [R2]; IADD R4, R4, R5; ISETP.GT.AND P0, PT, R4, RZ, PT; @P0 BRA top; ST.E [R2], "
+                "R4; EXIT;",
+                in_loop ? "" : needless, in_loop ? needless : ""));
+}
+
+static void copies_count_as_often_as_they_run(void **state) {
+    (void)state;
+    for (const int *sm = (const int[]){35, 50, 0}; *sm; sm++) {
+        assert_true(rewrite_with(copies(*sm, true), 0.01, 0).changed);
+        RewriteReport report = rewrite_with(copies(*sm, false), 0.01, 0);
+        assert_false(report.changed);
+        assert_non_null(strstr(report.refusal, "less than --min-gain 1"));
+        assert_true(report.findings.items->declined && !report.findings.items->fixed);
+    }
+}
+
+static void no_least_gain_or_a_forced_pass_takes_anything(void **state) {
+    (void)state;
+    const Cubin *cubin = copies(50, false);
+    assert_true(rewrite_with(cubin, 0, 0).changed);
+    assert_true(rewrite_with(cubin, 1, 1 << PASS_REPACK).changed);
+    assert_false(rewrite_with(cubin, 0.01, 1 << PASS_MERGE).changed); // that pass has nothing to do
+}
+
+static void reported_faults_are_worth_fixing_but_never_everything(void **state) {
+    (void)state;
+    glob_t paths;
+    assert_int_equal(
+        glob(SAMPLE_CUBIN("{short4_copy,ushort*,float4_split,float_array_local,hist16}.sm_[0-9][0-9]"),
+             GLOB_BRACE, NULL, &paths),
+        0);
+    assert_int_equal(paths.gl_pathc, 21);
+    for (size_t i = 0; i < paths.gl_pathc; i++) {
+        const Cubin *cubin = opened_cubin(fixture_bytes(paths.gl_pathv[i]));
+        assert_true(rewrite_with(cubin, 0.01, 0).changed);
+        assert_false(rewrite_with(cubin, 1, 0).changed);
+    }
+    globfree(&paths);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(copies_count_as_often_as_they_run),
+        cmocka_unit_test(no_least_gain_or_a_forced_pass_takes_anything),
+        cmocka_unit_test(reported_faults_are_worth_fixing_but_never_everything),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
