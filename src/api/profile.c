@@ -198,7 +198,7 @@ ProfileMatch profile_apply(const Profile *profile, int sm, const CubinFunction *
     plan->passes &= entry->plan.passes | plan->forced;
     plan->forced |= entry->plan.forced & plan->passes;
     plan->contract = combine_contracts(&entry->plan.contract, &plan->contract);
-    plan->min_gain = 0; // a measurement outranks the cost model
+    plan->min_gain = MEASURED_MIN_GAIN;
     return match;
 }
 

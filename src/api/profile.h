@@ -6,6 +6,10 @@
 
 enum { PROFILE_VERSION = 2 };
 
+// The RewritePlan.min_gain of a plan that is judged by measurement: any gain will do. With 0, the passes
+// would also stop weighing their single changes, and the plain run's code would not be among those measured.
+#define MEASURED_MIN_GAIN 1e-9
+
 typedef struct {
     const char *name;
     int sm;

@@ -1,5 +1,6 @@
 #include "api/tune_choices.h"
 
+#include "api/profile.h"
 #include "api/settings.h"
 
 // Smaller differences come and go with where the code and the buffers happen to lie.
@@ -60,7 +61,8 @@ typedef struct {
 static void add_plan(Neighbourhood *near, uint32_t passes, uint32_t forced) {
     RewritePlan plan = {.passes = passes & near->allowed,
                         .forced = forced & passes & near->allowed,
-                        .contract.has_dynamic_shared = near->contract->has_dynamic_shared};
+                        .contract.has_dynamic_shared = near->contract->has_dynamic_shared,
+                        .min_gain = MEASURED_MIN_GAIN};
     VEC_PUSH(near->arena, &near->plans, plan);
     plan.contract = *near->contract;
     if (plan.contract.block[0])

@@ -60,7 +60,7 @@ static void dynamic_shared_memory_is_noted_and_never_promised(void **state) {
         Plans plans = neighbouring_plans(test_arena(), &(RewritePlan){.passes = ALL_PASSES, .min_gain = 0.5},
                                          ALL_PASSES, &contract);
         VEC_EACH (plan, &plans)
-            assert_true(plan->contract.has_dynamic_shared && plan->min_gain == 0);
+            assert_true(plan->contract.has_dynamic_shared && plan->min_gain < 1e-6);
     }
 }
 

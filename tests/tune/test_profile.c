@@ -116,7 +116,8 @@ static void what_was_seen_of_the_program_outlasts_the_options(void **state) {
     profile_apply(&profile, 90, &kernel, &plan);
     const RewritePlan expected = {
         ALL_PASSES,
-        .contract = {{0}, 512, .cooperative = true, .declared_block = true, .has_dynamic_shared = true}};
+        .contract = {{0}, 512, .cooperative = true, .declared_block = true, .has_dynamic_shared = true},
+        .min_gain = MEASURED_MIN_GAIN};
     assert_true(plans_are_equal(&plan, &expected));
 }
 
