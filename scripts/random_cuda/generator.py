@@ -44,9 +44,10 @@ def write_body(w: Writer) -> None:
         w.menu += frames.ON_ARRAYS
     w.statements(w.pick([2, 4, 6, 9, 12]))
     w.write(*(f'$v += bits({frames.element_of(w, array)});' for array in w.arrays))
-    for word in range(min(OUTPUT_WORDS, w.variables)):
-        terms = (f'v{number} * {2 * (number // OUTPUT_WORDS) + 1}'
-                 for number in range(word, w.variables, OUTPUT_WORDS))
+    # Neighbouring stores would give `merge` work in every kernel, and hide the rewrites that change little.
+    words = range(0, OUTPUT_WORDS, w.pick([1, 2, 2]))[:w.variables]
+    for first, word in enumerate(words):
+        terms = (f'v{number} * {2 * number + 1}' for number in range(first, w.variables, len(words)))
         w.write(f'out[id * 8 + {word}] = {" + ".join(terms)};')
 
 
