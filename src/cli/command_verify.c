@@ -7,6 +7,7 @@
 #include "flow/lift.h"
 #include "hazard/check.h"
 #include "validator/validate.h"
+#include "validator/variables.h"
 
 static const Option verify_options[] = {
     {"launch", 'l', "FILE.json", "the launches to run; without it, the emulator makes some up"},
@@ -28,7 +29,8 @@ typedef struct {
     VerifyReport report;
     bool *ran;      // by launch
     Error *refusal; // by launch: why a cubin that has its kernel could not run it
-    size_t chosen;  // functions that --kernel and --arch let through
+    bool launch_differed;
+    size_t chosen; // functions that --kernel and --arch let through
 } Session;
 
 static bool read_options(Arena *arena, const Arguments *arguments, Session *session, Error *error) {
@@ -90,10 +92,9 @@ static bool is_chosen(Arena *arena, const Session *session, const char *function
     return name_matches(arena, session->inputs[A].settings.kernels, function);
 }
 
-// A container holds a kernel for several architectures. It is enough that one can run, unless others changed.
-static bool run_launches(Session *session, CubinPair *pair, const char *kernel, Error *error) {
+// A container holds a kernel for several architectures. It is enough that one can run the launch.
+static bool run_launches(Session *session, CubinPair *pair, const char *kernel, bool *ran, Error *error) {
     const Launches *launches = &session->options.launches;
-    bool differs = cubin_pair_differs(pair, kernel), ran = false;
     for (size_t i = 0; i < launches->count; i++) {
         VerifyResult result = {.function = kernel, .sm = session->cubins[A].sm};
         Error failure;
@@ -103,15 +104,15 @@ static bool run_launches(Session *session, CubinPair *pair, const char *kernel, 
                             session->timed ? result.timings : NULL, &failure)) {
             result.timed = session->timed && result.comparison.blocks_run &&
                            result.comparison.verdict != VERDICT_DIFFERENT;
-            ran = session->ran[i] = true;
+            *ran = session->ran[i] = true;
             add_result(session, &result);
+            session->launch_differed |= result.comparison.verdict == VERDICT_DIFFERENT;
         } else if (failure.status == SASSFIX_NO_DEVICE) {
             session->refusal[i] = failure;
         } else {
             return FAIL(error, failure.status, "%s", failure.message);
         }
     }
-    session->report.not_launched += differs && !ran;
     return true;
 }
 
@@ -119,16 +120,31 @@ static bool verify_function(Session *session, CubinPair *pair, const char *funct
     VerifyResult result = {.function = function, .sm = session->cubins[A].sm};
     session->chosen++;
     show_progress("verifying %s (sm_%d)", function, result.sm);
-    if (session->options.launches.count)
-        return run_launches(session, pair, function, error);
+    bool launched = false;
+    if (!run_launches(session, pair, function, &launched, error))
+        return false;
+    if (launched)
+        return true;
     if (!cubin_pair_differs(pair, function)) {
         session->report.identical++;
         return true;
     }
-    if (!validate_function(pair, function, &result.comparison, error))
-        return false;
+    session->report.not_launched += session->options.launches.count > 0;
+    validate_without_launch(pair, function, &result.comparison);
+    // Its launch needs another GPU, and the versions may rely on what that launch keeps to.
+    if (validator_has_launch(session->validator, function))
+        result.comparison.verdict = MIN(result.comparison.verdict, VERDICT_UNDECIDED);
     add_result(session, &result);
     return true;
+}
+
+// Functions answer for their module's variables, but a module may have none.
+static void verify_bare_variables(Arena *arena, Session *session) {
+    const Cubin *cubins = session->cubins;
+    VerifyResult result = {.function = "(variables)", .sm = cubins[A].sm};
+    leave_undecided(&result.comparison, variables_difference(arena, &cubins[A], &cubins[B], NULL, false));
+    if (result.comparison.detail)
+        add_result(session, &result);
 }
 
 static bool verify_entries(Arena *arena, Session *session, const size_t entries[VERSIONS], Error *error) {
@@ -138,6 +154,8 @@ static bool verify_entries(Arena *arena, Session *session, const size_t entries[
             error_add_context(error, "%s", session->inputs[side].path);
             return false;
         }
+    if (!cubins[A].functions.count && !session->inputs[A].settings.kernels)
+        verify_bare_variables(arena, session);
     CubinPair *pair = cubin_pair_open(arena, session->validator, &cubins[A], &cubins[B]);
     for (Side side = A; side < VERSIONS; side++)
         VEC_EACH (function, &cubins[side].functions)
@@ -204,8 +222,10 @@ static ExitCode run_verify(Arena *arena, const Arguments *arguments, Error *erro
         !input_open(arena, arguments, arguments->operands[1], &session.inputs[B], error))
         return exit_code_for(error);
     session.validator = validator_open(arena, &session.options);
-    if (!verify_files(arena, &session, error) || !check_that_launches_ran(arena, &session, error))
+    if (!verify_files(arena, &session, error))
         return session.report.counts[VERDICT_DIFFERENT] ? EXIT_CHECK_FAILED : exit_code_for(error);
+    if (!check_that_launches_ran(arena, &session, error))
+        return session.launch_differed ? EXIT_CHECK_FAILED : exit_code_for(error);
     return verify_report_end(&session.report, option_value(arguments, "report"), error);
 }
 

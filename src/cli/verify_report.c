@@ -27,7 +27,8 @@ static void print_what_ran(const Comparison *comparison) {
     const EditCoverage *edits = &comparison->edits;
     if (comparison->grid_blocks)
         printf("  ran %" PRIu64 " of %" PRIu64 " blocks%s", comparison->blocks_run, comparison->grid_blocks,
-               comparison->blocks_run < comparison->grid_blocks && !comparison->detail
+               comparison->blocks_run < comparison->grid_blocks && comparison->blocks_run &&
+                       comparison->verdict != VERDICT_DIFFERENT
                    ? " (--steps raises the budget)"
                    : "");
     else
@@ -53,6 +54,8 @@ static void print_result(Arena *arena, const VerifyResult *result) {
            colour(COLOUR_NONE), result->backend);
     if (comparison->detail)
         printf("  %s\n", text_printable(arena, comparison->detail));
+    if (comparison->condition)
+        printf("  %s\n", comparison->condition);
     if (comparison->backend != BACKEND_ANY)
         print_what_ran(comparison);
     if (result->timed)
@@ -85,6 +88,8 @@ static json_t *result_json(Arena *arena, const VerifyResult *result) {
                                text_printable(arena, result->backend), "detail",
                                comparison->detail ? text_printable(arena, comparison->detail) : NULL,
                                "bytes_compared", (json_int_t)comparison->bytes_compared);
+    if (comparison->condition)
+        json_object_set_new(object, "condition", json_string(comparison->condition));
     if (comparison->grid_blocks)
         json_object_update_new(object, json_pack("{sI sI}", "blocks_run", (json_int_t)comparison->blocks_run,
                                                  "grid_blocks", (json_int_t)comparison->grid_blocks));
@@ -118,7 +123,7 @@ static void print_totals(const VerifyReport *report) {
     if (report->identical)
         printf("; %zu with identical code needed no back end", report->identical);
     if (report->not_launched)
-        printf("; %zu with changed code had no launch and did not run", report->not_launched);
+        printf("; %zu with changed code had no launch and got made-up ones", report->not_launched);
     putchar('\n');
 }
 

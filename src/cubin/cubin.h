@@ -87,6 +87,8 @@ typedef struct {
     // which cubin_write cannot move.
     bool addresses_in_data;
     uint32_t cluster[3];   // the cluster shape that it was compiled for; 0 when none
+    uint32_t max_cluster;  // the most blocks that a launch may put in a cluster; 0 when it does not say
+    bool needs_cluster;    // a launch must have a cluster shape
     uint32_t shared_start; // the reserved bytes that a non-zero Resources.shared_bytes must include
     // FunctionUpdate.appended_constants lands at c[bank][offset] and may be `room` bytes long, perhaps 0.
     struct {

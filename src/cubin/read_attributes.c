@@ -93,6 +93,12 @@ static bool read_function_attributes(Arena *arena, Cubin *cubin, size_t index) {
         case ATTRIBUTE_CLUSTER_SHAPE:
             read_shape(function->cluster, attribute.payload);
             break;
+        case ATTRIBUTE_EXPLICIT_CLUSTER:
+            function->needs_cluster = true;
+            break;
+        case ATTRIBUTE_MAX_CLUSTER:
+            function->max_cluster = word_at(attribute.payload, 0);
+            break;
         case ATTRIBUTE_PARAMETER_BANK:
             function->parameter_base = word_at(attribute.payload, 1) & 0xffff;
             break;

@@ -1,5 +1,6 @@
 #include "emulator/divergence.h"
 
+#include "base/random.h"
 #include "emulator/operands.h"
 
 // Loops are counted, and not instructions, so that a rewrite does not change where warps switch.
@@ -54,6 +55,13 @@ void lanes_exit(Machine *m, uint32_t lanes, uint32_t place) {
     if (m->region)
         FOR_LANES_IN (lane, lanes)
             m->region->ended_at[lane] = place;
+}
+
+void lanes_trap(Machine *m, uint32_t lanes, uint64_t message) {
+    uint64_t warp = hash_mix(m->cluster) + (uint64_t)(m->warp - m->warps);
+    FOR_LANES_IN (lane, lanes)
+        m->result->traps += hash_mix(message + warp * WARP_LANES + lane + 1);
+    lanes_exit(m, lanes, LANE_EXITED);
 }
 
 void reconvergence_push(Machine *m, GroupKind kind, Site *site) {
@@ -123,9 +131,9 @@ static void release(Warp *warp, Group waiting) {
 }
 
 static void finish_block_barrier(Machine *m, uint32_t number) {
-    BlockBarrier *barrier = &m->barriers[number];
+    BlockBarrier *barrier = &m->block->barriers[number];
     Warp *current = m->warp;
-    for (Warp *warp = m->warps; warp < m->warps + m->warp_count; warp++) {
+    for (Warp *warp = m->block->warps; warp < m->block->warps + m->warps_per_block; warp++) {
         if (!warp->at_barrier || warp->arrival.number != number)
             continue;
         warp->at_barrier = false;
@@ -147,8 +155,9 @@ static void finish_block_barrier(Machine *m, uint32_t number) {
 }
 
 static void check_block_barrier(Machine *m, uint32_t number) {
-    const BlockBarrier *barrier = &m->barriers[number];
-    uint32_t expected = barrier->expected && !m->region ? barrier->expected : m->live_warps * WARP_LANES;
+    const BlockBarrier *barrier = &m->block->barriers[number];
+    uint32_t expected =
+        barrier->expected && !m->region ? barrier->expected : m->block->live_warps * WARP_LANES;
     if (barrier->threads && barrier->threads >= expected)
         finish_block_barrier(m, number);
 }
@@ -156,7 +165,7 @@ static void check_block_barrier(Machine *m, uint32_t number) {
 static void warp_arrives(Machine *m, bool waits) {
     Warp *warp = m->warp;
     Arrival arrival = warp->arrival;
-    BlockBarrier *barrier = &m->barriers[arrival.number];
+    BlockBarrier *barrier = &m->block->barriers[arrival.number];
     barrier->threads += WARP_LANES;
     barrier->expected = arrival.expected;
     barrier->voters += __builtin_popcount(arrival.lanes);
@@ -180,9 +189,16 @@ void block_barrier_arrive(Machine *m, Arrival arrival, bool waits) {
 }
 
 void block_warp_ended(Machine *m) {
-    m->live_warps--;
+    m->block->live_warps--;
     for (uint32_t number = 0; number < BLOCK_BARRIERS; number++)
         check_block_barrier(m, number);
+}
+
+bool cluster_has_arrived(const Machine *m, const Warp *waiting) {
+    for (const Warp *warp = m->warps; warp < m->warps + m->warp_count; warp++)
+        if (warp->live && warp->cluster_arrivals < waiting->cluster_arrivals)
+            return false;
+    return true;
 }
 
 static bool release_complete_wait(Machine *m) {

@@ -7,6 +7,8 @@
 // Sends some of the active lanes to `target`.
 void lanes_jump(Machine *m, uint32_t lanes, Site *target);
 void lanes_exit(Machine *m, uint32_t lanes, uint32_t place);
+// Ends lanes at a trap that the launch tolerates. `message` is a hash of what they report.
+void lanes_trap(Machine *m, uint32_t lanes, uint64_t message);
 
 // The reconvergence stack: opens an entry, and leaves the executing lanes with the innermost of a kind.
 void reconvergence_push(Machine *m, GroupKind kind, Site *site);
@@ -27,3 +29,7 @@ bool warp_resume(Machine *m);
 void block_barrier_arrive(Machine *m, Arrival arrival, bool waits);
 // Releases the barriers that were waiting only for the warp that has ended.
 void block_warp_ended(Machine *m);
+
+// Whether every warp of the cluster that is still alive has come to the cluster's barrier as often as this
+// one.
+bool cluster_has_arrived(const Machine *m, const Warp *waiting);

@@ -22,15 +22,17 @@ uint32_t emulator_parameter_base(const Arch *arch, const CubinFunction *function
     return function->parameter_base ? function->parameter_base : driver_layout(arch).parameters;
 }
 
-// Each block is a cluster of its own.
+// Code finds its cluster by multiplying its block's index by the reciprocal, so that is rounded up.
 static void describe_clusters(uint8_t *bank, const EmulatedLaunch *launch) {
-    enum { SHAPE = 0x144, SHAPE_RECIPROCAL = 0x150, GRID = 0x15c, BLOCKS = 0x188 };
+    enum { DECLARED = 0x140, SHAPE = 0x144, SHAPE_RECIPROCAL = 0x150, GRID = 0x15c, BLOCKS = 0x188 };
     for (unsigned axis = 0; axis < 3; axis++) {
-        store_bytes(bank + SHAPE + 4 * axis, 4, 1);
-        store_bytes(bank + SHAPE_RECIPROCAL + 4 * axis, 4, FLOAT_ONE);
+        uint32_t extent = cluster_extent(launch->function, axis);
+        store_bytes(bank + SHAPE + 4 * axis, 4, extent);
+        store_bytes(bank + SHAPE_RECIPROCAL + 4 * axis, 4, float_encode(TYPE_F32, 1.0 / extent, ROUND_UP));
+        store_bytes(bank + GRID + 4 * axis, 4, launch->grid[axis] / extent);
     }
-    memcpy(bank + GRID, launch->grid, sizeof launch->grid);
-    store_bytes(bank + BLOCKS, 4, 1);
+    store_bytes(bank + DECLARED, 4, volume(launch->function->cluster) != 0);
+    store_bytes(bank + BLOCKS, 4, cluster_blocks(launch->function));
 }
 
 // From sm_70 a kernel can take the generic address of a __grid_constant__ parameter.

@@ -38,15 +38,15 @@ typedef enum {
 } Fault;
 
 #define FAULT_BIT(fault) (1U << (fault))
-// The faults that made-up arguments cause in correct code. Only these can be tolerated.
+// The faults that made-up arguments cause in correct code. Only these and traps can be tolerated.
 #define ADDRESS_FAULTS (FAULT_BIT(FAULT_MISALIGNED + 1) - FAULT_BIT(FAULT_GLOBAL_RANGE))
 
 // A guarded instruction or conditional branch that a warp has reached.
 typedef struct {
     const CubinFunction *function;
     const Instruction *instruction; // `origin` is its offset
-    uint64_t block;
-    uint32_t warp;
+    uint64_t cluster;
+    uint32_t warp;           // counted through the cluster's blocks
     uint32_t active, chosen; // masks: the lanes that are here, and those whose condition holds
     // Instead, the instruction has just run and its first operand is a predicate: `active` lanes wrote it,
     // `chosen` is its value, and the answer replaces that.
@@ -56,16 +56,37 @@ typedef struct {
 // Returns the lanes that execute the instruction; `chosen` leaves it as it is.
 typedef uint32_t Steer(void *context, const Decision *decision);
 
+enum { MAX_CLUSTER_BLOCKS = 16 };
+
+// The blocks that run together. A kernel that declares no cluster shape has clusters of one block.
+static inline uint32_t cluster_extent(const CubinFunction *kernel, unsigned axis) {
+    return MAX(kernel->cluster[axis], 1U);
+}
+
+static inline uint64_t cluster_blocks(const CubinFunction *kernel) {
+    return MAX(volume(kernel->cluster), UINT64_C(1));
+}
+
+static inline uint64_t warps_in_cluster(const uint32_t block[static 3], const CubinFunction *kernel) {
+    return align_up(volume(block), WARP_LANES) / WARP_LANES * cluster_blocks(kernel);
+}
+
+// Whether some GPU has clusters of the kernel's shape, and they fill the grid exactly.
+bool grid_fits_clusters(const uint32_t grid[static 3], const CubinFunction *kernel);
+
 typedef struct {
     const CubinFunction *function; // of the emulator's cubin
     uint32_t grid[3], block[3];
     uint32_t dynamic_shared_bytes;
     Bytes parameters;
-    const uint64_t *blocks; // linear indices (x fastest) to run, in this order; NULL runs the whole grid
-    size_t block_count;
+    const uint64_t *clusters; // linear indices (x fastest) to run, in this order; NULL runs the whole grid
+    size_t cluster_count;
+    bool last_warp_first; // the other order in which warps may take their turns
+    uint32_t lone_thread; // unless 0, only the thread of each block whose linear index is one less runs
     uint64_t step_budget; // warp-instructions for the whole call; 0 is no limit
     // FAULT_BITs that do not end the run. Then a misaligned access happens where it points, one outside the
     // buffers happens too, and one outside shared, local or constant memory reads 0 and writes nothing.
+    // A trap ends only its own threads.
     uint32_t tolerated;
     // What every register, stack word and shared word holds before it is written. If one version's results
     // change with this, they rest on undefined values and prove nothing.
@@ -94,6 +115,7 @@ typedef struct {
     char message[256];
     uint32_t tolerated; // FAULT_BITs that occurred and were let through
     uint32_t ran;       // RAN_ flags
+    uint64_t traps;     // a hash of which threads met a tolerated trap, and of what their assertions said
     uint64_t blocks_finished, steps, thread_steps;
     Bytes output; // what printf and assert printed; lives as long as the emulator
 } RunResult;
@@ -103,6 +125,9 @@ void emulator_run(Emulator *emulator, const EmulatedLaunch *launch, DeviceMemory
 typedef struct {
     uint64_t reached;  // times that a warp came here
     uint64_t executed; // times that its guard held for some lane
+    // Of a comparison: times that it held in some lane, times that it failed in some lane, and a checksum of
+    // the differences between the words that it compared.
+    uint64_t held, failed, compared;
 } ExecutionCount;
 
 // Summed over all runs of this emulator.

@@ -16,3 +16,10 @@ static inline bool is_valid_block(const uint32_t block[static 3]) {
             return false;
     return volume(block) <= MAX_BLOCK_THREADS;
 }
+
+// Of the point with this linear index, where x runs fastest.
+static inline uint32_t coordinate(uint64_t linear, const uint32_t extent[static 3], unsigned axis) {
+    for (unsigned i = 0; i < axis; i++)
+        linear /= extent[i];
+    return linear % extent[axis];
+}

@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "base/random.h"
+#include "emulator/divergence.h"
 #include "emulator/spaces.h"
 
 enum { FIRST_ARGUMENT = 4, MAX_STRING_BYTES = 1024, MAX_OUTPUT_BYTES = 1 << 20, MAX_OPTIONS = 6 };
@@ -86,7 +88,18 @@ static uint64_t call_vprintf(Machine *m, unsigned lane) {
     return count;
 }
 
+// The condition, the file, the line and the function. The strings are part of the module, so their addresses
+// do.
+static uint64_t hash_assertion(const Machine *m, unsigned lane) {
+    uint64_t hash = hash_mix(hash_mix(argument(m, lane, 0)) + argument(m, lane, 2));
+    return hash_mix(hash_mix(hash + (uint32_t)argument(m, lane, 4)) + argument(m, lane, 6));
+}
+
 static uint64_t call_assertfail(Machine *m, unsigned lane) {
+    if (machine_tolerates_traps(m)) {
+        lanes_trap(m, lane_bits[lane], hash_assertion(m, lane));
+        return 0;
+    }
     char condition[MAX_STRING_BYTES], file[MAX_STRING_BYTES];
     read_string(m, lane, argument(m, lane, 0), condition);
     text_printf(&m->output, "%s:%u: assertion `%s` failed\n",

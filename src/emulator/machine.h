@@ -1,4 +1,4 @@
-// The state of a run: one block of threads, and the instruction that one of its warps is executing.
+// The state of a run: one cluster of blocks, and the instruction that one of its warps is executing.
 #pragma once
 
 #include "base/text.h"
@@ -77,7 +77,7 @@ typedef struct {
     WarpRegisters registers;
     uint32_t second_carry; // Maxwell's IADD3 can carry 2
     Lanes convergence[CONVERGENCE_BARRIERS];
-    uint32_t index;
+    uint32_t index; // in its block
     Site *site;
     uint32_t active, live;
     VEC(Group) groups;
@@ -85,10 +85,21 @@ typedef struct {
     bool at_barrier;
     Arrival arrival;
     uint32_t barrier_result;
+    uint32_t cluster_arrivals; // times that it has arrived at the cluster's barrier
+    bool at_cluster_barrier;
     Scoreboard scoreboard;
     uint8_t *stack;         // each lane's in turn
     uint8_t *stack_defined; // a flag for each word
 } Warp;
+
+typedef struct {
+    uint32_t coordinates[3];
+    uint32_t rank; // in its cluster
+    Warp *warps;
+    uint32_t live_warps;
+    BlockBarrier barriers[BLOCK_BARRIERS];
+    uint8_t *shared;
+} ThreadBlock;
 
 struct Machine {
     // The instruction being executed, and the lanes for which its guard holds.
@@ -96,6 +107,7 @@ struct Machine {
     Site *site;
     uint32_t lanes;
     Warp *warp;
+    ThreadBlock *block;
     bool interrupted; // the warp must stop running: it gives way, or the run is over
 
     Arena *arena;
@@ -108,15 +120,14 @@ struct Machine {
     uint32_t register_limit;
     uint32_t clock;
 
-    uint64_t block;
-    Warp *warps;
-    uint32_t warp_count, live_warps;
-    BlockBarrier barriers[BLOCK_BARRIERS];
+    uint64_t cluster;
+    ThreadBlock *blocks;
+    Warp *warps; // each block's in turn
+    uint32_t block_count, warps_per_block, warp_count;
 
     DeviceMemory *memory;
     Page *recent_page;
     Bytes banks[CONSTANT_BANKS];
-    uint8_t *shared;
     uint32_t shared_bytes, stack_bytes;
     uint64_t shared_window, local_window;
 };
@@ -127,6 +138,10 @@ void machine_fault(Machine *m, Fault fault, const char *format, ...) PRINTF_LIKE
 
 static inline bool machine_is_running(const Machine *m) {
     return m->result->outcome == RUN_FINISHED;
+}
+
+static inline bool machine_tolerates_traps(const Machine *m) {
+    return m->launch->tolerated & FAULT_BIT(FAULT_TRAP);
 }
 
 static inline unsigned first_lane(uint32_t lanes) {

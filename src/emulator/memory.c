@@ -180,6 +180,16 @@ MemoryRanges memory_written(Arena *arena, const DeviceMemory *memory) {
     return ranges;
 }
 
+uint64_t memory_written_bytes(const DeviceMemory *memory) {
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < memory->slot_count; i++) {
+        const Page *page = memory->slots[i].page;
+        for (size_t word = 0; page && word < COUNT_OF(page->written); word++)
+            bytes += page->written[word] ? __builtin_popcountll(page->written[word]) : 0;
+    }
+    return bytes;
+}
+
 // Lowers `*lowest` to the first byte written in `memory` that `other` does not share.
 static bool find_written_difference(const DeviceMemory *memory, DeviceMemory *other, uint64_t *lowest) {
     bool found = false;

@@ -29,6 +29,7 @@ typedef VEC(MemoryRange) MemoryRanges;
 
 // What kernels wrote, in ascending order, with neighbours joined.
 MemoryRanges memory_written(Arena *arena, const DeviceMemory *memory);
+uint64_t memory_written_bytes(const DeviceMemory *memory);
 
 // Finds the lowest byte that kernels wrote in either memory and that now differs between them.
 bool memory_find_difference(DeviceMemory *a, DeviceMemory *b, uint64_t *address);

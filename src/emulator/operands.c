@@ -270,6 +270,20 @@ static uint32_t combining_predicate(const Machine *m) {
     return predicate_input(m, m->step->predicate_count == 3 ? 2 : 0);
 }
 
+uint32_t count_comparison(Machine *m, uint32_t holds) {
+    if (!m->site)
+        return holds;
+    Lanes a = raw_input(m, 0), b = raw_input(m, 1);
+    uint64_t checksum = 0;
+    FOR_LANES (lane)
+        checksum +=
+            ((a.at[lane] - b.at[lane]) & -(uint32_t)in_mask(m->lanes, lane)) * (uint64_t)(2 * lane + 1);
+    m->site->count.compared += checksum;
+    m->site->count.held += (holds & m->lanes) != 0;
+    m->site->count.failed += (~holds & m->lanes) != 0;
+    return holds;
+}
+
 void write_comparison_predicates(Machine *m, uint32_t holds) {
     uint32_t other = combining_predicate(m);
     write_predicate(m, 1, combine(m->step->combination, ~holds, other));

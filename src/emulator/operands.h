@@ -156,6 +156,9 @@ typedef struct {
 Ordering order_integers(const Lanes *a, const Lanes *b, bool is_signed);
 uint32_t lanes_satisfying(const Machine *m, Ordering ordering);
 
+// Adds a comparison of the first two inputs to the instruction's ExecutionCount, and returns `holds`.
+uint32_t count_comparison(Machine *m, uint32_t holds);
+
 // The endings of xSETP and xSET: combine a comparison with the predicate operand, and write it.
 void write_comparison_predicates(Machine *m, uint32_t holds);
 void write_comparison_value(Machine *m, uint32_t holds);

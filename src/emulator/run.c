@@ -1,4 +1,4 @@
-// Runs blocks one after another, and within a block, each warp until it has to wait.
+// Runs clusters one after another, and within a cluster, each warp until it has to wait.
 #include <inttypes.h>
 
 #include "base/random.h"
@@ -14,7 +14,7 @@ static uint32_t chosen_lanes(Machine *m) {
     if (!m->launch->steer)
         return chosen;
     Decision decision = {
-        m->site->code->function, step->instruction, m->block, m->warp->index, active, chosen, false};
+        m->site->code->function, step->instruction, m->cluster, m->warp - m->warps, active, chosen, false};
     return active & m->launch->steer(m->launch->steer_context, &decision);
 }
 
@@ -28,8 +28,8 @@ static void steer_result(Machine *m) {
     uint32_t value = (uniform ? registers->uniform_predicates : registers->predicates)[first->reg];
     Decision decision = {m->site->code->function,
                          m->step->instruction,
-                         m->block,
-                         m->warp->index,
+                         m->cluster,
+                         m->warp - m->warps,
                          m->lanes,
                          value & m->lanes,
                          true};
@@ -88,9 +88,11 @@ static void execute_next(Machine *m) {
 // Returns whether the warp got any further.
 static bool run_warp(Machine *m, Warp *warp) {
     uint64_t steps = m->result->steps;
-    if (!warp->live || warp->at_barrier)
+    if (!warp->live || warp->at_barrier || (warp->at_cluster_barrier && !cluster_has_arrived(m, warp)))
         return false;
+    warp->at_cluster_barrier = false;
     m->warp = warp;
+    m->block = &m->blocks[(warp - m->warps) / m->warps_per_block];
     m->interrupted = false;
     while (!m->interrupted && (warp->active || warp_resume(m)))
         if (!m->interrupted && !(m->region && region_ends_here(m)))
@@ -102,16 +104,23 @@ static bool run_warp(Machine *m, Warp *warp) {
     return m->result->steps != steps || m->interrupted || !warp->live;
 }
 
-static void run_block(Machine *m) {
-    while (m->live_warps && machine_is_running(m)) {
+static bool cluster_is_live(const Machine *m) {
+    for (uint32_t rank = 0; rank < m->block_count; rank++)
+        if (m->blocks[rank].live_warps)
+            return true;
+    return false;
+}
+
+static void run_cluster(Machine *m) {
+    while (cluster_is_live(m) && machine_is_running(m)) {
         bool progressed = false;
         for (uint32_t i = 0; i < m->warp_count && machine_is_running(m); i++)
-            progressed |= run_warp(m, &m->warps[i]);
+            progressed |= run_warp(m, &m->warps[m->launch->last_warp_first ? m->warp_count - 1 - i : i]);
         if (!progressed)
-            machine_fault(m, FAULT_DEADLOCK, "all threads of block %" PRIu64 " wait for one another",
-                          m->block);
+            machine_fault(m, FAULT_DEADLOCK, "all threads of %s %" PRIu64 " wait for one another",
+                          m->block_count > 1 ? "cluster" : "block", m->cluster);
     }
-    m->result->blocks_finished += machine_is_running(m);
+    m->result->blocks_finished += machine_is_running(m) ? m->block_count : 0;
 }
 
 static void set_constant_registers(WarpRegisters *registers) {
@@ -134,31 +143,62 @@ static void make_undefined(WarpRegisters *registers, uint32_t count, uint32_t wo
     set_constant_registers(registers);
 }
 
-static void start_block(Machine *m, uint64_t block, Site *entry) {
-    m->block = block;
-    m->live_warps = m->warp_count;
-    memset(m->barriers, 0, sizeof m->barriers);
+static void start_block(Machine *m, uint32_t rank) {
+    ThreadBlock *block = &m->blocks[rank];
+    uint32_t shape[3], clusters[3];
+    for (unsigned axis = 0; axis < 3; axis++) {
+        shape[axis] = cluster_extent(m->launch->function, axis);
+        clusters[axis] = m->launch->grid[axis] / shape[axis];
+    }
+    for (unsigned axis = 0; axis < 3; axis++)
+        block->coordinates[axis] =
+            coordinate(m->cluster, clusters, axis) * shape[axis] + coordinate(rank, shape, axis);
+    block->rank = rank;
+    block->warps = m->warps + rank * m->warps_per_block;
+    block->live_warps = m->launch->lone_thread ? 1 : m->warps_per_block;
+    memset(block->barriers, 0, sizeof block->barriers);
+}
+
+static uint32_t starting_lanes(const EmulatedLaunch *launch, uint32_t warp) {
+    if (!launch->lone_thread)
+        return low_mask(volume(launch->block) - warp * WARP_LANES);
+    uint32_t lane = (launch->lone_thread - 1) % volume(launch->block) - warp * WARP_LANES;
+    return lane < WARP_LANES ? lane_bits[lane] : 0;
+}
+
+static void start_cluster(Machine *m, uint64_t cluster, Site *entry) {
+    m->cluster = cluster;
+    for (uint32_t rank = 0; rank < m->block_count; rank++)
+        start_block(m, rank);
     for (uint32_t i = 0; i < m->warp_count; i++) {
         Warp *warp = &m->warps[i];
         make_undefined(&warp->registers, m->register_limit, m->launch->undefined_word);
         memset(warp->convergence, 0, sizeof warp->convergence);
-        warp->index = i;
+        warp->index = i % m->warps_per_block;
         warp->site = entry;
-        warp->active = warp->live = low_mask(volume(m->launch->block) - i * WARP_LANES);
-        warp->groups.count = warp->loops = warp->second_carry = warp->barrier_result = 0;
-        warp->at_barrier = false;
+        warp->active = warp->live = starting_lanes(m->launch, warp->index);
+        warp->groups.count = warp->loops = warp->second_carry = warp->barrier_result =
+            warp->cluster_arrivals = 0;
+        warp->at_barrier = warp->at_cluster_barrier = false;
         warp->arrival = (Arrival){0};
         warp->scoreboard.copies.count = warp->scoreboard.copies_landed = 0;
     }
     spaces_reset(m);
 }
 
-// The registers are left for start_block, which touches only those that the kernel has.
+// The registers are left for start_cluster, which touches only those that the kernel has.
 static Warp *create_warps(Arena *arena, uint32_t count) {
     Warp *warps = NEW_RAW(arena, Warp, count);
     for (uint32_t i = 0; i < count; i++)
         memset(&warps[i].second_carry, 0, sizeof(Warp) - offsetof(Warp, second_carry));
     return warps;
+}
+
+bool grid_fits_clusters(const uint32_t grid[static 3], const CubinFunction *kernel) {
+    for (unsigned axis = 0; axis < 3; axis++)
+        if (cluster_extent(kernel, axis) > MAX_CLUSTER_BLOCKS || grid[axis] % cluster_extent(kernel, axis))
+            return false;
+    return cluster_blocks(kernel) <= MAX_CLUSTER_BLOCKS;
 }
 
 // Returns the kernel, or NULL with the reason in the result.
@@ -179,13 +219,19 @@ static Code *machine_start(Machine *m, Emulator *emulator, const EmulatedLaunch 
     else if (!volume(launch->grid) || !is_valid_block(launch->block))
         machine_stop(m, RUN_UNSUPPORTED, FAULT_NONE, "a launch needs a grid, and 1 to %d threads in a block",
                      MAX_BLOCK_THREADS);
+    else if (!grid_fits_clusters(launch->grid, launch->function))
+        machine_stop(m, RUN_UNSUPPORTED, FAULT_NONE, "a grid must be whole clusters of at most %d blocks",
+                     MAX_CLUSTER_BLOCKS);
     if (!machine_is_running(m))
         return NULL;
     Code *kernel = module_code(emulator, launch->function);
     uint32_t declared = launch->function->resources.registers;
     m->register_limit =
         declared ? MIN(declared - MIN(declared, m->arch->reserved_registers), (uint32_t)RZ) : RZ;
-    m->warp_count = region ? 1 : (volume(launch->block) + WARP_LANES - 1) / WARP_LANES;
+    m->block_count = region ? 1 : cluster_blocks(launch->function);
+    m->warps_per_block = region ? 1 : (volume(launch->block) + WARP_LANES - 1) / WARP_LANES;
+    m->warp_count = m->block_count * m->warps_per_block;
+    m->block = m->blocks = NEW(m->arena, ThreadBlock, m->block_count);
     m->warp = m->warps = create_warps(m->arena, m->warp_count);
     module_attach(emulator, memory);
     spaces_create(m, kernel);
@@ -200,10 +246,11 @@ static void machine_finish(Machine *m) {
 void emulator_run(Emulator *emulator, const EmulatedLaunch *launch, DeviceMemory *memory, RunResult *result) {
     Machine machine;
     Code *kernel = machine_start(&machine, emulator, launch, NULL, memory, result);
-    uint64_t count = launch->blocks ? launch->block_count : volume(launch->grid);
+    uint64_t count =
+        launch->clusters ? launch->cluster_count : volume(launch->grid) / cluster_blocks(launch->function);
     for (uint64_t i = 0; kernel && i < count && machine_is_running(&machine); i++) {
-        start_block(&machine, launch->blocks ? launch->blocks[i] : i, kernel->sites);
-        run_block(&machine);
+        start_cluster(&machine, launch->clusters ? launch->clusters[i] : i, kernel->sites);
+        run_cluster(&machine);
     }
     machine_finish(&machine);
 }
@@ -211,7 +258,7 @@ void emulator_run(Emulator *emulator, const EmulatedLaunch *launch, DeviceMemory
 static void run_region(Machine *m, Site *start, WarpRegisters *registers) {
     const EmulatedLaunch *launch = m->launch;
     EmulatedRegion *region = m->region;
-    start_block(m, launch->blocks && launch->block_count ? launch->blocks[0] : 0, start);
+    start_cluster(m, launch->clusters && launch->cluster_count ? launch->clusters[0] : 0, start);
     FOR_LANES (lane) {
         region->ended_at[lane] = LANE_EXITED;
         if (region->set_stack_pointer)
@@ -219,7 +266,7 @@ static void run_region(Machine *m, Site *start, WarpRegisters *registers) {
     }
     set_constant_registers(registers);
     m->warp->registers = *registers;
-    run_block(m);
+    run_cluster(m);
     *registers = m->warp->registers;
     region->shared_hash = shared_memory_hash(m);
     region->local_hash = local_memory_hash(m);
@@ -248,7 +295,9 @@ bool emulator_evaluate(const Arch *arch, const Instruction *instruction, WarpReg
     Warp warp = {.registers = *registers, .active = ALL_LANES, .live = ALL_LANES};
     set_constant_registers(&warp.registers);
     RunResult result = {.outcome = RUN_FINISHED};
-    Machine machine = {.step = &step, .warp = &warp, .arch = arch, .launch = &launch, .result = &result};
+    ThreadBlock block = {0};
+    Machine machine = {
+        .step = &step, .warp = &warp, .block = &block, .arch = arch, .launch = &launch, .result = &result};
     machine.lanes = guard_lanes(&machine);
     if (machine.lanes)
         step.run(&machine);

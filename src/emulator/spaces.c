@@ -46,7 +46,8 @@ void spaces_create(Machine *m, const Code *kernel) {
         m->banks[USER_BANK] = (Bytes){bank, size};
     }
     m->shared_bytes = shared_size(m, kernel->function);
-    m->shared = NEW_RAW(m->arena, uint8_t, m->shared_bytes);
+    for (uint32_t rank = 0; rank < m->block_count; rank++)
+        m->blocks[rank].shared = NEW_RAW(m->arena, uint8_t, m->shared_bytes);
     m->stack_bytes = stack_size(kernel);
     for (Warp *warp = m->warps; warp < m->warps + m->warp_count; warp++) {
         warp->stack = NEW_RAW(m->arena, uint8_t, (size_t)m->stack_bytes * WARP_LANES);
@@ -65,8 +66,11 @@ static uint64_t stack_place(const Machine *m, size_t word) {
 }
 
 void spaces_reset(Machine *m) {
-    for (uint32_t offset = 0; offset < m->shared_bytes; offset += 4)
-        store_bytes(m->shared + offset, 4, undefined_word(m, offset));
+    uint8_t *first = m->blocks->shared;
+    for (uint32_t offset = 0, size = m->shared_bytes; offset < size; offset += 4)
+        store_bytes(first + offset, 4, undefined_word(m, offset));
+    for (uint32_t rank = 1; rank < m->block_count; rank++)
+        memcpy(m->blocks[rank].shared, first, m->shared_bytes);
     for (Warp *warp = m->warps; warp < m->warps + m->warp_count; warp++)
         memset(warp->stack_defined, 0, (size_t)m->stack_bytes / 4 * WARP_LANES);
 }
@@ -79,7 +83,7 @@ static uint64_t change_hash(const Machine *m, uint64_t place, const uint8_t *wor
 uint64_t shared_memory_hash(const Machine *m) {
     uint64_t hash = 0;
     for (uint32_t offset = 0; offset < m->shared_bytes; offset += 4)
-        hash += change_hash(m, offset, m->shared + offset);
+        hash += change_hash(m, offset, m->block->shared + offset);
     return hash;
 }
 
@@ -111,7 +115,7 @@ WideLanes operand_addresses(Machine *m, const Operand *operand, Space space) {
     const uint32_t *low = registers->registers[operand->reg];
     const uint32_t *high = registers->registers[operand->width > 1 ? MIN(operand->reg + 1, RZ) : RZ];
     uint64_t offset = uniform_base(m, operand) + (uint64_t)(int32_t)operand->value;
-    bool is_wide = operand->width > 1 || operand->ureg_width > 1;
+    bool is_wide = space != SPACE_CLUSTER && (operand->width > 1 || operand->ureg_width > 1);
     // Shared and local addresses have 24 bits; on sm_90 the bits above them pick a block of the cluster.
     uint64_t mask = space == SPACE_SHARED || space == SPACE_LOCAL ? WINDOW_BYTES - 1
                     : is_wide                                     ? UINT64_MAX
@@ -125,10 +129,15 @@ WideLanes operand_addresses(Machine *m, const Operand *operand, Space space) {
 
 Space resolve_generic(const Machine *m, uint64_t *address) {
     uint64_t offset = *address % WINDOW_BYTES, window = *address - offset;
-    if (window != m->shared_window && window != m->local_window)
+    uint64_t rank = (window - m->shared_window) / WINDOW_BYTES;
+    if (rank < m->block_count) {
+        *address = rank == m->block->rank ? offset : *address - m->shared_window;
+        return rank == m->block->rank ? SPACE_SHARED : SPACE_CLUSTER;
+    }
+    if (window != m->local_window)
         return SPACE_GLOBAL;
     *address = offset;
-    return window == m->shared_window ? SPACE_SHARED : SPACE_LOCAL;
+    return SPACE_LOCAL;
 }
 
 // A bank reads as zeros past its contents.
@@ -163,11 +172,19 @@ static uint8_t *global_bytes(Machine *m, uint64_t address, unsigned size, bool w
     return page->bytes + offset;
 }
 
-static uint8_t *shared_bytes(Machine *m, uint64_t address, unsigned size) {
+static uint8_t *shared_bytes(Machine *m, const ThreadBlock *block, uint64_t address, unsigned size) {
     if (address + size <= m->shared_bytes)
-        return m->shared + address;
+        return block->shared + address;
     machine_fault(m, FAULT_SHARED_RANGE, "shared address 0x%" PRIx64 " is outside the block's %u bytes",
                   address, m->shared_bytes);
+    return NULL;
+}
+
+static uint8_t *cluster_bytes(Machine *m, uint64_t address, unsigned size) {
+    uint64_t rank = address / WINDOW_BYTES;
+    if (rank < m->block_count)
+        return shared_bytes(m, &m->blocks[rank], address % WINDOW_BYTES, size);
+    machine_fault(m, FAULT_SHARED_RANGE, "the cluster has no block %" PRIu64, rank);
     return NULL;
 }
 
@@ -194,7 +211,9 @@ static uint8_t *local_bytes(Machine *m, unsigned lane, uint64_t address, unsigne
 static inline uint8_t *locate(Machine *m, Space space, unsigned lane, uint64_t address, unsigned size,
                               bool writes) {
     if (space == SPACE_SHARED)
-        return shared_bytes(m, address, size);
+        return shared_bytes(m, m->block, address, size);
+    if (space == SPACE_CLUSTER)
+        return cluster_bytes(m, address, size);
     return space == SPACE_LOCAL ? local_bytes(m, lane, address, size, writes)
                                 : global_bytes(m, address, size, writes);
 }
@@ -237,7 +256,7 @@ static inline uint8_t *locate_quickly(Machine *m, Space space, unsigned lane, ui
     if (address & (size - 1))
         return NULL;
     if (space == SPACE_SHARED)
-        return address + size <= m->shared_bytes ? m->shared + address : NULL;
+        return address + size <= m->shared_bytes ? m->block->shared + address : NULL;
     if (space == SPACE_LOCAL) {
         uint64_t offset = address - (STACK_TOP - m->stack_bytes);
         size_t first = (size_t)lane * m->stack_bytes + offset;

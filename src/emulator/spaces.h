@@ -3,7 +3,8 @@
 
 #include "emulator/operands.h"
 
-typedef enum { SPACE_GENERIC, SPACE_GLOBAL, SPACE_SHARED, SPACE_LOCAL } Space;
+// SPACE_CLUSTER is the shared memory of any block of the cluster, whose rank is in bits 24 and up.
+typedef enum { SPACE_GENERIC, SPACE_GLOBAL, SPACE_SHARED, SPACE_LOCAL, SPACE_CLUSTER } Space;
 
 enum { STACK_TOP = 0xfffc00 };
 

@@ -82,8 +82,27 @@ static bool pair_decisions(Alignment *alignment, const int32_t first[VERSIONS], 
     }
 }
 
-static void find_counterparts(Alignment *alignment, const int32_t first[VERSIONS],
-                              const int32_t end[VERSIONS]) {
+static bool is_unique(const uint64_t *keys, int32_t first, int32_t end, int32_t index) {
+    for (int32_t i = first; i < end; i++)
+        if (i != index && keys[i] == keys[index])
+            return false;
+    return true;
+}
+
+// Where others came or went, an instruction that is unchanged and has no lookalike is still the same one.
+static void pair_unchanged_decisions(Alignment *alignment, uint64_t *const keys[VERSIONS],
+                                     const int32_t first[VERSIONS], const int32_t end[VERSIONS],
+                                     OperandKind kind, unsigned number) {
+    for (int32_t a = first[A]; (a = next_computing(alignment, A, a, end[A], kind, number)) < end[A]; a++) {
+        int32_t b = alignment->code[A].partner[a];
+        if (b != UNMATCHED && is_unique(keys[A], first[A], end[A], a) &&
+            is_unique(keys[B], first[B], end[B], b))
+            alignment->code[B].counterpart[alignment->code[A].counterpart[a] = b] = a;
+    }
+}
+
+static void find_counterparts(Alignment *alignment, uint64_t *const keys[VERSIONS],
+                              const int32_t first[VERSIONS], const int32_t end[VERSIONS]) {
     for (int32_t a = first[A]; a < end[A]; a++) {
         int32_t b = alignment->code[A].partner[a];
         if (b != UNMATCHED && alignment->code[A].kernel.code.items[a].form &&
@@ -94,6 +113,8 @@ static void find_counterparts(Alignment *alignment, const int32_t first[VERSIONS
         for (unsigned number = 0; number < PT; number++)
             if (pair_decisions(alignment, first, end, kind, number, false))
                 pair_decisions(alignment, first, end, kind, number, true);
+            else if (alignment->same_branches)
+                pair_unchanged_decisions(alignment, keys, first, end, kind, number);
 }
 
 static void match_stretch(Arena *arena, Alignment *alignment, uint64_t *const keys[VERSIONS],
@@ -104,7 +125,7 @@ static void match_stretch(Arena *arena, Alignment *alignment, uint64_t *const ke
     for (int32_t i = first[A]; i < end[A]; i++)
         if (partner[i] != UNMATCHED)
             alignment->code[B].partner[partner[i] += first[B]] = i;
-    find_counterparts(alignment, first, end);
+    find_counterparts(alignment, keys, first, end);
 }
 
 // Whether B has A's branches, from its `skipped`-th on.
@@ -121,33 +142,56 @@ static bool branches_agree(const Alignment *alignment, const Indices branches[VE
     return true;
 }
 
-static void find_copies(Alignment *alignment, const Indices branches[VERSIONS]) {
+// The first place after instruction `after` that one of the first `tests` branches of B leads to, or B's end.
+static int32_t next_test_target(const Instructions *code, const Indices *branches, size_t tests,
+                                int32_t after) {
+    int32_t nearest = code->count;
+    for (size_t i = 0; i < tests; i++) {
+        int32_t target = code->items[branches->items[i]].target;
+        nearest = target > after ? MIN(nearest, target) : nearest;
+    }
+    return nearest;
+}
+
+// Whether B is that many tests, and then copies of A that those lead to.
+static bool split_into_copies(Alignment *alignment, const Indices branches[VERSIONS], size_t tests) {
     const Instructions *code = &alignment->code[B].kernel.code;
-    size_t count = branches[A].count;
-    alignment->copies[0] = (Copy){.end = code->count};
+    size_t count = branches[A].count, copy_count = (branches[B].count - tests) / count;
+    if (tests + copy_count * count != branches[B].count || !copy_count || copy_count > tests + 1 ||
+        (tests && copy_count == 1))
+        return false;
+    Copy copies[MAX_COPIES];
+    for (size_t i = 0; i < copy_count; i++) {
+        const int32_t *own = branches[B].items + tests + i * count;
+        int32_t first = i ? copies[i - 1].end : tests ? own[-1] + 1 : 0;
+        copies[i] = (Copy){first, next_test_target(code, &branches[B], tests, first), NULL};
+        if (first > own[0] || copies[i].end <= own[count - 1] ||
+            !branches_agree(alignment, branches, tests + i * count))
+            return false;
+    }
+    if (copies[copy_count - 1].end != (int32_t)code->count)
+        return false;
+    memcpy(alignment->copies, copies, copy_count * sizeof *copies);
+    alignment->copy_count = copy_count;
+    return true;
+}
+
+static void find_copies(Alignment *alignment, const Indices branches[VERSIONS]) {
+    alignment->copies[0] = (Copy){.end = alignment->code[B].kernel.code.count};
     alignment->copy_count = 1;
-    if (!count || !alignment->code[A].cfg.blocks.count || !alignment->code[B].cfg.blocks.count)
+    if (!branches[A].count || !alignment->code[A].cfg.blocks.count || !alignment->code[B].cfg.blocks.count)
         return;
-    if (branches[B].count == count)
-        alignment->same_branches = branches_agree(alignment, branches, 0);
-    if (branches[B].count != 2 * count + 1)
-        return;
-    int32_t test = branches[B].items[0], second = code->items[test].target;
-    if (second <= branches[B].items[count] || second > branches[B].items[count + 1] ||
-        !branches_agree(alignment, branches, 1) || !branches_agree(alignment, branches, count + 1))
-        return;
-    alignment->copies[0] = (Copy){.first = test + 1, .end = second};
-    alignment->copies[1] = (Copy){.first = second, .end = code->count};
-    alignment->copy_count = 2;
-    alignment->same_branches = true;
+    for (size_t tests = 0; tests < MIN(branches[B].count, (size_t)MAX_COPIES) && !alignment->same_branches;
+         tests++)
+        alignment->same_branches = split_into_copies(alignment, branches, tests);
 }
 
 // Where the branches agree, the stretches between them are matched apart, so that none is taken for another.
 static void match_copy(Arena *arena, Alignment *alignment, uint64_t *const keys[VERSIONS],
                        const Indices branches[VERSIONS], size_t number) {
     Copy *copy = &alignment->copies[number];
-    size_t count = alignment->code[A].kernel.code.count,
-           skipped = alignment->copy_count - 1 + number * branches[A].count;
+    size_t count = alignment->code[A].kernel.code.count;
+    size_t skipped = branches[B].count - (alignment->copy_count - number) * branches[A].count;
     alignment->code[A].partner = copy->partner = new_unmatched(arena, count);
     int32_t first[VERSIONS] = {0, copy->first};
     for (size_t i = 0; alignment->same_branches && i < branches[A].count; i++) {

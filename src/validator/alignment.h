@@ -21,11 +21,11 @@ typedef struct {
     int32_t *partner; // by instruction of A
 } Copy;
 
-enum { MAX_COPIES = 2 };
+enum { MAX_COPIES = 4 };
 
 typedef struct {
     AlignedCode code[VERSIONS]; // A's partners are those in the first copy
-    // Two when a test at B's entry chooses between a fast copy and a general one. The test comes before both.
+    // Several when tests at B's entry choose between a fast copy and general ones. The tests come before all.
     Copy copies[MAX_COPIES];
     size_t copy_count;
     bool same_branches; // each copy has A's transfers of control, so a path in A is a path in B

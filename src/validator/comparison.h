@@ -36,7 +36,8 @@ typedef struct {
 typedef struct {
     Verdict verdict;
     Backend backend;
-    const char *detail; // the first difference, or why there is no decision; NULL when they agree
+    const char *detail;    // the first difference, or why there is no decision; NULL when they agree
+    const char *condition; // launches that B is refused, as --block allows; NULL when there are none
     uint64_t bytes_compared;
     uint64_t blocks_run, grid_blocks; // of a given launch
     // The rest is for the emulator.
@@ -48,4 +49,12 @@ typedef struct {
 
 static inline uint32_t edits_exercised(const EditCoverage *edits) {
     return edits->launched + edits->steered + edits->regions;
+}
+
+// Unless `doubt` is NULL, or the verdict is graver already.
+static inline void leave_undecided(Comparison *comparison, const char *doubt) {
+    if (doubt && comparison->verdict == VERDICT_SAME) {
+        comparison->verdict = VERDICT_UNDECIDED;
+        comparison->detail = doubt;
+    }
 }

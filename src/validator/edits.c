@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "decoder/print.h"
+#include "flow/transfer.h"
 
 // The first instruction from `index` on that has a partner, or `end`.
 static int32_t next_matched(const int32_t *partner, int32_t index, int32_t end) {
@@ -20,11 +21,11 @@ static int32_t place_in_a(const Edits *edits, int32_t index) {
     return next < (int32_t)code->kernel.code.count ? code->partner[next] : 0;
 }
 
-// A move under a predicate that the rewrite itself brought in is a select, and exercised whichever way it
-// goes.
-static bool is_arm_of_new_select(const Edits *edits, Side side, int32_t index) {
+// A move under a predicate that only its own version computes is one arm of a select, such as those that read
+// an array in registers. It is exercised whichever way it goes.
+static bool is_arm_of_lone_select(const Edits *edits, Side side, int32_t index) {
     const AlignedCode *code = &edits->code[side];
-    if (side != B || !is_pure(&code->kernel.code.items[index]))
+    if (!is_pure(&code->kernel.code.items[index]) || (side == A && !edits->same_branches))
         return false;
     int32_t source = find_guard_source(&code->kernel, index);
     return source >= 0 && code->partner[source] == UNMATCHED && code->counterpart[source] == UNMATCHED;
@@ -45,7 +46,7 @@ static void add_change(Arena *arena, Edits *edits, Side side, int32_t index, uin
                           .place = side == A ? index : place_in_a(edits, index),
                           .edit = edit,
                           .must_execute = must_execute && instruction->guard != PT &&
-                                          !is_arm_of_new_select(edits, side, index)});
+                                          !is_arm_of_lone_select(edits, side, index)});
 }
 
 static bool reads_changed_constant(const Edits *edits, const Instruction *instruction) {
@@ -101,12 +102,31 @@ static void list_changes(Arena *arena, Edits *edits, const Copy *copy, int32_t f
 }
 
 // Depends on the order of the accesses, which decides how races and aliased pointers turn out.
-static uint64_t hash_accesses(const Kernel *kernel, bool (*counts)(const Instruction *instruction)) {
+static uint64_t hash_accesses(const Kernel *kernel, int32_t first, int32_t end,
+                              bool (*counts)(const Instruction *instruction)) {
     uint64_t hash = 0;
-    for (size_t i = 0; i < kernel->code.count; i++)
+    for (int32_t i = first; i < end; i++)
         if (counts(&kernel->code.items[i]))
             hash = hash_mix(hash + operation_key(&kernel->code.items[i]));
     return hash;
+}
+
+static bool every_copy_keeps(const Edits *edits, bool (*counts)(const Instruction *instruction)) {
+    const Kernel *a = &edits->code[A].kernel, *b = &edits->code[B].kernel;
+    uint64_t hash = hash_accesses(a, 0, a->code.count, counts);
+    for (size_t i = 0; i < edits->copy_count; i++)
+        if (hash_accesses(b, i ? edits->copies[i].first : 0, edits->copies[i].end, counts) != hash)
+            return false;
+    return true;
+}
+
+// Of B, only in its first copy.
+static size_t count_accesses(const Edits *edits, Side side, bool (*counts)(const Instruction *instruction)) {
+    const Instructions *code = &edits->code[side].kernel.code;
+    size_t count = 0;
+    for (size_t i = 0; i < (side == A ? code->count : (size_t)edits->copies->end); i++)
+        count += counts(&code->items[i]);
+    return count;
 }
 
 bool edits_find(Arena *arena, const Cubin *const cubins[VERSIONS], const char *function, Edits *edits) {
@@ -116,14 +136,19 @@ bool edits_find(Arena *arena, const Cubin *const cubins[VERSIONS], const char *f
     *edits =
         (Edits){.code = {alignment.code[A], alignment.code[B]}, .same_branches = alignment.same_branches};
     const AlignedCode *a = &edits->code[A], *b = &edits->code[B];
-    for (size_t i = 0; i < alignment.copy_count; i++)
-        list_changes(arena, edits, &alignment.copies[i], i ? alignment.copies[i].first : 0,
-                     alignment.copy_count > 1);
-    edits->same_global_accesses = hash_accesses(&a->kernel, accesses_global_memory) ==
-                                  hash_accesses(&b->kernel, accesses_global_memory);
-    edits->same_accesses =
-        hash_accesses(&a->kernel, accesses_memory) == hash_accesses(&b->kernel, accesses_memory) &&
-        a->function->resources.frame_bytes == b->function->resources.frame_bytes;
+    memcpy(edits->copies, alignment.copies, sizeof edits->copies);
+    edits->copy_count = alignment.copy_count;
+    for (size_t i = 0, listed = 0; i < edits->copy_count; i++) {
+        list_changes(arena, edits, &edits->copies[i], i ? edits->copies[i].first : 0, edits->copy_count > 1);
+        while (listed < edits->changes.count)
+            edits->changes.items[listed++].copy = i;
+    }
+    edits->stack_to_shared =
+        count_accesses(edits, B, accesses_shared_memory) > count_accesses(edits, A, accesses_shared_memory) &&
+        count_accesses(edits, B, accesses_stack) < count_accesses(edits, A, accesses_stack);
+    edits->same_global_accesses = every_copy_keeps(edits, accesses_global_memory);
+    edits->same_accesses = every_copy_keeps(edits, accesses_memory) &&
+                           a->function->resources.frame_bytes == b->function->resources.frame_bytes;
     return true;
 }
 
@@ -141,9 +166,33 @@ EditCoverage edits_coverage(const Edits *edits) {
     return coverage;
 }
 
-const char *change_text(Arena *arena, const Edits *edits, const Change *change) {
+const char *instruction_text(Arena *arena, const Edits *edits, Side side, int32_t index) {
     char text[MAX_INSTRUCTION_TEXT];
-    const Instruction *instruction = changed_instruction(edits, change);
-    print_instruction(edits->code[change->side].kernel.arch, instruction, NULL, text);
-    return arena_printf(arena, "%s's 0x%04x %s", side_name(change->side), instruction->origin, text);
+    const Kernel *kernel = &edits->code[side].kernel;
+    print_instruction(kernel->arch, &kernel->code.items[index], NULL, text);
+    return arena_printf(arena, "%s's 0x%04x %s", side_name(side), kernel->code.items[index].origin, text);
+}
+
+static bool is_in_jump_table(const Kernel *kernel, uint32_t offset) {
+    VEC_EACH (table, &kernel->jump_tables)
+        if (table->bank == COMPILER_BANK && offset - table->offset < table->targets.count * sizeof(uint32_t))
+            return true;
+    return false;
+}
+
+const char *tables_difference(Arena *arena, const Edits *edits) {
+    const AlignedCode *code = &edits->code[A];
+    Bytes a = code->function->constant_banks[COMPILER_BANK],
+          b = edits->code[B].function->constant_banks[COMPILER_BANK];
+    size_t at = 0;
+    while (at < a.size && ((at < b.size && a.data[at] == b.data[at]) || is_in_jump_table(&code->kernel, at)))
+        at++;
+    for (size_t i = 0; at < a.size && edits->same_branches && i < code->kernel.code.count; i++) {
+        const Operand *table = find_operand_of_kind(&code->kernel.code.items[i], OPERAND_CONSTANT);
+        if (table && table->bank == COMPILER_BANK && (table->reg != RZ || table->ureg != URZ) &&
+            code->partner[i] != UNMATCHED)
+            return arena_printf(arena, "%s reads a table that has other entries in B",
+                                instruction_text(arena, edits, A, i));
+    }
+    return NULL;
 }

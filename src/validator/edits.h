@@ -13,6 +13,7 @@ typedef struct {
     int32_t index;
     int32_t place;       // an instruction of A that runs whenever this is reached
     uint32_t edit;       // neighbouring changes make one edit
+    uint8_t copy;        // of A in B; the tests at the entry count to the first
     bool must_execute;   // it is not enough to reach it with a false guard
     uint64_t last_count; // the emulator's, after the previous run
     Exercise exercise;
@@ -22,10 +23,13 @@ typedef struct {
 
 typedef struct {
     AlignedCode code[VERSIONS];
+    Copy copies[MAX_COPIES];
+    size_t copy_count;
     VEC(Change) changes; // in code order
     bool same_branches;  // see Alignment
     bool same_accesses;  // no memory access came, went or changed its kind, and the frame has the same size
     bool same_global_accesses;
+    bool stack_to_shared; // B has shared accesses in place of some that A makes to its stack
 } Edits;
 
 // False when an architecture is not supported.
@@ -38,4 +42,8 @@ static inline const Instruction *changed_instruction(const Edits *edits, const C
 }
 
 // "B's 0x0120 IADD R0, R1, R2".
-const char *change_text(Arena *arena, const Edits *edits, const Change *change);
+const char *instruction_text(Arena *arena, const Edits *edits, Side side, int32_t index);
+
+// An instruction that both have, and that indexes a table of the compiler's whose entries differ. A run reads
+// only some of them. NULL when there is none.
+const char *tables_difference(Arena *arena, const Edits *edits);

@@ -1,15 +1,19 @@
-// Makes up launches, then forces paths, then compares regions, until every edit has been exercised.
-#include "validator/emulated.h"
-#include "validator/identical.h"
+#include "validator/explore.h"
+
+#include "validator/entry_test.h"
+#include "validator/experiment.h"
 #include "validator/regions.h"
-#include "validator/steering.h"
 
 enum {
     LEAST_LAUNCHES = 9,
     MOST_LAUNCHES = 3 * LAUNCH_STYLES,
+    VARIATIONS_OF_GIVEN_LAUNCH = 4,
     WANTED_AGREEMENTS = 6,
     BUDGET_SHARE = 8,
     TIMEOUTS_BEFORE_CUTTING_LOOPS = 2,
+    WASTE_BEFORE_TAMING = 4,
+    MOST_AIMED_LAUNCHES = 8,
+    MOST_LAUNCHES_FOR_OUTCOMES = 400,
     ATTEMPTS_PER_CHANGE = 6,
     WANTED_RUNS_PER_CHANGE = 24, // while the budget lasts: one run seldom shows every fault
     LAUNCHES_PER_PATH = 2,
@@ -19,187 +23,116 @@ enum {
 };
 
 typedef struct {
-    Arena *arena;   // for the result
-    Arena *scratch; // freed after each launch
-    const EmulatedPair *pair;
-    Testbed testbed;
-    Roadmap *roadmap;
+    Experiments series; // its allowance is also that of each stage that only adds confidence
+    Edits *edits;
     VEC(LaunchRecipe) recipes; // one for each kernel that runs the function
+    const Launch *given;       // that launches are variations of, or NULL
+    uint32_t next_number;
     Random random;
-    uint64_t allowance; // steps for one launch, and for each stage that only adds confidence
-    Comparison *comparison;
-    uint32_t agreements, races, timeouts;
-    const char *obstacle; // why the last useless launch was useless
 } Explorer;
 
-typedef struct {
-    MadeUpLaunch launch;
-    const Plan *plan;
-} Experiment;
-
-typedef struct {
-    Run run;
-    uint64_t conditions; // see Steering
-} Outcome;
-
-static Outcome run_version(Explorer *explorer, const Experiment *experiment, Side side, uint64_t budget,
-                           uint32_t undefined_word) {
-    EmulatedLaunch launch;
-    Outcome outcome = {.run.memory = made_up_prepare(explorer->scratch, &experiment->launch, side, &launch)};
-    launch.step_budget = budget;
-    launch.undefined_word = undefined_word;
-    const Steering *steering =
-        experiment->plan ? steering_attach(explorer->scratch, experiment->plan, side, &launch) : NULL;
-    emulator_run(explorer->testbed.emulators[side], &launch, outcome.run.memory, &outcome.run.result);
-    outcome.conditions = steering ? steering->conditions : 0;
-    return outcome;
+static uint64_t steps_taken(const Explorer *explorer) {
+    return explorer->series.comparison->steps;
 }
 
-static bool outcomes_agree(const Outcome *a, const Outcome *b) {
-    uint64_t address;
-    return runs_compare(&a->run, &b->run, &address) == RUNS_AGREE && a->conditions == b->conditions;
+static uint64_t end_of_allowance(const Explorer *explorer) {
+    return steps_taken(explorer) + explorer->series.allowance;
 }
 
-// When only the bytes at `address` are in question, undefined values elsewhere do not matter.
-static bool rests_on_undefined_values(Explorer *explorer, const Experiment *experiment, const Outcome *a,
-                                      const uint64_t *address) {
-    for (unsigned i = 0; i < OTHER_UNDEFINED_WORDS; i++) {
-        Outcome again =
-            run_version(explorer, experiment, A, follower_budget(&a->run), other_undefined_word(i));
-        if (address ? run_load(&again.run, *address, 1) != run_load(&a->run, *address, 1) ||
-                          again.run.result.steps != a->run.result.steps
-                    : !outcomes_agree(a, &again))
-            return true;
-    }
-    return false;
+static bool may_go_on(const Explorer *explorer, uint64_t last_step) {
+    return steps_taken(explorer) < last_step && !found_difference(&explorer->series);
 }
 
-// Made-up sizes let threads overlap. Merged or reordered accesses may then settle the race another way.
-static bool agrees_without_races(Explorer *explorer, Experiment experiment, const Outcome *a) {
-    for (int axis = 0; axis < 3; axis++)
-        experiment.launch.block[axis] = 1;
-    Outcome alone = run_version(explorer, &experiment, A, follower_budget(&a->run), UNDEFINED_WORD);
-    if (alone.run.result.outcome != RUN_FINISHED)
-        return true;
-    Outcome b = run_version(explorer, &experiment, B, follower_budget(&alone.run), UNDEFINED_WORD);
-    return outcomes_agree(&alone, &b);
-}
-
-// Why a difference may be the fault of the made-up launch, and not of B. NULL when it stands.
-static const char *find_excuse(Explorer *explorer, const Experiment *experiment, const Outcome *a,
-                               const Outcome *b) {
-    const Edits *edits = &explorer->testbed.edits;
-    uint64_t address;
-    RunDifference difference = runs_compare(&a->run, &b->run, &address);
-    if (difference == RUNS_UNSUPPORTED)
-        return runs_failure_text(explorer->testbed.arena, &a->run, &b->run);
-    if (b->run.result.fault == FAULT_MISSING_WAIT && (edits->same_branches || !experiment->plan))
-        return NULL;
-    if (experiment->plan && !edits->same_branches)
-        return "their branches differ, so a path cannot be forced in both";
-    if (a->run.result.tolerated && !edits->same_accesses)
-        return "A makes stray or misaligned accesses with made-up arguments";
-    // Where the frame has moved, B reads other garbage than A, and may store it at addresses that A never
-    // touches.
-    bool one_byte = difference == RUNS_WRITE_OTHER_BYTES && edits->same_accesses;
-    if (rests_on_undefined_values(explorer, experiment, a, one_byte ? &address : NULL))
-        return "A's results rest on uninitialised values with made-up arguments";
-    if (difference != RUNS_FAILED && !edits->same_global_accesses &&
-        agrees_without_races(explorer, *experiment, a)) {
-        explorer->races++;
-        return "they differ only when several threads run, which may be a race between made-up addresses";
-    }
-    return NULL;
-}
-
-static void report_difference(Explorer *explorer, const Experiment *experiment, const Outcome *a,
-                              const Outcome *b) {
-    Arena *arena = explorer->arena;
-    uint64_t address;
-    RunDifference difference = runs_compare(&a->run, &b->run, &address);
-    const char *what = "they compute different conditions";
-    if (difference == RUNS_WRITE_OTHER_BYTES)
-        what = arena_printf(arena, "%s: A has 0x%02x; B has 0x%02x",
-                            made_up_address_text(arena, &experiment->launch, address),
-                            (unsigned)run_load(&a->run, address, 1), (unsigned)run_load(&b->run, address, 1));
-    else if (difference != RUNS_AGREE)
-        what = runs_failure_text(arena, &a->run, &b->run);
-    explorer->comparison->verdict = VERDICT_DIFFERENT;
-    explorer->comparison->detail = arena_printf(arena, "%s%s: %s", made_up_text(arena, &experiment->launch),
-                                                experiment->plan ? " on a forced path" : "", what);
-}
-
-// Code that never writes to global memory, such as a fragment, has no results. Only regions can compare it.
-static bool has_results(const Explorer *explorer) {
-    return !explorer->roadmap || roadmap_store_ahead(explorer->roadmap, 0);
-}
-
-// A run that writes nothing shows nothing of a change that could have led to a store.
-static void credit_agreement(Explorer *explorer, const Experiment *experiment, const Run *a) {
-    uint64_t written = run_written_bytes(explorer->scratch, a);
-    const Roadmap *roadmap = has_results(explorer) ? explorer->roadmap : NULL;
-    explorer->comparison->bytes_compared += written;
-    explorer->agreements += written || !has_results(explorer);
-    VEC_EACH (change, &explorer->testbed.edits.changes)
-        if (testbed_change_ran(&explorer->testbed, change) &&
-            (written || (roadmap && !roadmap_store_ahead(roadmap, change->place)))) {
-            change->exercise = MAX(change->exercise, experiment->plan ? ON_FORCED_PATH : BY_LAUNCH);
-            change->agreements++;
-        }
-}
-
-static void note_obstacle(Explorer *explorer, const RunResult *result) {
-    explorer->timeouts += result->outcome == RUN_OUT_OF_BUDGET;
-    explorer->obstacle =
-        result->outcome == RUN_OUT_OF_BUDGET
-            ? "A ran out of steps, which --steps raises"
-            : arena_printf(explorer->testbed.arena, "%s: %s",
-                           result->outcome == RUN_FAULTED ? "A faults" : "the emulator cannot run A",
-                           result->message);
-}
-
-static void try_launch(Explorer *explorer, const Plan *plan, bool small) {
-    Comparison *comparison = explorer->comparison;
-    uint32_t number = comparison->made_up_launches++;
+static MadeUpLaunch next_launch(Explorer *explorer, bool small) {
+    uint32_t number = explorer->next_number++;
     const LaunchRecipe *recipe = &explorer->recipes.items[number % explorer->recipes.count];
-    ArenaMark mark = arena_mark(explorer->scratch);
-    Experiment experiment = {launch_make_up(explorer->scratch, recipe, number, small), plan};
-    uint64_t warps = align_up(volume(experiment.launch.block), WARP_LANES) / WARP_LANES;
-    uint64_t budget = explorer->allowance + 2 * warps * explorer->testbed.edits.code[A].kernel.code.count;
-    Outcome a = run_version(explorer, &experiment, A, budget, UNDEFINED_WORD);
-    comparison->steps += a.run.result.steps;
-    comparison->stand_ins |= a.run.result.ran;
-    if (a.run.result.outcome == RUN_FINISHED) {
-        Outcome b = run_version(explorer, &experiment, B, follower_budget(&a.run), UNDEFINED_WORD);
-        if (outcomes_agree(&a, &b))
-            credit_agreement(explorer, &experiment, &a.run);
-        else if (!(explorer->obstacle = find_excuse(explorer, &experiment, &a, &b)))
-            report_difference(explorer, &experiment, &a, &b);
-    } else {
-        note_obstacle(explorer, &a.run.result);
-    }
-    testbed_credit(&explorer->testbed, NOT_EXERCISED);
-    arena_rewind(explorer->scratch, mark);
+    if (explorer->given)
+        return launch_vary(recipe, number, explorer->given);
+    MadeUpLaunch launch = launch_make_up(explorer->series.scratch, recipe, number, small);
+    if (explorer->series.wasted >= WASTE_BEFORE_TAMING && random_below(&explorer->random, 2))
+        made_up_tame(explorer->series.scratch, &launch);
+    return launch;
 }
 
-static bool found_difference(const Explorer *explorer) {
-    return explorer->comparison->verdict == VERDICT_DIFFERENT;
+// Lets the launch take its own course, unless it is likely to loop for too long.
+static void try_unsteered(Explorer *explorer, const MadeUpLaunch *launch, bool is_long) {
+    Experiments *series = &explorer->series;
+    bool cut_loops = series->roadmap && (is_long || series->timeouts >= TIMEOUTS_BEFORE_CUTTING_LOOPS ||
+                                         (!launch->given && launch_has_huge_sizes(launch->number)));
+    experiment_run(series, launch,
+                   cut_loops ? plan_empty(series->scratch, series->roadmap, &explorer->random) : NULL);
+    arena_free(series->scratch);
 }
 
 static void try_free_launches(Explorer *explorer) {
     // Merged or reordered accesses are the edits that depend on where pointers lie.
-    unsigned least = explorer->testbed.edits.same_global_accesses ? LEAST_LAUNCHES : LAUNCH_STYLES;
-    for (unsigned i = 0; i < MOST_LAUNCHES && !found_difference(explorer); i++) {
-        bool cheap = explorer->comparison->steps < explorer->allowance;
-        if (i >= least && explorer->agreements >= WANTED_AGREEMENTS && !cheap)
+    unsigned least = explorer->edits->same_global_accesses ? LEAST_LAUNCHES : LAUNCH_STYLES;
+    unsigned most = explorer->given ? VARIATIONS_OF_GIVEN_LAUNCH : MOST_LAUNCHES;
+    uint64_t last_step = end_of_allowance(explorer);
+    for (unsigned i = 0; i < most && !found_difference(&explorer->series); i++) {
+        if (i >= least && explorer->series.agreements >= WANTED_AGREEMENTS && !may_go_on(explorer, last_step))
             break;
-        bool cut_loops = explorer->roadmap &&
-                         (explorer->timeouts >= TIMEOUTS_BEFORE_CUTTING_LOOPS || launch_has_huge_sizes(i));
-        try_launch(explorer,
-                   cut_loops ? plan_empty(explorer->scratch, explorer->roadmap, &explorer->random) : NULL,
-                   false);
-        arena_free(explorer->scratch);
+        MadeUpLaunch launch = next_launch(explorer, false);
+        try_unsteered(explorer, &launch, false);
     }
+}
+
+// B must also be right just outside the block that it was rewritten for.
+static void try_neighbour_blocks(Explorer *explorer) {
+    const LaunchRecipe *recipe = explorer->recipes.items;
+    const uint32_t *edge = recipe->block[0] ? recipe->block : recipe->options->block;
+    for (unsigned i = 0; i < NEIGHBOUR_BLOCKS && edge[0] && !found_difference(&explorer->series); i++) {
+        MadeUpLaunch launch = next_launch(explorer, true);
+        neighbour_block(edge, i, launch.block);
+        if (recipe_allows_block(launch.recipe, launch.block))
+            try_unsteered(explorer, &launch, false);
+    }
+}
+
+static void try_literals(Explorer *explorer) {
+    Literals literals = conditions_literals(explorer->series.conditions);
+    size_t launches = MIN(2 * literals.count, (size_t)MOST_AIMED_LAUNCHES);
+    uint64_t last_step = end_of_allowance(explorer);
+    for (size_t i = 0; i < launches && may_go_on(explorer, last_step); i++) {
+        MadeUpLaunch launch = next_launch(explorer, true);
+        made_up_aim_at(explorer->series.scratch, &launch,
+                       literals.items[i / 2 * literals.count / (launches / 2)]);
+        try_unsteered(explorer, &launch, true);
+    }
+}
+
+// An index that is the same in every lane picks one entry of a table in each launch, and one entry may be
+// special.
+static void try_other_outcomes(Explorer *explorer) {
+    uint64_t last_step = end_of_allowance(explorer);
+    for (unsigned i = 0; i < MOST_LAUNCHES_FOR_OUTCOMES && may_go_on(explorer, last_step) &&
+                         conditions_are_one_sided(explorer->series.conditions);
+         i++) {
+        MadeUpLaunch launch = next_launch(explorer, true);
+        try_unsteered(explorer, &launch, false);
+    }
+}
+
+// The tests at B's entry have no counterpart in A and cannot be forced, so the launch must meet them by
+// itself.
+static MadeUpLaunch next_launch_into(Explorer *explorer, int copy) {
+    MadeUpLaunch launch = next_launch(explorer, true);
+    if (explorer->edits->copy_count == 1 || explorer->given)
+        return launch;
+    for (unsigned i = 0; i < LAUNCH_STYLES && copy_entered(explorer->series.testbed, &launch) != copy; i++) {
+        neighbour_block(launch.recipe->block, i, launch.block);
+        if (launch.recipe->block[0] && recipe_allows_block(launch.recipe, launch.block) &&
+            copy_entered(explorer->series.testbed, &launch) == copy)
+            break;
+        launch = next_launch(explorer, true);
+    }
+    experiments_discard_runs(&explorer->series);
+    return launch;
+}
+
+static void try_plan(Explorer *explorer, const Plan *plan, const Change *goal) {
+    MadeUpLaunch launch = next_launch_into(explorer, goal->copy);
+    experiment_run(&explorer->series, &launch, plan);
 }
 
 // Of the changes that fewer than `wanted` runs exercised, the one that has had the least attention.
@@ -213,79 +146,91 @@ static Change *next_goal(Edits *edits, uint32_t wanted) {
 }
 
 static void try_forced_paths(Explorer *explorer, uint32_t wanted, uint64_t last_step) {
-    Edits *edits = &explorer->testbed.edits;
-    const int32_t *block_of = edits->code[A].cfg.block_of;
+    Experiments *series = &explorer->series;
+    const int32_t *block_of = explorer->edits->code[A].cfg.block_of;
     unsigned fruitless = 0;
-    for (Change *goal; (goal = next_goal(edits, wanted)) && fruitless < MOST_FRUITLESS_PATHS &&
-                       explorer->comparison->steps < last_step && !found_difference(explorer);) {
+    for (Change *goal; (goal = next_goal(explorer->edits, wanted)) && fruitless < MOST_FRUITLESS_PATHS &&
+                       may_go_on(explorer, last_step);) {
         uint32_t before = goal->agreements;
         // One troublesome detour spoils a whole path, so after every other failure a path goes without.
-        const Plan *plan = plan_path(explorer->scratch, explorer->roadmap, goal,
-                                     fruitless % 2 ? 0 : before + 1, &explorer->random);
-        for (unsigned i = 0; i < LAUNCHES_PER_PATH && !found_difference(explorer); i++)
-            try_launch(explorer, plan, true);
-        arena_free(explorer->scratch);
+        const Plan *plan = plan_path(series->scratch, series->roadmap, goal, fruitless % 2 ? 0 : before + 1,
+                                     &explorer->random);
+        for (unsigned i = 0; i < LAUNCHES_PER_PATH && !found_difference(series); i++)
+            try_plan(explorer, plan, goal);
+        arena_free(series->scratch);
         if (goal->agreements > before)
             continue;
         fruitless++;
-        VEC_EACH (change, &edits->changes)
-            change->attempts += change == goal || (block_of[change->place] == block_of[goal->place] &&
-                                                   !change->must_execute && !goal->must_execute);
+        VEC_EACH (change, &explorer->edits->changes)
+            change->attempts += change == goal ||
+                                (block_of[change->place] == block_of[goal->place] &&
+                                 change->copy == goal->copy && !change->must_execute && !goal->must_execute);
     }
 }
 
 // A value can be computed in every run and still be thrown away by a select in all of them.
 static void try_shaken_paths(Explorer *explorer, uint64_t last_step) {
-    const Edits *edits = &explorer->testbed.edits;
-    for (unsigned i = 0;
-         i < SHAKEN_PATHS && explorer->comparison->steps < last_step && !found_difference(explorer); i++) {
+    Experiments *series = &explorer->series;
+    const Edits *edits = explorer->edits;
+    for (unsigned i = 0; i < SHAKEN_PATHS && may_go_on(explorer, last_step); i++) {
         const Change *goal = &edits->changes.items[random_below(&explorer->random, edits->changes.count)];
-        Plan *plan = plan_path(explorer->scratch, explorer->roadmap, goal, 0, &explorer->random);
+        Plan *plan = plan_path(series->scratch, series->roadmap, goal, 0, &explorer->random);
         plan_shake(plan, &explorer->random);
-        try_launch(explorer, plan, true);
-        arena_free(explorer->scratch);
+        try_plan(explorer, plan, goal);
+        arena_free(series->scratch);
     }
 }
 
 static void try_paths(Explorer *explorer) {
-    const Edits *edits = &explorer->testbed.edits;
+    const Edits *edits = explorer->edits;
+    if (!explorer->series.roadmap || !experiments_have_results(&explorer->series))
+        return;
     try_forced_paths(explorer, 1, UINT64_MAX);
     if (edits->same_branches)
-        try_forced_paths(explorer, WANTED_RUNS_PER_CHANGE, explorer->comparison->steps + explorer->allowance);
+        try_forced_paths(explorer, WANTED_RUNS_PER_CHANGE, end_of_allowance(explorer));
     // An index that a comparison bounds may have been relied on where accesses changed.
     if (edits->same_branches && edits->same_accesses && edits->changes.count)
-        try_shaken_paths(explorer, explorer->comparison->steps + explorer->allowance);
+        try_shaken_paths(explorer, end_of_allowance(explorer));
 }
 
 static void try_regions(Explorer *explorer) {
-    Edits *edits = &explorer->testbed.edits;
-    MadeUpLaunch launch = launch_make_up(explorer->scratch, explorer->recipes.items, 0, true);
+    Experiments *series = &explorer->series;
+    if (!series->roadmap || found_difference(series))
+        return;
+    MadeUpLaunch launch = launch_make_up(series->scratch, explorer->recipes.items, 0, true);
     int32_t last_block[VERSIONS] = {-1, -1};
-    VEC_EACH (change, &edits->changes) {
-        int32_t block = edits->code[change->side].cfg.block_of[change->index];
+    VEC_EACH (change, &explorer->edits->changes) {
+        int32_t block = explorer->edits->code[change->side].cfg.block_of[change->index];
         if (change->exercise != NOT_EXERCISED || block == last_block[change->side])
             continue;
         last_block[change->side] = block;
-        bool agrees = region_agrees(&explorer->testbed, change, &launch);
-        testbed_credit(&explorer->testbed, agrees ? AS_REGION : NOT_EXERCISED);
+        bool agrees = region_agrees(series->testbed, change, &launch);
+        testbed_credit(series->testbed, agrees ? AS_REGION : NOT_EXERCISED);
     }
 }
 
-static void conclude(Explorer *explorer) {
-    Comparison *comparison = explorer->comparison;
-    Edits *edits = &explorer->testbed.edits;
+static void try_made_up_launches(Explorer *explorer) {
+    try_free_launches(explorer);
+    try_neighbour_blocks(explorer);
+    try_literals(explorer);
+    try_other_outcomes(explorer);
+    try_paths(explorer);
+    try_regions(explorer);
+}
+
+// Why the runs so far do not cover every edit, or NULL.
+static const char *find_gap(const Explorer *explorer) {
+    const Experiments *series = &explorer->series;
     const Change *left = NULL;
-    VEC_EACH (change, &edits->changes)
+    VEC_EACH (change, &explorer->edits->changes)
         left = !left && change->exercise == NOT_EXERCISED ? change : left;
-    comparison->edits = edits_coverage(edits);
-    if (found_difference(explorer) || (!left && explorer->agreements > explorer->races))
-        return;
+    if (!left && series->agreements > series->races)
+        return NULL;
     const char *what =
-        left ? arena_printf(explorer->arena, "not exercised: %s", change_text(explorer->arena, edits, left))
+        left ? arena_printf(series->arena, "not exercised: %s",
+                            instruction_text(series->arena, explorer->edits, left->side, left->index))
              : "too few launches wrote results that could be compared";
-    comparison->verdict = VERDICT_UNDECIDED;
-    comparison->detail =
-        explorer->obstacle ? arena_printf(explorer->arena, "%s; %s", what, explorer->obstacle) : what;
+    return series->obstacle ? arena_printf(series->arena, "%s; %s", what, series->obstacle) : what;
 }
 
 static bool calls_any(const Cubin *cubin, const CubinFunction *caller, const bool *callees) {
@@ -297,12 +242,13 @@ static bool calls_any(const Cubin *cubin, const CubinFunction *caller, const boo
     return false;
 }
 
-static void find_recipes(Explorer *explorer, const CubinFunction *function) {
-    const Cubin *const *cubins = explorer->pair->cubins;
-    const CubinFunction *functions = cubins[A]->functions.items;
-    Arena *arena = explorer->testbed.arena;
+static void find_recipes(Explorer *explorer, const ValidationOptions *options) {
+    const Testbed *testbed = explorer->series.testbed;
+    const Cubin *const *cubins = testbed->cubins;
+    const CubinFunction *functions = cubins[A]->functions.items,
+                        *function = explorer->edits->code[A].function;
     size_t count = cubins[A]->functions.count;
-    bool *runs_it = NEW(arena, bool, count);
+    bool *runs_it = NEW(testbed->arena, bool, count);
     runs_it[function - functions] = true;
     for (bool grew = !function->is_kernel; grew;) {
         grew = false;
@@ -312,59 +258,100 @@ static void find_recipes(Explorer *explorer, const CubinFunction *function) {
     }
     for (size_t i = 0; i < count && explorer->recipes.count < MOST_CALLERS; i++)
         if (runs_it[i] && functions[i].is_kernel && find_function(cubins[B], functions[i].name))
-            VEC_PUSH(arena, &explorer->recipes,
-                     launch_recipe(arena, cubins, functions[i].name, explorer->pair->options));
+            VEC_PUSH(testbed->arena, &explorer->recipes,
+                     launch_recipe(testbed->arena, cubins, functions[i].name, options));
 }
 
 // NULL when there are launches to make up.
 static const char *find_lack_of_launches(const Explorer *explorer) {
     VEC_EACH (recipe, &explorer->recipes)
         for (Side side = A; side < VERSIONS; side++) {
-            const uint32_t *required = recipe->kernels[side]->resources.required_threads;
-            if (volume(required) && !is_valid_block(required))
+            const CubinFunction *kernel = recipe->kernels[side];
+            if (volume(kernel->resources.required_threads) &&
+                !is_valid_block(kernel->resources.required_threads))
                 return "its kernel requires a block that no GPU can launch";
+            if (volume(kernel->cluster) && !grid_fits_clusters(kernel->cluster, kernel))
+                return "its kernel requires a cluster that no GPU can launch";
         }
     return explorer->recipes.count ? NULL : "no kernel of this cubin calls it";
 }
 
-static void explore(Explorer *explorer, Arena *arena, const char *name) {
-    const Cubin *const *cubins = explorer->pair->cubins;
-    const CubinFunction *a = find_function(cubins[A], name), *b = find_function(cubins[B], name);
-    Comparison *comparison = explorer->comparison;
-    Error error;
-    *comparison = (Comparison){.verdict = VERDICT_DIFFERENT};
-    if (!a || !b || !identical_parameters(a, b)) {
-        comparison->detail = !a ? "only B has it" : !b ? "only A has it" : "their parameters differ";
-        return;
-    }
-    comparison->verdict = VERDICT_UNDECIDED;
-    if (!testbed_open(arena, cubins, name, &explorer->testbed, &error)) {
-        comparison->detail = arena_printf(explorer->arena, "%s", error.message);
-        return;
-    }
-    find_recipes(explorer, a);
-    comparison->detail = find_lack_of_launches(explorer);
-    if (comparison->detail)
-        return;
+static Explorer explorer_begin(Arena *arena, Testbed *testbed, const ValidationOptions *options,
+                               Comparison *comparison) {
     *comparison = (Comparison){.backend = BACKEND_EMULATOR};
-    explorer->scratch = arena_child(arena);
-    explorer->roadmap = roadmap_build(arena, &explorer->testbed.edits);
-    try_free_launches(explorer);
-    if (explorer->roadmap && has_results(explorer))
-        try_paths(explorer);
-    if (explorer->roadmap && !found_difference(explorer))
-        try_regions(explorer);
-    conclude(explorer);
+    Explorer explorer = {.series = {.arena = arena,
+                                    .scratch = arena_child(testbed->arena),
+                                    .testbed = testbed,
+                                    .roadmap = roadmap_build(testbed->arena, &testbed->edits),
+                                    .conditions = conditions_watch(testbed->arena, testbed),
+                                    .allowance = options->step_budget / BUDGET_SHARE,
+                                    .comparison = comparison},
+                         .edits = &testbed->edits,
+                         .random = {options->seed}};
+    find_recipes(&explorer, options);
+    return explorer;
 }
 
-void compare_made_up_launches(Arena *arena, const EmulatedPair *pair, const char *function,
-                              Comparison *comparison) {
-    Explorer explorer = {.arena = arena,
-                         .pair = pair,
-                         .random = {pair->options->seed},
-                         .allowance = pair->options->step_budget / BUDGET_SHARE,
-                         .comparison = comparison};
-    Arena *scratch = arena_child(arena);
-    explore(&explorer, scratch, function);
-    arena_free(scratch);
+static void find_hint(Explorer *explorer) {
+    LaunchRecipe *recipe = explorer->recipes.items;
+    uint32_t block[3] = {0};
+    if (find_tested_block(explorer->series.testbed, recipe, block))
+        memcpy(recipe->block, block, sizeof block);
+    experiments_discard_runs(&explorer->series);
+}
+
+void explore(Arena *arena, Testbed *testbed, const ValidationOptions *options, Comparison *comparison) {
+    Explorer explorer = explorer_begin(arena, testbed, options, comparison);
+    const char *doubt = find_lack_of_launches(&explorer);
+    if (doubt) {
+        *comparison = (Comparison){.verdict = VERDICT_UNDECIDED, .detail = doubt};
+        return;
+    }
+    find_hint(&explorer);
+    try_made_up_launches(&explorer);
+    comparison->edits = edits_coverage(explorer.edits);
+    if (found_difference(&explorer.series))
+        return;
+    doubt = find_gap(&explorer);
+    leave_undecided(comparison, doubt ? doubt : conditions_doubt(arena, explorer.series.conditions, false));
+}
+
+// The launch's own arguments may keep it from code that other blocks reach. Two compilations need not agree
+// on others, as when one assumes more alignment, so those only serve to exercise edits.
+static void try_other_arguments(Explorer *explorer) {
+    explorer->given = NULL;
+    explorer->series.lenient = true;
+    explorer->series.timeouts = explorer->next_number = 0;
+    VEC_EACH (change, &explorer->edits->changes)
+        change->attempts = 0;
+    find_hint(explorer);
+    try_made_up_launches(explorer);
+}
+
+void explore_around(Arena *arena, Testbed *testbed, const ValidationOptions *options, const Launch *launch,
+                    Comparison *comparison) {
+    Comparison around;
+    Explorer explorer = explorer_begin(arena, testbed, options, &around);
+    Experiments *series = &explorer.series;
+    bool is_sampled = comparison->blocks_run < comparison->grid_blocks,
+         is_rewrite = explorer.edits->same_branches;
+    explorer.given = launch;
+    series->agreements = comparison->backend == BACKEND_EMULATOR;
+    experiments_discard_runs(series);
+    try_free_launches(&explorer);
+    try_literals(&explorer);
+    if (is_rewrite)
+        try_paths(&explorer);
+    // A whole grid is grounds enough for two compilations, which differ nearly everywhere, and for code that
+    // only a GPU can run.
+    bool needs_every_edit = is_sampled || (is_rewrite && series->agreements);
+    if (needs_every_edit && !found_difference(series) &&
+        (find_gap(&explorer) || conditions_doubt(arena, series->conditions, is_sampled)))
+        try_other_arguments(&explorer);
+    comparison->made_up_launches = around.made_up_launches;
+    comparison->edits = edits_coverage(explorer.edits);
+    const char *doubt = found_difference(series) ? around.detail
+                        : needs_every_edit       ? find_gap(&explorer)
+                                                 : NULL;
+    leave_undecided(comparison, doubt ? doubt : conditions_doubt(arena, series->conditions, is_sampled));
 }

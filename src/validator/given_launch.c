@@ -1,30 +1,30 @@
+#include "validator/given_launch.h"
+
 #include <inttypes.h>
 
 #include "base/random.h"
-#include "validator/emulated.h"
 #include "validator/emulated_launch.h"
-#include "validator/runs.h"
 
 // A block is all or nothing, so the first may take this many times the budget.
 enum { FIRST_BLOCK_ALLOWANCE = 16 };
 
 typedef struct {
-    const EmulatedPair *pair;
+    const ValidationOptions *options;
     const Launch *launch;
-    Testbed testbed;
-    VEC(uint64_t) blocks; // none: the whole grid
+    Testbed *testbed;
+    VEC(uint64_t) clusters; // none: the whole grid
     PreparedLaunch *prepared;
 } Sample;
 
 static bool run_sample(Sample *sample, Side side, uint64_t budget, uint32_t undefined_word, Run *run,
                        Error *error) {
-    Emulator *emulator = sample->testbed.emulators[side];
-    if (!launch_prepare(sample->testbed.arena, emulator, sample->pair->cubins[side], sample->launch,
+    Emulator *emulator = sample->testbed->emulators[side];
+    if (!launch_prepare(sample->testbed->arena, emulator, sample->testbed->cubins[side], sample->launch,
                         &sample->prepared, error))
         return false;
     EmulatedLaunch *launch = &sample->prepared->launch;
-    launch->blocks = sample->blocks.count ? sample->blocks.items : NULL;
-    launch->block_count = sample->blocks.count;
+    launch->clusters = sample->clusters.count ? sample->clusters.items : NULL;
+    launch->cluster_count = sample->clusters.count;
     launch->step_budget = budget;
     launch->undefined_word = undefined_word;
     run->memory = sample->prepared->memory;
@@ -32,33 +32,41 @@ static bool run_sample(Sample *sample, Side side, uint64_t budget, uint32_t unde
     return true;
 }
 
-// The first block, the last, and one from each of the equal stretches between them.
-static void choose_blocks(Sample *sample, uint64_t count) {
-    uint64_t total = volume(sample->launch->grid);
-    Random random = {sample->pair->options->seed};
-    sample->blocks.count = 0;
+static uint64_t blocks_per_cluster(const Sample *sample) {
+    return cluster_blocks(sample->testbed->edits.code[A].function);
+}
+
+// The first cluster, the last, and one from each of the equal stretches between them.
+static void choose_clusters(Sample *sample, uint64_t count) {
+    uint64_t total = volume(sample->launch->grid) / blocks_per_cluster(sample);
+    Random random = {sample->options->seed};
+    sample->clusters.count = 0;
     for (uint64_t i = 0; i < count && count < total; i++) {
-        uint64_t stretch = total / count, block = i * stretch + random_next(&random) % stretch;
-        VEC_PUSH(sample->testbed.arena, &sample->blocks, i == 0 ? 0 : i == count - 1 ? total - 1 : block);
+        uint64_t stretch = total / count, cluster = i * stretch + random_next(&random) % stretch;
+        VEC_PUSH(sample->testbed->arena, &sample->clusters,
+                 i == 0           ? 0
+                 : i == count - 1 ? total - 1
+                                  : cluster);
     }
 }
 
 // The first block tells how many fit the budget. A cooperative launch needs all of its blocks.
 static bool run_leader(Sample *sample, Run *run, Error *error) {
-    uint64_t budget = sample->pair->options->step_budget, limit = FIRST_BLOCK_ALLOWANCE * budget;
+    uint64_t budget = sample->options->step_budget, limit = FIRST_BLOCK_ALLOWANCE * budget;
     if (sample->launch->cooperative)
         return run_sample(sample, A, limit, UNDEFINED_WORD, run, error);
-    choose_blocks(sample, 1);
+    choose_clusters(sample, 1);
     if (!run_sample(sample, A, limit, UNDEFINED_WORD, run, error))
         return false;
-    uint64_t count = MIN(budget / MAX(1, run->result.steps), volume(sample->launch->grid));
+    uint64_t count =
+        MIN(budget / MAX(1, run->result.steps), volume(sample->launch->grid) / blocks_per_cluster(sample));
     // Later blocks may be far longer than the first.
     for (bool fits = run->result.outcome != RUN_FINISHED || count < 2; !fits;) {
-        choose_blocks(sample, count);
+        choose_clusters(sample, count);
         if (!run_sample(sample, A, limit, UNDEFINED_WORD, run, error))
             return false;
         fits = run->result.outcome != RUN_OUT_OF_BUDGET || count == 1;
-        count = MAX(1, MIN(count / 2, run->result.blocks_finished));
+        count = MAX(1, MIN(count / 2, run->result.blocks_finished / blocks_per_cluster(sample)));
     }
     return true;
 }
@@ -109,15 +117,6 @@ static const char *leader_failure_text(Arena *arena, const RunResult *result) {
 
 static bool compare_sample(Arena *arena, Sample *sample, Comparison *comparison, Error *error) {
     Run runs[VERSIONS];
-    for (Side side = A; side < VERSIONS; side++)
-        if (!block_is_allowed(sample->launch->block, &sample->testbed.edits.code[side].function->resources)) {
-            *comparison = (Comparison){.verdict = side == A ? VERDICT_UNDECIDED : VERDICT_DIFFERENT,
-                                       .backend = BACKEND_EMULATOR,
-                                       .grid_blocks = volume(sample->launch->grid)};
-            comparison->detail =
-                arena_printf(arena, "%s cannot be launched: it declares other block limits", side_name(side));
-            return true;
-        }
     if (!run_leader(sample, &runs[A], error))
         return false;
     const RunResult *result = &runs[A].result;
@@ -133,21 +132,17 @@ static bool compare_sample(Arena *arena, Sample *sample, Comparison *comparison,
     }
     if (!run_sample(sample, B, follower_budget(&runs[A]), UNDEFINED_WORD, &runs[B], error))
         return false;
-    testbed_credit(&sample->testbed, BY_LAUNCH);
-    comparison->edits = edits_coverage(&sample->testbed.edits);
-    comparison->bytes_compared = run_written_bytes(sample->testbed.arena, &runs[A]);
+    testbed_credit(sample->testbed, BY_LAUNCH);
+    comparison->edits = edits_coverage(&sample->testbed->edits);
+    comparison->bytes_compared = run_written_bytes(&runs[A]);
     uint64_t address = 0;
     RunDifference difference = runs_compare(&runs[A], &runs[B], &address);
     return difference == RUNS_AGREE ||
            explain_difference(arena, sample, runs, difference, address, comparison, error);
 }
 
-bool compare_given_launch(Arena *arena, const EmulatedPair *pair, const Launch *launch,
-                          Comparison *comparison, Error *error) {
-    Arena *scratch = arena_child(arena);
-    Sample sample = {.pair = pair, .launch = launch};
-    bool compared = testbed_open(scratch, pair->cubins, launch->kernel, &sample.testbed, error) &&
-                    compare_sample(arena, &sample, comparison, error);
-    arena_free(scratch);
-    return compared;
+bool compare_given_launch(Arena *arena, Testbed *testbed, const ValidationOptions *options,
+                          const Launch *launch, Comparison *comparison, Error *error) {
+    Sample sample = {.options = options, .launch = launch, .testbed = testbed};
+    return compare_sample(arena, &sample, comparison, error);
 }

@@ -1,5 +1,7 @@
 #include "validator/gpu.h"
 
+#include "validator/variables.h"
+
 static void close_gpu(void *resource) {
     Gpu *gpu = resource;
     gpu->driver.cuCtxDestroy_v2(gpu->context);
@@ -34,6 +36,25 @@ static void unload_module(void *resource) {
     module->gpu->driver.cuModuleUnload(module->handle);
 }
 
+// The driver does not give out some of the compiler's own, such as strings. Kernels do not write those.
+static bool save_variables(Arena *arena, GpuModule *module, Error *error) {
+    const Driver *driver = &module->gpu->driver;
+    const Cubin *cubin = module->cubin;
+    VEC_EACH (symbol, &cubin->symbols) {
+        GpuVariable variable = {.name = symbol->name};
+        if (!is_variable(cubin, symbol) || cubin->data.items[symbol->owner].space != DATA_GLOBAL ||
+            driver->cuModuleGetGlobal_v2(&variable.address, &variable.initial.size, module->handle,
+                                         symbol->name))
+            continue;
+        uint8_t *initial = NEW_RAW(arena, uint8_t, variable.initial.size);
+        if (!DRIVER_CALL(driver, error, cuMemcpyDtoH_v2, initial, variable.address, variable.initial.size))
+            return false;
+        variable.initial.data = initial;
+        VEC_PUSH(arena, &module->variables, variable);
+    }
+    return true;
+}
+
 bool gpu_load(Arena *arena, Gpu *gpu, const Cubin *cubin, GpuModule **module, Error *error) {
     if (gpu->lost)
         return FAIL(error, SASSFIX_NO_DEVICE, "the GPU is unusable after a kernel's fault");
@@ -48,5 +69,5 @@ bool gpu_load(Arena *arena, Gpu *gpu, const Cubin *cubin, GpuModule **module, Er
         return false;
     }
     arena_defer(arena, unload_module, *module);
-    return true;
+    return save_variables(arena, *module, error);
 }

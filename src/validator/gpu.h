@@ -17,10 +17,18 @@ typedef struct {
 // Fails with SASSFIX_NO_DEVICE.
 bool gpu_open(Arena *arena, Gpu **gpu, Error *error);
 
+// A __device__ variable, with the value that the module was loaded with.
+typedef struct {
+    const char *name;
+    DeviceAddress address;
+    Bytes initial;
+} GpuVariable;
+
 typedef struct {
     Gpu *gpu;
     const Cubin *cubin;
     void *handle;
+    VEC(GpuVariable) variables;
 } GpuModule;
 
 // Fails with SASSFIX_NO_DEVICE when this GPU cannot load the cubin, which must outlive the module.

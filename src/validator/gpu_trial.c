@@ -3,13 +3,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "validator/gpu.h"
+#include "validator/gpu_variables.h"
+#include "validator/limits.h"
 
 enum {
     GUARD_BYTES = 256, // compared after each buffer, to catch stores past its end
     CHUNK_BYTES = 4 << 20,
     MAX_FILL_THREADS = 16,
-    DEFAULT_SHARED_LIMIT = 48 << 10,
 };
 
 typedef struct {
@@ -27,6 +27,7 @@ struct GpuTrial {
     const GpuModule *reference;
     Storage *storage;    // by buffer
     uint64_t *addresses; // by buffer; 0 for a module's variable
+    Bytes *variables;    // what the reference left in its module's
     void **arguments;
     bool large_shared; // the reference needs the opt-in to more shared memory, so every version gets it
     uint8_t *chunk;
@@ -35,6 +36,7 @@ struct GpuTrial {
 
 // The launch's kernel in one module.
 typedef struct {
+    const GpuModule *module;
     void *function;
     DeviceAddress *addresses; // by buffer
 } Version;
@@ -118,6 +120,7 @@ static bool find_version(GpuTrial *trial, const GpuModule *module, Version *vers
     const Launch *launch = trial->launch;
     const CubinFunction *kernel;
     int static_shared;
+    version->module = module;
     version->addresses = arena_copy(trial->arena, trial->addresses, launch->buffers.count * sizeof(uint64_t));
     if (!launch_find_kernel(launch, module->cubin, &kernel, error) ||
         !DRIVER_CALL(trial->driver, error, cuCtxSetCurrent, trial->gpu->context) ||
@@ -128,7 +131,7 @@ static bool find_version(GpuTrial *trial, const GpuModule *module, Version *vers
         !find_variables(trial, module, version, error))
         return false;
     if (module == trial->reference)
-        trial->large_shared = static_shared + launch->shared_bytes > DEFAULT_SHARED_LIMIT;
+        trial->large_shared = static_shared + launch->shared_bytes > USUAL_SHARED_LIMIT;
     return !trial->large_shared || DRIVER_CALL(trial->driver, error, cuFuncSetAttribute, version->function,
                                                FUNCTION_ATTRIBUTE_MAX_DYNAMIC_SHARED, launch->shared_bytes);
 }
@@ -161,8 +164,8 @@ static bool wait_for_gpu(const GpuTrial *trial, Error *error) {
 }
 
 static bool run_afresh(const GpuTrial *trial, const Version *version, Error *error) {
-    return restore_buffers(trial, version, true, error) && start_kernel(trial, version, error) &&
-           wait_for_gpu(trial, error);
+    return gpu_variables_reset(version->module, error) && restore_buffers(trial, version, true, error) &&
+           start_kernel(trial, version, error) && wait_for_gpu(trial, error);
 }
 
 // Downloads a buffer up to the first chunk that is not as expected. `offset` is then that chunk's, or else at
@@ -221,7 +224,8 @@ bool gpu_trial_begin(Arena *arena, const GpuModule *reference, const Launch *lau
     for (size_t i = 0; i < launch->arguments.count; i++)
         trial->arguments[i] = (void *)(parameters.data + kernel->parameters.items[i].offset);
     if (run_afresh(trial, &version, error))
-        return keep_results(trial, &version, error);
+        return keep_results(trial, &version, error) &&
+               gpu_variables_read(arena, reference, &trial->variables, error);
     error_add_context(error, "A fails on this launch");
     return false;
 }
@@ -251,6 +255,9 @@ static bool compare_once(GpuTrial *trial, const GpuModule *module, Comparison *c
             comparison->detail = describe_chunk(trial, i, offset);
         comparison->bytes_compared += trial->launch->buffers.items[i].size;
     }
+    if (!comparison->detail && !gpu_variables_compare(trial->arena, trial->reference, trial->variables,
+                                                      module, &comparison->detail, error))
+        return false;
     comparison->verdict = comparison->detail ? VERDICT_DIFFERENT : VERDICT_SAME;
     return true;
 }

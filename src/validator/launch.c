@@ -173,13 +173,6 @@ size_t parameter_bytes(const CubinFunction *kernel) {
     return size;
 }
 
-bool block_is_allowed(const uint32_t block[3], const Resources *resources) {
-    const uint32_t *required = resources->required_threads;
-    if (volume(required) && memcmp(block, required, 3 * sizeof *block) != 0)
-        return false;
-    return !volume(resources->max_threads) || volume(block) <= volume(resources->max_threads);
-}
-
 void launch_shrink(Launch *launch, uint64_t blocks) {
     for (int axis = 0; axis < 3; axis++) {
         launch->grid[axis] = MAX(1, MIN(launch->grid[axis], blocks));

@@ -87,8 +87,5 @@ size_t parameter_bytes(const CubinFunction *kernel);
 Bytes launch_parameters(Arena *arena, const Launch *launch, const CubinFunction *kernel,
                         const uint64_t *addresses);
 
-// Whether the driver accepts this block shape, given what the kernel declares.
-bool block_is_allowed(const uint32_t block[3], const Resources *resources);
-
 // Cuts the grid down to at most `blocks` blocks. Buffers keep their sizes and contents.
 void launch_shrink(Launch *launch, uint64_t blocks);

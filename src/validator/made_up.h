@@ -3,6 +3,7 @@
 
 #include "base/random.h"
 #include "emulator/emulator.h"
+#include "validator/limits.h"
 #include "validator/options.h"
 #include "validator/parameter_uses.h"
 
@@ -13,10 +14,15 @@ typedef struct {
     ParameterWord *words;
     bool uses_shared;
     bool may_alias; // it has no loads that rely on their memory being read-only
+    int sm[VERSIONS];
+    uint32_t block[3]; // launches keep to it, as ValidationOptions.block reads; zeros when any will do
 } LaunchRecipe;
 
 LaunchRecipe launch_recipe(Arena *arena, const Cubin *const cubins[VERSIONS], const char *kernel,
                            const ValidationOptions *options);
+
+// Whether the driver accepts this block for both versions.
+bool recipe_allows_block(const LaunchRecipe *recipe, const uint32_t block[3]);
 
 typedef enum { POINTERS_APART, POINTERS_ALIASED, POINTERS_MISALIGNED } PointerStyle;
 
@@ -25,10 +31,13 @@ typedef struct {
     uint32_t number;
     uint64_t seed;
     uint32_t grid[3], block[3], shared_bytes;
-    uint64_t only_block; // the one that runs, of a huge grid
+    uint64_t only_cluster; // the one that runs, of a large grid
+    bool last_warp_first;
+    const Launch *given; // if set, the arguments and the memory are this launch's
     Bytes parameters;
     PointerStyle pointers;
     uint8_t contents; // what kind of values memory holds
+    uint32_t literal; // for one of those kinds
 } MadeUpLaunch;
 
 // Launches cycle through this many combinations of shape, pointers and contents.
@@ -40,7 +49,19 @@ bool launch_has_huge_sizes(uint32_t number);
 // A `small` one has a single block, of one warp if the kernel allows that.
 MadeUpLaunch launch_make_up(Arena *arena, const LaunchRecipe *recipe, uint32_t number, bool small);
 
-// Fresh memory and the launch for one version. `made_up` must outlive the memory.
+// Makes its data and its sizes small numbers, which most kernels can take for counts and indices.
+void made_up_tame(Arena *arena, MadeUpLaunch *made_up);
+
+// Some block of a launch that the user gave.
+MadeUpLaunch launch_vary(const LaunchRecipe *recipe, uint32_t number, const Launch *given);
+
+// Makes the data, the integer arguments and the block's index meet this number, where they are made up.
+void made_up_aim_at(Arena *arena, MadeUpLaunch *made_up, uint32_t literal);
+
+// Sets the launch's shape, and which of its blocks run.
+void made_up_configure(const MadeUpLaunch *made_up, Side side, EmulatedLaunch *launch);
+
+// Fresh memory and the launch for one version, unless it is a given one. `made_up` must outlive the memory.
 DeviceMemory *made_up_prepare(Arena *arena, const MadeUpLaunch *made_up, Side side, EmulatedLaunch *launch);
 
 // "made-up launch 3 (grid 2x1x1, block 45x1x1, aliased pointers)".

@@ -41,18 +41,6 @@ static void note_use(Tracer *tracer, int32_t word, ParameterUse use) {
         tracer->uses[word].use = MAX(tracer->uses[word].use, use);
 }
 
-static unsigned access_size(const Instruction *instruction) {
-    if (has_modifier(instruction, MOD_U8) || has_modifier(instruction, MOD_S8))
-        return 1;
-    if (has_modifier(instruction, MOD_U16) || has_modifier(instruction, MOD_S16))
-        return 2;
-    unsigned registers = 1;
-    for (unsigned i = 0; i < instruction->operand_count; i++)
-        if (instruction->operands[i].kind == OPERAND_REGISTER)
-            registers = MAX(registers, instruction->operands[i].width);
-    return 4 * registers;
-}
-
 static void note_pointer(Tracer *tracer, const Instruction *access, int32_t high_word) {
     if (high_word > 0 && high_word % 2) {
         tracer->uses[high_word - 1].access_sizes |= access_size(access);

@@ -6,7 +6,7 @@ enum { FOLLOWER_FACTOR = 16, FOLLOWER_SLACK = 20000 };
 
 bool testbed_open(Arena *arena, const Cubin *const cubins[VERSIONS], const char *function, Testbed *testbed,
                   Error *error) {
-    testbed->arena = arena;
+    *testbed = (Testbed){.arena = arena, .cubins = {cubins[A], cubins[B]}};
     if (!edits_find(arena, cubins, function, &testbed->edits))
         return FAIL(error, SASSFIX_NO_DEVICE, "the emulator does not support sm_%d",
                     cubins[arch_find(cubins[A]->sm) ? B : A]->sm);
@@ -15,10 +15,13 @@ bool testbed_open(Arena *arena, const Cubin *const cubins[VERSIONS], const char 
     return true;
 }
 
+ExecutionCount testbed_count(const Testbed *testbed, Side side, int32_t index) {
+    const AlignedCode *code = &testbed->edits.code[side];
+    return emulator_count(testbed->emulators[side], code->function, code->kernel.code.items[index].origin);
+}
+
 bool testbed_change_ran(const Testbed *testbed, Change *change) {
-    ExecutionCount counts =
-        emulator_count(testbed->emulators[change->side], testbed->edits.code[change->side].function,
-                       changed_instruction(&testbed->edits, change)->origin);
+    ExecutionCount counts = testbed_count(testbed, change->side, change->index);
     uint64_t before = change->last_count;
     change->last_count = change->must_execute ? counts.executed : counts.reached;
     return change->last_count > before;
@@ -43,6 +46,8 @@ RunDifference runs_compare(const Run *a, const Run *b, uint64_t *address) {
         return RUNS_UNSUPPORTED;
     if (b->result.outcome != RUN_FINISHED || new_faults(a, b))
         return RUNS_FAILED;
+    if (a->result.traps != b->result.traps)
+        return RUNS_TRAP_DIFFERENTLY;
     if (memory_find_difference(a->memory, b->memory, address))
         return RUNS_WRITE_OTHER_BYTES;
     return bytes_equal(a->result.output, b->result.output) ? RUNS_AGREE : RUNS_PRINT_OTHER_TEXT;
@@ -65,6 +70,8 @@ const char *runs_failure_text(Arena *arena, const Run *a, const Run *b) {
                             b->result.steps, a->result.steps);
     if (new_faults(a, b))
         return arena_printf(arena, "B makes %s, and A does not", faults[__builtin_ctz(new_faults(a, b))]);
+    if (a->result.traps != b->result.traps)
+        return "other threads trap, or other assertions fail";
     return "they print different text";
 }
 
@@ -74,12 +81,8 @@ uint64_t run_load(const Run *run, uint64_t address, size_t size) {
     return value;
 }
 
-uint64_t run_written_bytes(Arena *arena, const Run *run) {
-    MemoryRanges ranges = memory_written(arena, run->memory);
-    uint64_t bytes = run->result.output.size;
-    VEC_EACH (range, &ranges)
-        bytes += range->size;
-    return bytes;
+uint64_t run_written_bytes(const Run *run) {
+    return memory_written_bytes(run->memory) + run->result.output.size;
 }
 
 uint32_t other_undefined_word(unsigned index) {

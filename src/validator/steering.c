@@ -17,7 +17,8 @@ struct Roadmap {
     const Cfg *cfg;
     Indices *successors;         // by block: a call also steps over its callee, and a return leads nowhere
     int32_t *to_exit, *to_store; // distances in blocks
-    bool *stores;
+    bool *stores, *reports;
+    bool *in_choice;             // by instruction: see Steering.broke_choice
     int32_t *forced_at;          // by block: the instruction whose outcome decides its branch
     int32_t *index_at[VERSIONS]; // by word of each version's code: the instruction of A, or UNMATCHED
 };
@@ -101,23 +102,61 @@ static int32_t find_deciding_instruction(const Kernel *kernel, const Block *bloc
     return block->end - 1;
 }
 
+// The register that a comparison tests for equality, or LOCATION_COUNT.
+static Location tested_for_equality(const Instruction *instruction) {
+    if ((instruction->opcode != OP_ISETP && instruction->opcode != OP_UISETP) ||
+        (!has_modifier(instruction, MOD_EQ) && !has_modifier(instruction, MOD_NE)))
+        return LOCATION_COUNT;
+    const Operand *tested = data_source(instruction, 0);
+    if (!tested || tested->reg == RZ)
+        return LOCATION_COUNT;
+    return (tested->kind == OPERAND_UNIFORM ? LOCATION_UNIFORM : LOCATION_REGISTER) + tested->reg;
+}
+
+static bool *find_choices(Arena *arena, const Kernel *kernel) {
+    bool *in_choice = NEW(arena, bool, kernel->code.count);
+    int32_t *last_test = new_unmatched(arena, LOCATION_COUNT); // of each register's present value
+    for (size_t i = 0; i < kernel->code.count; i++) {
+        Location tested = tested_for_equality(&kernel->code.items[i]);
+        if (tested < LOCATION_COUNT && last_test[tested] != UNMATCHED)
+            in_choice[i] = in_choice[last_test[tested]] = true;
+        if (tested < LOCATION_COUNT)
+            last_test[tested] = i;
+        Accesses accesses;
+        instruction_accesses(&kernel->code.items[i], &accesses);
+        for (const LocationRange *range = accesses.writes; range < accesses.writes + accesses.write_count;
+             range++)
+            for (int location = range->first; location < MIN(range->first + range->count, LOCATION_COUNT);
+                 location++)
+                last_test[location] = UNMATCHED;
+    }
+    return in_choice;
+}
+
 Roadmap *roadmap_build(Arena *arena, const Edits *edits) {
     const AlignedCode *code = &edits->code[A];
     size_t blocks = code->cfg.blocks.count;
     if (!blocks || !edits->code[B].cfg.blocks.count)
         return NULL;
     Roadmap *roadmap = NEW(arena, Roadmap, 1);
-    *roadmap = (Roadmap){edits,
-                         &code->kernel,
-                         &code->cfg,
-                         NEW(arena, Indices, blocks),
-                         NEW(arena, int32_t, blocks),
-                         NEW(arena, int32_t, blocks),
-                         NEW(arena, bool, blocks),
-                         NEW(arena, int32_t, blocks),
-                         {index_by_word(arena, code, A), index_by_word(arena, &edits->code[B], B)}};
-    for (size_t i = 0; i < code->kernel.code.count; i++)
-        roadmap->stores[code->cfg.block_of[i]] |= stores_results(&code->kernel.code.items[i]);
+    *roadmap =
+        (Roadmap){.edits = edits,
+                  .kernel = &code->kernel,
+                  .cfg = &code->cfg,
+                  .successors = NEW(arena, Indices, blocks),
+                  .to_exit = NEW(arena, int32_t, blocks),
+                  .to_store = NEW(arena, int32_t, blocks),
+                  .stores = NEW(arena, bool, blocks),
+                  .reports = NEW(arena, bool, blocks),
+                  .in_choice = find_choices(arena, &code->kernel),
+                  .forced_at = NEW(arena, int32_t, blocks),
+                  .index_at = {index_by_word(arena, code, A), index_by_word(arena, &edits->code[B], B)}};
+    for (size_t i = 0; i < code->kernel.code.count; i++) {
+        const Instruction *instruction = &code->kernel.code.items[i];
+        roadmap->stores[code->cfg.block_of[i]] |= stores_results(instruction);
+        roadmap->reports[code->cfg.block_of[i]] |=
+            instruction->opcode == OP_BPT || calls_other_section(instruction);
+    }
     bool may_leak = keeps_return_addresses_in_registers(&code->kernel);
     for (size_t block = 0; block < blocks; block++) {
         const Instruction *last = last_instruction(roadmap, block);
@@ -135,6 +174,10 @@ Roadmap *roadmap_build(Arena *arena, const Edits *edits) {
 
 bool roadmap_store_ahead(const Roadmap *roadmap, int32_t index) {
     return roadmap->to_store[roadmap->cfg->block_of[index]] != FAR;
+}
+
+bool roadmap_reports_at(const Roadmap *roadmap, int32_t index) {
+    return roadmap->reports[roadmap->cfg->block_of[index]];
 }
 
 Plan *plan_empty(Arena *arena, const Roadmap *roadmap, Random *random) {
@@ -258,9 +301,9 @@ static uint32_t steer(void *context, const Decision *decision) {
         roadmap->index_at[steering->side][decision->instruction->origin / code->kernel.arch->word_bytes];
     if (index == UNMATCHED || decision->result == ends_block(decision->instruction))
         return decision->chosen;
-    if (decision->block != steering->block)
+    if (decision->cluster != steering->cluster)
         memset(steering->visits, 0, roadmap->kernel->code.count * steering->warps * sizeof *steering->visits);
-    steering->block = decision->block;
+    steering->cluster = decision->cluster;
     uint16_t *visits = &steering->visits[(size_t)index * steering->warps + decision->warp], visit = *visits;
     *visits += visit < UINT16_MAX;
     Forced forced = steering->plan->forced[index];
@@ -271,12 +314,14 @@ static uint32_t steer(void *context, const Decision *decision) {
         return decision->chosen;
     uint64_t place = hash_mix((uint64_t)index << 32 | decision->warp << 16 | visit);
     steering->conditions += hash_mix(place + (decision->chosen & decision->active));
-    return outcome ? decision->active : 0;
+    uint32_t lanes = outcome ? decision->active : 0;
+    steering->broke_choice |= roadmap->in_choice[index] && lanes != (decision->chosen & decision->active);
+    return lanes;
 }
 
 Steering *steering_attach(Arena *arena, const Plan *plan, Side side, EmulatedLaunch *launch) {
     Steering *steering = NEW(arena, Steering, 1);
-    uint32_t warps = align_up(volume(launch->block), WARP_LANES) / WARP_LANES;
+    uint32_t warps = warps_in_cluster(launch->block, launch->function);
     *steering = (Steering){.plan = plan, .side = side, .warps = warps};
     steering->visits = NEW(arena, uint16_t, plan->roadmap->kernel->code.count * warps);
     launch->steer = steer;

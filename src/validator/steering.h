@@ -14,6 +14,9 @@ Roadmap *roadmap_build(Arena *arena, const Edits *edits);
 // Whether a thread that is at this instruction of A can still write to global memory.
 bool roadmap_store_ahead(const Roadmap *roadmap, int32_t index);
 
+// Whether this instruction of A shares its block with a trap or with a call such as printf and assert.
+bool roadmap_reports_at(const Roadmap *roadmap, int32_t index);
+
 // Forced outcomes. Every plan also ends long loops.
 typedef struct Plan Plan;
 Plan *plan_empty(Arena *arena, const Roadmap *roadmap, Random *random);
@@ -32,8 +35,11 @@ typedef struct {
     Side side;
     uint32_t warps;
     uint16_t *visits;
-    uint64_t block;
+    uint64_t cluster;
     uint64_t conditions; // a hash of the outcomes that were overruled, which the results can no longer show
+    // It overruled one of several tests of a register for equality. No input makes two of them hold, and they
+    // may cover all of its values. A rewrite can rely on that.
+    bool broke_choice;
 } Steering;
 
 Steering *steering_attach(Arena *arena, const Plan *plan, Side side, EmulatedLaunch *launch);

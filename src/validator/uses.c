@@ -1,5 +1,7 @@
 #include "validator/uses.h"
 
+#include "flow/transfer.h"
+
 static bool ranges_hold(const LocationRange *ranges, unsigned count, Location location) {
     for (unsigned i = 0; i < count; i++)
         if ((unsigned)(location - ranges[i].first) < ranges[i].count)
@@ -34,6 +36,10 @@ bool accesses_memory(const Instruction *instruction) {
            instruction->form->unit <= UNIT_ATOMIC;
 }
 
+bool accesses_stack(const Instruction *instruction) {
+    return instruction->opcode == OP_LDL || instruction->opcode == OP_STL;
+}
+
 bool accesses_shared_memory(const Instruction *instruction) {
     Opcode opcode = instruction->opcode;
     return opcode == OP_LDS || opcode == OP_STS || opcode == OP_ATOMS || opcode == OP_LDSM ||
@@ -41,8 +47,66 @@ bool accesses_shared_memory(const Instruction *instruction) {
 }
 
 bool accesses_global_memory(const Instruction *instruction) {
-    return accesses_memory(instruction) && instruction->opcode != OP_LDL && instruction->opcode != OP_STL &&
+    return accesses_memory(instruction) && !accesses_stack(instruction) &&
            !accesses_shared_memory(instruction);
+}
+
+bool has_modifier_word(const Instruction *instruction, const char *word) {
+    size_t length = strlen(word);
+    for (unsigned i = 0; i < instruction->modifier_count; i++) {
+        const char *name = modifier_name(instruction->modifiers[i]);
+        if (!strncmp(name, word, length) && (!name[length] || name[length] == '.'))
+            return true;
+    }
+    return false;
+}
+
+bool is_read_only_load(const Arch *arch, const Instruction *instruction) {
+    bool kepler_texture_load = arch->family == FAMILY_KEPLER && instruction->opcode == OP_LDG;
+    return kepler_texture_load ||
+           (accesses_global_memory(instruction) &&
+            (has_modifier_word(instruction, "CONSTANT") || has_modifier(instruction, MOD_CI)));
+}
+
+unsigned access_size(const Instruction *instruction) {
+    if (has_modifier(instruction, MOD_U8) || has_modifier(instruction, MOD_S8))
+        return 1;
+    if (has_modifier(instruction, MOD_U16) || has_modifier(instruction, MOD_S16))
+        return 2;
+    unsigned registers = 1;
+    for (unsigned i = 0; i < instruction->operand_count; i++)
+        if (instruction->operands[i].kind == OPERAND_REGISTER)
+            registers = MAX(registers, instruction->operands[i].width);
+    return 4 * registers;
+}
+
+bool calls_other_section(const Instruction *instruction) {
+    return is_call(instruction) && transfer_of(instruction) == TRANSFER_EXTERNAL_CALL;
+}
+
+static bool brings_in_block_data(const Instruction *instruction) {
+    const Operand *name = find_operand_of_kind(instruction, OPERAND_NAME);
+    bool is_thread_index =
+        name && (name->value == MOD_SR_TID_X || name->value == MOD_SR_TID_Y || name->value == MOD_SR_TID_Z);
+    return !is_pure(instruction) && !is_thread_index;
+}
+
+// In code order, and twice, so that what a loop carries round is seen.
+bool *find_block_dependent(Arena *arena, const Kernel *kernel) {
+    bool *dependent = NEW(arena, bool, kernel->code.count), varies[LOCATION_COUNT] = {0};
+    for (size_t turn = 0; turn < 2 * kernel->code.count; turn++) {
+        size_t i = turn % kernel->code.count;
+        const Instruction *instruction = &kernel->code.items[i];
+        Accesses accesses;
+        instruction_accesses(instruction, &accesses);
+        dependent[i] |= brings_in_block_data(instruction);
+        for (int location = 0; location < LOCATION_COUNT; location++)
+            dependent[i] |= varies[location] && ranges_hold(accesses.reads, accesses.read_count, location);
+        for (int location = 0; location < LOCATION_COUNT; location++)
+            if (ranges_hold(accesses.writes, accesses.write_count, location))
+                varies[location] = dependent[i] || (varies[location] && is_guarded(instruction));
+    }
+    return dependent;
 }
 
 bool is_live_from(Arena *arena, const Kernel *kernel, const Cfg *cfg, int32_t start, Location location) {

@@ -5,6 +5,7 @@
 
 #include "validator/emulated.h"
 #include "validator/identical.h"
+#include "validator/variables.h"
 
 struct Validator {
     ValidationOptions options;
@@ -20,7 +21,6 @@ struct CubinPair {
     Validator *validator;
     ValidationOptions options; // the validator's, with the hints for the function in hand
     EmulatedPair versions;
-    bool same_surroundings; // the architecture and the module's data
 };
 
 static void close_validator(void *resource) {
@@ -52,11 +52,11 @@ bool validator_has_launch(const Validator *validator, const char *kernel) {
 
 CubinPair *cubin_pair_open(Arena *arena, Validator *validator, const Cubin *a, const Cubin *b) {
     CubinPair *pair = NEW(arena, CubinPair, 1);
-    *pair = (CubinPair){arena,
-                        validator,
-                        validator->options,
-                        {.cubins = {a, b}, .options = &pair->options},
-                        a->sm == b->sm && identical_data(arena, a, b)};
+    *pair =
+        (CubinPair){arena,
+                    validator,
+                    validator->options,
+                    {.cubins = {a, b}, .options = &pair->options, .same_data = identical_data(arena, a, b)}};
     return pair;
 }
 
@@ -70,7 +70,8 @@ void cubin_pair_set_hints(CubinPair *pair, const uint32_t block[3], bool limit_s
 bool cubin_pair_differs(const CubinPair *pair, const char *function) {
     const Cubin *const *cubins = pair->versions.cubins;
     const CubinFunction *a = find_function(cubins[A], function), *b = find_function(cubins[B], function);
-    return !pair->same_surroundings || !a || !b || !identical_functions(a, b);
+    return cubins[A]->sm != cubins[B]->sm || !pair->versions.same_data || !a || !b ||
+           !identical_functions(a, b);
 }
 
 static bool open_gpu(void *context, Error *error) {
@@ -97,7 +98,10 @@ typedef struct {
 } GpuJob;
 
 static bool conclude_early(const GpuJob *job, Verdict verdict, const char *detail) {
-    *job->comparison = (Comparison){verdict, BACKEND_GPU, detail, .grid_blocks = volume(job->launch->grid)};
+    *job->comparison = (Comparison){.verdict = verdict,
+                                    .backend = BACKEND_GPU,
+                                    .detail = detail,
+                                    .grid_blocks = volume(job->launch->grid)};
     return true;
 }
 
@@ -148,14 +152,20 @@ bool validate_launch(CubinPair *pair, const Launch *launch, Comparison *comparis
         }
     }
     Backend backend = timings ? BACKEND_GPU : pair->validator->options.backend;
+    bool differs = cubin_pair_differs(pair, launch->kernel);
     if (backend != BACKEND_EMULATOR) {
         Error failure = {0};
         if (compare_on_gpu(pair, launch, comparison, timings, &failure))
-            return true;
+            return !differs || comparison->verdict != VERDICT_SAME ||
+                   review_gpu_launch(pair->arena, &pair->versions, launch, comparison, error);
         if (backend == BACKEND_GPU || failure.status != SASSFIX_NO_DEVICE)
             return FAIL(error, failure.status, "%s", failure.message);
     }
-    return compare_given_launch(pair->arena, &pair->versions, launch, comparison, error);
+    return emulate_launch(pair->arena, &pair->versions, launch, differs, comparison, error);
+}
+
+void validate_without_launch(CubinPair *pair, const char *function, Comparison *comparison) {
+    compare_made_up_launches(pair->arena, &pair->versions, function, comparison);
 }
 
 bool validate_function(CubinPair *pair, const char *function, Comparison *comparison, Error *error) {
@@ -170,11 +180,12 @@ bool validate_function(CubinPair *pair, const char *function, Comparison *compar
         if (outcome.verdict >= comparison->verdict)
             *comparison = outcome;
     }
-    if (validator_has_launch(validator, function) || !cubin_pair_differs(pair, function))
+    if (!cubin_pair_differs(pair, function) || comparison->verdict != VERDICT_SAME)
         return true;
-    if (validator->options.backend == BACKEND_GPU)
-        return FAIL(error, SASSFIX_NO_DEVICE, "%s has no launch, and only the emulator can make one up",
-                    function);
-    compare_made_up_launches(pair->arena, &pair->versions, function, comparison);
+    // A rewrite must hold for other launches than the given ones too.
+    Comparison made_up;
+    validate_without_launch(pair, function, &made_up);
+    if (!validator_has_launch(validator, function) || made_up.verdict == VERDICT_DIFFERENT)
+        *comparison = made_up;
     return true;
 }

@@ -29,6 +29,9 @@ bool cubin_pair_differs(const CubinPair *pair, const char *function);
 bool validate_launch(CubinPair *pair, const Launch *launch, Comparison *comparison, Timing timings[2],
                      Error *error);
 
-// Runs the options' launches of that function, or else made-up ones. A device function is run through the
-// kernels that call it. Fails as validate_launch does.
+// Makes up launches in the emulator. A device function is run through the kernels that call it.
+void validate_without_launch(CubinPair *pair, const char *function, Comparison *comparison);
+
+// For a rewrite: runs the options' launches of that function, and made-up ones. Where there are given
+// launches, a made-up one counts only if it shows a difference. Fails as validate_launch does.
 bool validate_function(CubinPair *pair, const char *function, Comparison *comparison, Error *error);

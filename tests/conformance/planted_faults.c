@@ -48,7 +48,7 @@ static void find_executed(Arena *arena, Victim *victim) {
         Run run = {.memory = made_up_prepare(arena, &made_up, A, &launch)};
         launch.step_budget = SURVEY_STEPS;
         emulator_run(emulator, &launch, run.memory, &run.result);
-        if (run.result.outcome != RUN_FINISHED || !run_written_bytes(arena, &run))
+        if (run.result.outcome != RUN_FINISHED || !run_written_bytes(&run))
             continue;
         for (size_t i = 0; i < victim->kernel.code.count; i++)
             if (victim->analysis.needed[i] && !listed[i] &&

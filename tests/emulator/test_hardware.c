@@ -62,8 +62,8 @@ static bool probe_agrees(const ProbeSet *set, size_t index, Emulator *emulator,
     for (size_t i = 0; i < BLOCKS; i++)
         blocks[i] = index * BLOCKS + i;
     EmulatedLaunch launch = prepared->launch;
-    launch.blocks = blocks;
-    launch.block_count = BLOCKS;
+    launch.clusters = blocks;
+    launch.cluster_count = BLOCKS;
     RunResult result;
     emulator_run(emulator, &launch, prepared->memory, &result);
     memory_load(prepared->memory, prepared->addresses[0] + index * sizeof results, results, sizeof results);

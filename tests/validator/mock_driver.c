@@ -5,7 +5,7 @@
 #include "base/random.h"
 #include "emulator/emulator.h"
 #include "validator/driver.h"
-#include "validator/launch.h"
+#include "validator/limits.h"
 
 #define DECLARE_CALL(name, ...) __attribute__((visibility("default"))) int name(__VA_ARGS__);
 EACH_DRIVER_CALL(DECLARE_CALL)
@@ -22,6 +22,7 @@ typedef struct {
 typedef struct {
     const Module *module;
     const CubinFunction *function;
+    uint32_t max_dynamic_shared; // 0 until the program sets it
 } Function;
 
 static Arena arena;
@@ -107,11 +108,12 @@ int cuModuleGetGlobal_v2(DeviceAddress *address, size_t *size, void *module, con
 }
 
 int cuFuncGetAttribute(int *value, int attribute, void *function) {
-    *value = ((Function *)function)->function->resources.shared_bytes;
+    *value = USUAL_SHARED_LIMIT - usual_dynamic_shared(((Function *)function)->function);
     return 0;
 }
 
 int cuFuncSetAttribute(void *function, int attribute, int value) {
+    ((Function *)function)->max_dynamic_shared = value;
     return 0;
 }
 
@@ -159,7 +161,9 @@ int cuLaunchCooperativeKernel(LAUNCH_PARAMETERS) {
                              .dynamic_shared_bytes = shared_bytes,
                              .parameters = {parameters, parameter_bytes(kernel)},
                              .undefined_word = (uint32_t)hash_mix(clock_steps)};
-    if (!block_is_allowed(launch.block, &kernel->resources))
+    if (!block_is_allowed(launch.block, (Launchable){90, kernel}) ||
+        !grid_fits_clusters(launch.grid, kernel) ||
+        shared_bytes > MAX(callee->max_dynamic_shared, usual_dynamic_shared(kernel)))
         return INVALID_VALUE;
     RunResult result;
     emulator_run(callee->module->emulator, &launch, memory, &result);

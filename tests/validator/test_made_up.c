@@ -84,18 +84,27 @@ static void a_pair_of_ints_is_no_size_t(void **state) {
     assert_int_equal(compare_cubins(versions[A], versions[B]).edits.launched, 1);
 }
 
-// No path through the edit can finish.
-#define BEFORE_TRAP(edit) KERNEL(RARELY "@P0 BRA done; " edit "; BRA trap; trap: BPT.TRAP 0x1")
+#define BEFORE_TRAP(edit)                                                                                    \
+    KERNEL(RARELY "@P0 BRA done; " edit "; STG.E [R2], R5; BRA trap; trap: BPT.TRAP 0x1")
 
-static void regions_cover_what_no_path_can(void **state) {
+static void paths_may_end_in_a_trap(void **state) {
     (void)state;
     expect(VERDICT_SAME, NULL, KERNEL(RARELY "@P0 BRA done; BPT.TRAP 0x1"),
            KERNEL(RARELY "@P0 BRA done; [s=15] BPT.TRAP 0x1"));
-    const char *a = BEFORE_TRAP(LOW_BYTE "; STG.E [R2], R5");
-    assert_int_equal(expect(VERDICT_SAME, NULL, a, BEFORE_TRAP(LOW_BYTE_AGAIN "; STG.E [R2], R5")).regions,
+    assert_int_equal(expect(VERDICT_SAME, NULL, BEFORE_TRAP(LOW_BYTE), BEFORE_TRAP(LOW_BYTE_AGAIN)).steered,
                      1);
-    EditCoverage edits =
-        expect(VERDICT_UNDECIDED, "not exercised", a, BEFORE_TRAP(LOW_SEVEN_BITS "; STG.E [R2], R5"));
+    expect(VERDICT_DIFFERENT, "forced path", BEFORE_TRAP(LOW_BYTE), BEFORE_TRAP(LOW_SEVEN_BITS));
+}
+
+// No path through the edit can finish: the emulator lacks that register.
+#define BEFORE_DEAD_END(edit)                                                                                \
+    KERNEL(RARELY "@P0 BRA done; " edit "; STG.E [R2], R5; BRA end; end: S2R R5, SR_PM0")
+
+static void regions_cover_what_no_path_can(void **state) {
+    (void)state;
+    const char *a = BEFORE_DEAD_END(LOW_BYTE);
+    assert_int_equal(expect(VERDICT_SAME, NULL, a, BEFORE_DEAD_END(LOW_BYTE_AGAIN)).regions, 1);
+    EditCoverage edits = expect(VERDICT_UNDECIDED, "not exercised", a, BEFORE_DEAD_END(LOW_SEVEN_BITS));
     assert_true(edits.count == 1 && !edits_exercised(&edits));
 }
 
@@ -164,19 +173,22 @@ static void undefined_values_prove_nothing(void **state) {
 
 static void launches_keep_to_declared_limits(void **state) {
     (void)state;
-    const Cubin *a = sass_cubin(50, KERNEL("MOV R5, R0"));
+    Cubin *a = sass_cubin(50, KERNEL("MOV R5, R0"));
     Cubin *b = sass_cubin(50, KERNEL("LOP32I.AND R5, R0, 0xf"));
     assert_int_equal(compare_cubins(a, b).verdict, VERDICT_DIFFERENT);
     memcpy(b->functions.items->resources.max_threads, (uint32_t[]){16, 1, 1}, 3 * sizeof(uint32_t));
+    assert_non_null(strstr(compare_cubins(a, b).detail, "launch bounds differ"));
+    a->functions.items->resources = b->functions.items->resources;
     assert_int_equal(compare_cubins(a, b).verdict, VERDICT_SAME);
 }
 
 static void an_impossible_block_shape_decides_nothing(void **state) {
     (void)state;
-    Cubin *b = sass_cubin(50, KERNEL(LOW_BYTE_AGAIN));
+    Cubin *a = sass_cubin(50, KERNEL(LOW_BYTE)), *b = sass_cubin(50, KERNEL(LOW_BYTE_AGAIN));
     memcpy(b->functions.items->resources.required_threads, (uint32_t[]){1U << 31, 1, 1},
            3 * sizeof(uint32_t));
-    assert_int_equal(compare_cubins(sass_cubin(50, KERNEL(LOW_BYTE)), b).verdict, VERDICT_UNDECIDED);
+    a->functions.items->resources = b->functions.items->resources;
+    assert_int_equal(compare_cubins(a, b).verdict, VERDICT_UNDECIDED);
 }
 
 static bool differs(const Cubin *a, const Cubin *b, const char *function) {
@@ -218,6 +230,7 @@ int main(void) {
         cmocka_unit_test(facts_from_earlier_blocks_raise_no_alarm),
         cmocka_unit_test(edited_comparisons_are_forced_in_both_or_neither),
         cmocka_unit_test(a_pair_of_ints_is_no_size_t),
+        cmocka_unit_test(paths_may_end_in_a_trap),
         cmocka_unit_test(regions_cover_what_no_path_can),
         cmocka_unit_test(endless_loops_are_cut_short),
         cmocka_unit_test(assumed_alignment_is_caught),

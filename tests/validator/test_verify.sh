@@ -49,11 +49,15 @@ shows 'cannot load this sm_50 code'
 CUDA_VISIBLE_DEVICES='' expect 3 verify "$a" "$twin" --launch "$scratch/launch.json" --time
 shows 'no usable GPU'
 
-# A rewrite for smaller blocks cannot be launched, on either back end.
-expect 0 samples/cubins/hist8.sm_90.cubin -o "$scratch/small.cubin" --block 16
+# A rewrite for smaller blocks still runs larger ones, but has less room for dynamic shared memory.
+expect 0 "$a" -o "$scratch/small.cubin" --block 16
+expect 0 verify "$a" "$scratch/small.cubin"
+shows 'refused more than 48128 bytes of dynamic shared memory'
+sed 's/"args"/"shared_bytes": 48200, &/' "$scratch/launch.json" >"$scratch/greedy.json"
 for on in gpu cpu; do
-  expect 1 verify "$a" "$scratch/small.cubin" --launch "$scratch/launch.json" --on $on
-  shows 'B (fails.*cuLaunchKernel|cannot be launched)'
+  expect 0 verify "$a" "$scratch/small.cubin" --launch "$scratch/launch.json" --on $on
+  expect 1 verify "$a" "$scratch/small.cubin" --launch "$scratch/greedy.json" --on $on
+  shows 'B (fails.*cuLaunchKernel|cannot be launched.*refuse.*1024 bytes of static)'
 done
 
 # A large launch is sampled, within the budget.

@@ -54,6 +54,8 @@ static Site *direct_target(Machine *m) {
 static void call_external(Machine *m, uint32_t lanes, const char *name) {
     enum { RETURN_REGISTER = 20 };
     external_call(m, lanes, name);
+    if (!(lanes & m->warp->live))
+        return;
     uint32_t executing = m->lanes;
     if (before_volta(m)) {
         m->lanes = lanes;
@@ -180,7 +182,11 @@ static void run_give_way(Machine *m) {
 }
 
 static void run_trap(Machine *m) {
-    if (has(m, MOD_TRAP) || has(m, MOD_INT))
+    if (!has(m, MOD_TRAP) && !has(m, MOD_INT))
+        return;
+    if (machine_tolerates_traps(m))
+        lanes_trap(m, m->lanes, 0);
+    else
         machine_fault(m, FAULT_TRAP, "the kernel trapped");
 }
 

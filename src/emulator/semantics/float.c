@@ -217,11 +217,11 @@ static void run_set_predicate(Machine *m) {
     if (has(m, MOD_MIN) || has(m, MOD_MAX))
         write_extreme_predicates(m);
     else
-        write_comparison_predicates(m, compare_inputs(m));
+        write_comparison_predicates(m, count_comparison(m, compare_inputs(m)));
 }
 
 static void run_set(Machine *m) {
-    write_comparison_value(m, compare_inputs(m));
+    write_comparison_value(m, count_comparison(m, compare_inputs(m)));
 }
 
 static void run_compare_select(Machine *m) {

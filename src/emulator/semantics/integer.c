@@ -350,11 +350,11 @@ static uint32_t compare_inputs(Machine *m) {
 }
 
 static void run_set_predicate(Machine *m) {
-    write_comparison_predicates(m, compare_inputs(m));
+    write_comparison_predicates(m, count_comparison(m, compare_inputs(m)));
 }
 
 static void run_set(Machine *m) {
-    write_comparison_value(m, compare_inputs(m));
+    write_comparison_value(m, count_comparison(m, compare_inputs(m)));
 }
 
 static void run_compare_select(Machine *m) {

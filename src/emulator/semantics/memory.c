@@ -149,7 +149,8 @@ static void run_query_space(Machine *m) {
     uint32_t matches = 0;
     FOR_LANES (lane) {
         spaces.at[lane] = resolve_generic(m, &addresses.at[lane]);
-        matches |= lane_bit_if(spaces.at[lane] == asked, lane);
+        bool in_cluster = has(m, MOD_E_D) && spaces.at[lane] == SPACE_CLUSTER;
+        matches |= lane_bit_if(spaces.at[lane] == asked || in_cluster, lane);
     }
     write_output(m, &spaces);
     write_predicate(m, 0, matches);

@@ -3,12 +3,6 @@
 #include "emulator/scoreboard.h"
 #include "emulator/spaces.h"
 
-static uint32_t coordinate(uint64_t linear, const uint32_t size[static 3], unsigned axis) {
-    for (unsigned i = 0; i < axis; i++)
-        linear /= size[i];
-    return linear % size[axis];
-}
-
 static uint32_t thread_index(const Machine *m, unsigned lane, unsigned axis) {
     return coordinate(m->warp->index * WARP_LANES + lane, m->launch->block, axis);
 }
@@ -43,7 +37,7 @@ static bool lane_register(const Machine *m, Modifier name, unsigned lane, uint32
     }
 }
 
-// The GPU has one multiprocessor and no clusters. Clocks count their own readings, so that they advance
+// The GPU has one multiprocessor. Clocks count their own readings, so that they advance
 // alike in two versions of a kernel.
 static uint32_t warp_register(Machine *m, Modifier name) {
     enum { CLOCK_TICK = 1024 };
@@ -51,9 +45,9 @@ static uint32_t warp_register(Machine *m, Modifier name) {
     const struct {
         Modifier name;
         uint32_t value;
-    } registers[] = {{MOD_SR_CTAID_X, coordinate(m->block, launch->grid, 0)},
-                     {MOD_SR_CTAID_Y, coordinate(m->block, launch->grid, 1)},
-                     {MOD_SR_CTAID_Z, coordinate(m->block, launch->grid, 2)},
+    } registers[] = {{MOD_SR_CTAID_X, m->block->coordinates[0]},
+                     {MOD_SR_CTAID_Y, m->block->coordinates[1]},
+                     {MOD_SR_CTAID_Z, m->block->coordinates[2]},
                      {MOD_SR_NTID, volume(launch->block)},
                      {MOD_SR_VIRTID, m->warp->index << 8},
                      {MOD_SR_VIRTCFG, 1 << 20 | 64 << 8 | WARP_LANES},
@@ -64,7 +58,7 @@ static uint32_t warp_register(Machine *m, Modifier name) {
                      {MOD_SR_SMEMSZ, m->shared_bytes},
                      {MOD_SR_LMEMHIOFF, STACK_TOP - m->stack_bytes},
                      {MOD_SR_VIRTUALSMID, 0},
-                     {MOD_SR_CgaCtaId, 0},
+                     {MOD_SR_CgaCtaId, m->block->rank},
                      {MOD_SR_CLOCKHI, 0},
                      {MOD_SR_GLOBALTIMERHI, 0},
                      {MOD_SRZ, 0}};
@@ -110,6 +104,14 @@ static void run_barrier_result(Machine *m) {
     write_predicate(m, 0, m->warp->barrier_result ? ALL_LANES : 0);
 }
 
+static void run_cluster_arrive(Machine *m) {
+    m->warp->cluster_arrivals++;
+}
+
+static void run_cluster_wait(Machine *m) {
+    m->warp->at_cluster_barrier = m->interrupted = true;
+}
+
 static void run_wait_for_barrier(Machine *m) {
     const Step *step = m->step;
     uint32_t others = step->inputs[step->input_count - 1].value;
@@ -133,12 +135,15 @@ const Semantics system_semantics[] = {
     {"CS2R", run_special_register, "32", PATH_FIXED, 0},
     {"BAR", run_block_barrier, "SYNC ARV RED POPC AND OR DEFER_BLOCKING", PATH_FIXED, 0},
     {"B2R", run_barrier_result, "RESULT", PATH_VARIABLE, 0},
+    {"UCGABAR_ARV", run_cluster_arrive, "", PATH_VARIABLE, 0},
+    {"UCGABAR_WAIT", run_cluster_wait, "", PATH_VARIABLE, 0},
     {"MEMBAR", scoreboard_fence, NULL, PATH_VARIABLE, 0},
     {"DEPBAR", run_wait_for_barrier, "LE", PATH_FIXED, 0},
     {"TEXDEPBAR", run_wait_for_textures, "", PATH_FIXED, 0},
     // The scoreboard gives LDGDEPBAR the copies that precede it.
     {"LDGDEPBAR", run_nothing, "", PATH_GLOBAL, 0},
-    {"NOP YIELD ENDCOLLECTIVE FENCE ERRBAR CGAERRBAR CCTL CCTLL CCTLT PMTRIG PREEXIT ACQBULK", run_nothing,
-     NULL, PATH_VARIABLE, 0},
+    {"NOP YIELD ENDCOLLECTIVE FENCE ERRBAR CGAERRBAR CCTL CCTLL CCTLT PMTRIG PREEXIT ACQBULK UTMACMDFLUSH "
+     "UBLKPF",
+     run_nothing, NULL, PATH_VARIABLE, 0},
     {0},
 };
