@@ -36,6 +36,14 @@ for gain in 0 0.5 .5 2 2%; do
   expect 0 $cubin -o "$out" --min-gain $gain
   same_files "$rewritten" "$out"
 done
+marginal=samples/cubins/launch_bounds.sm_50.cubin
+expect 0 $marginal -o "$out"
+shows 'less than --min-gain 1$'
+same_files $marginal "$out"
+for gain in 0 0.01; do
+  expect 0 $marginal -o "$out" --min-gain $gain
+  shows 'rewrote 1 of 1'
+done
 for gain in '' . -1 100.5 1,5 1.2.3 nan 0x1; do
   expect 2 $cubin -o "$out" --min-gain "$gain"
   shows '--min-gain takes a percentage from 0 to 100'
@@ -44,3 +52,17 @@ expect 2 $cubin -o "$out" --no-verify --verify
 shows 'exclude each other'
 expect 2 $cubin -o "$out" --no-verify --launch "$launch"
 shows 'exclude each other'
+
+# A hint becomes a test on entry, which every listing shows.
+hinted=samples/cubins/hist16.sm_90.cubin
+expect 0 $hinted -o "$out" --block 128
+shows '^    the new version runs when blockDim has at most 128 threads$'
+expect 0 explain $hinted --block 16x8
+shows '^  the new version runs when blockDim is 16x8x1$'
+expect 0 $hinted -o "$out" --block 128 --report /dev/stdout
+shows '"entry_test": "blockDim has at most 128 threads".*"verdict": "same"'
+
+# Only one of these kernels declares bounds, and they leave nothing to test.
+expect 0 tests/fixtures/cubin/duplicates.sm_90.cubin -o "$out" --block auto
+shows '^  bounded .* shared 0 -> '
+lacks '(first|second|third) .* shared 0 -> |new version'

@@ -42,6 +42,17 @@ expect 0 cc --strict --profile "$profile" --built "$replayed"
 lacks .
 same_files "$out" "$replayed"
 
+# A kernel without a launch is verified. A measured choice needs no promised gain.
+echo '{"kernel": "first", "grid": 1, "block": 32, "args": [{"buffer": "u32", "count": 32, "fill": "output"},
+  {"buffer": "u32", "count": 2048, "fill": "random"}]}' >"$scratch/first.json"
+several=tests/fixtures/cubin/duplicates.sm_90.cubin
+expect 0 tune $several --launch "$scratch/first.json" -o "$scratch/several" --save "$scratch/first.profile" --rounds 5
+expect 0 $several -o "$replayed" --profile "$scratch/first.profile"
+shows 'back end emulator: 3 the same'
+same_files "$scratch/several" "$replayed"
+expect 0 tune "$in" --launch "$launch" -o "$replayed" --rounds 5 --min-gain 100
+same_files "$out" "$replayed"
+
 # An entry for other code is ignored.
 sed -E 's/"code": "0x[0-9a-f]+"/"code": "0x1"/' "$profile" >"$scratch/stale.profile"
 expect 0 "$in" -o "$replayed" --profile "$scratch/stale.profile" --quiet
@@ -55,6 +66,34 @@ expect 0 tune "$in" --launch "$launch" --save "$profile" --passes none --rounds 
 shows '^  kept .* original'
 expect 0 "$in" -o "$replayed" --profile "$profile"
 same_files "$in" "$replayed"
+
+# A kernel that the program gives dynamic shared memory, in this launch or elsewhere, gains no static memory.
+tune_histogram() {
+  echo '{"kernel": "hist16", "grid": 1, "block": 64, '"$1"' "args": [{"buffer": "u32", "count": 64, "fill": "output"},
+    {"buffer": "u32", "count": 4096, "fill": "random"}, {"i32": 8}]}' >"$scratch/histogram.json"
+  expect 0 tune samples/cubins/hist16.sm_90.cubin --launch "$scratch/histogram.json" --save "$profile" --rounds 5 \
+    --passes shared "${@:2}"
+}
+tune_histogram ''
+shows 'x  --passes shared --block 64x1x1$'
+! grep -q dynamic-shared "$profile" || fail "the profile has a promise that nobody gave"
+tune_histogram '' --dynamic-shared 0
+shows 'x  --passes shared --block 64x1x1 --dynamic-shared 0$'
+for member in '"shared_bytes": 16,' '"has_dynamic_shared": true,'; do
+  tune_histogram "$member" --dynamic-shared 16
+  lacks --block
+  shows 'no version adds static shared memory'
+  grep -q '"has-dynamic-shared": true' "$profile" || fail "the profile forgets the dynamic shared memory"
+done
+
+# The amount in a version 1 entry was inferred, and counts as a promise only if the user repeats it.
+code=$(grep -o '"code": "[^"]*"' "$profile")
+echo '{"sassfix_profile": 1, "kernels": [{"name": "hist16", "sm": 90, '"$code"', "passes": "shared", "block": "64",
+  "dynamic-shared": 16}]}' >"$profile"
+expect 0 samples/cubins/hist16.sm_90.cubin -o "$replayed" --profile "$profile"
+shows 'rewrote 0 of 1'
+expect 0 samples/cubins/hist16.sm_90.cubin -o "$replayed" --profile "$profile" --dynamic-shared 16
+shows 'shared 0 -> '
 
 # No failure touches the output.
 cp "$in" "$out"
