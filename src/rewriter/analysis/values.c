@@ -302,10 +302,32 @@ static ValueId search_writes(const Values *values, int32_t index, Location locat
                : id;
 }
 
+static ValueId value_replaced(const Values *values, ValueId id) {
+    return values->all.items[id - (values->all.items[id].kind == VALUE_MERGE)].previous;
+}
+
+void delete_value(Arena *arena, Values *values, ValueId id) {
+    if (!values->shortcuts)
+        values->shortcuts = NEW(arena, ValueId, values->all.count);
+    values->all.items[id].gone = true;
+    values->shortcuts[id] = value_replaced(values, id);
+}
+
+// One step back from a value that is gone, or more where deleted ones follow. As in union-find, each use
+// shortens the path, so that a long run of deleted writes is not walked again for every question.
+static ValueId step_back(const Values *values, ValueId id) {
+    ValueId *shortcuts = values->shortcuts;
+    if (!shortcuts || !shortcuts[id])
+        return value_replaced(values, id);
+    if (shortcuts[shortcuts[id]])
+        shortcuts[id] = shortcuts[shortcuts[id]];
+    return shortcuts[id];
+}
+
 // What instruction `index` finds in the place of `id`.
 static ValueId still_there(const Values *values, ValueId id, int32_t index) {
     while (values->all.items[id].gone)
-        id = values->all.items[id - (values->all.items[id].kind == VALUE_MERGE)].previous;
+        id = step_back(values, id);
     const Value *value = &values->all.items[id];
     uint32_t guard = value->kind == VALUE_MERGE ? guard_key(values, index) : 0;
     return id - (guard && guard_key(values, value->site) == guard);
@@ -324,7 +346,7 @@ ValueId value_before(const Values *values, int32_t index, Location location) {
             id = search_writes(values, index, location);
             break;
         }
-        id = values->all.items[id - (values->all.items[id].kind == VALUE_MERGE)].previous;
+        id = value_replaced(values, id);
     }
     return still_there(values, id, index);
 }

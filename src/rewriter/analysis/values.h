@@ -59,10 +59,14 @@ typedef struct {
     ValueId *exits;        // by block and slot
     uint32_t *first_write; // by slot, into `writes`
     ValueId *writes;       // each slot's results in code order
+    ValueId *shortcuts;    // by deleted value: an earlier one of its location, with only deleted ones between
 } Values;
 
 // `has_calls`: some instruction leaves the section.
 void values_build(Arena *arena, const Kernel *kernel, const Cfg *cfg, bool has_calls, Values *values);
+
+// Marks a result or a merge as gone for good. Setting `gone` alone can be undone.
+void delete_value(Arena *arena, Values *values, ValueId id);
 
 // What `location` holds for instruction `index`, given its guard, skipping values that are gone.
 ValueId value_before(const Values *values, int32_t index, Location location);

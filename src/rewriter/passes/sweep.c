@@ -30,7 +30,8 @@ void disturb_results(Sweep *sweep, int32_t index) {
 
 static void delete_instruction(Sweep *sweep, int32_t index) {
     edit_delete(&sweep->edit, index);
-    set_gone(sweep, index, true);
+    EACH_RESULT (id, sweep->values, index)
+        delete_value(sweep->edit.arena, sweep->values, id);
     disturb_results(sweep, index);
 }
 
