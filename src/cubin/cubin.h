@@ -86,6 +86,8 @@ typedef struct {
     // A word of data that no relocation covers equals a subroutine's offset: it may be a function pointer,
     // which cubin_write cannot move.
     bool addresses_in_data;
+    // Its shared section shows that it names no dynamic array. Without this, it may or may not.
+    bool has_only_static_shared;
     uint32_t cluster[3];   // the cluster shape that it was compiled for; 0 when none
     uint32_t max_cluster;  // the most blocks that a launch may put in a cluster; 0 when it does not say
     bool needs_cluster;    // a launch must have a cluster shape

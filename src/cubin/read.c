@@ -5,6 +5,8 @@ enum {
     NEWEST_KNOWN_SM = 90,
     SYMBOL_IS_KERNEL = 0x10, // in st_other
     HOPPER_RESERVED_SHARED_BYTES = 0x400,
+    // Dynamic arrays start where the section ends, so the compiler and the linker align it to this or more.
+    DYNAMIC_SHARED_ALIGNMENT = 16,
 };
 
 int cubin_sm(Bytes image) {
@@ -67,6 +69,8 @@ static void attach_data(Cubin *cubin, uint32_t index, const CubinData *data) {
     if (data->space == DATA_SHARED) {
         sections->shared = index;
         function->resources.shared_bytes = data->size;
+        function->has_only_static_shared =
+            data->size > function->shared_start && data->alignment < DYNAMIC_SHARED_ALIGNMENT;
     } else if (data->space == DATA_CONSTANT) {
         sections->constants[data->bank] = index;
         function->constant_banks[data->bank] = data->initial;

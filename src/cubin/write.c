@@ -116,6 +116,8 @@ static void append_constants(Writer *writer, size_t index) {
 
 static bool write_constants(Writer *writer, size_t index) {
     const FunctionUpdate *update = &writer->updates[index];
+    if (update->appended_constants.size) // first, as a jump table may lie in them
+        append_constants(writer, index);
     VEC_EACH (patch, &update->constant_patches) {
         uint32_t section =
             patch->bank < CONSTANT_BANKS ? writer->cubin->elf->functions[index].constants[patch->bank] : 0;
@@ -123,8 +125,6 @@ static bool write_constants(Writer *writer, size_t index) {
             return refuse(writer, "a jump table lies outside its own constant banks");
         store_bytes(writer_edit(writer, section) + patch->offset, 4, patch->value);
     }
-    if (update->appended_constants.size)
-        append_constants(writer, index);
     return true;
 }
 

@@ -98,7 +98,8 @@ static bool locate_table(Lifting *lifting, int32_t branch, Candidate *candidate)
                         ? (Operand){.kind = OPERAND_UNIFORM, .reg = entry->ureg}
                         : (Operand){.kind = OPERAND_REGISTER, .reg = entry->reg};
     Progression offset = evaluate(lifting, load, &index, MAX_INDEX_STEPS);
-    *candidate = (Candidate){{branch, entry->bank, entry->value + offset.base, {0}}, load, offset.most};
+    *candidate = (Candidate){
+        {branch, entry->bank, entry->value + offset.base, {0}, code[load].origin}, load, offset.most};
     // The words that it loads change with the code, so no pass may take them for constants.
     code[load].marks |= INSTRUCTION_PINNED | INSTRUCTION_RELOCATED;
     return offset.scale == ENTRY_BYTES && candidate->table.offset % ENTRY_BYTES == 0;

@@ -12,6 +12,7 @@ typedef struct {
     int32_t branch;
     uint32_t bank, offset;
     Indices targets;
+    uint32_t load_origin; // of the instruction that reads it; set by lifting
 } JumpTable;
 
 // An original instruction's offset, and the index of the instruction that now takes control there.

@@ -144,10 +144,11 @@ static bool add_fallbacks(Rewriter *rewriter) {
                        rebuild_timing(rewriter, unmerged, &cfg))))
         return false;
     const Kernel *misaligned = unmerged ? unmerged : &original;
-    append_fallbacks(kernel, rewriter->assumptions.block[0] ? &original : NULL,
-                     rewriter->assumptions.pointer_count ? misaligned : NULL);
+    bool fits = append_fallbacks(kernel, rewriter->assumptions.block[0] ? &original : NULL,
+                                 rewriter->assumptions.pointer_count ? misaligned : NULL);
     forget_analysis(rewriter);
-    return true;
+    return fits || FAIL(&rewriter->error, SASSFIX_UNSUPPORTED,
+                        "its constant bank has no room for a second jump table");
 }
 
 static bool count_registers(Rewriter *rewriter, const Baseline *baseline) {

@@ -1,6 +1,7 @@
 #include "rewriter/versions.h"
 
 #include "base/text.h"
+#include "encoder/encode.h"
 #include "flow/transfer.h"
 
 // Whether control, or a label, can reach the padding, where the next version would start.
@@ -15,8 +16,9 @@ static bool reaches_its_end(const Kernel *kernel) {
 const char *obstacle_to_versions(const Kernel *kernel) {
     if (!kernel->function->is_kernel)
         return "a device function cannot have a second version";
-    if (kernel->jump_tables.count)
-        return "a kernel with a jump table cannot have a second version";
+    VEC_EACH (table, &kernel->jump_tables)
+        if (table->bank != kernel->function->spare_constants.bank || !kernel->function->spare_constants.room)
+            return "a kernel with a jump table in a shared bank cannot have a second version";
     VEC_EACH (instruction, &kernel->code)
         if (transfer_of(instruction) == TRANSFER_EXTERNAL_CALL)
             return "a kernel that calls another section cannot have a second version";
@@ -59,6 +61,15 @@ static int32_t append_code(Arena *arena, Instructions *code, const Instructions 
     return start;
 }
 
+static JumpTable moved_table(Arena *arena, const JumpTable *table, int32_t distance) {
+    JumpTable moved = *table;
+    moved.branch += distance;
+    moved.targets = (Indices){0};
+    VEC_EACH (target, &table->targets)
+        VEC_PUSH(arena, &moved.targets, *target + distance);
+    return moved;
+}
+
 bool prepend_tests(Arena *scratch, Kernel *kernel, const Assumptions *assumptions) {
     Builder tests = builder_begin(scratch, kernel->arch, NULL);
     if (assumptions->block[0])
@@ -82,12 +93,41 @@ bool prepend_tests(Arena *scratch, Kernel *kernel, const Assumptions *assumption
     kernel->code = code;
     VEC_EACH (place, &kernel->places)
         place->index += length;
+    VEC_EACH (table, &kernel->jump_tables)
+        *table = moved_table(kernel->arena, table, length);
     return true;
 }
 
-// Returns where it starts.
-static int32_t append_fallback(Kernel *kernel, const Kernel *fallback) {
+// Gives a fallback, whose code is in place from `start`, its own copy of a jump table after the kernel's
+// constants. The layout fills that in.
+static bool copy_jump_table(Kernel *kernel, const Kernel *fallback, const JumpTable *table, int32_t start) {
+    Bytes old = kernel->appended_constants;
+    size_t at = align_up(old.size, sizeof(uint32_t)), size = at + table->targets.count * sizeof(uint32_t);
+    uint8_t *constants = NEW(kernel->arena, uint8_t, size);
+    if (old.size)
+        memcpy(constants, old.data, old.size);
+    kernel->appended_constants = (Bytes){constants, size};
+    JumpTable copy = moved_table(kernel->arena, table, start);
+    copy.offset = kernel->function->spare_constants.offset + (uint32_t)at;
+    VEC_PUSH(kernel->arena, &kernel->jump_tables, copy);
+
+    int32_t index = table->branch;
+    while (fallback->code.items[index].origin != table->load_origin)
+        index--;
+    const Instruction *old_load = &fallback->code.items[index];
+    const Operand *entry = find_operand_of_kind(old_load, OPERAND_CONSTANT);
+    Instruction *load = &kernel->code.items[start + index];
+    Parts *parts = own_parts(load, NEW_RAW(kernel->arena, Parts, 1));
+    parts->operands[entry - old_load->operands].value = entry->value + (copy.offset - table->offset);
+    load->memo = NULL;
+    return size <= kernel->function->spare_constants.room && reselect_form(kernel->arch, parts, load);
+}
+
+static bool append_fallback(Kernel *kernel, const Kernel *fallback) {
     int32_t start = append_code(kernel->arena, &kernel->code, &fallback->code);
+    VEC_EACH (table, &fallback->jump_tables)
+        if (!copy_jump_table(kernel, fallback, table, start))
+            return false;
     Places places = {0};
     VEC_EACH (place, &fallback->places)
         VEC_PUSH(kernel->arena, &places, (Place){place->offset, place->index + start});
@@ -97,7 +137,7 @@ static int32_t append_fallback(Kernel *kernel, const Kernel *fallback) {
     resources->registers = MAX(resources->registers, fallback->resources.registers);
     resources->frame_bytes = MAX(resources->frame_bytes, fallback->resources.frame_bytes);
     resources->stack_bytes = MAX(resources->stack_bytes, fallback->resources.stack_bytes);
-    return start;
+    return true;
 }
 
 // Gives the first branch from `index` on its target, and returns the index after it.
@@ -108,11 +148,17 @@ static int32_t aim_test(Kernel *kernel, int32_t index, int32_t target) {
     return index + 1;
 }
 
-void append_fallbacks(Kernel *kernel, const Kernel *other_blocks, const Kernel *misaligned) {
-    int32_t misaligned_start = misaligned ? append_fallback(kernel, misaligned) : 0, next_test = 0;
-    if (other_blocks)
-        next_test = aim_test(
-            kernel, 0, other_blocks == misaligned ? misaligned_start : append_fallback(kernel, other_blocks));
+bool append_fallbacks(Kernel *kernel, const Kernel *other_blocks, const Kernel *misaligned) {
+    int32_t first = (int32_t)kernel->code.count, next_test = 0;
+    if (misaligned && !append_fallback(kernel, misaligned))
+        return false;
+    if (other_blocks) {
+        bool is_there = other_blocks == misaligned;
+        next_test = aim_test(kernel, 0, is_there ? first : (int32_t)kernel->code.count);
+        if (!is_there && !append_fallback(kernel, other_blocks))
+            return false;
+    }
     if (misaligned)
-        aim_test(kernel, next_test, misaligned_start);
+        aim_test(kernel, next_test, first);
+    return true;
 }

@@ -23,4 +23,5 @@ bool prepend_tests(Arena *scratch, Kernel *kernel, const Assumptions *assumption
 // The fallbacks are finished code, and are copied as they are. `other_blocks` serves launches that fail the
 // block's test and `misaligned` those that fail the pointers'. They may be the same, or NULL with no such
 // test.
-void append_fallbacks(Kernel *kernel, const Kernel *other_blocks, const Kernel *misaligned);
+// False when the constant bank has no room for their jump tables.
+bool append_fallbacks(Kernel *kernel, const Kernel *other_blocks, const Kernel *misaligned);

@@ -161,11 +161,46 @@ static void declared_bounds_need_no_test(void **state) {
     assert_stays(array_kernel(50, ""), (LaunchContract){.declared_block = true}, "--block");
 }
 
-static void code_that_cannot_be_copied_gets_no_hinted_rewrite(void **state) {
+static void each_version_has_its_own_jump_table(void **state) {
     (void)state;
-    assert_stays(array_kernel(50, "LOP32I.AND R9, R4, 0x1; SHL R9, R9, 0x2; LDC R9, c[0x2][R9]; BRX R9; "
-                                  ".targets one, two; one: MOV R5, RZ; two:"),
-                 (LaunchContract){.block = {64}}, "second version");
+    for (size_t i = 0; i < COUNT_OF(old_architectures); i++) {
+        Cubin *cubin = array_kernel(old_architectures[i],
+                                    "LOP32I.AND R9, R4, 0x1; SHL R9, R9, 0x2; LDC R9, c[0x2][R9]; BRX R9;"
+                                    ".targets one, two; one: MOV R5, RZ; two:");
+        assert_stays(cubin, (LaunchContract){.block = {64}}, "second version");
+        CubinFunction *kernel = cubin->functions.items;
+        kernel->spare_constants.bank = COMPILER_BANK;
+        kernel->spare_constants.offset = 16;
+        kernel->spare_constants.room = 4;
+        assert_non_null(
+            strstr(rewrite_first(cubin, to_shared((LaunchContract){.block = {64}})).refusal, "no room"));
+        kernel->spare_constants.room = 8;
+        RewriteReport report = rewrite_first(cubin, to_shared((LaunchContract){.block = {64}}));
+        assert_int_equal(report.kernel.jump_tables.count, 2);
+        for (unsigned threads = 64; threads <= 65; threads++)
+            assert_same_launch(
+                cubin, sass_cubin_of(&report.kernel),
+                arena_printf(test_arena(),
+                             "{\"kernel\": \"kernel\", \"grid\": 1, \"block\": %u, "
+                             "\"args\": [{\"buffer\": \"u32\", \"count\": 1024, \"fill\": \"random\"}]}",
+                             threads));
+    }
+}
+
+static void static_shared_memory_needs_no_promise(void **state) {
+    (void)state;
+    for (const int *sm = (const int[]){35, 50, 90, 0}; *sm; sm++) {
+        const Cubin *dynamic = opened_cubin(
+            fixture_bytes(arena_printf(test_arena(), SAMPLE_CUBIN("shared_dynamic.sm_%d"), *sm)));
+        const Cubin *fixed = opened_cubin(
+            fixture_bytes(arena_printf(test_arena(), SAMPLE_CUBIN("spill_static_shared.sm_%d"), *sm)));
+        assert_false(dynamic->functions.items->has_only_static_shared);
+        assert_true(fixed->functions.items->has_only_static_shared);
+        if (*sm == 35) // its spills all fit in registers
+            continue;
+        RewriteReport report = rewrite_first(fixed, to_shared((LaunchContract){.block = {256}}));
+        assert_true(report.after.resources.shared_bytes > report.before.resources.shared_bytes);
+    }
 }
 
 static void dynamic_shared_memory_needs_a_promise(void **state) {
@@ -278,7 +313,8 @@ int main(void) {
         cmocka_unit_test(the_original_follows_unchanged_and_no_bound_is_added),
         cmocka_unit_test(every_version_has_its_lines),
         cmocka_unit_test(declared_bounds_need_no_test),
-        cmocka_unit_test(code_that_cannot_be_copied_gets_no_hinted_rewrite),
+        cmocka_unit_test(each_version_has_its_own_jump_table),
+        cmocka_unit_test(static_shared_memory_needs_no_promise),
         cmocka_unit_test(dynamic_shared_memory_needs_a_promise),
         cmocka_unit_test(static_and_promised_memory_stay_within_48_kib),
         cmocka_unit_test(kernel_that_may_wait_for_other_blocks_gains_no_shared_memory),

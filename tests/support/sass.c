@@ -103,12 +103,12 @@ Cubin *sass_cubin_of(const Kernel *kernel) {
     *function = *kernel->function;
     function->code = update.code;
     function->resources = update.resources;
-    VEC_EACH (patch, &update.constant_patches)
-        write_bank(&function->constant_banks[patch->bank], patch->offset, &patch->value, sizeof patch->value);
     if (update.appended_constants.size)
         write_bank(&function->constant_banks[function->spare_constants.bank],
                    function->spare_constants.offset, update.appended_constants.data,
                    update.appended_constants.size);
+    VEC_EACH (patch, &update.constant_patches)
+        write_bank(&function->constant_banks[patch->bank], patch->offset, &patch->value, sizeof patch->value);
     return cubin;
 }
 

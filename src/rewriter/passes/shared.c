@@ -107,7 +107,7 @@ static Placement choose(const Rewriter *rewriter, const Costs *costs, const char
 
 static Placement choose_best(const Rewriter *rewriter, const Costs *costs, const char *const *doubts,
                              uint32_t threads) {
-    Placement best = choose(rewriter, costs, doubts, threads, 4, may_use_dynamic_shared(rewriter->kernel));
+    Placement best = choose(rewriter, costs, doubts, threads, 4, may_use_shared_memory(rewriter->kernel));
     for (uint32_t element = 2; element; element /= 2) {
         Placement other = choose(rewriter, costs, doubts, threads, element, best.is_after_dynamic);
         if (other.chosen && (!best.chosen || other.gain > best.gain))

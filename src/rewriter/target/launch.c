@@ -80,16 +80,27 @@ static bool reads_shared_window(const Arch *arch, const Instruction *instruction
            !strncmp(special_register(instruction), "SR_SWIN", strlen("SR_SWIN"));
 }
 
-bool may_use_dynamic_shared(const Kernel *kernel) {
+static bool reads_dynamic_size(const Kernel *kernel) {
     uint32_t size = driver_constants[kernel->arch->family].dynamic_shared;
+    VEC_EACH (instruction, &kernel->code)
+        if (size && reads_driver_constant(instruction, size))
+            return true;
+    return false;
+}
+
+bool may_use_shared_memory(const Kernel *kernel) {
     VEC_EACH (instruction, &kernel->code) {
         Space space;
         if ((reaches_memory(instruction, &space) && space == SPACE_SHARED) ||
-            reads_shared_window(kernel->arch, instruction) ||
-            (size && reads_driver_constant(instruction, size)))
+            reads_shared_window(kernel->arch, instruction))
             return true;
     }
     return false;
+}
+
+bool may_use_dynamic_shared(const Kernel *kernel) {
+    return reads_dynamic_size(kernel) ||
+           (!kernel->function->has_only_static_shared && may_use_shared_memory(kernel));
 }
 
 bool may_wait_for_other_blocks(const Kernel *kernel, const Cfg *cfg) {

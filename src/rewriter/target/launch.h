@@ -17,8 +17,8 @@ bool is_copy_to_uniform(const Instruction *instruction);
 // is then its result for such an x.
 bool tests_for_huge_argument(const Kernel *kernel, const Instruction *instruction, bool *when_huge);
 
-// Whether the kernel might touch the block's dynamic shared memory. Nothing in the code tells that from the
-// static part, so any use of shared memory counts.
+// Whether the kernel might touch the block's shared memory, and whether the dynamic part or its size.
+bool may_use_shared_memory(const Kernel *kernel);
 bool may_use_dynamic_shared(const Kernel *kernel);
 
 // Whether it might need other blocks to be resident: it uses clusters, or polls global memory in a loop, as
