@@ -48,10 +48,22 @@ typedef struct {
     uint64_t cluster;
     uint32_t warp;           // counted through the cluster's blocks
     uint32_t active, chosen; // masks: the lanes that are here, and those whose condition holds
-    // Instead, the instruction has just run and its first operand is a predicate: `active` lanes wrote it,
+    // Instead, the instruction has just run and has a steerable_result: `active` lanes wrote it,
     // `chosen` is its value, and the answer replaces that.
     bool result;
 } Decision;
+
+// The predicate that is an instruction's main result: its first operand, or a vote's second. NULL when there
+// is none.
+static inline const Operand *steerable_result(const Instruction *instruction) {
+    unsigned index = instruction->opcode == OP_VOTE || instruction->opcode == OP_VOTEU;
+    const Operand *result = &instruction->operands[index];
+    bool is_predicate = result->kind == OPERAND_PREDICATE || result->kind == OPERAND_UNIFORM_PREDICATE;
+    return index < instruction->operand_count && is_predicate && result->flags & OPERAND_WRITTEN &&
+                   result->reg != PT
+               ? result
+               : NULL;
+}
 
 // Returns the lanes that execute the instruction; `chosen` leaves it as it is.
 typedef uint32_t Steer(void *context, const Decision *decision);

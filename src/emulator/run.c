@@ -6,11 +6,21 @@
 #include "emulator/scoreboard.h"
 #include "emulator/spaces.h"
 
+// .DIV and .CONV ask whether the lanes of a mask, or else of the whole warp, are all here.
+static bool convergence_allows(Machine *m) {
+    if (!has(m, MOD_DIV) && !has(m, MOD_CONV))
+        return true;
+    uint32_t mask = m->step->input_count > 1 ? integer_input(m, 0).at[0] : ALL_LANES;
+    return ((mask & m->warp->live) == m->warp->active) == has(m, MOD_CONV);
+}
+
 static uint32_t chosen_lanes(Machine *m) {
     const Step *step = m->step;
     uint32_t active = m->warp->active, chosen = active & guard_lanes(m);
     if (step->path == PATH_CONTROL)
-        chosen &= predicate_input(m, 0) & predicate_input(m, 1) & condition_lanes(m, step->name);
+        chosen &= convergence_allows(m)
+                      ? predicate_input(m, 0) & predicate_input(m, 1) & condition_lanes(m, step->name)
+                      : 0;
     if (!m->launch->steer)
         return chosen;
     Decision decision = {
@@ -19,11 +29,10 @@ static uint32_t chosen_lanes(Machine *m) {
 }
 
 static void steer_result(Machine *m) {
-    const Operand *first = &m->step->instruction->operands[0];
-    bool uniform = first->kind == OPERAND_UNIFORM_PREDICATE;
-    if ((first->kind != OPERAND_PREDICATE && !uniform) || !(first->flags & OPERAND_WRITTEN) ||
-        first->reg == PT)
+    const Operand *first = steerable_result(m->step->instruction);
+    if (!first)
         return;
+    bool uniform = first->kind == OPERAND_UNIFORM_PREDICATE;
     const WarpRegisters *registers = &m->warp->registers;
     uint32_t value = (uniform ? registers->uniform_predicates : registers->predicates)[first->reg];
     Decision decision = {m->site->code->function,

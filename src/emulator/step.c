@@ -207,7 +207,8 @@ void step_prepare(const Arch *arch, const Instruction *instruction, const Semant
         step->run = run_unsupported;
     if (step->path == PATH_CONTROL)
         step->is_conditional |= !is_true(&step->predicates[0]) || !is_true(&step->predicates[1]) ||
-                                (step->name != MOD_NONE && step->name != MOD_CC_T);
+                                (step->name != MOD_NONE && step->name != MOD_CC_T) ||
+                                has_modifier(instruction, MOD_DIV) || has_modifier(instruction, MOD_CONV);
     Accesses accesses;
     instruction_accesses(instruction, &accesses);
     add_locations(accesses.reads, accesses.read_count, &step->reads, step);

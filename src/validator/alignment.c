@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "decoder/section.h"
+#include "emulator/emulator.h"
 #include "flow/lift.h"
 #include "validator/launch.h"
 
@@ -53,9 +54,8 @@ static Indices find_branches(Arena *arena, const Kernel *kernel) {
 }
 
 static bool computes_predicate(const Instruction *instruction, OperandKind kind, unsigned number) {
-    const Operand *first = instruction->operands;
-    return instruction->operand_count && first->kind == kind && first->reg == number &&
-           first->flags & OPERAND_WRITTEN;
+    const Operand *result = steerable_result(instruction);
+    return result && result->kind == kind && result->reg == number;
 }
 
 static int32_t next_computing(const Alignment *alignment, Side side, int32_t index, int32_t end,
@@ -82,21 +82,23 @@ static bool pair_decisions(Alignment *alignment, const int32_t first[VERSIONS], 
     }
 }
 
-static bool is_unique(const uint64_t *keys, int32_t first, int32_t end, int32_t index) {
+static int32_t count_key(const uint64_t *keys, int32_t first, int32_t end, uint64_t key) {
+    int32_t count = 0;
     for (int32_t i = first; i < end; i++)
-        if (i != index && keys[i] == keys[index])
-            return false;
-    return true;
+        count += keys[i] == key;
+    return count;
 }
 
-// Where others came or went, an instruction that is unchanged and has no lookalike is still the same one.
+// Where others came or went, an unchanged instruction is still the same one if it has the same place among
+// its lookalikes.
 static void pair_unchanged_decisions(Alignment *alignment, uint64_t *const keys[VERSIONS],
                                      const int32_t first[VERSIONS], const int32_t end[VERSIONS],
                                      OperandKind kind, unsigned number) {
     for (int32_t a = first[A]; (a = next_computing(alignment, A, a, end[A], kind, number)) < end[A]; a++) {
         int32_t b = alignment->code[A].partner[a];
-        if (b != UNMATCHED && is_unique(keys[A], first[A], end[A], a) &&
-            is_unique(keys[B], first[B], end[B], b))
+        if (b != UNMATCHED &&
+            count_key(keys[A], first[A], a, keys[A][a]) == count_key(keys[B], first[B], b, keys[A][a]) &&
+            count_key(keys[A], a, end[A], keys[A][a]) == count_key(keys[B], b, end[B], keys[A][a]))
             alignment->code[B].counterpart[alignment->code[A].counterpart[a] = b] = a;
     }
 }

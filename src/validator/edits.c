@@ -129,6 +129,20 @@ static size_t count_accesses(const Edits *edits, Side side, bool (*counts)(const
     return count;
 }
 
+// A test at the entry may be one that no launch fails. Its branch need not be taken if it only leads to A's
+// own code.
+static void excuse_branches_to_original(Edits *edits) {
+    for (size_t copy = 1; copy < edits->copy_count; copy++) {
+        bool is_original = true;
+        VEC_EACH (change, &edits->changes)
+            is_original &= change->copy != copy;
+        VEC_EACH (change, &edits->changes)
+            if (is_original && change->side == B &&
+                changed_instruction(edits, change)->target == edits->copies[copy].first)
+                change->must_execute = false;
+    }
+}
+
 bool edits_find(Arena *arena, const Cubin *const cubins[VERSIONS], const char *function, Edits *edits) {
     Alignment alignment;
     if (!align_versions(arena, cubins, function, &alignment))
@@ -143,6 +157,7 @@ bool edits_find(Arena *arena, const Cubin *const cubins[VERSIONS], const char *f
         while (listed < edits->changes.count)
             edits->changes.items[listed++].copy = i;
     }
+    excuse_branches_to_original(edits);
     edits->stack_to_shared =
         count_accesses(edits, B, accesses_shared_memory) > count_accesses(edits, A, accesses_shared_memory) &&
         count_accesses(edits, B, accesses_stack) < count_accesses(edits, A, accesses_stack);

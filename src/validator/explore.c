@@ -193,6 +193,26 @@ static void try_paths(Explorer *explorer) {
         try_shaken_paths(explorer, end_of_allowance(explorer));
 }
 
+static const Change *first_unexercised(const Explorer *explorer) {
+    VEC_EACH (change, &explorer->edits->changes)
+        if (change->exercise == NOT_EXERCISED)
+            return change;
+    return NULL;
+}
+
+// Forcing a loop round can run an index out of its array. Data that takes it round by itself does not.
+static void try_tame_launches(Explorer *explorer) {
+    Experiments *series = &explorer->series;
+    for (unsigned i = 0;
+         i < MOST_LAUNCHES && series->wasted && first_unexercised(explorer) && !found_difference(series);
+         i++) {
+        MadeUpLaunch launch = next_launch_into(explorer, first_unexercised(explorer)->copy);
+        made_up_tame(series->scratch, &launch);
+        experiment_run(series, &launch, NULL);
+        arena_free(series->scratch);
+    }
+}
+
 static void try_regions(Explorer *explorer) {
     Experiments *series = &explorer->series;
     if (!series->roadmap || found_difference(series))
@@ -207,6 +227,7 @@ static void try_regions(Explorer *explorer) {
         bool agrees = region_agrees(series->testbed, change, &launch);
         testbed_credit(series->testbed, agrees ? AS_REGION : NOT_EXERCISED);
     }
+    experiments_discard_runs(series);
 }
 
 static void try_made_up_launches(Explorer *explorer) {
@@ -216,14 +237,13 @@ static void try_made_up_launches(Explorer *explorer) {
     try_other_outcomes(explorer);
     try_paths(explorer);
     try_regions(explorer);
+    try_tame_launches(explorer);
 }
 
 // Why the runs so far do not cover every edit, or NULL.
 static const char *find_gap(const Explorer *explorer) {
     const Experiments *series = &explorer->series;
-    const Change *left = NULL;
-    VEC_EACH (change, &explorer->edits->changes)
-        left = !left && change->exercise == NOT_EXERCISED ? change : left;
+    const Change *left = first_unexercised(explorer);
     if (!left && series->agreements > series->races)
         return NULL;
     const char *what =

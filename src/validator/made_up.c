@@ -11,6 +11,7 @@ enum {
     LARGE_BLOCK = 256 /* or the declared limit */,
     REGION_BITS = 36,
     REGIONS = 1024,
+    LARGEST_TAME_VALUE = 32,
     MAX_WHOLE_GRID = 4,
     FIRST_VARIED_POINTERS = 4
 };
@@ -26,6 +27,7 @@ typedef enum {
     CONTENTS_PIXEL_FLOATS,
     CONTENTS_MIXED,
     CONTENTS_LITERAL, // one number that the code compares with, and its neighbours
+    CONTENTS_BOUNDED, // up to some number
 } Contents;
 
 // How integers that steer loops, bounds and addresses are chosen. Pitches must keep accesses aligned.
@@ -211,7 +213,8 @@ MadeUpLaunch launch_make_up(Arena *arena, const LaunchRecipe *recipe, uint32_t n
 
 void made_up_tame(Arena *arena, MadeUpLaunch *made_up) {
     Random random = {made_up->seed};
-    made_up->contents = CONTENTS_SMALL;
+    made_up->contents = CONTENTS_BOUNDED;
+    made_up->literal = 1 + random_below(&random, LARGEST_TAME_VALUE);
     made_up->parameters = choose_parameters(arena, made_up, SIZES_TINY, &random);
 }
 
@@ -269,6 +272,8 @@ static uint32_t make_word(Contents contents, uint32_t literal, uint64_t bits) {
         return bits & 0xff;
     case CONTENTS_PIXEL_FLOATS:
         return 0x41800000 + (bits & 0x1ffffff);
+    case CONTENTS_BOUNDED:
+        return (bits >> 32) * (literal + 1) >> 32;
     case CONTENTS_LITERAL:
         return literal + (bits & 1) - (bits >> 1 & 1);
     default:

@@ -37,7 +37,7 @@ typedef struct {
     Bytes parameters;
     PointerStyle pointers;
     uint8_t contents; // what kind of values memory holds
-    uint32_t literal; // for one of those kinds
+    uint32_t literal; // that some of those kinds go by
 } MadeUpLaunch;
 
 // Launches cycle through this many combinations of shape, pointers and contents.

@@ -107,7 +107,7 @@ done
 # A quiet rewrite still says why its exit code is 3.
 launch 8 "$random"
 CUDA_VISIBLE_DEVICES='' expect 3 "$a" -o "$scratch/out" --block 32 --verify --launch "$scratch/launch.json" -q
-shows 'could not decide on 1 kernel; hist8: A faults on this launch'
+shows 'could not decide on 1 kernel.*; hist8: A faults on this launch'
 
 # A fault of A is a verdict on the GPU too, so the output and the report are written.
 rm "$scratch/out" "$scratch/report.json"

@@ -90,16 +90,9 @@ static void run_jump(Machine *m) {
     }
 }
 
-// Under .U the warp goes as one. .DIV and .CONV ask whether the lanes of a mask, or else of the whole warp,
-// are all here.
-static bool branch_is_taken(Machine *m) {
-    const Warp *warp = m->warp;
-    if (has(m, MOD_U))
-        return m->lanes == warp->active || has(m, MOD_ANY);
-    if (!has(m, MOD_DIV) && !has(m, MOD_CONV))
-        return true;
-    uint32_t mask = m->step->input_count > 1 ? integer_input(m, 0).at[0] : ALL_LANES;
-    return ((mask & warp->live) == warp->active) == has(m, MOD_CONV);
+// Under .U the warp goes as one.
+static bool branch_is_taken(const Machine *m) {
+    return !has(m, MOD_U) || m->lanes == m->warp->active || has(m, MOD_ANY);
 }
 
 static void run_branch(Machine *m) {
