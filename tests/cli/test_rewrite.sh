@@ -87,6 +87,7 @@ for options in '--block 0' '--block 1025' '--block 32x33' '--block 8x' '--passes
   read -ra words <<<"$options"
   one_line_error $cubin -o "$out" "${words[@]}"
 done
+expect 0 $cubin -o "$scratch/promised" --dynamic-shared 4096 # a promise needs no hint
 one_line_error $cubin -o "$scratch/new" --report "$scratch/./new"
 one_line_error $cubin
 one_line_error
