@@ -9,8 +9,8 @@
 enum { MAX_PROBES = 16 };
 // Few shapes are in the processor's near caches, so this many words are looked up together.
 enum { BATCH = 32, CACHE_LINE = 64 };
-// What the usual shape takes, with the memo that follows it, and what its timing does.
-enum { SHAPE_LINES = 5, TIMING_LINES = 3 };
+// What the usual shape takes, with the memo that follows it.
+enum { SHAPE_LINES = 5 };
 // A tuple with a shared memo can run into RZ from the last few registers, so those stay part of a shape.
 enum { WIDEST_TUPLE = PADDED_ACCESSES };
 enum { NO_FIELD = MAX_REGISTER_FIELDS, MEMO_BYTES = sizeof(Memo) + PADDED_ACCESSES * sizeof(Access) };
@@ -165,11 +165,9 @@ static inline Memo *adapt_memo(Arena *arena, const Shape *shape, const Registers
     }
     for (unsigned i = 0; i < PADDED_ACCESSES; i++)
         memo->accesses[i].location = general->accesses[i].location + registers[shape->field_of_access[i]];
-    prefetch(general->timing, TIMING_LINES);
     __builtin_prefetch(general->operation);
     memo->has_shape = true;
     memo->shape = general;
-    memo->timing = NULL;
     memo->register_end = (uint16_t)end;
     memo->has_odd_tuple = general->has_odd_tuple | (odd != 0);
     return memo;

@@ -10,8 +10,6 @@ typedef enum {
     HAZARD_REGISTERS, // a register beyond the kernel's count, or a misaligned tuple
 } HazardKind;
 
-#define ALL_HAZARDS (~0U)
-
 typedef struct {
     HazardKind kind;
     int32_t index; // the instruction that suffers
@@ -22,20 +20,6 @@ typedef struct {
 
 typedef VEC(Hazard) Hazards;
 
-// What the first check of a kernel's stalls leaves for later ones, which need not walk again the stretches of
-// code that are just as they were. Give it an arena and zero the rest.
-typedef struct {
-    Arena *arena;
-    const struct Timing *timings;
-    struct ClearedStretch *stretches; // by the word that each began at
-} Cleared;
-
 // Hazards come in code order, at most one of a kind per instruction. Unknown instructions are taken to access
 // no register, so with any of them an empty result proves nothing.
-// `kinds` is a mask of `1 << kind`. `cleared` may be NULL.
-Hazards hazard_check_for(Arena *arena, const Kernel *kernel, const Cfg *cfg, unsigned kinds,
-                         Cleared *cleared);
-
-static inline Hazards hazard_check(Arena *arena, const Kernel *kernel, const Cfg *cfg) {
-    return hazard_check_for(arena, kernel, cfg, ALL_HAZARDS, NULL);
-}
+Hazards hazard_check(Arena *arena, const Kernel *kernel, const Cfg *cfg);

@@ -12,7 +12,6 @@ typedef struct {
     const Timing *timings;
     uint8_t *reported; // by instruction, a mask of HazardKinds
     Hazards hazards;
-    Cleared *cleared; // or NULL
 } Checker;
 
 // The message goes on from the instruction's place and opcode.
@@ -21,7 +20,6 @@ void checker_report(Checker *checker, HazardKind kind, int32_t index, const char
 // "LDG at 0x0040".
 const char *checker_name(const Checker *checker, int32_t index);
 
-// By instruction. One that is not a suspect stalls for long enough, and nothing follows it too soon.
-const bool *find_stall_suspects(const Checker *checker);
-
+void check_stalls(Checker *checker);
 void check_waits(Checker *checker);
+void check_operands(Checker *checker);

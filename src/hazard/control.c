@@ -51,14 +51,30 @@ static bool write_count(const Kernel *kernel, Instruction *instruction, unsigned
            FAIL(error, SASSFIX_UNSUPPORTED, "%s cannot count to %u", opcode_name(instruction->opcode), count);
 }
 
-static void write_stall(const Arch *arch, Instruction *instruction, const Timing *timing) {
+static void write_stall(Rebuild *rebuild, int32_t index) {
+    const Arch *arch = rebuild->kernel->arch;
+    Instruction *instruction = &rebuild->kernel->code.items[index];
+    const Timing *timing = &rebuild->timings[index];
     Control *control = &instruction->control;
-    if (instruction->opcode == OP_TEXDEPBAR && instruction->marks & INSTRUCTION_EDITED && !control->kepler &&
-        timing->stall <= stall_cycles(arch, (Control){.kepler = KEPLER_TEXTURE_WAIT}))
+    bool is_fence = timing->traits.role >= ROLE_FENCE;
+    const Compiled *compiled =
+        is_fence || rebuild->keeps_yield[index] ? compiled_as(&rebuild->compiled, index) : NULL;
+    if (is_fence && compiled &&
+        compiled->timing.stall == timing->stall) { // some codes mean more than a stall
+        control->stall = compiled->control.stall;
+        control->no_yield = compiled->control.no_yield;
+        control->kepler = compiled->control.kepler;
+    } else if (instruction->opcode == OP_TEXDEPBAR && instruction->marks & INSTRUCTION_EDITED &&
+               !control->kepler &&
+               timing->stall <= stall_cycles(arch, (Control){.kepler = KEPLER_TEXTURE_WAIT})) {
         control->kepler = KEPLER_TEXTURE_WAIT;
-    else
+    } else {
         set_stall(arch, control, MIN(timing->stall, longest_stall(arch)),
                   timing->traits.role == ROLE_ARITHMETIC);
+        if (rebuild->keeps_yield[index] && arch->family >= FAMILY_MAXWELL)
+            control->no_yield =
+                timing->stall <= LONGEST_UNYIELDING_STALL && (!compiled || compiled->control.no_yield);
+    }
 }
 
 static void write_barriers(Control *control, const Timing *timing) {
@@ -74,7 +90,8 @@ static void add_yields(Rebuild *rebuild, const Block *block) {
     for (int32_t index = block->first; index < block->end; index++) {
         Control *control = &rebuild->kernel->code.items[index].control;
         since_yield += control->stall;
-        if (since_yield >= YIELD_INTERVAL && rebuild->timings[index].traits.role == ROLE_ARITHMETIC)
+        if (since_yield >= YIELD_INTERVAL && rebuild->timings[index].traits.role == ROLE_ARITHMETIC &&
+            !rebuild->keeps_yield[index])
             control->no_yield = false;
         since_yield = control->no_yield ? since_yield : 0;
     }
@@ -86,13 +103,12 @@ static bool write_controls(Rebuild *rebuild, bool *overflows, Error *error) {
     const Arch *arch = kernel->arch;
     bool has_barriers = arch->family >= FAMILY_MAXWELL;
     unsigned longest = 0;
-    Instruction *instruction = kernel->code.items;
-    const Timing *timing = rebuild->timings;
-    const uint8_t *old_stall = rebuild->old_stalls, *end = old_stall + kernel->code.count;
-    for (; old_stall < end; old_stall++, instruction++, timing++) {
+    for (int32_t index = 0; index < (int32_t)kernel->code.count; index++) {
+        Instruction *instruction = &kernel->code.items[index];
+        const Timing *timing = &rebuild->timings[index];
         longest = MAX(longest, timing->stall);
-        if ((instruction->marks & INSTRUCTION_EDITED) | (timing->stall ^ *old_stall))
-            write_stall(arch, instruction, timing);
+        if (instruction->marks & INSTRUCTION_EDITED || timing->stall != rebuild->old_stalls[index])
+            write_stall(rebuild, index);
         if (has_barriers)
             write_barriers(&instruction->control, timing);
         if (timing->counted_barrier != NO_BARRIER &&

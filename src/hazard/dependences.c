@@ -39,9 +39,8 @@ static unsigned barrier_cycles(const Timing *earlier, const Timing *later) {
 static unsigned edge_cycles(const Graph *graph, unsigned from, unsigned to) {
     const Timing *earlier = &graph->timings[from], *later = &graph->timings[to];
     unsigned cycles = barrier_cycles(earlier, later);
-    return cycles >= LONGEST_REACH
-               ? cycles
-               : required_distance(graph->arch, earlier, later, DISTANCE_SAFE, cycles).cycles;
+    unsigned fixed = required_distance(graph->arch, earlier, later, DISTANCE_SAFE).cycles;
+    return MAX(cycles, fixed);
 }
 
 static void depend_on(Builder *builder, unsigned from) {

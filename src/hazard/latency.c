@@ -1,9 +1,7 @@
 // Fixed latencies: the cycles between two instructions that share a register.
 #include "hazard/latency.h"
 
-#include "base/bytes.h"
-
-enum { PREDICATE_CYCLES = 13, KEPLER_CYCLES = 9, MAXWELL_CYCLES = 6 };
+enum { PREDICATE_CYCLES = 13, KEPLER_CYCLES = 9, MAXWELL_CYCLES = 6, LONGEST_TO_UNIFORM = 16 };
 
 static bool is_general(Use use) {
     return use.location < LOCATION_UNIFORM;
@@ -102,13 +100,13 @@ static unsigned predicate_result(const Arch *arch, Use write, Use read) {
     if (!late_reader)
         return PREDICATE_CYCLES - early;
     if (write.pipe == PIPE_PAIR)
-        return 6 - early + (read.pipe != PIPE_ALU);
+        return 5 + (arch->sm < 90 && read.pipe != PIPE_ALU);
     return write.pipe != PIPE_HALF && (write.pipe == PIPE_ALU) == (read.pipe == PIPE_ALU) ? 4 : 5;
 }
 
 static unsigned uniform_result(Use write, Use read) {
     if (write.pipe == PIPE_TO_UNIFORM)
-        return 13;
+        return read.pipe == PIPE_UNIFORM_LOAD ? LONGEST_TO_UNIFORM : 13;
     bool computed = write.pipe == PIPE_UNIFORM;
     if (!computed && write.location >= LOCATION_PREDICATE &&
         (read.pipe == PIPE_UNIFORM || read.pipe <= PIPE_HALF))
@@ -152,7 +150,7 @@ static unsigned general_overwrite(const Arch *arch, const Traits *writer, Pipe f
     if (!is_fixed(second))
         return slow ? 9 + (arch->sm >= 80) : 6;
     if (slow && second != PIPE_DOUBLE)
-        return second == PIPE_HALF ? 5 : 6;
+        return second == PIPE_HALF || (arch->sm >= 90 && second == PIPE_FMA) ? 5 : 6;
     if (second == PIPE_WIDE)
         return first == PIPE_WIDE                        ? 1
                : first == PIPE_PAIR                      ? 4
@@ -186,44 +184,14 @@ unsigned write_after_write(const Arch *arch, const Traits *writer, Use first, Us
 unsigned write_after_read(const Arch *arch, Use read, Use write) {
     if (!minds_overwrites(arch))
         return 0;
+    // Uniform moves and loads write early. Uniform arithmetic reads late, and so does any reader of a uniform
+    // predicate but a guard.
+    bool writes_early = write.pipe == PIPE_UNIFORM_MOVE || write.pipe == PIPE_UNIFORM_LOAD;
+    if (is_uniform(read) && read.location < LOCATION_PREDICATE)
+        return writes_early && read.pipe == PIPE_UNIFORM ? 3 : 1;
     if (is_uniform(read))
-        return read.pipe == PIPE_UNIFORM && write.pipe > PIPE_UNIFORM && write.pipe < PIPE_TO_UNIFORM
-                   ? 2 + (read.location < LOCATION_PREDICATE)
-                   : 1;
+        return writes_early && read.pipe != PIPE_DISPATCH && read.pipe != PIPE_BRANCH ? 2 : 1;
     return is_general(read) && read.pipe < PIPE_DOUBLE && !is_fixed(write.pipe) ? 2 : 1;
-}
-
-unsigned longest_write_after_read(const Arch *arch, Use write) {
-    return write_after_read(
-        arch, (Use){write.location, is_uniform(write) ? PIPE_UNIFORM : PIPE_ALU, AT_ISSUE}, write);
-}
-
-static void fill_distances(const Arch *arch, Location location, Pipe pipe, ResultDistances *distances) {
-    const Traits writer = {0};
-    Use result = {location, pipe, AT_ISSUE};
-#pragma GCC unroll PIPE_COUNT
-    for (unsigned other = 0; other < PIPE_COUNT; other++)
-        distances->to_read[other] = read_after_write(arch, &writer, result, (Use){location, other, AT_ISSUE});
-#pragma GCC unroll PIPE_COUNT
-    for (unsigned other = 0; other < PIPE_COUNT; other++)
-        distances->to_write[other] =
-            write_after_write(arch, &writer, result, (Use){location, other, AT_ISSUE});
-}
-
-// The rules ask only for a location's file. With that a constant, most of them fold away.
-__attribute__((flatten)) void result_distances(const Arch *arch, Location location, Pipe pipe,
-                                               ResultDistances *distances) {
-    const Arch target = *arch; // a copy, which the stores cannot change
-    if (arch->family != FAMILY_VOLTA || !is_fixed(pipe))
-        fill_distances(&target, location, pipe, distances);
-    else if (location < LOCATION_UNIFORM)
-        fill_distances(&target, LOCATION_REGISTER, pipe, distances);
-    else if (location < LOCATION_PREDICATE)
-        fill_distances(&target, LOCATION_UNIFORM, pipe, distances);
-    else if (belongs_to_warp(location))
-        fill_distances(&target, LOCATION_UNIFORM_PREDICATE, pipe, distances);
-    else
-        fill_distances(&target, LOCATION_PREDICATE, pipe, distances);
 }
 
 unsigned longest_distance(const Arch *arch, const Traits *traits, Use result) {
@@ -231,6 +199,8 @@ unsigned longest_distance(const Arch *arch, const Traits *traits, Use result) {
         return kepler_result(result);
     if (!is_fixed(result.pipe))
         return 1;
+    if (result.pipe == PIPE_TO_UNIFORM)
+        return LONGEST_TO_UNIFORM;
     if (!is_general(result))
         return PREDICATE_CYCLES +
                (result.pipe == PIPE_DOUBLE || result.pipe == PIPE_HALF) * (1 + (arch->sm == 75));
@@ -273,23 +243,27 @@ unsigned tensor_cycles(const Arch *arch, const Instruction *instruction) {
     return 0;
 }
 
-const StallTable *stall_table(const Arch *arch, bool lenient) {
-    // With no stall, a yield waits until the pipes are empty. Before sm_70, the long stalls without a yield
-    // take the warp off the scheduler, for a time that is not their number.
-#define ONE_TO_ELEVEN 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11
-#define ONE_TO_FIFTEEN ONE_TO_ELEVEN, 12, 13, 14, 15
-    static const StallTable maxwell = {{15, ONE_TO_FIFTEEN}, {0, ONE_TO_ELEVEN, 6, 6, 8, 8}};
-    static const StallTable lenient_maxwell = {{15, ONE_TO_FIFTEEN}, {0, ONE_TO_FIFTEEN}};
-    static const StallTable volta = {{15, ONE_TO_FIFTEEN}, {1, ONE_TO_FIFTEEN}};
-    return arch->family == FAMILY_VOLTA ? &volta : lenient ? &lenient_maxwell : &maxwell;
+static unsigned kepler_stall_cycles(uint8_t code) {
+    if ((code & 0xe0) == 0x20)
+        return (code & 0x1f) + 1U;
+    return code && code < 0x20 ? 0 : 16;
 }
 
 unsigned stall_cycles(const Arch *arch, Control control) {
-    if (arch->family >= FAMILY_MAXWELL)
-        return (*stall_table(arch, false))[control.no_yield & 1][control.stall & 15];
-    if ((control.kepler & 0xe0) == 0x20)
-        return (control.kepler & 0x1f) + 1U;
-    return control.kepler && control.kepler < 0x20 ? 0 : 16;
+    if (arch->family < FAMILY_MAXWELL)
+        return kepler_stall_cycles(control.kepler);
+    if (!control.no_yield) // with no stall, a yield waits until the pipes are empty
+        return control.stall ? control.stall : LONGEST_FIXED_LATENCY;
+    if (control.stall <= LONGEST_UNYIELDING_STALL)
+        return MAX(control.stall, arch->family == FAMILY_VOLTA);
+    // Without a yield, 12 to 15 are no counts. On Hopper the next instruction may issue at once. Before sm_70
+    // the warp leaves the scheduler, for at least this long.
+    return arch->family == FAMILY_VOLTA ? 1 : control.stall < 14 ? 6 : 8;
+}
+
+unsigned likely_stall_cycles(const Arch *arch, Control control) {
+    bool is_special = arch->family == FAMILY_MAXWELL && control.stall > LONGEST_UNYIELDING_STALL;
+    return is_special ? control.stall : stall_cycles(arch, control);
 }
 
 unsigned longest_stall(const Arch *arch) {

@@ -1,7 +1,8 @@
 // The timing facts of each architecture. docs/hazards.md says where they come from.
 #pragma once
 
-#include "isa/memo.h"
+#include "base/bytes.h"
+#include "isa/access.h"
 
 // Where a value is produced or consumed. An instruction's operands can differ in this.
 typedef enum {
@@ -12,7 +13,7 @@ typedef enum {
     PIPE_WIDE_LOW,  // the low half of its addend
     PIPE_HALF,
     PIPE_DOUBLE, // also HFMA2.MMA
-    PIPE_PAIR,   // CS2R and LEPC, which write two registers, and R2P, which writes several predicates
+    PIPE_PAIR,   // CS2R and LEPC, which write two registers, and the predicates that R2P writes
     PIPE_TENSOR,
     PIPE_ASYNC,  // finishes when it does: conversions, constants, textures
     PIPE_MEMORY, // likewise, through the address unit
@@ -45,6 +46,19 @@ typedef enum {
     QUEUE_WARPGROUP,
 } Queue;
 
+// Parts of a queue whose order against the rest the compiler was never seen to rely on. The checker accepts
+// that order, but new control codes do not count on it.
+typedef enum {
+    SUBQUEUE_MAIN,
+    SUBQUEUE_GENERIC,
+    SUBQUEUE_SURFACE,
+    SUBQUEUE_SHUFFLE,
+    SUBQUEUE_TRANSCENDENTAL,
+    SUBQUEUE_BIT_COUNT,
+    SUBQUEUE_WIDE_CONVERSION,
+    SUBQUEUE_TO_UNIFORM,
+} Subqueue;
+
 typedef enum {
     ROLE_ARITHMETIC, // registers in, registers out, in a fixed time
     ROLE_PLAIN,      // ordered by its registers and by the memory that it accesses, and by nothing else
@@ -53,13 +67,22 @@ typedef enum {
     ROLE_EXPORT,     // the same, because control goes to another section
 } Role;
 
+// How far the tables' distances can be trusted for an instruction. The rebuilding of control codes falls back
+// on the compiler's own distances, or on the longest latency.
+typedef enum {
+    EVIDENCE_NONE,      // it may depend on its neighbours in ways that its operands do not show
+    EVIDENCE_OPERANDS,  // its operands show all that it depends on, but its distances were only observed
+    EVIDENCE_CONFIRMED, // by the probe on hardware, or by tables that NVIDIA's rules went into
+} Evidence;
+
 typedef struct {
     uint8_t pipe, role;
     uint8_t queues[EVENT_KINDS];
+    uint8_t subqueue, evidence;
     uint8_t result_cycles; // of a tensor operation
     uint8_t least_stall;   // what it needs
     uint8_t usual_stall;   // what a new one gets
-    uint8_t settling;      // the cycles before a memory access may follow
+    uint8_t settling;      // the cycles before a memory access, or a wait for the cluster, may follow
     uint8_t issue_port;
     uint8_t issue_cycles;    // its port takes no other instruction for this long; a matter of speed
     uint16_t typical_cycles; // until an asynchronous result arrives; an estimate
@@ -69,6 +92,7 @@ typedef struct {
     bool uses_proxy : 1;
     bool commits_group : 1;    // LDGDEPBAR: its barrier is for a DEPBAR to count
     bool drains_pipes : 1;     // other code may run next, so every fixed latency must be over
+    bool needs_settling : 1;   // it is such an access or wait
     bool frees_sources : 1;    // a BAR that blocks at once: earlier accesses have read their registers
     bool latency_is_guess : 1; // its distances are upper bounds or a matter of speed; the checker skips them
 } Traits;
@@ -81,6 +105,7 @@ typedef struct {
 } Use;
 
 enum { BARRIER_SETUP_CYCLES = 2, TYPICAL_READ_CYCLES = 12, ISSUE_PORTS = 8, LONGEST_REACH = 40 };
+enum { LONGEST_FIXED_LATENCY = 15 };    // of all but tensor operations and R2UR
 enum { LONGEST_UNYIELDING_STALL = 11 }; // without the yield flag, longer stalls mean something else
 
 static inline bool has_barrier(Control control) {
@@ -95,46 +120,25 @@ static inline bool belongs_to_warp(Location location) {
 
 void classify(const Arch *arch, const Instruction *instruction, Traits *traits);
 
-// All that classify and describe_use take from the control code and from the marks that edits leave.
-enum {
-    KEY_EDITED = INSTRUCTION_EDITED,
-    KEY_NO_READ_BARRIER = NO_BARRIER + 1,
-    KEY_NO_WRITE_BARRIER = 2 * KEY_NO_READ_BARRIER
-};
+// For the register `part` of those that the operand names.
+Use describe_use(const Arch *arch, const Instruction *instruction, const Traits *traits,
+                 LocationRange operand, unsigned part, bool write);
 
-static inline unsigned traits_key(const Instruction *instruction) {
-    return ((instruction->control.read_barrier + 1U) & KEY_NO_READ_BARRIER) |
-           (2 * (instruction->control.write_barrier + 1U) & KEY_NO_WRITE_BARRIER) |
-           (instruction->marks & KEY_EDITED);
-}
-
-// The bits of the key that had a part in giving the instruction these traits.
-unsigned traits_key_mask(const Instruction *instruction, const Traits *traits);
-
-Use describe_use(const Arch *arch, const Instruction *instruction, const Traits *traits, Access access,
-                 bool write);
+// R2P writes back the predicates outside its mask, so it reads them all. Returns those that an instruction
+// reads like this, if any.
+LocationRange hidden_reads(const Arch *arch, const Instruction *instruction);
 
 // Before sm_70, no distance is needed between a read or a write and a later write.
 static inline bool minds_overwrites(const Arch *arch) {
     return arch->family == FAMILY_VOLTA;
 }
 
-enum { LONGEST_WRITE_AFTER_READ = 3 };
+enum { LONGEST_WRITE_AFTER_READ = 4 };
 
 // The least distances in cycles. The traits are those of the earlier instruction.
 unsigned read_after_write(const Arch *arch, const Traits *writer, Use write, Use read);
 unsigned write_after_write(const Arch *arch, const Traits *writer, Use first, Use second);
 unsigned write_after_read(const Arch *arch, Use read, Use write);
-
-// The same after a result, for each pipe of the later instruction. Not for tensor operations.
-typedef struct {
-    uint8_t to_read[PIPE_COUNT], to_write[PIPE_COUNT];
-} ResultDistances;
-
-void result_distances(const Arch *arch, Location location, Pipe pipe, ResultDistances *distances);
-
-// The greatest write_after_read, whichever pipe reads.
-unsigned longest_write_after_read(const Arch *arch, Use write);
 
 // No distance after an instruction with this result is greater.
 unsigned longest_distance(const Arch *arch, const Traits *traits, Use result);
@@ -151,14 +155,11 @@ unsigned jump_cycles(const Arch *arch, bool taken);
 // Until a tensor operation's result may be read; 0 for the shapes whose latency is not known.
 unsigned tensor_cycles(const Arch *arch, const Instruction *instruction);
 
-// From sm_50, the cycles that a control code guarantees, by its `no_yield` and its `stall`.
-typedef uint8_t StallTable[2][16];
-
-// If `lenient`, the special stalls of sm_50 to sm_62, whose length is not known, count as their number.
-const StallTable *stall_table(const Arch *arch, bool lenient);
-
 // The cycles that a control code guarantees before the next issue.
 unsigned stall_cycles(const Arch *arch, Control control);
+
+// The same, but the special stalls of sm_50 to sm_62, whose length is not known, count as their number.
+unsigned likely_stall_cycles(const Arch *arch, Control control);
 
 // The most that one can guarantee.
 unsigned longest_stall(const Arch *arch);

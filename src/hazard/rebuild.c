@@ -8,14 +8,9 @@ typedef struct {
     int32_t *first_reachable; // by block
 } Overwrites;
 
-// Most instructions write two registers at most, and those take no branch here. One that writes none
-// has an unused entry in that place.
 static void note_writes(Overwrites *overwrites, const Timing *timing, int32_t index) {
-    const Use *first = timing->writes;
-    overwrites->last_write[first->location] = index;
-    overwrites->last_write[first[timing->write_count > 1].location] = index;
-    for (unsigned i = 2; i < timing->write_count; i++)
-        overwrites->last_write[first[i].location] = index;
+    for (unsigned i = 0; i < timing->write_count; i++)
+        overwrites->last_write[timing->writes[i].location] = index;
 }
 
 static int32_t *find_first_reachable(Arena *arena, const Cfg *cfg) {
@@ -180,6 +175,8 @@ Rebuild begin_rebuild(Arena *arena, Kernel *kernel, const Cfg *cfg) {
                        .triggers = NEW_RAW(arena, Triggers, count),
                        .old_stalls = NEW_RAW(arena, uint8_t, count),
                        .changed = NEW_RAW(arena, bool, cfg->blocks.count),
+                       .compiled = compiled_code(arena, kernel),
+                       .keeps_yield = NEW(arena, bool, count),
                        .starters = {NEW_RAW(arena, int32_t, count), 0, count},
                        .events = arena_alloc_raw(arena, count, sizeof *rebuild.events),
                        .texture_waits = NEW(arena, uint8_t, count)};

@@ -1,7 +1,7 @@
 // What the steps of control_rebuild share. They work on the timings, and the last one writes the codes.
 #pragma once
 
-#include "hazard/timing.h"
+#include "hazard/unconfirmed.h"
 
 #define NEVER_NEEDED UINT32_MAX
 
@@ -40,8 +40,10 @@ typedef struct {
     const Cfg *cfg;
     Timing *timings;
     Triggers *triggers;
-    uint8_t *old_stalls;          // Timing.stall as the control codes gave it
-    bool *changed;                // by block
+    uint8_t *old_stalls; // Timing.stall as the control codes gave it
+    bool *changed;       // by block
+    CompiledCode compiled;
+    bool *keeps_yield;            // it lies within a distance that is the compiler's own
     Indices starters;             // the instructions that are asynchronous or may set a barrier
     Event (*events)[EVENT_KINDS]; // by instruction, and set for the starters alone
     uint8_t counted_barriers;     // those whose count some DEPBAR tests

@@ -19,8 +19,7 @@ Reuse follow_reuse(const Kernel *kernel, const Timing *timings, int32_t index, i
     for (int32_t next = index + 1; reuse.reg != RZ && next < end; next++) {
         const Timing *previous = &timings[next - 1];
         for (unsigned i = 0; i < kept->width; i++)
-            if (previous->write_filter & location_filter(reuse.reg + i) &&
-                writes_location(previous, reuse.reg + i))
+            if (writes_location(previous, reuse.reg + i))
                 reuse.writer = next - 1;
         const Operand *operand = operand_in_slot(&kernel->code.items[next], slot);
         if (operand && operand->reg != RZ) {
@@ -38,12 +37,15 @@ static bool untouched_between(const Kernel *kernel, int32_t first, int32_t last)
     return !(kernel->code.items[first].marks & INSTRUCTION_EDITED);
 }
 
-// The one case in which a new flag is set: the very next instruction, of the same simple kind, reads it.
+// The one case in which a new flag is set: the very next instruction, of the same simple kind, reads it. That
+// has run on hardware only on sm_90.
 static bool may_share_operands(const Kernel *kernel, const Timing *timings, int32_t index) {
     const Timing *first = &timings[index], *second = first + 1;
-    return first->traits.pipe <= PIPE_FMA && first->traits.pipe == second->traits.pipe &&
+    const Instruction *code = &kernel->code.items[index];
+    return kernel->arch->sm >= 90 && code[0].form->unit <= UNIT_FMA && code[1].form->unit <= UNIT_FMA &&
+           first->traits.pipe <= PIPE_FMA && first->traits.pipe == second->traits.pipe &&
            first->traits.role == ROLE_ARITHMETIC && second->traits.role == ROLE_ARITHMETIC && first->stall &&
-           first->guard == UNGUARDED && !second->waits && kernel->code.items[index].control.no_yield;
+           first->guard == UNGUARDED && !second->waits && code->control.no_yield;
 }
 
 void rebuild_reuse(Kernel *kernel, const Timing *timings, const Block *block) {

@@ -1,5 +1,6 @@
 // Chooses stalls: the shortest that keep every distance, first inside each block and then across its edges.
 #include "hazard/distance.h"
+#include "hazard/paths.h"
 #include "hazard/rebuild.h"
 #include "isa/bundle.h"
 
@@ -21,83 +22,115 @@ static bool pair_holds(const Rebuild *rebuild, int32_t index) {
 }
 
 // A fence may need its stall for reasons that no dependence shows, so it keeps the compiler's.
-static unsigned stall_floor(const Timing *timing, bool edited, bool shrink) {
-    bool kept = !timing->stall | !shrink | (timing->traits.role >= ROLE_FENCE);
-    const uint8_t floors[] = {MAX(timing->traits.least_stall, 1), timing->stall, timing->traits.usual_stall};
-    return floors[edited ? 2 : kept];
+static unsigned stall_floor(Rebuild *rebuild, int32_t index, bool shrink) {
+    const Timing *timing = &rebuild->timings[index];
+    bool is_fence = timing->traits.role >= ROLE_FENCE;
+    if (!(rebuild->kernel->code.items[index].marks & INSTRUCTION_EDITED))
+        return is_fence || !shrink || !timing->stall ? timing->stall : MAX(timing->traits.least_stall, 1);
+    const Compiled *compiled = is_fence ? compiled_as(&rebuild->compiled, index) : NULL;
+    return compiled ? MAX(compiled->timing.stall, MAX(timing->traits.least_stall, 1))
+                    : timing->traits.usual_stall;
 }
 
-// In cycles from the start of a block.
-typedef struct {
-    uint32_t issue;
-    uint32_t horizon; // the latencies of this instruction and all before it are over
-} Slot;
+static void keep_yields(Rebuild *rebuild, int32_t earlier, int32_t later) {
+    const Block *from = block_at(rebuild->cfg, earlier), *to = block_at(rebuild->cfg, later);
+    bool is_straight = from == to && earlier < later;
+    for (int32_t index = earlier; index < (is_straight ? later : from->end); index++)
+        rebuild->keeps_yield[index] = true;
+    for (int32_t index = to->first; index < later && !is_straight; index++)
+        rebuild->keeps_yield[index] = true;
+}
 
-// `slots` has room for the block, and an empty one before that.
-static void stall_block(Rebuild *rebuild, const Block *block, bool shrink, Slot *slots) {
-    const Arch *arch = rebuild->kernel->arch;
-    Timing *timings = rebuild->timings + block->first;
-    const Triggers *triggers = rebuild->triggers + block->first;
-    DistanceMode mode = shrink ? DISTANCE_SAFE : DISTANCE_LEAST;
+// For two instructions that are `elapsed` cycles apart so far. Where no edit came near, the compiler's stalls
+// are still there, and only a new wait can call for more.
+static unsigned distance_between(Rebuild *rebuild, int32_t earlier, int32_t later, unsigned elapsed,
+                                 DistanceMode mode) {
+    const Timing *timings = rebuild->timings;
+    unsigned cycles =
+        required_distance(rebuild->kernel->arch, &timings[earlier], &timings[later], mode).cycles;
+    cycles = MAX(cycles, elapsed);
+    if (mode != DISTANCE_SAFE)
+        return cycles;
+    Fallback fallback = fallback_distance(&rebuild->compiled, timings, earlier, later, cycles);
+    if (fallback.is_compilers)
+        keep_yields(rebuild, earlier, later);
+    return MAX(cycles, fallback.cycles);
+}
+
+// `issues` is by instruction, in cycles from the start of its block.
+static void stall_block(Rebuild *rebuild, const Block *block, bool shrink, uint32_t *issues) {
+    Timing *timings = rebuild->timings;
     uint32_t port_free[ISSUE_PORTS] = {0}, time = 0;
-    for (int32_t index = 0, count = block->end - block->first; index < count; index++) {
+    int32_t oldest = block->first; // all before it are out of reach
+    for (int32_t index = block->first; index < block->end; index++) {
         Timing *timing = &timings[index];
-        time = MAX(time, port_free[timing->traits.issue_port]);
-        for (int32_t earlier = index - 1; slots[earlier].horizon > time; earlier--)
-            if (slots[earlier].issue + timings[earlier].reach > time) {
-                uint32_t issue = slots[earlier].issue;
-                time = issue + required_distance(arch, &timings[earlier], timing, mode, time - issue).cycles;
-            }
-        if (index)
-            timing[-1].stall = time - slots[index - 1].issue;
-        slots[index] = (Slot){time, MAX(slots[index - 1].horizon, time + timing->reach)};
-        port_free[timing->traits.issue_port] = (time + timing->traits.issue_cycles) * shrink;
-        port_free[0] = 0; // which stands for no port
-        time += timing->stall = stall_floor(timing, !(triggers[index] & AT_UNEDITED), shrink);
+        unsigned port = timing->traits.issue_port;
+        time = MAX(time, port_free[port]);
+        while (oldest < index && issues[oldest] + timings[oldest].reach <= time)
+            oldest++;
+        for (int32_t earlier = index - 1; earlier >= oldest; earlier--)
+            if (issues[earlier] + timings[earlier].reach > time)
+                time = issues[earlier] + distance_between(rebuild, earlier, index, time - issues[earlier],
+                                                          shrink ? DISTANCE_SAFE : DISTANCE_LEAST);
+        if (index > block->first)
+            timing[-1].stall = time - issues[index - 1];
+        issues[index] = time;
+        if (port && shrink)
+            port_free[port] = time + timing->traits.issue_cycles;
+        time += timing->stall = stall_floor(rebuild, index, shrink);
     }
 }
 
-static void note_shortfall(void *context, const Shortfall *shortfall) {
-    unsigned *missing = context;
-    *missing = MAX(*missing, shortfall->required.cycles - shortfall->actual);
+// What the paths out of one block need.
+typedef struct {
+    Rebuild *rebuild;
+    bool meets_change; // one of them passes through a changed block
+    unsigned missing;  // cycles
+} Exits;
+
+static void note_change(void *context, const Step *step) {
+    Exits *exits = context;
+    exits->meets_change |= exits->rebuild->changed[exits->rebuild->cfg->block_of[step->later]];
 }
 
-// Whether each block, or one that may run before its latencies are over, has changed.
-static const bool *find_changes_near(const Rebuild *rebuild) {
-    enum { DEPTH = 3 };
-    int32_t count = (int32_t)rebuild->cfg->blocks.count;
-    bool *near = NEW_RAW(rebuild->arena, bool, count), *further = NEW_RAW(rebuild->arena, bool, count);
-    int32_t(*next)[2] = arena_alloc_raw(rebuild->arena, count, sizeof *next);
-    for (int32_t number = 0; number < count; number++) {
-        const Indices *successors = &rebuild->cfg->blocks.items[number].successors;
-        const int32_t *first = successors->count ? successors->items : &number;
-        near[number] = rebuild->changed[number] | (successors->count > 2);
-        next[number][0] = first[0];
-        next[number][1] = first[successors->count > 1];
+static void note_shortfall(void *context, const Step *step) {
+    Exits *exits = context;
+    const Cfg *cfg = exits->rebuild->cfg;
+    if (cfg->block_of[step->later] == cfg->block_of[step->earlier] && step->later > step->earlier &&
+        !exits->rebuild->changed[cfg->block_of[step->earlier]])
+        return;
+    DistanceMode mode = exits->meets_change ? DISTANCE_SAFE
+                        : step->exclusive   ? DISTANCE_EXCLUSIVE
+                                            : DISTANCE_LEAST;
+    unsigned cycles = distance_between(exits->rebuild, step->earlier, step->later, step->elapsed, mode);
+    exits->missing = MAX(exits->missing, cycles - step->elapsed);
+}
+
+// Walks from the instructions whose reach goes beyond the end of the block.
+static void walk_exits(PathWalk *walk, const Block *block) {
+    unsigned to_end = 0;
+    for (int32_t index = block->end - 1; index >= block->first && to_end < LONGEST_REACH; index--) {
+        to_end += walk->timings[index].stall;
+        if (to_end < walk->timings[index].reach)
+            walk_paths(walk, index);
     }
-    for (unsigned depth = 0; depth < DEPTH; depth++) {
-        for (int32_t number = 0; number < count; number++)
-            further[number] = near[number] | near[next[number][0]] | near[next[number][1]];
-        memcpy(near, further, count);
-    }
-    return near;
 }
 
 // A block's last instruction waits out what its successors would otherwise meet too soon.
 static void stall_edges(Rebuild *rebuild) {
-    unsigned missing;
-    PathWalk walk = {rebuild->kernel, rebuild->cfg, rebuild->timings, note_shortfall, &missing, NULL};
+    Exits exits;
+    PathWalk walk = {rebuild->kernel, rebuild->cfg, rebuild->timings, .context = &exits};
     path_walk_begin(rebuild->arena, &walk);
-    const bool *change_is_near = find_changes_near(rebuild);
-    for (int32_t number = 0; number < (int32_t)rebuild->cfg->blocks.count; number++) {
+    for (size_t number = 0; number < rebuild->cfg->blocks.count; number++) {
         const Block *block = &rebuild->cfg->blocks.items[number];
-        unsigned to_end = missing = 0;
-        for (int32_t index = block->end - 1; index >= block->first && to_end < LONGEST_REACH; index--) {
-            to_end += rebuild->timings[index].stall;
-            if (to_end < rebuild->timings[index].reach)
-                find_shortfalls(&walk, index, change_is_near[number]);
-        }
-        rebuild->timings[block->end - 1].stall += missing;
+        exits = (Exits){rebuild, rebuild->changed[number], 0};
+        walk.visit = note_change;
+        walk.counts_delays = false;
+        walk_exits(&walk, block);
+        walk.visit = note_shortfall;
+        walk.counts_delays = !exits.meets_change;
+        walk_exits(&walk, block);
+        rebuild->timings[block->end - 1].stall += exits.missing;
     }
 }
 
@@ -114,10 +147,9 @@ void choose_stalls(Rebuild *rebuild) {
         if (!timing->stall && !pair_holds(rebuild, index))
             timing->stall = 1;
     }
-    Slot *slots = NEW_RAW(rebuild->arena, Slot, count + 1);
-    slots[0] = (Slot){0};
+    uint32_t *issues = NEW_RAW(rebuild->arena, uint32_t, count);
     for (size_t number = 0; number < cfg->blocks.count; number++)
         if (disturbed[number])
-            stall_block(rebuild, &cfg->blocks.items[number], rebuild->changed[number], slots + 1);
+            stall_block(rebuild, &cfg->blocks.items[number], rebuild->changed[number], issues);
     stall_edges(rebuild);
 }

@@ -37,179 +37,87 @@ static bool counts_on_unit(const Arch *arch, const Instruction *instruction, con
     return last->kind == OPERAND_NAME && last->value == MOD_gsb0; // it closes a group
 }
 
-// A Timing as it would be with no stall, barriers or waits in the control code.
-typedef struct TimingMemo {
-    const struct TimingMemo *next; // for another key
-    uint8_t key, key_mask;         // see traits_key
-    bool adds_to_control;          // it has barriers or waits that a control code does not show
-    Timing timing;
-    Use uses[];
-} TimingMemo;
-
-// Returns the end of `uses`.
-static inline Use *describe_uses(const Arch *arch, const Instruction *instruction, Timing *timing,
-                                 const Access *accesses, unsigned count, bool write, Use *uses) {
-    const Traits *traits = &timing->traits;
-    uint64_t filter = 0;
-    for (const Access *access = accesses; access < accesses + count; access++) {
-        if (access->location >= LOCATION_BARRIER) // the hardware orders the uses of convergence barriers
-            continue;
-        Use use = describe_use(arch, instruction, traits, *access, write);
-        if (write && !access->part) {
-            unsigned reach = longest_distance(arch, traits, use);
-            timing->reach = MAX(timing->reach, reach);
-        }
-        filter |= location_filter(use.location);
-        *uses++ = use;
-    }
-    *(write ? &timing->write_filter : &timing->read_filter) = filter;
+static Use *describe_uses(const Arch *arch, const Instruction *instruction, const Traits *traits,
+                          LocationRange operand, bool write, Use *uses) {
+    // The hardware orders the uses of convergence barriers.
+    for (unsigned part = 0; part < operand.count && operand.first < LOCATION_BARRIER; part++)
+        *uses++ = describe_use(arch, instruction, traits, operand, part, write);
     return uses;
 }
 
-static void remember_uses(const Arch *arch, const Instruction *instruction, const Memo *memo,
-                          TimingMemo *kept) {
-    Timing *timing = &kept->timing;
-    timing->reach = MAX(timing->traits.settling, BARRIER_SETUP_CYCLES);
-    for (unsigned i = 0; i < READ_GROUP; i++)
-        kept->uses[i] = (Use){UNUSED_READ, PIPE_ALU, AT_ISSUE};
-    Use *reads = kept->uses + READ_GROUP;
-    Use *writes = describe_uses(arch, instruction, timing, memo->accesses, memo->read_count, false, reads);
-    Use *end = describe_uses(arch, instruction, timing, memo->accesses + memo->read_count, memo->write_count,
-                             true, writes);
-    *end = (Use){UNUSED_WRITE, PIPE_ASYNC, AT_ISSUE};
-    timing->reads = reads;
-    timing->writes = writes;
-    timing->read_count = (uint16_t)(writes - reads);
-    timing->write_count = (uint16_t)(end - writes);
+static void find_uses(Arena *arena, const Arch *arch, const Instruction *instruction, Timing *timing) {
+    Accesses accesses;
+    instruction_accesses(instruction, &accesses);
+    LocationRange hidden = hidden_reads(arch, instruction);
+    Use *next = NEW_RAW(arena, Use, accesses.location_count + hidden.count);
+    timing->reads = next;
+    for (unsigned i = 0; i < accesses.read_count; i++)
+        next = describe_uses(arch, instruction, &timing->traits, accesses.reads[i], false, next);
+    timing->writes = next = describe_uses(arch, instruction, &timing->traits, hidden, false, next);
+    for (unsigned i = 0; i < accesses.write_count; i++)
+        next = describe_uses(arch, instruction, &timing->traits, accesses.writes[i], true, next);
+    timing->read_count = (uint16_t)(timing->writes - timing->reads);
+    timing->write_count = (uint16_t)(next - timing->writes);
+    for (unsigned i = 0; i < timing->read_count; i++)
+        timing->read_filter |= location_filter(timing->reads[i].location);
+    for (unsigned i = 0; i < timing->write_count; i++)
+        timing->write_filter |= location_filter(timing->writes[i].location);
 }
 
-static TimingMemo *new_timing_memo(Arena *arena, size_t use_count) {
-    return arena_alloc_raw(arena, 1, offsetof(TimingMemo, uses) + (READ_GROUP + use_count + 1) * sizeof(Use));
+static void find_reach(const Arch *arch, Timing *timing) {
+    const Traits *traits = &timing->traits;
+    timing->latency = MAX(traits->settling, BARRIER_SETUP_CYCLES);
+    for (unsigned i = 0; i < timing->write_count; i++) {
+        unsigned cycles = longest_distance(arch, traits, timing->writes[i]);
+        timing->latency = MAX(timing->latency, cycles);
+    }
+    // Kepler's slower units have no latency in the tables.
+    bool is_unbounded = traits->evidence == EVIDENCE_NONE ||
+                        (arch->family < FAMILY_MAXWELL && traits->evidence != EVIDENCE_CONFIRMED);
+    timing->reach = MAX(timing->latency, is_unbounded ? LONGEST_FIXED_LATENCY : LONGEST_WRITE_AFTER_READ);
 }
 
-// `memo` is the instruction's own or its shape's.
-__attribute__((noinline)) static const TimingMemo *remember_timing(const Kernel *kernel, int32_t index,
-                                                                   Memo *memo) {
-    const Arch *arch = kernel->arch;
-    const Instruction *instruction = &kernel->code.items[index];
-    TimingMemo *kept = new_timing_memo(memo->has_shape ? kernel->arena : memo->arena,
-                                       MAX(memo->read_count + memo->write_count, PADDED_ACCESSES));
-    Timing *timing = &kept->timing;
-    Traits *traits = &timing->traits;
-    *timing = (Timing){.guard = guard_number(instruction), .counted_barrier = counted_barrier(instruction)};
-    classify(arch, instruction, traits);
-    if (traits->pipe == PIPE_BRANCH && leaves_section(kernel, index))
-        traits->role = ROLE_EXPORT;
-    traits->drains_pipes |= traits->role >= ROLE_DRAIN;
-    timing->barriers[EVENT_READ] = NO_BARRIER;
-    timing->barriers[EVENT_WRITE] = counts_on_unit(arch, instruction, traits) ? UNIT_COUNTER : NO_BARRIER;
-    timing->listed_waits = arch->family >= FAMILY_MAXWELL ? listed_waits(instruction) : 0;
-    remember_uses(arch, instruction, memo, kept);
-    kept->key = traits_key(instruction);
-    kept->key_mask = traits_key_mask(instruction, traits);
-    kept->adds_to_control = timing->barriers[EVENT_WRITE] == UNIT_COUNTER || timing->listed_waits ||
-                            timing->counted_barrier != NO_BARRIER;
-    kept->next = memo->timing;
-    return memo->timing = kept;
+// A field can hold one more number than there are barriers.
+static unsigned real_barrier(unsigned field) {
+    return field < SCOREBOARD_BARRIERS ? field : NO_BARRIER;
 }
 
-static inline const TimingMemo *find_timing(const Memo *memo, unsigned key) {
-    const TimingMemo *kept = memo->timing;
-    while (kept && __builtin_expect((kept->key ^ key) & kept->key_mask, false))
-        kept = kept->next;
-    return kept;
-}
-
-// The timing of the instruction's shape, with the instruction's own registers.
-__attribute__((noinline)) static const TimingMemo *adapt_timing(const Kernel *kernel, int32_t index,
-                                                                Memo *memo) {
-    const TimingMemo *general = find_timing(memo->shape, traits_key(&kernel->code.items[index]));
-    general = general ? general : remember_timing(kernel, index, memo->shape);
-    unsigned read_count = general->timing.read_count, count = read_count + general->timing.write_count;
-    if (count != memo->read_count + memo->write_count) // some accesses are no uses
-        return remember_timing(kernel, index, memo);
-    TimingMemo *kept = new_timing_memo(kernel->arena, PADDED_ACCESSES);
-    memcpy(kept, general, offsetof(TimingMemo, uses) + (READ_GROUP + PADDED_ACCESSES + 1) * sizeof(Use));
-    Use *uses = kept->uses + READ_GROUP;
-    uint64_t read_filter = 0, write_filter = 0;
-    // Whole groups, since the end of a loop over so few is mispredicted.
-    _Static_assert(PADDED_ACCESSES % READ_GROUP == 0, "the last group must be readable");
-    for (unsigned group = 0; group < count; group += READ_GROUP)
-        for (unsigned member = 0; member < READ_GROUP; member++) {
-            unsigned i = group + member;
-            uint64_t filter = location_filter(uses[i].location = memo->accesses[i].location);
-            uint64_t is_read = -(uint64_t)(i < read_count), is_use = -(uint64_t)(i < count);
-            read_filter |= filter & is_read;
-            write_filter |= filter & (is_use ^ is_read);
-        }
-    uses[count].location = UNUSED_WRITE;
-    kept->timing.reads = uses;
-    kept->timing.writes = uses + read_count;
-    kept->timing.read_filter = read_filter;
-    kept->timing.write_filter = write_filter;
-    kept->next = memo->timing;
-    return memo->timing = kept;
-}
-
-static inline const TimingMemo *timing_memo(const Kernel *kernel, Instruction *instruction) {
-    Memo *memo = instruction->memo ? instruction->memo : memo_build(kernel->arena, instruction);
-    const TimingMemo *kept = find_timing(memo, traits_key(instruction));
-    if (kept)
-        return kept;
-    return (memo->has_shape ? adapt_timing
-                            : remember_timing)(kernel, (int32_t)(instruction - kernel->code.items), memo);
-}
-
-static void read_count_left(const Instruction *instruction, Timing *timing) {
+static void read_control(const Arch *arch, const Instruction *instruction, Timing *timing) {
+    Control control = instruction->control;
+    bool has_barriers = arch->family >= FAMILY_MAXWELL;
+    timing->stall = stall_cycles(arch, control);
+    timing->barriers[EVENT_READ] = has_barriers ? real_barrier(control.read_barrier) : NO_BARRIER;
+    timing->barriers[EVENT_WRITE] = counts_on_unit(arch, instruction, &timing->traits) ? UNIT_COUNTER
+                                    : has_barriers ? real_barrier(control.write_barrier)
+                                                   : NO_BARRIER;
+    timing->listed_waits = has_barriers ? listed_waits(instruction) : 0;
+    timing->waits = has_barriers ? control.wait_mask | timing->listed_waits : 0;
+    timing->counted_barrier = counted_barrier(instruction);
     if (timing->counted_barrier != NO_BARRIER)
         timing->count_left = instruction->operands[count_operand(instruction)].value;
 }
 
-static void read_unusual_control(const Instruction *instruction, const Timing *kept, Timing *timing) {
-    for (unsigned kind = 0; kind < EVENT_KINDS; kind++)
-        if (timing->barriers[kind] >= SCOREBOARD_BARRIERS || kept->barriers[kind] == UNIT_COUNTER)
-            timing->barriers[kind] = kept->barriers[kind];
-    timing->waits |= timing->listed_waits;
-    read_count_left(instruction, timing);
-}
-
-static Timing *build(Arena *arena, const Kernel *kernel, int32_t first, int32_t end, bool lenient) {
-    Timing *timings = NEW_RAW(arena, Timing, end - first), *timings_end = timings + (end - first);
-    if (first == end)
-        return timings;
-    Instruction *instruction = &kernel->code.items[first];
-    if (kernel->arch->family < FAMILY_MAXWELL) {
-        for (Timing *timing = timings; timing < timings_end; timing++, instruction++) {
-            *timing = timing_memo(kernel, instruction)->timing;
-            timing->stall = stall_cycles(kernel->arch, instruction->control);
-            read_count_left(instruction, timing);
-        }
-        return timings;
-    }
-    const StallTable *stalls = stall_table(kernel->arch, lenient);
-    for (Timing *timing = timings; timing < timings_end; timing++, instruction++) {
-        const TimingMemo *kept = timing_memo(kernel, instruction);
-        const Control *control = &instruction->control;
-        *timing = kept->timing;
-        timing->stall = (*stalls)[control->no_yield & 1][control->stall & 15];
-        uint8_t on_read = timing->barriers[EVENT_READ] = control->read_barrier;
-        uint8_t on_write = timing->barriers[EVENT_WRITE] = control->write_barrier;
-        timing->waits = control->wait_mask;
-        // A field can hold one more number than there are barriers.
-        if (__builtin_expect(kept->adds_to_control || on_read == SCOREBOARD_BARRIERS ||
-                                 on_write == SCOREBOARD_BARRIERS,
-                             false))
-            read_unusual_control(instruction, &kept->timing, timing);
-    }
-    return timings;
+Timing timing_of_instruction(Arena *arena, const Arch *arch, const Instruction *instruction) {
+    Timing timing = {.guard = guard_number(instruction)};
+    classify(arch, instruction, &timing.traits);
+    timing.traits.drains_pipes |= timing.traits.role >= ROLE_DRAIN;
+    find_uses(arena, arch, instruction, &timing);
+    find_reach(arch, &timing);
+    read_control(arch, instruction, &timing);
+    return timing;
 }
 
 Timing *timings_build(Arena *arena, const Kernel *kernel, int32_t first, int32_t end) {
-    return build(arena, kernel, first, end, false);
-}
-
-Timing *timings_build_lenient(Arena *arena, const Kernel *kernel) {
-    return build(arena, kernel, 0, (int32_t)kernel->code.count, true);
+    Timing *timings = NEW_RAW(arena, Timing, end - first);
+    for (int32_t index = first; index < end; index++) {
+        Timing *timing = &timings[index - first];
+        *timing = timing_of_instruction(arena, kernel->arch, &kernel->code.items[index]);
+        if (timing->traits.pipe == PIPE_BRANCH && leaves_section(kernel, index)) {
+            timing->traits.role = ROLE_EXPORT;
+            timing->traits.drains_pipes = true;
+        }
+    }
+    return timings;
 }
 
 bool block_changed(const Kernel *kernel, const Block *block) {

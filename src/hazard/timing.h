@@ -9,19 +9,15 @@
 enum { UNIT_COUNTER = SCOREBOARD_BARRIERS, COUNTERS };
 enum { MAX_COUNT = 63, UNGUARDED = 0xff };
 
-// So many unused entries precede an instruction's reads, and one follows its writes. Reads can therefore be
-// taken in groups from the last, and a first write always, which spares loops whose ends are mispredicted.
-enum { READ_GROUP = 4 };
-enum { UNUSED_READ = LOCATION_BARRIER, UNUSED_WRITE }; // their locations, which no use has
-
-typedef struct Timing {
+typedef struct {
     const Use *reads, *writes;          // the writes follow the reads
     uint64_t read_filter, write_filter; // a bit for each location, hashed: no overlap, no dependence
     uint16_t read_count, write_count;
     Traits traits;
-    uint8_t reach; // no later instruction has to keep a greater distance
-    uint8_t guard; // UNGUARDED, or a number that differs from the opposite guard's in bit 0 alone
-    uint8_t stall; // the cycles that its control code guarantees
+    uint8_t latency; // all that it has set in motion, and that needs no barrier, is over by then
+    uint8_t reach;   // no later instruction has to keep a greater distance
+    uint8_t guard;   // UNGUARDED, or a number that differs from the opposite guard's in bit 0 alone
+    uint8_t stall;   // the cycles that its control code guarantees
     uint8_t barriers[EVENT_KINDS];
     uint8_t waits;                       // its control code's wait mask, and `listed_waits`
     uint8_t listed_waits;                // the barriers that a DEPBAR lists
@@ -31,48 +27,34 @@ typedef struct Timing {
 // One for each of the instructions [first, end).
 Timing *timings_build(Arena *arena, const Kernel *kernel, int32_t first, int32_t end);
 
-// For the whole kernel, and with the lenient stall_table.
-Timing *timings_build_lenient(Arena *arena, const Kernel *kernel);
+// For an instruction on its own, which is taken to stay within its section.
+Timing timing_of_instruction(Arena *arena, const Arch *arch, const Instruction *instruction);
 
 // General registers take the low 48 bits, so that predicates and uniform registers do not alias them.
 static inline uint64_t location_filter(Location location) {
-    // clang-format off
-    static const uint8_t by_eights[LOCATION_COUNT / 8 + 1] = {
-        0, 8, 16, 24, 32, 40, 0, 8, 16, 24, 32, 40, 0, 8, 16, 24, 32, 40, 0, 8, 16, 24, 32, 40,
-        0, 8, 16, 24, 32, 40, 0, 8,
-        [LOCATION_UNIFORM / 8] = 48, 48, 48, 48, 48, 48, 48, 48,
-        [LOCATION_PREDICATE / 8] = 56, 56, 56, 56, 56};
-    // clang-format on
-    return UINT64_C(1) << (by_eights[location / 8] + location % 8);
+    unsigned bit = location < LOCATION_UNIFORM     ? location % 48
+                   : location < LOCATION_PREDICATE ? 48 + location % 8
+                                                   : 56 + location % 8;
+    return UINT64_C(1) << bit;
 }
 
-// A bit for each of the group's reads of the location.
-static inline unsigned reads_in_group(const Use *group, Location location) {
-    unsigned matches = 0;
-    for (unsigned i = 0; i < READ_GROUP; i++)
-        matches |= (group[i].location == location) << i;
-    return matches;
+static inline bool uses_location(const Use *uses, unsigned count, Location location) {
+    for (unsigned i = 0; i < count; i++)
+        if (uses[i].location == location)
+            return true;
+    return false;
 }
 
 static inline bool reads_location(const Timing *timing, Location location) {
-    unsigned matches = 0;
-    const Use *group = timing->writes;
-    do
-        matches |= reads_in_group(group -= READ_GROUP, location);
-    while (group > timing->reads);
-    return matches;
+    return uses_location(timing->reads, timing->read_count, location);
 }
 
 static inline bool writes_location(const Timing *timing, Location location) {
-    const Use *writes = timing->writes;
-    bool found = (writes[0].location == location) | (writes[timing->write_count > 1].location == location);
-    for (unsigned i = 2; i < timing->write_count; i++)
-        found |= writes[i].location == location;
-    return found;
+    return uses_location(timing->writes, timing->write_count, location);
 }
 
 static inline unsigned barrier_bit(unsigned barrier) {
-    return 1U << barrier & ~(1U << NO_BARRIER);
+    return barrier == NO_BARRIER ? 0 : 1U << barrier;
 }
 
 static inline unsigned barriers_set(const Timing *timing) {
@@ -85,9 +67,7 @@ static inline bool guards_exclude(uint8_t a, uint8_t b) {
 }
 
 static inline bool changes_guard(const Timing *timing, uint8_t guard) {
-    Location predicate = LOCATION_PREDICATE + guard / 2;
-    return guard != UNGUARDED && timing->write_filter & location_filter(predicate) &&
-           writes_location(timing, predicate);
+    return guard != UNGUARDED && writes_location(timing, LOCATION_PREDICATE + guard / 2);
 }
 
 // Whether the instruction reads, or writes, only after the earlier operations of the queue have.

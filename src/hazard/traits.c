@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "flow/transfer.h"
-#include "hazard/latency.h"
+#include "hazard/evidence.h"
 
 enum { PORT_NONE, PORT_ALU, PORT_MULTIPLIER, PORT_HALF, PORT_DOUBLE, PORT_MEMORY };
 
@@ -179,6 +179,9 @@ static void classify_system(const Arch *arch, const Instruction *instruction, Tr
                                 !has_modifier(instruction, MOD_DEFER_BLOCKING);
         traits->settling = arch->sm >= 80 ? 6 : arch->sm >= 50 ? 5 : 0;
         break;
+    case OP_UCGABAR_ARV:
+        traits->settling = 6;
+        break;
     case OP_MEMBAR:
         traits->least_stall = arch->family >= FAMILY_MAXWELL ? 5 : 0;
         break;
@@ -204,6 +207,10 @@ static void classify_warp(const Arch *arch, const Instruction *instruction, Trai
     case OP_VOTEU:
         *traits = uniform;
         traits->pipe = instruction->opcode == OP_VOTE ? PIPE_ALU : PIPE_UNIFORM_MOVE;
+        traits->role = ROLE_PLAIN;
+        break;
+    case OP_ELECT: // its uniform result is as quick as a move's: see describe_use
+        *traits = integer;
         traits->role = ROLE_PLAIN;
         break;
     case OP_R2UR:
@@ -246,6 +253,18 @@ static void classify_product(const Arch *arch, const Instruction *instruction, T
     }
 }
 
+// Hopper has no unit for FP16 comparisons and for widening, and runs them with their FP32 counterparts.
+static Traits classify_half(const Arch *arch, const Instruction *instruction) {
+    Opcode opcode = instruction->opcode;
+    if (arch->family == FAMILY_MAXWELL)
+        return either_half;
+    if (has_modifier(instruction, MOD_MMA))
+        return fixed_double;
+    if (arch->sm >= 90 && (opcode == OP_HSET2 || opcode == OP_HSETP2 || opcode == OP_HMNMX2))
+        return integer;
+    return arch->sm >= 90 && has_modifier(instruction, MOD_F32) ? integer_product : fixed_half;
+}
+
 static void classify_arithmetic(const Arch *arch, const Instruction *instruction, Traits *traits) {
     bool maxwell = arch->family == FAMILY_MAXWELL;
     switch (instruction->form->unit) {
@@ -256,7 +275,7 @@ static void classify_arithmetic(const Arch *arch, const Instruction *instruction
         classify_product(arch, instruction, traits);
         break;
     case UNIT_HALF:
-        *traits = maxwell ? either_half : has_modifier(instruction, MOD_MMA) ? fixed_double : fixed_half;
+        *traits = classify_half(arch, instruction);
         break;
     case UNIT_FP64:
         *traits = arch->sm >= 90 ? fixed_double : either_double;
@@ -335,45 +354,9 @@ void classify(const Arch *arch, const Instruction *instruction, Traits *traits) 
         traits->issue_port = PORT_NONE;
     if (arch->family < FAMILY_MAXWELL)
         adapt_to_kepler(instruction, traits);
-}
-
-unsigned traits_key_mask(const Instruction *instruction, const Traits *traits) {
-    if (traits->role == ROLE_PLAIN && traits->asynchronous) // it needs barriers, whatever it was given
-        return 0;
-    bool edit_matters = has_barrier(instruction->control) || !is_pure(instruction);
-    return KEY_NO_READ_BARRIER | KEY_NO_WRITE_BARRIER | edit_matters * KEY_EDITED;
-}
-
-static Pipe wide_pipe(const Instruction *instruction, Access access, bool write) {
-    bool is_pair = access.location < LOCATION_PREDICATE && instruction->operands[access.operand].width == 2;
-    if (write)
-        return is_pair && has_modifier(instruction, MOD_WIDE) ? PIPE_WIDE : PIPE_WIDE_HIGH;
-    return is_pair ? PIPE_WIDE_LOW : PIPE_WIDE;
-}
-
-static bool is_read_late(const Arch *arch, const Instruction *instruction, const Traits *traits,
-                         Location location) {
-    if (location < LOCATION_UNIFORM)
-        return arch->family >= FAMILY_MAXWELL;
-    return location < LOCATION_PREDICATE && traits->uses_proxy && instruction->opcode != OP_SYNCS &&
-           instruction->control.read_barrier != NO_BARRIER;
-}
-
-Use describe_use(const Arch *arch, const Instruction *instruction, const Traits *traits, Access access,
-                 bool write) {
-    Use use = {access.location, traits->pipe, AT_ISSUE};
-    if (access.operand == GUARD_OPERAND)
-        use.pipe = traits->pipe == PIPE_BRANCH ? PIPE_BRANCH : PIPE_DISPATCH;
-    else if (traits->asynchronous && write)
-        use.until = traits->answers_early && use.location >= LOCATION_PREDICATE ? EVENT_READ : EVENT_WRITE;
-    else if (traits->asynchronous)
-        use.until = is_read_late(arch, instruction, traits, use.location) ? EVENT_READ : AT_ISSUE;
-    else if (write && instruction->opcode == OP_R2P && arch->family == FAMILY_VOLTA)
-        use.pipe = PIPE_PAIR;
-    else if (traits->pipe == PIPE_WIDE)
-        use.pipe = access.part ? PIPE_WIDE_HIGH : wide_pipe(instruction, access, write);
-    else if (use.location == LOCATION_CONDITION_CODE ? instruction->opcode == OP_IMNMX
-                                                     : !write && instruction->opcode == OP_VOTE)
-        use.pipe = PIPE_DISPATCH;
-    return use;
+    traits->needs_settling = traits->pipe == PIPE_MEMORY || instruction->opcode == OP_UCGABAR_WAIT;
+    traits->subqueue = subqueue_for(arch, instruction);
+    traits->evidence = evidence_for(arch, instruction, traits);
+    if (traits->evidence == EVIDENCE_NONE && traits->role < ROLE_FENCE) // so that it keeps its place
+        make_fence(traits, traits->usual_stall);
 }

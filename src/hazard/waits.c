@@ -19,7 +19,7 @@ enum {
 };
 
 // The Flight.order of an event that no other is sure to follow.
-enum { UNORDERED = 0xff };
+enum { UNORDERED = 0xffff };
 
 typedef struct {
     uint64_t filter; // of the registers that it protects
@@ -28,8 +28,8 @@ typedef struct {
     uint32_t passed_on; // a bit for each use that a younger event of the same queue now stands for
     Triggers alerts;    // those that concern it. The waits are for the barriers whose `rank` is not 0
     uint8_t kind, guard;
-    uint8_t order; // see order_of
-    bool writes;   // some of those registers
+    uint16_t order; // see order_of
+    bool writes;    // some of those registers
 } Flight;
 
 // Covers all that concerns some flight of a list, so that most instructions need not look at any.
@@ -68,10 +68,11 @@ static Event *event_of(const Placer *placer, const Flight *flight) {
 }
 
 // An event surely follows an older one of its kind for which this is the same. The order of a queue is relied
-// on only within one kind of memory.
-static uint8_t order_of(const Timing *timing, EventKind kind) {
+// on only within one kind of memory, and one subqueue.
+static uint16_t order_of(const Timing *timing, EventKind kind) {
     static_assert(QUEUE_WARPGROUP < 15, "two queues must fit a byte");
-    return timing->traits.queues[kind] << 4 | timing->traits.queues[EVENT_WRITE];
+    return timing->traits.subqueue << 8 | timing->traits.queues[kind] << 4 |
+           timing->traits.queues[EVENT_WRITE];
 }
 
 static bool surely_follows(const Flight *flight, const Timing *younger) {
@@ -119,7 +120,7 @@ static void land_counted(Placer *placer, int32_t index, unsigned barrier, unsign
 static void land_alone(Placer *placer, int32_t index, size_t position) {
     Flight *flights = placer->flights.items, *landed = &flights[position];
     bool local = landed->instruction >= placer->block->first && landed->instruction < index;
-    uint8_t order = order_of(timing_of(placer, landed), EVENT_READ);
+    uint16_t order = order_of(timing_of(placer, landed), EVENT_READ);
     for (Flight *flight = flights; flight < flights + placer->flights.count; flight++) {
         bool older = (flight->instruction == landed->instruction) |
                      (local & (flight < landed) & !had_barrier(flight) & (flight->order == order));
@@ -310,7 +311,7 @@ static inline void add_flight(Placer *placer, int32_t index, EventKind kind, uin
 
 static void take_off(Placer *placer, int32_t index) {
     const Timing *timings = placer->rebuild->timings, *timing = &timings[index];
-    const uint8_t orders[] = {order_of(timing, EVENT_READ), order_of(timing, EVENT_WRITE)};
+    const uint16_t orders[] = {order_of(timing, EVENT_READ), order_of(timing, EVENT_WRITE)};
     VEC_RESERVE(placer->rebuild->arena, &placer->flights, EVENT_KINDS);
     uint8_t guard = timing->guard;
     Flight *kept = placer->flights.items, *end = kept + placer->flights.count;

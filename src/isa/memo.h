@@ -18,9 +18,7 @@ typedef struct Memo {
         struct Memo *shape;
         Arena *arena; // without a shape: what holds it, and all that hangs from it
     };
-    // The layers above keep these two, and leave them NULL until they are asked for.
-    const struct OperationMemo *operation;
-    const struct TimingMemo *timing;
+    const struct OperationMemo *operation; // the rewriter's; NULL until it is asked for
     uint16_t read_count, write_count;
     uint16_t register_end; // one past the highest general register that it names, or 0
     bool has_shape : 1;

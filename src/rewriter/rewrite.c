@@ -72,17 +72,19 @@ static bool uses_texture_unit(const Kernel *kernel) {
 }
 
 // Code that seems to have a hazard relies on something that the rules do not know, and an edit might undo it.
-static bool original_is_sound(Rewriter *rewriter, Cleared *cleared) {
+static bool original_is_sound(Rewriter *rewriter) {
     if (!find_graph(rewriter))
         return false;
     // Kepler's hardware minds every hazard but those of the texture unit.
     bool stalls_matter = rewriter->kernel->arch->family >= FAMILY_MAXWELL;
     if (!stalls_matter && !uses_texture_unit(rewriter->kernel))
         return true;
-    Hazards hazards = hazard_check_for(rewriter->scratch, rewriter->kernel, rewriter->cfg,
-                                       1U << HAZARD_WAIT | (unsigned)stalls_matter << HAZARD_STALL, cleared);
-    return !hazards.count || FAIL(&rewriter->error, SASSFIX_UNSUPPORTED,
-                                  "it fails the hazard check as it is: %s", hazards.items[0].message);
+    Hazards hazards = hazard_check(rewriter->scratch, rewriter->kernel, rewriter->cfg);
+    VEC_EACH (hazard, &hazards)
+        if (hazard->kind == HAZARD_WAIT || (hazard->kind == HAZARD_STALL && stalls_matter))
+            return FAIL(&rewriter->error, SASSFIX_UNSUPPORTED, "it fails the hazard check as it is: %s",
+                        hazard->message);
+    return true;
 }
 
 // What a rewrite is measured against when it is finished.
@@ -185,11 +187,10 @@ static bool finish_code(Rewriter *rewriter, const Baseline *baseline) {
                 "the waits that it would need cost as much as was saved");
 }
 
-static bool result_is_sound(Rewriter *rewriter, Cleared *cleared) {
+static bool result_is_sound(Rewriter *rewriter) {
     if (!find_graph(rewriter))
         return false;
-    Hazards hazards =
-        hazard_check_for(rewriter->scratch, rewriter->kernel, rewriter->cfg, ALL_HAZARDS, cleared);
+    Hazards hazards = hazard_check(rewriter->scratch, rewriter->kernel, rewriter->cfg);
     return !hazards.count || FAIL(&rewriter->error, SASSFIX_UNSUPPORTED,
                                   "the result failed the hazard check: %s", hazards.items[0].message);
 }
@@ -197,8 +198,7 @@ static bool result_is_sound(Rewriter *rewriter, Cleared *cleared) {
 static bool run_pipeline(Rewriter *rewriter, FunctionUpdate *update, RewriteReport *report) {
     Kernel *kernel = rewriter->kernel;
     const LaunchContract *contract = &rewriter->plan->contract;
-    Cleared cleared = {.arena = rewriter->arena};
-    if (!inspect(rewriter) || !original_is_sound(rewriter, &cleared))
+    if (!inspect(rewriter) || !original_is_sound(rewriter))
         return false;
     set_budget(rewriter);
     uint32_t claimed = kernel->resources.registers, needed = kernel_register_count(kernel);
@@ -216,7 +216,7 @@ static bool run_pipeline(Rewriter *rewriter, FunctionUpdate *update, RewriteRepo
         !finish_code(rewriter, &baseline))
         return false;
     KernelFigures after = measure(kernel, contract); // of what a launch that passes the tests runs
-    if ((has_assumptions(rewriter) && !add_fallbacks(rewriter)) || !result_is_sound(rewriter, &cleared) ||
+    if ((has_assumptions(rewriter) && !add_fallbacks(rewriter)) || !result_is_sound(rewriter) ||
         !kernel_layout(rewriter->arena, kernel, update, &rewriter->error))
         return false;
     measure_resources(kernel, contract, &after);

@@ -160,8 +160,8 @@ static bool print_tally(int sm, const Tally *tally) {
         tally->bad_rebuilds, tally->refusals, tally->seconds[STEP_CHECK] * scale,
         tally->seconds[STEP_SCHEDULE] * scale, tally->seconds[STEP_REBUILD] * scale);
     // A planted fault is none where the compiler left a margin. On Kepler the checker is also lenient.
-    return !tally->alarms && !tally->bad_rebuilds && caught_at_least(tally, FAULT_WAIT, 99) &&
-           caught_at_least(tally, FAULT_STALL, sm < 50 ? 60 : 90);
+    return !tally->alarms && !tally->bad_rebuilds && caught_at_least(tally, FAULT_WAIT, 100) &&
+           caught_at_least(tally, FAULT_STALL, sm < 50 ? 60 : 95);
 }
 
 int main(int count, char **arguments) {

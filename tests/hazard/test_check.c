@@ -1,8 +1,4 @@
-#include "base/random.h"
-#include "hazard/checker.h"
-#include "hazard/distance.h"
-#include "support/disturb.h"
-#include "support/random_kernel.h"
+#include "hazard/check.h"
 #include "support/sass.h"
 #include "support/testing.h"
 
@@ -47,7 +43,11 @@ static void each_distance_is_enough_and_one_less_is_not(void **state) {
         {90, 4, "VIADD R0, R2, 0x1", "FADD R4, R0, R2"},
         {90, 3, "IMAD.WIDE R4, R2, R3, R6", "MOV R0, R4"},
         {90, 5, "IMAD.WIDE R4, R2, R3, R6", "MOV R0, R5"},
-        {90, 6, "R2P PR, R2, 0x3", "SEL R4, R2, R3, P0"},
+        {90, 5, "R2P PR, R2, 0x3", "SEL R4, R2, R3, P0"},
+        {90, 13, "ELECT P0, UR4, PT", "@P0 MOV R4, R2"},
+        {90, 5, "HSET2.BF.EQ.AND R0, R2, R3, PT", "HFMA2 R4, R0, R2, R3"},
+        {90, 5, "HMUL2 R0, R2, R3", "HADD2.F32 R4, -RZ, R0.H0_H0"},
+        {90, 6, "UCGABAR_ARV", "UCGABAR_WAIT"},
         {90, 8, "DADD R4, R2, R6", "DMUL R6, R4, R4"},
         {90, 4, "ISETP.LT.AND P0, PT, R2, R3, PT", "SEL R4, R2, R3, P0"},
         {90, 13, "ISETP.LT.AND P0, PT, R2, R3, PT", "VOTE.ANY R4, PT, P0"},
@@ -79,148 +79,23 @@ static void distances_are_followed_round_loops(void **state) {
 
 static void a_later_write_does_not_hide_a_slow_one(void **state) {
     (void)state;
-    assert_hazard(90, "[s=1 y] DADD R4, R2, R6; [s=4 y] MOV R4, R2; [s=1 y] MOV R0, R4; EXIT",
-                  "0x0020: MOV reads R4 5 cycles after DADD at 0x0000 writes it, but needs 10");
+    assert_hazard(90, "[s=2 y] DADD R4, R2, R6; [s=4 y] MOV R4, R2; [s=1 y] MOV R0, R4; EXIT",
+                  "0x0020: MOV reads R4 6 cycles after DADD at 0x0000 writes it, but needs 10");
 }
 
-// The scoreboard takes a long block in stretches, and starts its clock afresh between some of them.
-static void a_short_stall_is_found_anywhere_in_a_long_block(void **state) {
+static void a_long_stall_counts_only_with_a_yield(void **state) {
     (void)state;
-    enum { LENGTH = 1600 };
-    char *text = "EXIT";
-    for (int i = 0; i < LENGTH; i++)
-        text = arena_printf(test_arena(), "[s=15] IADD3 R0, R0, R2, RZ; %s", text);
-    Kernel *kernel = sass_kernel(90, text);
-    for (int32_t index = 0; index + 1 < LENGTH; index++) {
-        kernel->code.items[index].control.stall = 3;
-        ArenaMark mark = arena_mark(test_arena());
-        Hazards hazards = hazards_of(kernel);
-        assert_int_equal(hazards.count, 1);
-        assert_int_equal(hazards.items[0].index, index + 1);
-        kernel->code.items[index].control.stall = 15;
-        if (index) // the first check leaves the memos
-            arena_rewind(test_arena(), mark);
-    }
+    assert_hazard(90, "[s=13] ISETP.LT.AND P0, PT, R2, R3, PT; @P0 MOV R4, R2; EXIT",
+                  "0x0010: MOV reads P0 1 cycle after ISETP at 0x0000 writes it, but needs 13");
 }
 
-// The scoreboard relies on these bounds, and on the distances that it takes for a whole file.
-static void the_summaries_agree_with_the_rules(void **state) {
+static void r2p_reads_the_predicates_outside_its_mask(void **state) {
     (void)state;
-    static const int targets[] = {35, 50, 70, 75, 80, 90};
-    for (size_t i = 0; i < COUNT_OF(targets); i++)
-        for (unsigned location = 0; location <= LOCATION_CONDITION_CODE; location++)
-            for (Pipe pipe = 0; pipe < PIPE_COUNT; pipe++) {
-                bool no_such_result =
-                    pipe == PIPE_TENSOR || (location < LOCATION_UNIFORM && pipe >= PIPE_DISPATCH);
-                const Arch *arch = arch_find(targets[i]);
-                Use write = {location, pipe, AT_ISSUE};
-                unsigned longest = longest_write_after_read(arch, write);
-                assert_in_range(longest, 0, LONGEST_WRITE_AFTER_READ);
-                ResultDistances distances;
-                if (!no_such_result)
-                    result_distances(arch, location, pipe, &distances);
-                for (Use other = {location, 0, AT_ISSUE}; other.pipe < PIPE_COUNT; other.pipe++) {
-                    assert_in_range(write_after_read(arch, other, write), 0, longest);
-                    if (no_such_result)
-                        continue;
-                    assert_int_equal(distances.to_read[other.pipe],
-                                     read_after_write(arch, &(Traits){0}, write, other));
-                    assert_int_equal(distances.to_write[other.pipe],
-                                     write_after_write(arch, &(Traits){0}, write, other));
-                }
-            }
-}
-
-static void scramble_controls(Kernel *kernel, Random *random) {
-    unsigned least_stall = random_below(random, 4);
-    VEC_EACH (instruction, &kernel->code) {
-        Control *control = &instruction->control;
-        control->stall = least_stall + random_below(random, random_below(random, 2) ? 3 : 12);
-        control->kepler = 0x20 | control->stall;
-        if (kernel->arch->family < FAMILY_MAXWELL)
-            continue;
-        control->no_yield = random_below(random, 2);
-        control->wait_mask = random_below(random, 4) ? 0 : random_below(random, 1 << SCOREBOARD_BARRIERS);
-        control->read_barrier =
-            random_below(random, 4) ? NO_BARRIER : random_below(random, SCOREBOARD_BARRIERS);
-        control->write_barrier =
-            random_below(random, 4) ? NO_BARRIER : random_below(random, SCOREBOARD_BARRIERS);
-    }
-}
-
-static void count_shortfall(void *context, const Shortfall *shortfall) {
-    (void)shortfall;
-    ++*(unsigned *)context;
-}
-
-// Returns the number of shortfalls.
-static unsigned assert_shortfalls_are_suspects(const Kernel *kernel, uint64_t seed) {
-    Arena *arena = test_arena();
-    Cfg cfg;
-    Error error;
-    assert_true(cfg_build(arena, kernel, &cfg, &error));
-    Checker checker = {arena, arena, kernel, &cfg, .timings = timings_build_lenient(arena, kernel)};
-    const bool *suspects = find_stall_suspects(&checker);
-    unsigned shortfalls = 0;
-    PathWalk walk = {kernel, &cfg, checker.timings, count_shortfall, &shortfalls, NULL};
-    path_walk_begin(arena, &walk);
-    for (int32_t index = 0; index < (int32_t)kernel->code.count; index++) {
-        unsigned before = shortfalls;
-        if (block_at(&cfg, index)->reachable)
-            find_shortfalls(&walk, index, false);
-        if (shortfalls > before && !suspects[index])
-            fail_msg("sm_%d, seed %d: instruction %d is no suspect", kernel->arch->sm, (int)seed, index);
-    }
-    return shortfalls;
-}
-
-static void every_instruction_with_a_shortfall_is_a_suspect(void **state) {
-    (void)state;
-    static const int sms[] = {35, 50, 75, 80, 90};
-    for (size_t i = 0; i < sizeof sms / sizeof *sms; i++) {
-        unsigned shortfalls = 0;
-        for (uint64_t seed = 0; seed < 20; seed++) {
-            Kernel *kernel = sass_kernel(sms[i], random_kernel(test_arena(), sms[i], seed));
-            Random random = {seed};
-            for (unsigned round = 0; round < 10; round++) {
-                scramble_controls(kernel, &random);
-                shortfalls += assert_shortfalls_are_suspects(kernel, seed);
-            }
-        }
-        assert_true(shortfalls > 1000);
-    }
-}
-
-// Returns the number of hazards.
-static size_t assert_rechecks_alike(const Kernel *kernel, const Cfg *cfg, Cleared *cleared) {
-    Hazards afresh = hazard_check(test_arena(), kernel, cfg),
-            again = hazard_check_for(test_arena(), kernel, cfg, ALL_HAZARDS, cleared);
-    assert_int_equal(afresh.count, again.count);
-    for (size_t i = 0; i < afresh.count; i++)
-        assert_string_equal(afresh.items[i].message, again.items[i].message);
-    return afresh.count;
-}
-
-static void code_that_was_cleared_hides_no_later_hazard(void **state) {
-    (void)state;
-    for (const int *sm = (const int[]){50, 75, 90, 0}; *sm; sm++) {
-        size_t hazards = 0;
-        for (uint64_t seed = 0; seed < 20; seed++) {
-            Kernel *kernel = sass_kernel(*sm, random_kernel(test_arena(), *sm, seed));
-            Random random = {seed};
-            Cleared cleared = {.arena = test_arena()};
-            Cfg cfg;
-            for (unsigned round = 0; round < 10; round++) {
-                assert_true(cfg_build(test_arena(), kernel, &cfg, &(Error){0}));
-                hazards += assert_rechecks_alike(kernel, &cfg, &cleared);
-                Control *control = &kernel->code.items[random_below(&random, kernel->code.count)].control;
-                control->stall = 1;
-                if (round % 4 == 3)
-                    edit_at_random(test_arena(), kernel, &random, 40);
-            }
-        }
-        assert_true(hazards > 100);
-    }
+    assert_hazard(90, "[s=2] ISETP.LT.AND P4, PT, R2, R3, PT; [s=5] R2P PR, R0, 0x3; EXIT",
+                  "0x0010: R2P reads P4 2 cycles after ISETP at 0x0000 writes it, but needs 4");
+    assert_hazard(
+        90, "[s=9 wr=0] FCHK P0, R2, R3; [s=5] R2P PR, R0, 0xc; EXIT",
+        "0x0010: R2P reads P0, which FCHK at 0x0000 may still write, and nothing waits for barrier 0");
 }
 
 static void a_barrier_takes_two_cycles_to_set(void **state) {
@@ -327,10 +202,8 @@ int main(void) {
         cmocka_unit_test(each_distance_is_enough_and_one_less_is_not),
         cmocka_unit_test(distances_are_followed_round_loops),
         cmocka_unit_test(a_later_write_does_not_hide_a_slow_one),
-        cmocka_unit_test(a_short_stall_is_found_anywhere_in_a_long_block),
-        cmocka_unit_test(the_summaries_agree_with_the_rules),
-        cmocka_unit_test(every_instruction_with_a_shortfall_is_a_suspect),
-        cmocka_unit_test(code_that_was_cleared_hides_no_later_hazard),
+        cmocka_unit_test(a_long_stall_counts_only_with_a_yield),
+        cmocka_unit_test(r2p_reads_the_predicates_outside_its_mask),
         cmocka_unit_test(a_barrier_takes_two_cycles_to_set),
         cmocka_unit_test(results_and_sources_need_a_wait_on_every_path),
         cmocka_unit_test(only_an_ordered_queue_covers_earlier_results),

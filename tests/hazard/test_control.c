@@ -22,6 +22,11 @@ static void rebuild(Kernel *kernel, bool schedule) {
         fail_msg("%s in\n%s", hazards.items[0].message, sass_text_with_controls(kernel));
 }
 
+static const Instruction *rebuilt(Kernel *kernel) {
+    rebuild(kernel, false);
+    return kernel->code.items;
+}
+
 static void assert_rebuilt(Kernel *kernel, const char *expected) {
     rebuild(kernel, false);
     assert_string_equal(sass_text_with_controls(kernel),
@@ -88,7 +93,7 @@ static void stalls_close_up_after_a_deletion_and_other_blocks_keep_theirs(void *
                           "      [s=9 y] MOV R5, R0\n"
                           "last: [s=15] EXIT",
                           1, NULL),
-                   "      [s=1] IADD R0, R2.reuse, R3\n"
+                   "      [s=1] IADD R0, R2, R3\n"
                    "      [s=1] SHL R4, R2, 0x1\n"
                    "      [s=13] @P0 BRA last\n"
                    "      [s=9 y] MOV R5, R0\n"
@@ -118,13 +123,13 @@ static void a_wait_that_ordered_memory_outlives_its_instruction(void **state) {
                           "[s=5] CCTL.IVALL\n"
                           "[s=5] EXIT",
                           1, NULL),
-                   "[s=2 wr=2] LDG.E.STRONG.GPU R0, [R2]; [s=5 wait=2] CCTL.IVALL; [s=5] EXIT");
+                   "[s=3 wr=2] LDG.E.STRONG.GPU R0, [R2]; [s=5 wait=2] CCTL.IVALL; [s=5] EXIT");
 }
 
 static void a_block_barrier_is_no_substitute_for_a_wait(void **state) {
     (void)state;
-    const char *expected = "[s=1 rd=0] @!P6 STS [R6], R7; [s=1] BAR.SYNC.DEFER_BLOCKING 0x0\n"
-                           "[s=5 y wait=0] MOV R6, RZ; [s=5] EXIT";
+    const char *expected = "[s=1 rd=0] @!P6 STS [R6], R7; [s=2] BAR.SYNC.DEFER_BLOCKING 0x0\n"
+                           "[s=4 wait=0] MOV R6, RZ; [s=5] EXIT";
     Kernel *kernel = edited(90,
                             "[s=1 rd=0] @!P6 STS [R6], R7; [s=1] BAR.SYNC.DEFER_BLOCKING 0x0\n"
                             "[s=1] MOV R2, RZ; [s=1 wait=0] MOV R6, RZ; [s=5] EXIT",
@@ -145,7 +150,7 @@ static void a_prefetch_stays_in_flight_across_a_block_barrier(void **state) {
                           "[s=6] BAR.SYNC.DEFER_BLOCKING 0x0\n"
                           "[s=1 wait=2] STS [R5], R0; [s=5] EXIT",
                           1, NULL),
-                   "[s=1 wr=2] LDG.E R0, [R2]\n"
+                   "[s=2 wr=2] LDG.E R0, [R2]\n"
                    "[s=6] BAR.SYNC.DEFER_BLOCKING 0x0\n"
                    "[s=1 wait=2] STS [R5], R0; [s=5] EXIT");
 }
@@ -155,7 +160,7 @@ static void asynchronous_proxies_keep_their_waits_and_need_a_code(void **state) 
     const char *text =
         "[s=2 rd=1] UTMALDG.2D [UR8], [UR4]; [s=1] MOV R0, RZ; [s=1 wait=1] UMOV UR8, URZ; [s=5] EXIT";
     assert_rebuilt(edited(90, text, 1, NULL),
-                   "[s=2 rd=1] UTMALDG.2D [UR8], [UR4]; [s=1 wait=1] UMOV UR8, URZ; [s=5] EXIT");
+                   "[s=3 rd=1] UTMALDG.2D [UR8], [UR4]; [s=1 wait=1] UMOV UR8, URZ; [s=5] EXIT");
     Kernel *kernel = sass_kernel(90, text);
     Cfg cfg;
     Error error;
@@ -214,6 +219,58 @@ static void pairs_and_reuse_flags_end_at_an_edit(void **state) {
                    "[s=1] FMUL R4, R2, R3; [s=15] EXIT");
 }
 
+// The shape that the compiler gives a cluster barrier, with a copy that goes.
+static void an_unconfirmed_instruction_keeps_the_compilers_distances_and_yields(void **state) {
+    (void)state;
+    assert_rebuilt(edited(90,
+                          "[s=1] UCGABAR_ARV; [s=2] MOV R2, R3; [s=7] FADD R4, R6, R7; [s=1] UCGABAR_WAIT\n"
+                          "[s=1 y] FADD R5, R6, R7; [s=9] FMUL R8, R9, R9; [s=5] EXIT",
+                          1, NULL),
+                   "[s=3] UCGABAR_ARV; [s=7] FADD R4, R6, R7; [s=1] UCGABAR_WAIT\n"
+                   "[s=1 y] FADD R5, R6, R7; [s=9] FMUL R8, R9, R9; [s=5] EXIT");
+}
+
+static void a_new_neighbour_of_an_unconfirmed_instruction_gets_the_longest_latency(void **state) {
+    (void)state;
+    const char *text = "[s=1] MOV R2, R3; [s=1] UR2UP UPR, UR4; [s=15 y] MOV R4, R3; [s=5] EXIT";
+    assert_int_equal(rebuilt(edited(90, text, 0, "FADD R2, R3, R3"))[0].control.stall, 7);
+    assert_int_equal(rebuilt(edited(90, text, 2, "FADD R4, R3, R3"))[1].control.stall, 15);
+}
+
+static void an_unconfirmed_dependence_keeps_the_compilers_distance_or_gets_the_longest(void **state) {
+    (void)state;
+    static const struct {
+        int sm;
+        const char *writer, *reader, *new_reader;
+        unsigned compiled, longest;
+    } cases[] = {
+        {50, "IADD R0, R2, R3", "STL [R0], R2", "STL [R2], R0", 5, 6},
+        {70, "IADD3 R0, R2, R3, RZ", "SEL R4, R0, R2, P0", "SEL R4, R2, R0, P0", 7, 9},
+        {86, "HADD2.F32 R0, -RZ, R2.H0_H0", "HMUL2 R4, R0, R2", "HMUL2 R4, R2, R0", 6, 7},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *text = arena_printf(test_arena(), "[s=%u] %s; %s; MOV R9, RZ; EXIT", cases[i].compiled,
+                                        cases[i].writer, cases[i].reader);
+        assert_int_equal(rebuilt(edited(cases[i].sm, text, 2, NULL))[0].control.stall, cases[i].compiled);
+        assert_int_equal(rebuilt(edited(cases[i].sm, text, 1, cases[i].new_reader))[0].control.stall,
+                         cases[i].longest);
+    }
+}
+
+static void r2p_waits_for_every_predicate(void **state) {
+    (void)state;
+    assert_built_from_nothing(90, "[s=1 wr=0] FCHK P0, R2, R3; [s=4 y] ISETP.LT.AND P4, PT, R2, R3, PT\n"
+                                  "[s=1 wait=0] R2P PR, R5, 0xc; [s=6] EXIT");
+}
+
+static void unlike_operations_are_not_taken_to_finish_in_order(void **state) {
+    (void)state;
+    Kernel *kernel = sass_kernel(90, "F2F.F32.F64 R0, R2; MUFU.RCP R0, R4; STS [R5], R0; EXIT");
+    strip_controls(kernel);
+    const Instruction *code = rebuilt(kernel);
+    assert_int_equal(code[1].control.wait_mask, 1 << code[0].control.write_barrier);
+}
+
 static void a_long_run_of_arithmetic_yields_now_and_then(void **state) {
     (void)state;
     assert_built_from_nothing(90, "[s=2] MOV R0, RZ; [s=2] MOV R1, RZ; [s=2] MOV R2, RZ; [s=2] MOV R3, RZ\n"
@@ -230,10 +287,10 @@ static void a_kepler_pair_does_not_straddle_two_bundles(void **state) {
 
 static void a_nop_carries_what_one_stall_cannot(void **state) {
     (void)state;
-    Kernel *kernel = sass_kernel(90, "HMMA.16816.F32 R4, R8, R12, R4; FADD R0, R4, R4; EXIT");
+    Kernel *kernel = sass_kernel(90, "HMMA.16816.F32 R4, R8, R12, R4; FADD R0, R4, R4; [s=6] EXIT");
     strip_controls(kernel);
     assert_rebuilt(kernel,
-                   "[s=15 y] HMMA.16816.F32 R4, R8, R12, R4; [s=9 y] NOP; [s=1] FADD R0, R4, R4; [s=6] EXIT");
+                   "[s=15 y] HMMA.16816.F32 R4, R8, R12, R4; [s=9 y] NOP; [s=2] FADD R0, R4, R4; [s=6] EXIT");
 }
 
 static void loads_move_up_to_overlap_but_not_past_a_store_to_their_space(void **state) {
@@ -311,6 +368,11 @@ int main(void) {
         cmocka_unit_test(counts_follow_the_operations_that_remain),
         cmocka_unit_test(a_count_rises_when_its_load_has_gone),
         cmocka_unit_test(pairs_and_reuse_flags_end_at_an_edit),
+        cmocka_unit_test(an_unconfirmed_instruction_keeps_the_compilers_distances_and_yields),
+        cmocka_unit_test(a_new_neighbour_of_an_unconfirmed_instruction_gets_the_longest_latency),
+        cmocka_unit_test(an_unconfirmed_dependence_keeps_the_compilers_distance_or_gets_the_longest),
+        cmocka_unit_test(r2p_waits_for_every_predicate),
+        cmocka_unit_test(unlike_operations_are_not_taken_to_finish_in_order),
         cmocka_unit_test(a_long_run_of_arithmetic_yields_now_and_then),
         cmocka_unit_test(a_kepler_pair_does_not_straddle_two_bundles),
         cmocka_unit_test(a_nop_carries_what_one_stall_cannot),

@@ -5,7 +5,6 @@
 #include "decoder/section.h"
 #include "flow/edit.h"
 #include "flow/lift.h"
-#include "hazard/timing.h"
 #include "rewriter/analysis/summary.h"
 #include "rewriter/rewrite.h"
 #include "support/fixtures.h"
@@ -37,18 +36,6 @@ static void assert_memos_equal(const Memo *a, const Memo *b) {
     assert_int_equal(a->has_odd_tuple, b->has_odd_tuple);
     assert_int_equal(a->reads_bank, b->reads_bank);
     assert_memory_equal(a->accesses, b->accesses, PADDED_ACCESSES * sizeof(Access));
-}
-
-static void assert_timings_equal(const Timing *a, const Timing *b) {
-    assert_int_equal(a->read_count, b->read_count);
-    assert_int_equal(a->write_count, b->write_count);
-    assert_int_equal(a->read_filter, b->read_filter);
-    assert_int_equal(a->write_filter, b->write_filter);
-    assert_int_equal(a->reach, b->reach);
-    assert_int_equal(a->traits.pipe, b->traits.pipe);
-    assert_int_equal(a->traits.role, b->traits.role);
-    assert_int_equal(a->traits.asynchronous, b->traits.asynchronous);
-    assert_memory_equal(a->reads, b->reads, (a->read_count + a->write_count + 1) * sizeof(Use));
 }
 
 static void assert_summaries_equal(const Summary *a, const Summary *b) {
@@ -102,8 +89,6 @@ static void assert_decodes_alike(const Arch *arch, Bytes code, ShapeCache *cache
     for (int32_t i = 0; i < (int32_t)alone.count; i++)
         if (cached.items[i].memo) {
             assert_memos_equal(memo_of(&first, i), memo_of(&second, i));
-            assert_timings_equal(timings_build(test_arena(), &first, i, i + 1),
-                                 timings_build(test_arena(), &second, i, i + 1));
             assert_summaries_equal(summary_of(&first, i), summary_of(&second, i));
         }
     assert_renames_alike(&first, &second);
