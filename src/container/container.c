@@ -1,5 +1,8 @@
 #include "container/layout.h"
 
+// With more cubin bytes than this, the best compression would take most of a run's time.
+#define BEST_EFFORT_BYTES (UINT64_C(16) << 20)
+
 static void release_slots(void *context) {
     Layout *layout = context;
     VEC_EACH (slot, &layout->slots)
@@ -39,6 +42,8 @@ bool container_open(Arena *arena, Bytes image, Container *container, Error *erro
                                : "the file is empty");
     }
     arena_defer(arena, release_slots, layout);
+    VEC_EACH (entry, &container->entries)
+        layout->cubin_bytes += entry->kind == ENTRY_CUBIN ? entry->size : 0;
     return check_limits(container, error);
 }
 
@@ -50,31 +55,35 @@ bool container_load(Arena *arena, const Container *container, size_t entry, Byte
 
 // An entry keeps its compression. Where growing would move fatbins, an uncompressed one takes LZ4 instead,
 // which every driver reads.
-static bool pack(Arena *arena, const Slot *slot, Freedom freedom, Bytes cubin, Codec *codec, Bytes *packed,
-                 Error *error) {
+static bool pack(Arena *arena, const Layout *layout, const Slot *slot, Freedom freedom, Bytes cubin,
+                 Codec *codec, Bytes *packed, Error *error) {
     *codec = slot->codec;
-    if (*codec == CODEC_NONE && freedom != FATBIN_FREE && cubin.size > slot->payload.size)
+    if (*codec == CODEC_NONE && freedom != FATBIN_FREE && !slot->is_used_directly &&
+        cubin.size > slot->payload.size)
         *codec = CODEC_LZ4;
     if (!codec_pack(arena, *codec, EFFORT_QUICK, cubin, packed, error))
         return false;
-    if (freedom != FATBIN_PINNED || packed->size <= slot->payload.size)
+    if (packed->size <= slot->payload.size ||
+        (freedom != FATBIN_PINNED && layout->cubin_bytes > BEST_EFFORT_BYTES))
         return true;
     if (!codec_pack(arena, *codec, EFFORT_BEST, cubin, packed, error))
         return false;
-    return packed->size <= slot->payload.size || FAIL(error, SASSFIX_TOO_LARGE,
-                                                      "the new code is %zu bytes too large for a fatbin that "
-                                                      "cannot be moved: rewrite it before linking",
-                                                      packed->size - slot->payload.size);
+    return packed->size <= slot->payload.size || freedom != FATBIN_PINNED ||
+           FAIL(error, SASSFIX_TOO_LARGE,
+                "the new code is %zu bytes too large for a fatbin that "
+                "cannot be moved: rewrite it before it is embedded",
+                packed->size - slot->payload.size);
 }
 
 bool container_replace(Arena *scratch, const Container *container, size_t entry, Bytes cubin, Error *error) {
     Slot *slot = &container->layout->slots.items[entry];
     const Fatbin *fatbin = &container->layout->fatbins.items[container->entries.items[entry].fatbin];
+    slot->was_refused = true;
     if (!cubin.size || cubin.size > MAX_ENTRY_BYTES)
         return FAIL(error, SASSFIX_TOO_LARGE, "the new code is empty or larger than the limit of 1 GiB");
     Codec codec;
     Bytes packed;
-    if (!pack(scratch, slot, fatbin->freedom, cubin, &codec, &packed, error))
+    if (!pack(scratch, container->layout, slot, fatbin->freedom, cubin, &codec, &packed, error))
         return false;
     uint8_t *copy = malloc(packed.size);
     if (!copy)
@@ -84,7 +93,15 @@ bool container_replace(Arena *scratch, const Container *container, size_t entry,
     slot->replacement.size = packed.size;
     slot->replacement.unpacked_size = cubin.size;
     slot->replacement.codec = codec;
+    slot->was_refused = false;
     return true;
+}
+
+bool container_refused_any(const Container *container) {
+    VEC_EACH (slot, &container->layout->slots)
+        if (slot->was_refused)
+            return true;
+    return false;
 }
 
 bool container_write(Arena *arena, const Container *container, Bytes *image, Error *error) {

@@ -49,6 +49,9 @@ bool container_load(Arena *arena, const Container *container, size_t entry, Byte
 // others can go on: SASSFIX_TOO_LARGE means that it neither fits its slot nor can be moved.
 bool container_replace(Arena *scratch, const Container *container, size_t entry, Bytes cubin, Error *error);
 
+// Whether container_replace failed for any entry.
+bool container_refused_any(const Container *container);
+
 // The file with its replacements, which this uses up. With none, it is the input itself.
 bool container_write(Arena *arena, const Container *container, Bytes *image, Error *error);
 

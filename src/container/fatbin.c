@@ -126,6 +126,23 @@ Fatbin *region_find(const Layout *layout, const Region *region, uint64_t offset)
                    region->fatbins.count, sizeof(Fatbin), compare_byte_to_fatbin);
 }
 
+void region_pin(const Layout *layout, const Region *region, uint64_t start, uint64_t end) {
+    for (uint64_t offset = start; offset < end;) {
+        Fatbin *fatbin = region_find(layout, region, offset);
+        if (fatbin)
+            fatbin->freedom = FATBIN_PINNED;
+        offset = fatbin ? offset_in(region->bytes, fatbin->bytes) + fatbin->bytes.size : offset + 1;
+    }
+}
+
+void region_mark_payload(const Layout *layout, const Region *region, uint64_t offset) {
+    const Fatbin *fatbin = region_find(layout, region, offset);
+    if (!fatbin)
+        return;
+    VEC_EACH (slot, SLICE(&layout->slots, fatbin->slots))
+        slot->is_used_directly |= offset - offset_in(region->bytes, slot->payload) < EI_NIDENT;
+}
+
 // While a fatbin keeps its size, so does every slot in it.
 static size_t payload_size(const Slot *slot, bool resized) {
     return resized && slot->replacement.data ? align_up(slot->replacement.size, ALIGNMENT)

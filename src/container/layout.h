@@ -11,6 +11,8 @@ typedef struct {
     Bytes payload; // with its padding
     size_t packed_size;
     Codec codec;
+    bool was_refused;
+    bool is_used_directly; // the program points at the payload, which therefore cannot become compressed
     struct {
         uint8_t *data; // from malloc, because it outlives the arena of the thread that made it
         size_t size, unpacked_size;
@@ -25,7 +27,7 @@ typedef struct {
 typedef enum {
     FATBIN_FREE,    // what follows it can move out of its way
     FATBIN_MOVABLE, // in a linked file, where its wrapper can be pointed elsewhere
-    FATBIN_PINNED,  // in a linked file that reaches it in some other way
+    FATBIN_PINNED,  // reached in some other way: it keeps its size, and in a linked file its address
 } Freedom;
 
 typedef struct {
@@ -33,6 +35,7 @@ typedef struct {
     size_t header_size;
     Range slots;
     Freedom freedom;
+    size_t running_copy; // where in its file the program finds it, if that is outside the section; else 0
     // Set by region_plan.
     size_t new_offset, new_size;
     bool resized; // its replaced slots take the size of what they hold
@@ -55,6 +58,7 @@ typedef struct ContainerLayout {
     VEC(Fatbin) fatbins;
     VEC(Region) regions;
     VEC(Member) members;
+    uint64_t cubin_bytes; // uncompressed, in all
 } Layout;
 
 // A range of a vector, for VEC_EACH.
@@ -76,6 +80,10 @@ bool is_fatbin(Bytes bytes);
 bool region_read(Arena *arena, Container *container, Region region, ContainerEntry model, Error *error);
 // The fatbin that holds that byte of the region, or NULL.
 Fatbin *region_find(const Layout *layout, const Region *region, uint64_t offset);
+// Pins the fatbins that hold any byte from `start` up to `end`.
+void region_pin(const Layout *layout, const Region *region, uint64_t start, uint64_t end);
+// Takes note that the program points at that byte, in case a payload starts there.
+void region_mark_payload(const Layout *layout, const Region *region, uint64_t offset);
 // Places the fatbins so that as little as possible moves, and returns the region's new size. With
 // `compact`, fatbins close up wherever they can.
 size_t region_plan(Layout *layout, const Region *region, bool compact);

@@ -1,5 +1,6 @@
 // One file, alone or in an archive.
 #include "container/layout.h"
+#include "container/references.h"
 #include "cubin/cubin.h"
 
 static void read_cubin(Arena *arena, Container *container, Bytes bytes, ContainerEntry entry) {
@@ -11,6 +12,18 @@ static void read_cubin(Arena *arena, Container *container, Bytes bytes, Containe
     VEC_PUSH(arena, &layout->fatbins, (Fatbin){.bytes = bytes, .slots = {layout->slots.count, 1}});
     VEC_PUSH(arena, &layout->slots, (Slot){.payload = bytes, .packed_size = bytes.size});
     VEC_PUSH(arena, &container->entries, entry);
+}
+
+static void set_freedom(Arena *scratch, Layout *layout, const ElfFile *file, const Region *region) {
+    Arena *arena = arena_child(scratch);
+    if (file->header.e_type != ET_REL)
+        linked_find_movable(arena, layout, file, region);
+    Spans reached = find_direct_references(arena, file, region->section);
+    VEC_EACH (part, &reached) {
+        region_pin(layout, region, part->start, part->end);
+        region_mark_payload(layout, region, part->start);
+    }
+    arena_free(arena);
 }
 
 // Like cuobjdump, this looks at code that awaits the device link only where there is no linked code.
@@ -33,10 +46,9 @@ static bool read_host(Arena *arena, Arena *scratch, Container *container, Member
         end = section->data.data + section->data.size;
         if (!region_read(arena, container, (Region){.bytes = section->data, .section = index}, model, error))
             return false;
-        if (member->kind == CONTAINER_LINKED) { // where a linker merges them all into one
-            linked_find_movable(scratch, layout, &file, &layout->regions.items[layout->regions.count - 1]);
+        set_freedom(scratch, layout, &file, &layout->regions.items[layout->regions.count - 1]);
+        if (member->kind == CONTAINER_LINKED) // where a linker merges them all into one
             break;
-        }
     }
     return true;
 }

@@ -1,8 +1,6 @@
 // Host objects. A section may grow; symbols and relocations follow the fatbins that it pushes along.
 #include "container/layout.h"
-
-// A PC-relative addend points up to this far before its target.
-enum { RELATIVE_BIAS = 8 };
+#include "container/references.h"
 
 typedef struct {
     const Layout *layout;
@@ -10,11 +8,21 @@ typedef struct {
     ElfSymbols symbols;
 } Shifts;
 
-// How far the byte at `offset` from the symbol's section moved.
+// How far the byte at `offset` from the symbol's section moved. What marks a fatbin's end follows that end.
 static uint64_t shift_at(const Shifts *shifts, const ElfSymbol *symbol, uint64_t offset) {
     const Region *region = shifts->regions[symbol->section];
-    const Fatbin *fatbin = region ? region_find(shifts->layout, region, offset) : NULL;
-    return fatbin ? fatbin->new_offset - offset_in(region->bytes, fatbin->bytes) : 0;
+    if (!region || (int64_t)offset < 0)
+        return 0;
+    const Fatbin *holder = region_find(shifts->layout, region, offset);
+    if (holder)
+        return holder->new_offset - offset_in(region->bytes, holder->bytes);
+    uint64_t shift = 0;
+    VEC_EACH (fatbin, SLICE(&shifts->layout->fatbins, region->fatbins)) {
+        uint64_t end = offset_in(region->bytes, fatbin->bytes) + fatbin->bytes.size;
+        if (end <= offset)
+            shift = fatbin->new_offset + fatbin->new_size - end;
+    }
+    return shift;
 }
 
 static void shift_symbols(Arena *arena, const Shifts *shifts, ElfSection *table) {
@@ -24,9 +32,7 @@ static void shift_symbols(Arena *arena, const Shifts *shifts, ElfSection *table)
         const Region *region = shifts->regions[symbol->section];
         Elf64_Sym entry = symbol->entry;
         const Fatbin *fatbin = region ? region_find(shifts->layout, region, entry.st_value) : NULL;
-        if (!fatbin)
-            continue;
-        if (entry.st_size == fatbin->bytes.size)
+        if (fatbin && entry.st_size == fatbin->bytes.size)
             entry.st_size = fatbin->new_size;
         entry.st_value += shift_at(shifts, symbol, entry.st_value);
         memcpy(data + index * sizeof entry, &entry, sizeof entry);
@@ -40,10 +46,9 @@ static void shift_addends(Arena *arena, const Shifts *shifts, ElfSection *sectio
         if (ELF64_R_SYM(entry->r_info) >= shifts->symbols.count)
             continue;
         const ElfSymbol *symbol = &shifts->symbols.items[ELF64_R_SYM(entry->r_info)];
-        uint64_t base = symbol->entry.st_value;
         if (ELF64_ST_TYPE(symbol->entry.st_info) == STT_SECTION)
             entry->r_addend =
-                (int64_t)(entry->r_addend + shift_at(shifts, symbol, base + entry->r_addend + RELATIVE_BIAS));
+                (int64_t)(entry->r_addend + shift_at(shifts, symbol, relocation_target(symbol, entry)));
     }
     elf_set_relocations(arena, section, entries);
 }

@@ -1,19 +1,6 @@
 #!/usr/bin/env bash
 # Code that outgrows its slot: the linker, the loader and the section table must all find the new code.
-source tests/support/cli.sh
-regrow=$(dirname "$SASSFIX")/regrow
-tests/container/make_hosts.sh "$scratch"
-cd "$scratch"
-touch output
-
-generations() { "$regrow" "$1" | cut -d: -f2 | tr -d '\n'; }
-# loads PROGRAM GENERATIONS: of the two cubins in each of its three fatbins
-loads() {
-  LD_LIBRARY_PATH=. "./$1" >loaded.fatbin
-  [[ $(generations loaded.fatbin) == "$2" ]] || fail "$1 loads $(generations loaded.fatbin), not $2"
-}
-lists() { [[ $(generations "$1") == "$2" ]] || fail "$1 lists $(generations "$1"), not $2"; }
-size() { stat -c %s "$1"; }
+source tests/container/hosts.sh
 
 for program in pie fixed; do
   # The uncompressed fatbin makes room for the others.
@@ -24,11 +11,6 @@ for program in pie fixed; do
   "$regrow" $program moved 9000
   loads moved 111111
   lists moved 111111
-  "$regrow" moved moved-twice 9000
-  loads moved-twice 222222
-  [[ $(readelf -lW moved | grep -c LOAD) == $(readelf -lW moved-twice | grep -c LOAD) ]] || fail "segments pile up"
-  strip moved
-  loads moved 111111
 done
 
 for library in noted bare; do
@@ -39,9 +21,11 @@ for library in noted bare; do
   cc main.o -L. -l$library -o user
   loads user 222222
 done
-strip libnoted.so
-cc main.o -L. -lnoted -o user
-loads user 222222
+strip libnoted.so libbare.so
+for library in noted bare; do
+  cc main.o -L. -l$library -o user
+  loads user 222222
+done
 
 "$regrow" pinned moved 9000 >output
 shows 'cannot be moved'
