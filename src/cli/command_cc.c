@@ -3,12 +3,14 @@
 
 #include "base/file.h"
 #include "cli/compiler_outputs.h"
+#include "cli/outputs.h"
 #include "cli/process.h"
 #include "cli/rewriting.h"
+#include "cli/strict.h"
 #include "cli/terminal.h"
 
 static const Option cc_options[] = {
-    {"strict", 0, NULL, "fail the build, and delete the output, when the rewrite fails"},
+    {"strict", 0, NULL, "fail the build, and delete the output, when what was asked cannot be done"},
     {"built", 0, NULL, "run nothing: the one argument is a file that the build has just made"},
     {"verbose", 'v', NULL, "print a summary of what changed"},
     {0},
@@ -23,12 +25,6 @@ typedef struct {
 
 static bool rewrite_in_place(void *context, Error *error) {
     Rewrite *job = context;
-    Bytes image;
-    if (!file_read(job->arena, job->path, &image, error))
-        return false;
-    if (!container_recognises(image)) // preprocessed source, PTX, dependencies
-        return true;
-    arena_free(job->arena);
     Input input;
     BatchResult result;
     if (!input_open(job->arena, job->arguments, job->path, &input, error))
@@ -46,7 +42,13 @@ static bool rewrite_in_place(void *context, Error *error) {
     } else {
         print_kernel_warnings(&input, &result);
     }
-    return true;
+    if (!option_given(job->arguments, "strict"))
+        return true;
+    // One source of many may lack the kernel, but a finished file should not.
+    if (option_given(job->arguments, "built") && input.settings.kernels && !result.functions.count)
+        return FAIL(error, SASSFIX_BAD_INPUT, "%s: no function matches '%s'", job->path,
+                    input.settings.kernels);
+    return check_all_was_done(job->arena, &input, &result, error);
 }
 
 static _Noreturn void rewrite_and_exit(const Arguments *arguments, const char *path) {
@@ -81,28 +83,68 @@ static ExitCode rewrite_output(const Arguments *arguments, const char *path) {
     return EXIT_FINE;
 }
 
-static ExitCode run(Arena *arena, const Arguments *arguments, Error *error) {
-    Settings settings; // a mistyped option should not pass for a failed rewrite
-    if (!settings_from_options(arena, arguments, &settings, error) || !settings_check(&settings, error))
-        return EXIT_BAD_INPUT;
-    if (option_given(arguments, "built")) {
-        if (arguments->operand_count == 1)
-            return rewrite_output(arguments, arguments->operands[0]);
-        error_set(error, SASSFIX_BAD_INPUT, "--built takes one file, after all options");
-        return EXIT_BAD_INPUT;
-    }
-    CompilerOutputs outputs = possible_outputs(arena, arguments->operands);
+// As opposed to preprocessed source, PTX or dependencies. What cannot be read is for the rewrite to report.
+static bool may_be_binary(const char *path) {
+    uint8_t start[64];
+    FILE *stream = fopen(path, "rbe");
+    if (!stream)
+        return true;
+    size_t size = fread(start, 1, sizeof start, stream);
+    fclose(stream);
+    return container_recognises((Bytes){start, size});
+}
+
+// For a failure that leaves nothing to delete.
+static ExitCode give_up(const Arguments *arguments, const char *subject, const char *problem) {
+    bool strict = option_given(arguments, "strict");
+    print_message("%s: %s: %s", strict ? "error" : "warning", subject, problem);
+    return strict ? EXIT_BAD_INPUT : EXIT_FINE;
+}
+
+static ExitCode handle_output(const Arguments *arguments, const char *path, bool must_be_binary) {
+    if (!file_is_stream(path) && may_be_binary(path))
+        return rewrite_output(arguments, path);
+    return must_be_binary
+               ? give_up(arguments, path, "not a cubin, fatbin, object, library or executable on disk")
+               : EXIT_FINE;
+}
+
+static ExitCode compile_and_rewrite(Arena *arena, const Arguments *arguments, Error *error) {
+    Compilation compilation = describe_compilation(arena, arguments->operands);
+    VEC_EACH (output, &compilation.candidates)
+        if (output->rank == 0 && !check_compiler_output(arena, arguments, output->path, error))
+            return EXIT_BAD_INPUT;
     int status;
     if (!run_program(arguments->operands, &status, error))
         return EXIT_BAD_INPUT;
     if (status)
         return (ExitCode)status;
+    CompilerOutputs outputs = written_outputs(arena, &compilation);
+    if (!outputs.count && compilation.makes_binary)
+        return give_up(arguments, arguments->operands[0],
+                       "cannot find the file that it wrote; name it with -o");
     ExitCode worst = EXIT_FINE;
     VEC_EACH (output, &outputs) {
-        ExitCode code = was_written(output) ? rewrite_output(arguments, output->path) : EXIT_FINE;
+        ExitCode code =
+            handle_output(arguments, output->path, compilation.makes_binary && file_is_stream(output->path));
         worst = MAX(worst, code);
     }
     return worst;
+}
+
+static ExitCode run(Arena *arena, const Arguments *arguments, Error *error) {
+    Settings settings; // a mistyped option should not pass for a failed rewrite
+    if (!settings_from_options(arena, arguments, &settings, error) || !settings_check(&settings, error))
+        return EXIT_BAD_INPUT;
+    if (!option_given(arguments, "built"))
+        return compile_and_rewrite(arena, arguments, error);
+    if (arguments->operand_count != 1) {
+        error_set(error, SASSFIX_BAD_INPUT, "--built takes one file, after all options");
+        return EXIT_BAD_INPUT;
+    }
+    const char *path = arguments->operands[0];
+    return check_compiler_output(arena, arguments, path, error) ? handle_output(arguments, path, true)
+                                                                : EXIT_BAD_INPUT;
 }
 
 const Command command_cc = {

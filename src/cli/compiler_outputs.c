@@ -1,125 +1,133 @@
 #include "cli/compiler_outputs.h"
 
-#include <ctype.h>
+#include <fnmatch.h>
 
-#include "base/file.h"
-#include "base/text.h"
+#include "base/bytes.h"
+#include "cli/compiler_words.h"
 
-typedef VEC(const char *) Words;
+// Patterns for fnmatch, with FNM_EXTMATCH.
+#define OTHER_O_OPTIONS "@(-o|-o=*|-@(odir|optf|opt-info)?(=*)|-objtemp|-optix-ir|-openmp*)"
+#define COMPILES_ONLY "@(-c|--compile|-dc|--device-c|-dw|--device-w)"
+#define SOURCE_FILE "*.@(cu|cup|ptx|c|cc|cp|cpp|cxx|c++|C|CPP|i|ii|s|S)"
+#define TAKES_OTHER_FILE "@(-include|--pre-include|-imacros|-M[FTQ]|--dependency-*|-ccbin|--compiler-bindir)"
+#define MAKES_NO_BINARY                                                                                      \
+    "@(-[EMSVh]|-MM|-###|?(-)-@(version|help|dryrun|ptx|cuda|optix-ir|ltoir|print*)|--preprocess|-dump@("    \
+    "version|fullversion|machine|specs)|"                                                                    \
+    "--generate?(-nonsystem)-dependencies|-fsyntax-only|-fdevice-syntax-only|-clean|--clean-targets)"
 
-// Blanks separate words, except between quotes or after a backslash.
-static void add_file_words(Arena *arena, const char *path, Words *words) {
-    Bytes contents;
-    Error left_to_the_compiler;
-    if (!file_read(arena, path, &contents, &left_to_the_compiler))
-        return;
-    for (const uint8_t *at = contents.data; *at;) {
-        Text word = {.arena = arena};
-        for (int quote = 0; *at && (quote || !isspace(*at)); at++) {
-            if (quote ? *at == quote : *at == '"' || *at == '\'') {
-                quote = quote ? 0 : *at;
-                continue;
-            }
-            at += *at == '\\' && at[1];
-            text_append(&word, at, 1);
-        }
-        if (word.size)
-            VEC_PUSH(arena, words, text_string(&word));
-        at += *at != 0;
-    }
+static bool matches(const char *pattern, const char *word) {
+    return !fnmatch(pattern, word, FNM_EXTMATCH);
 }
 
-// The value if words[index] is that option, as `NAME VALUE` or `NAME=VALUE`; else NULL.
-static const char *value_at(const Words *words, size_t index, const char *brief, const char *whole) {
-    const char *word = words->items[index];
-    size_t length = strcspn(word, "=");
-    const char *name = word[0] && word[1] == '-' ? whole : brief;
-    if (length != strlen(name) || strncmp(word, name, length) != 0)
-        return NULL;
-    if (word[length])
-        return word + length + 1;
-    return index + 1 < words->count ? words->items[index + 1] : NULL;
-}
-
-static const char *last_value(const Words *words, const char *brief, const char *whole) {
-    const char *value = NULL;
-    for (size_t index = words->count; !value && index--;)
-        value = value_at(words, index, brief, whole);
-    return value;
-}
-
-static Words all_words(Arena *arena, char **command) {
-    Words words = {0};
-    for (char **word = command + 1; *word; word++)
-        VEC_PUSH(arena, &words, *word);
-    for (size_t index = 0, given = words.count; index < given; index++) {
-        const char *word = words.items[index];
-        const char *files = *word == '@' ? word + 1 : value_at(&words, index, "-optf", "--options-file");
-        for (char *rest = files ? arena_printf(arena, "%s", files) : NULL; rest;)
-            add_file_words(arena, strsep(&rest, ","), &words);
-    }
-    return words;
-}
-
-static bool has_any(const Words *words, const char *list) {
+static bool has(const Words *words, const char *pattern) {
     VEC_EACH (word, words)
-        for (const char *at = list; *at; at += strlen(at) + 1)
-            if (!strcmp(*word, at))
-                return true;
+        if (matches(pattern, *word))
+            return true;
     return false;
 }
 
-static void add_output(Arena *arena, CompilerOutputs *outputs, const char *path) {
-    CompilerOutput output = {.path = path};
+// nvcc takes `-o FILE` and `--output-file FILE`. Host compilers and linkers also take -oFILE and --output.
+static const char *output_named_at(const Words *words, size_t index) {
+    static const char *const names[] = {"-o", "--output-file", "--output"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (word_value(words, index, names[i]))
+            return word_value(words, index, names[i]);
+    const char *word = words->items[index];
+    return !strncmp(word, "-o", 2) && !matches(OTHER_O_OPTIONS, word) ? word + 2 : NULL;
+}
+
+static const char *output_folder(const Words *words) {
+    const char *folder = NULL;
+    for (size_t index = words->count; !folder && index--;) {
+        folder = word_value(words, index, "-odir");
+        folder = folder ? folder : word_value(words, index, "--output-directory");
+    }
+    return folder;
+}
+
+static void add_output(Arena *arena, CompilerOutputs *outputs, unsigned rank, const char *path) {
+    VEC_EACH (earlier, outputs)
+        if (!strcmp(earlier->path, path))
+            return;
+    CompilerOutput output = {path, rank, {0}};
     if (stat(path, &output.before))
         output.before = (struct stat){0};
     VEC_PUSH(arena, outputs, output);
 }
 
-static bool is_source(const char *extension) {
-    static const char *const extensions[] = {".cu", ".ptx", ".c", ".cc", ".cpp", ".cxx"};
-    for (size_t index = 0; extension && index < COUNT_OF(extensions); index++)
-        if (!strcmp(extension, extensions[index]))
+// After -x, a source may have any name.
+static bool is_source(const Words *words, size_t index, bool any_name) {
+    const char *word = words->items[index];
+    struct stat status;
+    if (*word == '-' || (index && matches(TAKES_OTHER_FILE, words->items[index - 1])))
+        return false;
+    return matches(SOURCE_FILE, word) ||
+           (any_name && (stat(word, &status) ? strchr(word, '.') != NULL : S_ISREG(status.st_mode)));
+}
+
+// Without -o, nvcc names what it compiles after each source, and what it links a.out or the like.
+static void add_default_outputs(Arena *arena, const Words *words, const char *folder, unsigned rank,
+                                CompilerOutputs *outputs) {
+    const char *suffix = has(words, "?(-)-cubin") ? "cubin" : has(words, "?(-)-fatbin") ? "fatbin" : "o";
+    if (has(words, "@(-dlink|--device-link)")) {
+        add_output(arena, outputs, rank, arena_printf(arena, "%s/a_dlink.%s", folder, suffix));
+        return;
+    }
+    if (*suffix == 'o' && !has(words, COMPILES_ONLY)) {
+        add_output(arena, outputs, rank,
+                   arena_printf(arena, "%s/a.%s", folder, has(words, "?(-)-lib") ? "a" : "out"));
+        return;
+    }
+    bool any_name = has(words, "@(-x*|--x?(=*))");
+    for (size_t index = 0; index < words->count; index++) {
+        const char *name = basename(words->items[index]), *extension = strrchr(name, '.');
+        int stem = (int)(extension ? (size_t)(extension - name) : strlen(name));
+        if (is_source(words, index, any_name))
+            add_output(arena, outputs, rank, arena_printf(arena, "%s/%.*s.%s", folder, stem, name, suffix));
+    }
+}
+
+// Flags from the environment alone give the compiler nothing to work on.
+static bool names_a_file(char **command) {
+    for (char **word = command + 1; *word; word++)
+        if (**word != '-' || matches("@(-o*|--o*|-)", *word))
             return true;
     return false;
 }
 
-// Without -o, nvcc names what it compiles after each source, and what it links a.out or the like.
-CompilerOutputs possible_outputs(Arena *arena, char **command) {
-    Words words = all_words(arena, command);
-    CompilerOutputs outputs = {0};
-    const char *named = last_value(&words, "-o", "--output-file");
-    const char *folder = last_value(&words, "-odir", "--output-directory");
-    if (named) {
-        add_output(arena, &outputs, named);
+Compilation describe_compilation(Arena *arena, char **command) {
+    Words words = compiler_words(arena, command);
+    Compilation compilation = {.makes_binary = names_a_file(command) && !has(&words, MAKES_NO_BINARY)};
+    const char *folder = output_folder(&words);
+    unsigned rank = 0;
+    for (size_t index = words.count; index--;) { // the last one given wins
+        const char *named = output_named_at(&words, index);
+        if (!named)
+            continue;
+        compilation.makes_binary &= rank || strcmp(named, "/dev/null") != 0;
+        add_output(arena, &compilation.candidates, rank++, named);
         if (folder)
-            add_output(arena, &outputs, arena_printf(arena, "%s/%s", folder, named));
-        return outputs;
+            add_output(arena, &compilation.candidates, rank++, arena_printf(arena, "%s/%s", folder, named));
     }
-    folder = folder ? folder : ".";
-    const char *suffix = has_any(&words, "-cubin\0--cubin\0")     ? "cubin"
-                         : has_any(&words, "-fatbin\0--fatbin\0") ? "fatbin"
-                                                                  : "o";
-    if (has_any(&words, "-dlink\0--device-link\0")) {
-        add_output(arena, &outputs, arena_printf(arena, "%s/a_dlink.%s", folder, suffix));
-    } else if (*suffix == 'o' && !has_any(&words, "-c\0--compile\0-dc\0--device-c\0-dw\0--device-w\0")) {
-        add_output(arena, &outputs,
-                   arena_printf(arena, "%s/a.%s", folder, has_any(&words, "-lib\0--lib\0") ? "a" : "out"));
-    } else {
-        VEC_EACH (word, &words) {
-            const char *name = basename(*word);
-            const char *extension = strrchr(name, '.');
-            if (is_source(extension))
-                add_output(arena, &outputs,
-                           arena_printf(arena, "%s/%.*s.%s", folder, (int)(extension - name), name, suffix));
-        }
-    }
-    return outputs;
+    if (!compilation.makes_binary)
+        return compilation;
+    if (folder)
+        add_default_outputs(arena, &words, folder, rank++, &compilation.candidates);
+    add_default_outputs(arena, &words, ".", rank, &compilation.candidates);
+    return compilation;
 }
 
-bool was_written(const CompilerOutput *output) {
+static bool was_written(const CompilerOutput *output) {
     struct stat now;
     return !stat(output->path, &now) && S_ISREG(now.st_mode) &&
            (now.st_ino != output->before.st_ino || now.st_ctim.tv_sec != output->before.st_ctim.tv_sec ||
             now.st_ctim.tv_nsec != output->before.st_ctim.tv_nsec);
+}
+
+CompilerOutputs written_outputs(Arena *arena, const Compilation *compilation) {
+    CompilerOutputs written = {0};
+    VEC_EACH (output, &compilation->candidates)
+        if ((!written.count || output->rank == written.items[0].rank) && was_written(output))
+            VEC_PUSH(arena, &written, *output);
+    return written;
 }

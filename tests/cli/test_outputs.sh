@@ -9,6 +9,7 @@ expect 0 verify in out --report verified
 "$SASSFIX" dis --edit in >text
 
 # appends EXPECTED ARGS...: where the last argument is an option that takes a file.
+# shellcheck disable=SC2129
 appends() {
   echo earlier >log
   "$SASSFIX" "${@:2}" /dev/stdout >>log 2>output

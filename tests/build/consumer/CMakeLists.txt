@@ -10,4 +10,4 @@ target_link_libraries(with_static sassfix::static)
 # A library of GPU code that needs no CUDA toolkit to build.
 add_library(kernels STATIC "${GPU_OBJECT}")
 set_target_properties(kernels PROPERTIES LINKER_LANGUAGE C)
-sassfix_optimize(kernels BLOCK 128 STRICT)
+sassfix_optimize(kernels BLOCK 128 STRICT VERIFY MIN_GAIN 0)
