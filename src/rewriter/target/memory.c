@@ -127,5 +127,7 @@ bool may_poll_memory(const Instruction *instruction) {
         return !access.is_weak && !access.is_read_only;
     }
     return opcode == OP_ATOM || opcode == OP_ATOMG || opcode == OP_SUATOM || opcode == OP_LDGMC ||
-           opcode == OP_CCTL || (opcode == OP_MEMBAR && !has_modifier(instruction, MOD_CTA));
+           (opcode == OP_CCTL && !has_modifier(instruction, MOD_PF1) &&
+            !has_modifier(instruction, MOD_PF2)) ||
+           (opcode == OP_MEMBAR && !has_modifier(instruction, MOD_CTA));
 }
