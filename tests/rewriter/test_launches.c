@@ -307,6 +307,19 @@ static void hint_buys_registers_only_within_the_limits(void **state) {
     }
 }
 
+static void kernel_at_its_register_limit_moves_its_whole_frame(void **state) {
+    (void)state;
+    RewritePlan plan = {.passes = ALL_PASSES, .min_gain = 0.01};
+    plan.contract =
+        (LaunchContract){.block = {128}, .dynamic_shared_bytes = 120, .promises_dynamic_shared = true};
+    for (const int *sm = (const int[]){50, 90, 0}; *sm; sm++) {
+        const char *path = arena_printf(test_arena(), SAMPLE_CUBIN("spill_dynamic_shared.sm_%d"), *sm);
+        RewriteReport report = rewrite_first(opened_cubin(fixture_bytes(path)), plan);
+        assert_int_equal(report.after.local_accesses, 0);
+        assert_int_equal(report.after.resources.registers, report.before.resources.register_limit);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_block_and_any_pointer_give_the_same_results),
@@ -319,6 +332,7 @@ int main(void) {
         cmocka_unit_test(static_and_promised_memory_stay_within_48_kib),
         cmocka_unit_test(kernel_that_may_wait_for_other_blocks_gains_no_shared_memory),
         cmocka_unit_test(registers_suit_every_gpu_that_runs_the_code),
+        cmocka_unit_test(kernel_at_its_register_limit_moves_its_whole_frame),
         cmocka_unit_test(hint_buys_registers_only_within_the_limits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

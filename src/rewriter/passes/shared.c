@@ -59,13 +59,14 @@ static void list_pieces(const Rewriter *rewriter, const Costs *costs, const char
         qsort(placement->pieces.items, placement->pieces.count, sizeof(Piece), best_first);
 }
 
+// Not where the driver launches no larger block anyway.
 static bool needs_block_test(const Kernel *kernel, uint32_t threads) {
-    return declared_threads(&kernel->resources) != threads;
+    return threads != declared_threads(&kernel->resources) && threads != MAX_BLOCK_THREADS;
 }
 
-// Takes as many pieces as pay for the occupancy that they cost.
+// Takes as many pieces as pay for the occupancy that they cost, or with `takes_all` as many as fit.
 static Placement choose(const Rewriter *rewriter, const Costs *costs, const char *const *doubts,
-                        uint32_t threads, uint32_t element, bool is_after_dynamic) {
+                        uint32_t threads, uint32_t element, bool is_after_dynamic, bool takes_all) {
     const Kernel *kernel = rewriter->kernel;
     const LaunchContract *contract = &rewriter->plan->contract;
     Placement placement = {.element = element,
@@ -96,7 +97,7 @@ static Placement choose(const Rewriter *rewriter, const Costs *costs, const char
         double gain = 1 - cost * occupancy_penalty(before, after) / costs->total;
         // The last few words are worth moving at a small loss, because then the stack pointer's register is
         // free.
-        if (!placement.chosen || gain > placement.gain - 1e-3 || is_forced(rewriter, PASS_SHARED)) {
+        if (!placement.chosen || gain > placement.gain - 1e-3 || takes_all) {
             placement.chosen = taken;
             placement.gain = gain;
             placement.resources = resources;
@@ -106,10 +107,11 @@ static Placement choose(const Rewriter *rewriter, const Costs *costs, const char
 }
 
 static Placement choose_best(const Rewriter *rewriter, const Costs *costs, const char *const *doubts,
-                             uint32_t threads) {
-    Placement best = choose(rewriter, costs, doubts, threads, 4, may_use_shared_memory(rewriter->kernel));
+                             uint32_t threads, bool takes_all) {
+    Placement best =
+        choose(rewriter, costs, doubts, threads, 4, may_use_shared_memory(rewriter->kernel), takes_all);
     for (uint32_t element = 2; element; element /= 2) {
-        Placement other = choose(rewriter, costs, doubts, threads, element, best.is_after_dynamic);
+        Placement other = choose(rewriter, costs, doubts, threads, element, best.is_after_dynamic, takes_all);
         if (other.chosen && (!best.chosen || other.gain > best.gain))
             best = other;
     }
@@ -204,18 +206,19 @@ static void apply(Rewriter *rewriter, Frame *frame, const Placement *placement, 
     rewriter->register_budget = finding->fixed ? limit : rewriter->register_budget;
 }
 
-void pass_shared(Rewriter *rewriter) {
+// Returns whether it failed to move a part of what it could have moved.
+static bool consider_frame(Rewriter *rewriter, bool takes_all) {
     Frame *frame = analyse_frame(rewriter);
     if (!frame || !frame->accesses.count)
-        return;
+        return false;
     const Costs *costs = costs_of(frame);
     const char **doubts = NEW(rewriter->scratch, const char *, frame->arrays.count), *doubt = NULL;
     for (size_t i = 0; i < frame->arrays.count && !is_forced(rewriter, PASS_SHARED); i++) {
         doubts[i] = reason_to_stay(costs, &frame->arrays.items[i]);
         doubt = doubts[i] ? doubts[i] : doubt;
     }
-    Placement placement =
-        choose_best(rewriter, costs, doubts, rewriter->threads ? rewriter->threads : TYPICAL_THREADS);
+    Placement placement = choose_best(rewriter, costs, doubts,
+                                      rewriter->threads ? rewriter->threads : TYPICAL_THREADS, takes_all);
     Finding *finding = add_shared_finding(rewriter, frame, &placement);
     finding->gain = MAX(placement.gain, 0.0);
     if (placement.chosen)
@@ -231,4 +234,16 @@ void pass_shared(Rewriter *rewriter) {
         finding->outcome = "it could move to shared memory if the block size were given with --block";
     else
         apply(rewriter, frame, &placement, finding);
+    return !obstacle && !finding->needs_contract && !finding->fixed &&
+           placement.chosen < placement.pieces.count;
+}
+
+void pass_shared(Rewriter *rewriter) {
+    bool is_forced_pass = is_forced(rewriter, PASS_SHARED);
+    if (!consider_frame(rewriter, is_forced_pass) || is_forced_pass)
+        return;
+    // A kernel at its register limit has none for the new address, unless the whole frame goes and frees the
+    // stack pointer.
+    rewriter->findings->count--;
+    consider_frame(rewriter, true);
 }
