@@ -92,7 +92,7 @@ static bool open_cubin(const Task *task, Error *error) {
     const Container *container = &task->batch->binary->container;
     Arena *arena = worker_borrow(task->worker, &job->arena);
     if (container->kind != CONTAINER_CUBIN && container->entries.items[task->entry].relocatable) {
-        job->skipped = "relocatable device code is rewritten after the device link";
+        job->skipped = RELOCATABLE_REFUSAL;
         return true;
     }
     if (!binary_load(arena, task->batch->binary, task->entry, &job->before, error)) {

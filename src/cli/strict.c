@@ -32,6 +32,13 @@ static const char *why_out_of_reach(Arena *arena, const Input *input, const Batc
     return reason;
 }
 
+static bool all_are_relocatable(const BatchResult *result) {
+    VEC_EACH (outcome, &result->functions)
+        if (!(*outcome)->refusal || strcmp((*outcome)->refusal, RELOCATABLE_REFUSAL) != 0)
+            return false;
+    return true;
+}
+
 static bool check_profile(const Input *input, const BatchResult *result, Error *error) {
     VEC_EACH (item, &result->functions) {
         const FunctionOutcome *outcome = *item;
@@ -49,7 +56,9 @@ static bool check_profile(const Input *input, const BatchResult *result, Error *
 }
 
 bool check_all_was_done(Arena *arena, const Input *input, const BatchResult *result, Error *error) {
-    const char *reason = result->functions.count ? NULL : why_out_of_reach(arena, input, result);
+    const char *reason = !result->functions.count      ? why_out_of_reach(arena, input, result)
+                         : all_are_relocatable(result) ? RELOCATABLE_REFUSAL
+                                                       : NULL;
     if (reason)
         return FAIL(error, SASSFIX_UNSUPPORTED, "%s: none of its GPU code can be rewritten: %s", input->path,
                     reason);

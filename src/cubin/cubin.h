@@ -4,6 +4,8 @@
 #include "base/bytes.h"
 #include "base/vec.h"
 
+#define RELOCATABLE_REFUSAL "relocatable device code is rewritten after the device link"
+
 enum { CONSTANT_BANKS = 32 };
 // Each kernel's literals and jump tables. Unlike the user's bank, nothing writes it at run time.
 enum { COMPILER_BANK = 2 };

@@ -159,7 +159,7 @@ static bool has_contents(const ElfFile *file, const char *name) {
 static const char *why_module_is_immovable(const Cubin *cubin) {
     const ElfFile *file = &cubin->elf->file;
     if (cubin->relocatable)
-        return "relocatable device code is rewritten after the device link";
+        return RELOCATABLE_REFUSAL;
     if (has_contents(file, ".nv_debug_info_reg_sass") || has_contents(file, ".debug_loc") ||
         has_contents(file, ".debug_ranges"))
         return "built with -G: its debug information describes registers and code ranges";

@@ -88,10 +88,20 @@ strict_fails() {
   [[ ! -e out.o ]] || fail "a strict failure left its output"
 }
 OBJECT=$fixtures/marker.rdc.o strict_fails 'relocatable device code'
+cp "$OBJECT" unlinked # the byte at offset 16 is the ELF type
+printf '\x01' | dd of=unlinked bs=1 seek=16 conv=notrunc status=none
+OBJECT=unlinked strict_fails 'relocatable device code'
 cp "$OBJECT" fermi # the byte at offset 48 is its architecture
 printf '\x14' | dd of=fermi bs=1 seek=48 conv=notrunc status=none
 OBJECT=fermi strict_fails 'sm_20 is not supported'
 strict_fails 'no cubin for sm_80' --arch sm_80
+objcopy -O binary -j .nv_fatbin "$fixtures/hist16.o" packed.fatbin
+cc -c -x assembler -o pinned.o - <<END
+.section .nv_fatbin,"a"
+.globl embedded
+embedded: .incbin "packed.fatbin"
+END
+OBJECT=pinned.o strict_fails 'does not fit' --block 128 --force shared --no-verify
 echo '{"sassfix_profile": 1, "kernels": [{"name": "short4_copy", "sm": 50, "code": "0x1", "passes": "all"}]}' >stale
 strict_fails 'profile is stale' --profile stale
 expect 2 cc --profile stale ./nvcc -o stale
