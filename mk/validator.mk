@@ -17,3 +17,10 @@ FAULT_CUBINS ?= $(wildcard samples/cubins/*.cubin)
 FAULTS ?= 1200
 planted-faults: $(BUILD)/tests/conformance/planted_faults
 	$< $(FAULTS) $(FAULT_CUBINS)
+
+# Recompiles the committed files in tests/fixtures/validator, with the compiler that mk/samples.mk names.
+.PHONY: validator-fixtures
+validator-fixtures:
+	set -e; cd tests/fixtures/validator; \
+	$(NVCC) -cubin -arch=sm_90 clusters.cu -o clusters.sm_90.cubin; \
+	for step in 1 2; do $(NVCC) -cubin -arch=sm_90 -DSTEP=$$step results.cu -o results$$step.sm_90.cubin; done

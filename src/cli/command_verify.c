@@ -24,6 +24,7 @@ typedef struct {
     Input inputs[VERSIONS];
     Cubin cubins[VERSIONS]; // being compared
     ValidationOptions options;
+    uint64_t most_blocks;
     bool timed;
     Validator *validator;
     VerifyReport report;
@@ -36,7 +37,7 @@ typedef struct {
 static bool read_options(Arena *arena, const Arguments *arguments, Session *session, Error *error) {
     ValidationOptions *options = &session->options;
     const char *on = option_value(arguments, "on"), *path = option_value(arguments, "launch");
-    uint64_t blocks = UINT64_MAX;
+    session->most_blocks = UINT64_MAX;
     if (on && strcmp(on, "gpu") != 0 && strcmp(on, "cpu") != 0)
         return FAIL(error, SASSFIX_BAD_INPUT, "--on takes gpu or cpu, not '%s'", on);
     session->timed = option_given(arguments, "time");
@@ -45,13 +46,11 @@ static bool read_options(Arena *arena, const Arguments *arguments, Session *sess
         return FAIL(error, SASSFIX_BAD_INPUT, "--time needs the GPU: the emulator keeps no time");
     if (!path && (options->backend == BACKEND_GPU || option_given(arguments, "blocks")))
         return FAIL(error, SASSFIX_BAD_INPUT, "--on gpu, --time and --blocks need --launch");
-    if (!option_number(arguments, "blocks", 1, UINT64_MAX, &blocks, error) ||
+    if (!option_number(arguments, "blocks", 1, UINT64_MAX, &session->most_blocks, error) ||
         !option_number(arguments, "steps", 1, UINT64_C(1) << 48, &options->step_budget, error) ||
         !option_number(arguments, "seed", 0, UINT64_MAX, &options->seed, error) ||
         (path && !launches_read(arena, path, options->seed, &options->launches, error)))
         return false;
-    VEC_EACH (launch, &options->launches)
-        launch_shrink(launch, blocks);
     session->ran = NEW(arena, bool, options->launches.count);
     session->refusal = NEW(arena, Error, options->launches.count);
     return true;
@@ -100,8 +99,12 @@ static bool run_launches(Session *session, CubinPair *pair, const char *kernel, 
         Error failure;
         if (strcmp(launches->items[i].kernel, kernel) != 0)
             continue;
-        if (validate_launch(pair, &launches->items[i], &result.comparison,
-                            session->timed ? result.timings : NULL, &failure)) {
+        Launch launch = launches->items[i];
+        const CubinFunction *in_a = find_function(&session->cubins[A], kernel);
+        if (in_a)
+            launch_shrink_clusters(&launch, in_a, session->most_blocks);
+        if (validate_launch(pair, &launch, &result.comparison, session->timed ? result.timings : NULL,
+                            &failure)) {
             result.timed = session->timed && result.comparison.blocks_run &&
                            result.comparison.verdict != VERDICT_DIFFERENT;
             *ran = session->ran[i] = true;

@@ -53,10 +53,13 @@ typedef struct {
     bool result;
 } Decision;
 
-// The predicate that is an instruction's main result: its first operand, or a vote's second. NULL when there
-// is none.
+// The one predicate result that can be overruled, or NULL. It is the first operand, except in a vote, and in
+// a minimum or maximum of doubles, whose second result holds only for two NaNs.
 static inline const Operand *steerable_result(const Instruction *instruction) {
-    unsigned index = instruction->opcode == OP_VOTE || instruction->opcode == OP_VOTEU;
+    Opcode opcode = instruction->opcode;
+    unsigned index =
+        opcode == OP_VOTE || opcode == OP_VOTEU ||
+        (opcode == OP_DSETP && (has_modifier(instruction, MOD_MIN) || has_modifier(instruction, MOD_MAX)));
     const Operand *result = &instruction->operands[index];
     bool is_predicate = result->kind == OPERAND_PREDICATE || result->kind == OPERAND_UNIFORM_PREDICATE;
     return index < instruction->operand_count && is_predicate && result->flags & OPERAND_WRITTEN &&
@@ -67,6 +70,8 @@ static inline const Operand *steerable_result(const Instruction *instruction) {
 
 // Returns the lanes that execute the instruction; `chosen` leaves it as it is.
 typedef uint32_t Steer(void *context, const Decision *decision);
+
+#define OWN_TARGETS UINT32_MAX
 
 enum { MAX_CLUSTER_BLOCKS = 16 };
 
@@ -104,6 +109,9 @@ typedef struct {
     // change with this, they rest on undefined values and prove nothing.
     uint32_t undefined_word;
     Steer *steer; // optional
+    // Optional too, for a jump through a table. `chosen` is the offset that the first lane would go to. It
+    // answers with one for all lanes, or with OWN_TARGETS.
+    Steer *steer_jump;
     void *steer_context;
 } EmulatedLaunch;
 

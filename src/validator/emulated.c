@@ -55,6 +55,10 @@ static void review_launch(Arena *arena, const EmulatedPair *pair, Testbed *testb
                           Comparison *comparison) {
     if (comparison->verdict != VERDICT_SAME)
         return;
+    Launchable kernels[VERSIONS];
+    find_versions(pair, launch->kernel, kernels);
+    if (comparison->backend == BACKEND_EMULATOR)
+        leave_undecided(comparison, residency_difference(kernels, launch));
     leave_undecided(comparison, attributes_difference(arena, pair, testbed, launch, &comparison->condition));
     leave_undecided(comparison, find_unseen_difference(arena, pair, testbed, launch));
     if (comparison->verdict == VERDICT_SAME)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/random.h"
+#include "emulator/emulator.h"
 #include "emulator/numbers.h"
 
 enum { POISON_BYTE = 0xa5 };
@@ -178,4 +179,14 @@ void launch_shrink(Launch *launch, uint64_t blocks) {
         launch->grid[axis] = MAX(1, MIN(launch->grid[axis], blocks));
         blocks /= launch->grid[axis];
     }
+}
+
+void launch_shrink_clusters(Launch *launch, const CubinFunction *kernel, uint64_t blocks) {
+    if (!grid_fits_clusters(launch->grid, kernel))
+        return;
+    for (unsigned axis = 0; axis < 3; axis++)
+        launch->grid[axis] /= cluster_extent(kernel, axis);
+    launch_shrink(launch, blocks / cluster_blocks(kernel));
+    for (unsigned axis = 0; axis < 3; axis++)
+        launch->grid[axis] *= cluster_extent(kernel, axis);
 }

@@ -89,3 +89,5 @@ Bytes launch_parameters(Arena *arena, const Launch *launch, const CubinFunction 
 
 // Cuts the grid down to at most `blocks` blocks. Buffers keep their sizes and contents.
 void launch_shrink(Launch *launch, uint64_t blocks);
+// Likewise, but to whole clusters of the kernel's shape, and to one at least.
+void launch_shrink_clusters(Launch *launch, const CubinFunction *kernel, uint64_t blocks);

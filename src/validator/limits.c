@@ -14,12 +14,16 @@ static const struct {
 } large_shared_gpus[] = {{70, 96, false}, {72, 96, true},  {75, 64, false}, {80, 163, false},
                          {86, 99, false}, {87, 163, true}, {89, 99, false}, {90, 227, false}};
 
-// The driver counts a block's registers as if each partition of the multiprocessor held equally many warps.
+// Each partition of a multiprocessor holds equally many.
+static uint32_t warps_within(uint32_t registers, const CubinFunction *kernel) {
+    uint64_t each_warp =
+        align_up((uint64_t)MAX(kernel->resources.registers, 1U) * WARP_LANES, WARP_REGISTER_STEP);
+    return registers / each_warp / PARTITIONS * PARTITIONS;
+}
+
 static uint32_t threads_by_registers(Launchable kernel) {
     uint32_t available = kernel.sm == 32 || kernel.sm == 53 || kernel.sm == 62 ? 32 * KIB : 64 * KIB;
-    uint64_t each_warp =
-        align_up((uint64_t)MAX(kernel.function->resources.registers, 1U) * WARP_LANES, WARP_REGISTER_STEP);
-    return MIN(available / each_warp / PARTITIONS * PARTITIONS * WARP_LANES, (uint64_t)MAX_BLOCK_THREADS);
+    return MIN(warps_within(available, kernel.function) * WARP_LANES, (uint32_t)MAX_BLOCK_THREADS);
 }
 
 static uint32_t largest_block(Launchable kernel) {
@@ -86,6 +90,22 @@ const char *find_refusal(Arena *arena, const Launchable kernels[VERSIONS], const
                                 side_name(*side), cause);
     }
     return NULL;
+}
+
+// On one multiprocessor, as far as registers and threads decide it.
+static uint64_t resident_blocks(Launchable kernel, const uint32_t block[3]) {
+    uint32_t most_warps = kernel.sm == 75 ? 32 : kernel.sm >= 86 && kernel.sm < 90 ? 48 : 64;
+    uint32_t warps = MIN(warps_within(kernel.sm == 37 ? 128 * KIB : 64 * KIB, kernel.function), most_warps);
+    return (uint64_t)warps * WARP_LANES / align_up(volume(block), WARP_LANES);
+}
+
+const char *residency_difference(const Launchable kernels[VERSIONS], const Launch *launch) {
+    uint64_t needed = MIN(volume(launch->grid), resident_blocks(kernels[A], launch->block));
+    bool takes_more = resident_blocks(kernels[B], launch->block) < needed ||
+                      (needed > 1 && static_shared(kernels[B].function) > static_shared(kernels[A].function));
+    return launch->cooperative && takes_more
+               ? "fewer blocks of B may be resident at once, so a GPU may refuse it this cooperative grid"
+               : NULL;
 }
 
 static const char *shape_text(Arena *arena, const uint32_t shape[3]) {

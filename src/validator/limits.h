@@ -23,6 +23,10 @@ uint32_t usual_dynamic_shared(const CubinFunction *kernel);
 // them.
 const char *find_refusal(Arena *arena, const Launchable kernels[VERSIONS], const Launch *launch, Side *side);
 
+// That fewer of B's blocks may be resident at once, for a cooperative launch. The driver refuses one whose
+// blocks do not all fit, and that depends on the GPU's size.
+const char *residency_difference(const Launchable kernels[VERSIONS], const Launch *launch);
+
 // A difference in the blocks or the clusters that they declare.
 const char *bounds_difference(Arena *arena, const Launchable kernels[VERSIONS]);
 

@@ -1,5 +1,6 @@
 #include "validator/steering.h"
 
+#include "decoder/section.h"
 #include "flow/transfer.h"
 #include "validator/launch.h"
 
@@ -27,6 +28,7 @@ struct Roadmap {
 typedef struct {
     uint32_t outcomes;
     uint8_t count;
+    int32_t table_target; // of a jump through a table, on its first visit; 0 leaves it free
 } Forced;
 
 struct Plan {
@@ -198,6 +200,8 @@ static void force_edge(Plan *plan, int32_t from, int32_t to) {
     const Instruction *last = last_instruction(roadmap, from);
     int32_t index = roadmap->forced_at[from];
     bool inverted = last != &roadmap->kernel->code.items[index] && last->guard_negated;
+    if (transfer_of(last) == TRANSFER_TABLE && !plan->forced[index].table_target)
+        plan->forced[index].table_target = roadmap->cfg->blocks.items[to].first;
     if (ends_block(last))
         force(plan, index, (to != from + 1) != inverted);
 }
@@ -239,7 +243,8 @@ static void force_guard(Plan *plan, const Change *change) {
         index = code->counterpart[index];
     if (index < 0 || plan->forced[index].count)
         return;
-    plan->forced[index] = (Forced){guarded->guard_negated ? 0 : UINT32_MAX, FORCED_GUARD_VISITS};
+    plan->forced[index] =
+        (Forced){.outcomes = guarded->guard_negated ? 0 : UINT32_MAX, .count = FORCED_GUARD_VISITS};
 }
 
 Plan *plan_path(Arena *arena, const Roadmap *roadmap, const Change *goal, uint32_t detours_below,
@@ -274,7 +279,7 @@ void plan_shake(Plan *plan, Random *random) {
     uint32_t rarity = 2U << random_below(random, 3);
     for (size_t i = 0; i < code->count; i++)
         if (!plan->forced[i].count && !ends_block(&code->items[i]) && !random_below(random, rarity))
-            plan->forced[i] = (Forced){random_next(random), FORCED_GUARD_VISITS};
+            plan->forced[i] = (Forced){.outcomes = random_next(random), .count = FORCED_GUARD_VISITS};
 }
 
 // The direction of a branch that leads to the exit sooner, or -1 when it makes no difference.
@@ -291,21 +296,64 @@ static int way_out(const Roadmap *roadmap, int32_t index) {
     return is_final(last) ? 1 : taken == not_taken ? -1 : taken < not_taken;
 }
 
-static uint32_t steer(void *context, const Decision *decision) {
-    Steering *steering = context;
+// The instruction of A that makes this decision, or UNMATCHED.
+static int32_t index_in_a(const Steering *steering, const Decision *decision) {
     const Roadmap *roadmap = steering->plan->roadmap;
     const AlignedCode *code = &roadmap->edits->code[steering->side];
     if (decision->function != code->function)
-        return decision->chosen;
-    int32_t index =
-        roadmap->index_at[steering->side][decision->instruction->origin / code->kernel.arch->word_bytes];
-    if (index == UNMATCHED || decision->result == ends_block(decision->instruction))
-        return decision->chosen;
+        return UNMATCHED;
+    return roadmap->index_at[steering->side][decision->instruction->origin / code->kernel.arch->word_bytes];
+}
+
+// Returns how often the warp has been there before.
+static uint16_t count_visit(Steering *steering, const Decision *decision, int32_t index) {
     if (decision->cluster != steering->cluster)
-        memset(steering->visits, 0, roadmap->kernel->code.count * steering->warps * sizeof *steering->visits);
+        memset(steering->visits, 0,
+               steering->plan->roadmap->kernel->code.count * steering->warps * sizeof *steering->visits);
     steering->cluster = decision->cluster;
     uint16_t *visits = &steering->visits[(size_t)index * steering->warps + decision->warp], visit = *visits;
     *visits += visit < UINT16_MAX;
+    return visit;
+}
+
+static const JumpTable *table_at(const Kernel *kernel, uint32_t origin) {
+    VEC_EACH (table, &kernel->jump_tables)
+        if (kernel->code.items[table->branch].origin == origin)
+            return table;
+    return NULL;
+}
+
+// Both versions take the same entry of their tables.
+static uint32_t steer_jump(void *context, const Decision *decision) {
+    Steering *steering = context;
+    const Roadmap *roadmap = steering->plan->roadmap;
+    int32_t index = index_in_a(steering, decision);
+    if (index == UNMATCHED || !steering->plan->forced[index].table_target ||
+        count_visit(steering, decision, index))
+        return OWN_TARGETS;
+    const Kernel *kernel = &roadmap->edits->code[steering->side].kernel;
+    const JumpTable *in_a = table_at(roadmap->kernel, roadmap->kernel->code.items[index].origin);
+    const JumpTable *own = table_at(kernel, decision->instruction->origin);
+    if (!in_a || !own || in_a->targets.count != own->targets.count)
+        return OWN_TARGETS;
+    int32_t natural = section_index_at(kernel->arch, &kernel->code, decision->chosen);
+    uint32_t offset = OWN_TARGETS;
+    for (size_t entry = 0; entry < own->targets.count; entry++) {
+        if (own->targets.items[entry] == natural)
+            steering->conditions += hash_mix((uint64_t)index << 32 | entry);
+        if (in_a->targets.items[entry] == steering->plan->forced[index].table_target)
+            offset = kernel->code.items[own->targets.items[entry]].origin;
+    }
+    return offset;
+}
+
+static uint32_t steer(void *context, const Decision *decision) {
+    Steering *steering = context;
+    const Roadmap *roadmap = steering->plan->roadmap;
+    int32_t index = index_in_a(steering, decision);
+    if (index == UNMATCHED || decision->result == ends_block(decision->instruction))
+        return decision->chosen;
+    uint16_t visit = count_visit(steering, decision, index);
     Forced forced = steering->plan->forced[index];
     int outcome = visit < forced.count                                  ? (int)(forced.outcomes >> visit & 1)
                   : visit >= forced.count + steering->plan->free_visits ? way_out(roadmap, index)
@@ -325,6 +373,7 @@ Steering *steering_attach(Arena *arena, const Plan *plan, Side side, EmulatedLau
     *steering = (Steering){.plan = plan, .side = side, .warps = warps};
     steering->visits = NEW(arena, uint16_t, plan->roadmap->kernel->code.count * warps);
     launch->steer = steer;
+    launch->steer_jump = steer_jump;
     launch->steer_context = steering;
     return steering;
 }

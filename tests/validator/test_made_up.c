@@ -2,39 +2,12 @@
 #include "support/fixtures.h"
 #include "support/sass.h"
 #include "support/testing.h"
+#include "support/verdicts.h"
 #include "validator/made_up.h"
-#include "validator/validate.h"
-
-// R0 is the thread, R6 the address of its input and R4 that input. R5 is stored at the end.
-#define KERNEL(body)                                                                                         \
-    ".parameters 8 8 4 4\n.registers 16\n.frame 16\n"                                                        \
-    "MOV R1, c[0x0][0x20]; IADD32I R1, R1, -0x10; S2R R0, SR_TID.X\n"                                        \
-    "ISCADD R6.CC, R0, c[0x0][0x148], 0x3; IADD.X R7, RZ, c[0x0][0x14c]; LDG.E R4, [R6]\n"                   \
-    "ISCADD R2.CC, R0, c[0x0][0x140], 0x3; IADD.X R3, RZ, c[0x0][0x144]; MOV R5, RZ\n" body                  \
-    "\ndone: STG.E [R2], R5; EXIT\n"
 
 #define RARELY "MOV32I R8, 0x12345678; ISETP.NE.AND P0, PT, R4, R8, PT\n"
 #define WITHIN_BOUNDS                                                                                        \
     "ISETP.LT.AND P0, PT, R0, c[0x0][0x150], PT; ISETP.LT.AND P0, PT, RZ, c[0x0][0x154], P0; @!P0 EXIT\n"
-#define LOW_BYTE "LOP32I.AND R5, R4, 0xff"
-#define LOW_BYTE_AGAIN "BFE.U32 R5, R4, 0x800"
-#define LOW_SEVEN_BITS "BFE.U32 R5, R4, 0x700"
-
-static Comparison compare_cubins(const Cubin *a, const Cubin *b) {
-    Comparison comparison;
-    Error error;
-    Validator *validator = validator_open(test_arena(), &(ValidationOptions){0});
-    assert_true(
-        validate_function(cubin_pair_open(test_arena(), validator, a, b), "kernel", &comparison, &error));
-    return comparison;
-}
-
-static EditCoverage expect(Verdict verdict, const char *detail, const char *a, const char *b) {
-    Comparison comparison = compare_cubins(sass_cubin(50, a), sass_cubin(50, b));
-    if (comparison.verdict != verdict || (detail && !strstr(comparison.detail, detail)))
-        fail_msg("verdict %d: %s", comparison.verdict, comparison.detail ? comparison.detail : "");
-    return comparison.edits;
-}
 
 static void launches_reach_ordinary_edits(void **state) {
     (void)state;
@@ -191,6 +164,90 @@ static void an_impossible_block_shape_decides_nothing(void **state) {
     assert_int_equal(compare_cubins(a, b).verdict, VERDICT_UNDECIDED);
 }
 
+#define FOUR_TESTS                                                                                           \
+    "LOP32I.AND R9, R4, 0x3; ISETP.EQ.AND P0, PT, R9, RZ, PT; ISETP.EQ.AND P1, PT, R9, 0x1, PT\n"            \
+    "ISETP.EQ.AND P2, PT, R9, 0x2, PT; ISETP.EQ.AND P3, PT, R9, 0x3, PT\n"
+
+static void tests_that_cover_every_value_raise_no_alarm(void **state) {
+    (void)state;
+    const char *a =
+        KERNEL(FOUR_TESTS "@P0 MOV32I R5, 0x7; @P1 MOV32I R5, 0x7; @P2 MOV32I R5, 0x7; @P3 MOV32I R5, 0x7");
+    expect(VERDICT_SAME, NULL, a, KERNEL(FOUR_TESTS "MOV32I R5, 0x7"));
+    expect(VERDICT_DIFFERENT, NULL, a, KERNEL(FOUR_TESTS "@!P3 MOV32I R5, 0x7"));
+}
+
+static void guarded_moves_may_become_something_else(void **state) {
+    (void)state;
+    const char *a =
+        KERNEL("LOP32I.AND R9, R4, 0x1; ISETP.EQ.AND P0, PT, R9, 0x2, PT; MOV R5, R0; @P0 MOV R5, R4");
+    expect(VERDICT_SAME, NULL, a, KERNEL("MOV R5, R0"));
+}
+
+static void votes_and_jump_tables_can_be_forced(void **state) {
+    (void)state;
+#define AFTER_VOTE(edit) KERNEL(RARELY "VOTE.ANY P1, P0; @!P1 " edit)
+    assert_int_equal(expect(VERDICT_SAME, NULL, AFTER_VOTE(LOW_BYTE), AFTER_VOTE(LOW_BYTE_AGAIN)).steered, 1);
+    expect(VERDICT_DIFFERENT, "forced path", AFTER_VOTE(LOW_BYTE), AFTER_VOTE(LOW_SEVEN_BITS));
+#define BEHIND_TABLE(edit)                                                                                   \
+    KERNEL(                                                                                                  \
+        "IMUL32I R8, R4, 0x1234567; IADD32I R8, R8, 0x7654321; IMNMX.U32 R8, R8, 0x1, PT; SHL R8, R8, 0x2\n" \
+        "LDC R8, c[0x2][R8]; BRX R8 0x0\n.targets rare, done\nrare: " edit)
+    assert_int_equal(expect(VERDICT_SAME, NULL, BEHIND_TABLE(LOW_BYTE), BEHIND_TABLE(LOW_BYTE_AGAIN)).steered,
+                     1);
+    expect(VERDICT_DIFFERENT, "forced path", BEHIND_TABLE(LOW_BYTE), BEHIND_TABLE(LOW_SEVEN_BITS));
+}
+
+// Every lane has the same index, and B is wrong for one in 64.
+static void a_special_entry_of_a_table_is_sought(void **state) {
+    (void)state;
+#define INDEX                                                                                                \
+    "MOV R8, c[0x0][0x148]; MOV R9, c[0x0][0x14c]; LDG.E R8, [R8]; IMUL32I R8, R8, 0x1e3779b1; SHR.U32 R5, " \
+    "R8, 0x1a\n"
+    expect(VERDICT_DIFFERENT, NULL, KERNEL(INDEX),
+           KERNEL(INDEX "ISETP.EQ.AND P0, PT, R5, 0x2b, PT; @P0 MOV R5, RZ"));
+}
+
+#define STORE_THREAD(edit)                                                                                   \
+    "S2R R0, SR_TID.X; ISCADD R2.CC, R0, c[0x0][0x140], 0x2; IADD.X R3, RZ, c[0x0][0x144]; " edit            \
+    "; STG.E [R2], R0; EXIT\n"
+#define BEHIND_TEST(test, edit)                                                                              \
+    ".parameters 8\n" test "; @P0 BRA original\n" STORE_THREAD(edit) "original: " STORE_THREAD("NOP")
+#define AT_MOST(threads)                                                                                     \
+    "MOV R0, c[0x0][0x8]; IMUL R0, R0, c[0x0][0xc]; IMUL R0, R0, c[0x0][0x10]; ISETP.GT.AND P0, PT, "        \
+    "R0, " threads ", PT"
+#define EXACTLY_24X5X2                                                                                       \
+    "MOV R0, c[0x0][0x8]; MOV R2, c[0x0][0xc]; MOV R3, c[0x0][0x10]; ISETP.NE.AND P0, PT, R0, 0x18, PT\n"    \
+    "ISETP.NE.OR P0, PT, R2, 0x5, P0; ISETP.NE.OR P0, PT, R3, 0x2, P0"
+
+static void launches_find_both_sides_of_a_test_of_the_block(void **state) {
+    (void)state;
+    const char *a = ".parameters 8\n" STORE_THREAD("NOP");
+    expect(VERDICT_SAME, NULL, a, BEHIND_TEST(AT_MOST("0x200"), "LOP32I.AND R0, R0, 0x1ff"));
+    expect(VERDICT_DIFFERENT, "block 513x1x1", a, BEHIND_TEST(AT_MOST("0x201"), "LOP32I.AND R0, R0, 0x1ff"));
+    expect(VERDICT_SAME, NULL, a, BEHIND_TEST(AT_MOST("0x400"), "LOP32I.AND R0, R0, 0x3ff"));
+    expect(VERDICT_SAME, NULL, a, BEHIND_TEST(EXACTLY_24X5X2, "LOP32I.AND R0, R0, 0x1f"));
+    expect(VERDICT_DIFFERENT, "block 24x5x2", a, BEHIND_TEST(EXACTLY_24X5X2, "LOP32I.AND R0, R0, 0xf"));
+}
+
+static void read_only_loads_are_not_aliased(void **state) {
+    (void)state;
+    const struct {
+        int sm;
+        const char *load;
+        bool may_alias;
+    } cases[] = {{35, "LDG.E R4, [R2]", false},
+                 {50, "LDG.E.CI R4, [R2]", false},
+                 {50, "LDG.E R4, [R2]", true},
+                 {75, "LDG.E.SYS R4, [R2]", true},
+                 {75, "LDG.E.CONSTANT.SYS R4, [R2]", false}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const Cubin *cubin = sass_cubin(cases[i].sm, arena_printf(test_arena(), "%s; EXIT", cases[i].load));
+        LaunchRecipe recipe =
+            launch_recipe(test_arena(), (const Cubin *[]){cubin, cubin}, "kernel", &(ValidationOptions){0});
+        assert_int_equal(recipe.may_alias, cases[i].may_alias);
+    }
+}
+
 static bool differs(const Cubin *a, const Cubin *b, const char *function) {
     Validator *validator = validator_open(test_arena(), &(ValidationOptions){0});
     return cubin_pair_differs(cubin_pair_open(test_arena(), validator, a, b), function);
@@ -241,6 +298,12 @@ int main(void) {
         cmocka_unit_test(undefined_values_prove_nothing),
         cmocka_unit_test(launches_keep_to_declared_limits),
         cmocka_unit_test(an_impossible_block_shape_decides_nothing),
+        cmocka_unit_test(tests_that_cover_every_value_raise_no_alarm),
+        cmocka_unit_test(guarded_moves_may_become_something_else),
+        cmocka_unit_test(votes_and_jump_tables_can_be_forced),
+        cmocka_unit_test(a_special_entry_of_a_table_is_sought),
+        cmocka_unit_test(launches_find_both_sides_of_a_test_of_the_block),
+        cmocka_unit_test(read_only_loads_are_not_aliased),
         cmocka_unit_test(equal_code_may_use_other_variables),
         cmocka_unit_test(parameters_are_told_apart_by_use),
     };

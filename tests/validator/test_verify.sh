@@ -117,3 +117,37 @@ shows 'back end GPU \(Mock\): 0 the same, 0 different, 1 undecided'
 expect 3 verify "$a" "$scratch/out" --launch "$scratch/launch.json" --time --report "$scratch/report.json"
 lacks 'median time'
 grep -q 'A fails on this launch' "$scratch/report.json" || fail "the report lacks the fault"
+
+# Results that are in no buffer count too.
+fixtures=tests/fixtures/validator
+results=("$fixtures/results1.sm_90.cubin" "$fixtures/results2.sm_90.cubin")
+for kernel in into_variable into_text agrees; do
+  echo "{\"kernel\": \"$kernel\", \"grid\": 1, \"block\": 32, \"args\": [{\"buffer\": \"u32\", $random}]}" >"$scratch/$kernel.json"
+done
+for on in gpu cpu; do
+  expect 1 verify "${results[@]}" --launch "$scratch/into_variable.json" --on $on -k into_variable
+  shows 'variable (totals, byte 0|of the module)'
+  expect 1 verify "${results[@]}" --launch "$scratch/into_text.json" --on $on -k into_text
+  shows 'they print different text'
+  expect 0 verify "${results[@]}" --launch "$scratch/agrees.json" --on $on -k agrees
+  # So do changed kernels that the launch file does not name.
+  expect 1 verify "${results[@]}" --launch "$scratch/agrees.json" --on $on
+  shows '1 same, 2 different, 0 undecided; 2 with changed code had no launch'
+done
+
+# These kernels check themselves, and trap in an emulator that has clusters wrong.
+clusters=$fixtures/clusters.sm_90.cubin
+expect 0 verify "$clusters" "$clusters" --launch $fixtures/clusters.json --on cpu
+shows 'ran 84 of 84 blocks'
+expect 0 verify "$clusters" "$clusters" --launch $fixtures/clusters.json --on cpu --steps 4000 -k neighbours
+shows 'ran (12|18|24) of 84 blocks'
+expect 0 verify "$clusters" "$clusters" --launch $fixtures/clusters.json --on cpu --blocks 8 -k neighbours
+shows 'ran 6 of 6 blocks'
+
+# Rewrites with asserts, and with two and three versions, are decided with no launch file.
+for sm in 35 50 90; do
+  for source in samples/cubins/assert_call tests/fixtures/cubin/versions; do
+    expect 0 "$source.sm_$sm.cubin" -o "$scratch/out" --no-verify --min-gain 0 --block 64 --force shared,merge
+    expect 0 verify "$source.sm_$sm.cubin" "$scratch/out"
+  done
+done

@@ -71,8 +71,21 @@ static void call_external(Machine *m, uint32_t lanes, const char *name) {
         lanes_jump(m, lanes, site);
 }
 
+static void steer_jump(const Machine *m, WideLanes *addresses) {
+    const Code *code = m->site->code;
+    uint32_t chosen = addresses->at[first_lane(m->lanes)] - code->address;
+    Decision decision = {
+        code->function, m->step->instruction, m->cluster, m->warp - m->warps, m->lanes, chosen, false};
+    uint32_t offset = m->launch->steer_jump(m->launch->steer_context, &decision);
+    if (offset != OWN_TARGETS)
+        FOR_LANES (lane)
+            addresses->at[lane] = code->address + offset;
+}
+
 static void run_jump(Machine *m) {
     WideLanes addresses = destinations(m);
+    if (m->step->variant && m->launch->steer_jump)
+        steer_jump(m, &addresses);
     for (uint32_t rest = m->lanes; rest && machine_is_running(m);) {
         uint64_t address = addresses.at[first_lane(rest)];
         uint32_t lanes = 0;

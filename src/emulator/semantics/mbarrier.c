@@ -78,7 +78,7 @@ static void run_store_and_report(Machine *m) {
     FOR_LANES_IN (lane, m->lanes) {
         uint32_t data[4] = {words[0].at[lane], words[1].at[lane], words[2].at[lane], words[3].at[lane]};
         space_write(m, SPACE_CLUSTER, lane, addresses.at[lane], data, size);
-        arrive(m, barriers.at[lane], 0, size);
+        arrive(m, barriers.at[lane], 0, -size);
     }
 }
 
@@ -96,7 +96,7 @@ static void run_bulk_copy(Machine *m) {
         space_write(m, to, 0, destination + done, data, sizeof data);
     }
     if (to == SPACE_CLUSTER)
-        arrive(m, m->warp->registers.uniforms[MIN(target->ureg + 1, URZ)], 0, size);
+        arrive(m, m->warp->registers.uniforms[MIN(target->ureg + 1, URZ)], 0, -size);
 }
 
 const Semantics mbarrier_semantics[] = {
