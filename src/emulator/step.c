@@ -215,6 +215,12 @@ void step_prepare(const Arch *arch, const Instruction *instruction, const Semant
     add_locations(accesses.writes, accesses.write_count, &step->writes, step);
     step->uses = step->reads;
     location_set_add(&step->uses, &step->writes);
+    // Whether a generic atomic could be done follows from its address, and the compiler waits only for that
+    // to be read.
+    if (instruction->opcode == OP_ATOM && instruction->control.read_barrier != NO_BARRIER) {
+        unsigned location = LOCATION_PREDICATE + step->predicate_outputs[0].reg;
+        step->writes.words[location / 64] &= ~(UINT64_C(1) << location % 64);
+    }
 }
 
 bool step_is_supported(const Step *step) {

@@ -290,7 +290,7 @@ static const char *find_lack_of_launches(const Explorer *explorer) {
             if (volume(kernel->resources.required_threads) &&
                 !is_valid_block(kernel->resources.required_threads))
                 return "its kernel requires a block that no GPU can launch";
-            if (volume(kernel->cluster) && !grid_fits_clusters(kernel->cluster, kernel))
+            if (kernel->cluster[0] && !grid_fits_clusters(kernel->cluster, kernel))
                 return "its kernel requires a cluster that no GPU can launch";
         }
     return explorer->recipes.count ? NULL : "no kernel of this cubin calls it";

@@ -87,6 +87,18 @@ static void a_run_that_cannot_go_on_says_where(void **state) {
     assert_faults(emulate(90, "BPT.TRAP 0x1; EXIT"), FAULT_TRAP, "0x0030 BPT.TRAP");
 }
 
+static void a_tolerated_trap_ends_only_its_own_threads(void **state) {
+    (void)state;
+#define TRAPS_BELOW(count)                                                                                   \
+    "ISETP.GE.AND P0, PT, R0, " count ", PT; @P0 BRA fine; BPT.TRAP 0x1; fine: STG.E [R2.64], R0; EXIT"
+    EmulatedLaunch launch = {.tolerated = FAULT_BIT(FAULT_TRAP)};
+    Emulation emulation = emulate_with(90, TRAPS_BELOW("0x4"), launch);
+    assert_finishes(&emulation);
+    assert_true(emulation.words[3] == 103 && emulation.words[4] == 4);
+    assert_int_not_equal(emulation.result.traps, emulate_with(90, TRAPS_BELOW("0x5"), launch).result.traps);
+    assert_int_equal(emulate_with(90, TRAPS_BELOW("0x0"), launch).result.traps, 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(accesses_stay_inside_their_spaces),
@@ -97,6 +109,7 @@ int main(void) {
         cmocka_unit_test(generic_addresses_reach_shared_memory_and_the_stack),
         cmocka_unit_test(undefined_values_are_alike_in_registers_stack_and_shared_memory),
         cmocka_unit_test(a_run_that_cannot_go_on_says_where),
+        cmocka_unit_test(a_tolerated_trap_ends_only_its_own_threads),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

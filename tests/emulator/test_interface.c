@@ -151,6 +151,25 @@ static void printf_and_assert_are_recorded(void **state) {
     }
 }
 
+static void the_caller_picks_which_threads_run_and_in_what_order(void **state) {
+    (void)state;
+    const char *race = "MOV R2, RZ; STG.E [R2], R0; EXIT";
+    assert_int_equal(emulate_with(50, race, (EmulatedLaunch){.block = {64}}).words[0], 63);
+    assert_int_equal(
+        emulate_with(50, race, (EmulatedLaunch){.block = {64}, .last_warp_first = true}).words[0], 31);
+    assert_int_equal(emulate_with(50, race, (EmulatedLaunch){.block = {64}, .lone_thread = 41}).words[0], 40);
+}
+
+static void narrow_integers_are_clamped_and_packed(void **state) {
+    (void)state;
+    Emulation emulation = emulate(
+        90,
+        "IADD3 R4, R0, -0x10, RZ; MOV R5, 0xab; I2IP.S4.S32.SAT R4, R4, R0, R5.24; STG.E [R2.64], R4; EXIT");
+    assert_finishes(&emulation);
+    assert_int_equal(emulation.words[2], 0xab82);
+    assert_int_equal(emulation.words[15], 0xabf7);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(written_bytes_are_recorded_and_compared),
@@ -160,6 +179,8 @@ int main(void) {
         cmocka_unit_test(special_functions_are_rounded_from_the_true_value),
         cmocka_unit_test(stand_ins_depend_on_their_inputs_and_are_reported),
         cmocka_unit_test(printf_and_assert_are_recorded),
+        cmocka_unit_test(the_caller_picks_which_threads_run_and_in_what_order),
+        cmocka_unit_test(narrow_integers_are_clamped_and_packed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -94,6 +94,13 @@ static void an_asynchronous_copy_lands_when_its_group_is_waited_for(void **state
     assert_int_equal(emulation.words[64 + 3], 103);
 }
 
+static void a_generic_atomic_tells_early_whether_it_could_be_done(void **state) {
+    (void)state;
+#define ATOMIC "[s=2 wr=5 rd=1] ATOM.E.ADD.STRONG.GPU P0, R8, [R2.64], R0; "
+    assert_waits_enough(90, ATOMIC "[s=6 wait=1] @P0 EXIT; EXIT");
+    assert_misses_wait(90, ATOMIC "[s=6 wait=1] MOV R4, R8; EXIT", "R8 is still being written");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_result_needs_its_barrier),
@@ -104,6 +111,7 @@ int main(void) {
         cmocka_unit_test(depbar_leaves_the_newest_in_flight),
         cmocka_unit_test(kepler_waits_for_textures_alone),
         cmocka_unit_test(an_asynchronous_copy_lands_when_its_group_is_waited_for),
+        cmocka_unit_test(a_generic_atomic_tells_early_whether_it_could_be_done),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

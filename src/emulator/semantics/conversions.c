@@ -162,7 +162,22 @@ static void run_pack_floats(Machine *m) {
     write_packed(m, parts, type_bits(to));
 }
 
+// Integers of four or two bits, which have no NumberType.
+static void pack_narrow_integers(Machine *m, unsigned bits, bool is_signed) {
+    Lanes parts[2] = {raw_input(m, 0), raw_input(m, 1)};
+    int32_t most = (int32_t)low_mask(bits - is_signed), least = is_signed ? -most - 1 : 0;
+    for (unsigned i = 0; i < 2; i++)
+        FOR_LANES (lane)
+            parts[i].at[lane] = MAX(MIN((int32_t)parts[i].at[lane], most), least);
+    write_packed(m, parts, bits);
+}
+
 static void run_pack_integers(Machine *m) {
+    bool has_four_bits = has(m, MOD_S4) || has(m, MOD_U4);
+    if (has_four_bits || has(m, MOD_S2) || has(m, MOD_U2)) {
+        pack_narrow_integers(m, has_four_bits ? 4 : 2, has(m, MOD_S4) || has(m, MOD_S2));
+        return;
+    }
     NumberType to = type_or(m, 0, TYPE_U8), from = type_or(m, 1, TYPE_S32);
     Lanes parts[2] = {raw_input(m, 0), raw_input(m, 1)};
     bool rectifies = has(m, MOD_RELU);
@@ -190,6 +205,7 @@ const Semantics conversion_semantics[] = {
      "F16 BF16 F32 TF32 E4M3 E5M2 PACK_AB PACK_B MERGE_C PACK_AB_MERGE_C UNPACK_B UNPACK_B_MERGE_C H1 RZ "
      "RELU SATFINITE",
      PATH_FIXED, 0},
-    {"I2IP F2IP", run_pack_integers, "U8 S8 U16 S16 S32 F32 SAT TRUNC NTZ RELU H1", PATH_FIXED, 0},
+    {"I2IP F2IP", run_pack_integers, "U2 S2 U4 S4 U8 S8 U16 S16 S32 F32 SAT TRUNC NTZ RELU H1 24 28",
+     PATH_FIXED, 0},
     {0},
 };

@@ -90,6 +90,11 @@ static void run_bulk_copy(Machine *m) {
     uint64_t destination = operand_addresses(m, target, to).at[0];
     uint64_t source = operand_addresses(m, &m->step->addresses[1], from).at[0];
     uint32_t size = (uint16_t)raw_input(m, 0).at[0] * MAX_ACCESS_BYTES;
+    if (size > m->shared_bytes) {
+        machine_fault(m, FAULT_SHARED_RANGE, "it copies %u bytes, and the block has %u", size,
+                      m->shared_bytes);
+        return;
+    }
     for (uint32_t done = 0; done < size && machine_is_running(m); done += MAX_ACCESS_BYTES) {
         uint8_t data[MAX_ACCESS_BYTES];
         space_read(m, from, 0, source + done, data, sizeof data);
