@@ -25,7 +25,7 @@ typedef struct {
     VEC(PlacedFinding) findings;
     const char *diff;       // with `wants_diff`, when changed
     bool verified;          // then `comparison` holds the outcome
-    bool confirmed_by_tune; // which stood in for running it here
+    bool confirmed_by_tune; // which stands in for a verdict of this run
     Comparison comparison;
 } FunctionOutcome;
 

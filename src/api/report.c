@@ -40,10 +40,10 @@ static json_t *verification_json(Arena *arena, const BatchResult *result, const 
     const char *backend = outcome->confirmed_by_tune
                               ? "profile"
                               : validator_backend_name(result->validator, comparison->backend);
-    return json_pack("{ss ss ss* sI sI}", "verdict", verdict_name(comparison->verdict), "backend",
-                     as_text(arena, backend), "detail", as_text(arena, comparison->detail), "edits",
-                     (json_int_t)comparison->edits.count, "edits_exercised",
-                     (json_int_t)edits_exercised(&comparison->edits));
+    return json_pack("{ss ss ss* ss* sI sI}", "verdict", verdict_name(comparison->verdict), "backend",
+                     as_text(arena, backend), "detail", as_text(arena, comparison->detail), "condition",
+                     as_text(arena, comparison->condition), "edits", (json_int_t)comparison->edits.count,
+                     "edits_exercised", (json_int_t)edits_exercised(&comparison->edits));
 }
 
 static json_t *function_json(Arena *arena, const BatchResult *result, const FunctionOutcome *outcome) {

@@ -40,6 +40,13 @@ static bool is_confirmed(const Verification *verification, size_t index) {
                                &verification->after->functions.items[index]);
 }
 
+static bool can_print(const Cubin *cubin) {
+    VEC_EACH (symbol, &cubin->symbols)
+        if (symbol->kind == SYMBOL_UNDEFINED && !strcmp(symbol->name, "vprintf"))
+            return true;
+    return false;
+}
+
 // Of two duplicates: whether the validator would run the same code on the same launches. A device function's
 // launches are those of its callers.
 static bool can_share_verdict(const Verification *verification, size_t a, size_t b) {
@@ -55,10 +62,11 @@ static void add_checks_for_duplicates(Arena *arena, Verification *verification, 
         FunctionOutcome *outcome = &verification->outcomes[index];
         if (!outcome->changed || outcome->verified)
             continue;
-        if (is_confirmed(verification, index)) {
-            outcome->verified = outcome->confirmed_by_tune = true;
+        // tune cannot see printed text, so the emulator still gets to look for a difference in that.
+        outcome->confirmed_by_tune = is_confirmed(verification, index);
+        outcome->verified = outcome->confirmed_by_tune && !can_print(verification->before);
+        if (outcome->verified)
             continue;
-        }
         if (!latest || !can_share_verdict(verification, latest->items[0], index)) {
             VEC_PUSH(arena, &verification->checks, (FunctionIndices){0});
             latest = &verification->checks.items[verification->checks.count - 1];
@@ -114,9 +122,12 @@ bool verification_run_check(Arena *results, Arena *scratch, const Verification *
          !run_launches_of_callers(scratch, verification, pair, first, &comparison, error)))
         return false;
     comparison.detail = keep_text(results, comparison.detail);
+    comparison.condition = keep_text(results, comparison.condition);
     VEC_EACH (index, indices) {
-        verification->outcomes[*index].verified = true;
-        verification->outcomes[*index].comparison = comparison;
+        FunctionOutcome *outcome = &verification->outcomes[*index];
+        outcome->verified = true;
+        outcome->confirmed_by_tune &= comparison.verdict != VERDICT_DIFFERENT;
+        outcome->comparison = outcome->confirmed_by_tune ? (Comparison){0} : comparison;
     }
     return true;
 }

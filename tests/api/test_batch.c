@@ -35,14 +35,14 @@ void rewrite_function_cached(Arena *arena, ShapeCache *cache, const Cubin *cubin
         VEC_PUSH(arena, &update->constant_patches, (ConstantPatch){2, 1 << 20, 0});
 }
 
-static void assert_only_the_victim_is_restored(Settings settings, const char *reason) {
+static void assert_only_the_victim_is_restored(Settings settings, BatchHooks hooks, const char *reason) {
     Bytes input = fixture_bytes(CUBIN_FIXTURE("module.sm_50.cubin"));
     settings.threads = 3;
     Binary binary;
     BatchResult result;
     Error error;
     assert_true(binary_open(test_arena(), input, 0, &binary, &error));
-    assert_true(batch_rewrite(test_arena(), &binary, &settings, &(BatchHooks){0}, &result, &error));
+    assert_true(batch_rewrite(test_arena(), &binary, &settings, &hooks, &result, &error));
     const Cubin *before = opened_cubin(input), *after = opened_cubin(result.image);
     assert_true(bytes_equal(function_named(before, "plain")->code, function_named(after, "plain")->code));
     assert_false(
@@ -56,18 +56,31 @@ static void assert_only_the_victim_is_restored(Settings settings, const char *re
 static void verification_takes_back_a_wrong_kernel(void **state) {
     (void)state;
     sabotage = DROP_STORES;
-    assert_only_the_victim_is_restored(default_settings(), "other results");
+    assert_only_the_victim_is_restored(default_settings(), (BatchHooks){0}, "other results");
+}
+
+static bool confirm_all(void *context, int sm, const CubinFunction *original, const CubinFunction *result) {
+    (void)context, (void)sm, (void)original, (void)result;
+    return true;
+}
+
+static void a_difference_outranks_a_confirmation_where_kernels_can_print(void **state) {
+    (void)state;
+    sabotage = DROP_STORES;
+    assert_only_the_victim_is_restored(default_settings(), (BatchHooks){.is_confirmed = confirm_all},
+                                       "other results");
 }
 
 static void an_update_that_cannot_be_written_stops_no_other(void **state) {
     (void)state;
     sabotage = BREAK_UPDATE;
-    assert_only_the_victim_is_restored((Settings){.no_verify = true}, "jump table");
+    assert_only_the_victim_is_restored((Settings){.no_verify = true}, (BatchHooks){0}, "jump table");
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(verification_takes_back_a_wrong_kernel),
+        cmocka_unit_test(a_difference_outranks_a_confirmation_where_kernels_can_print),
         cmocka_unit_test(an_update_that_cannot_be_written_stops_no_other),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
