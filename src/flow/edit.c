@@ -36,33 +36,40 @@ static void note_change(Edit *edit, const Instruction *instruction) {
         (may_transfer(instruction) && (ends_block(instruction) || transfer_prepared_by(instruction)));
 }
 
-static bool set_join_flag(const Kernel *kernel, Instruction *instruction, bool on) {
+bool set_join_flag(Arena *arena, const Arch *arch, Instruction *instruction, bool on) {
     for (unsigned i = 0; i < instruction->modifier_count; i++) {
         const Choice *choice = instruction->form->modifiers[i];
         if (choice->count == 2 && choice->entries[1] == MOD_S) {
-            Parts *parts = own_parts(instruction, NEW_RAW(kernel->arena, Parts, 1));
+            Parts *parts = own_parts(instruction, NEW_RAW(arena, Parts, 1));
             parts->modifiers[i] = on ? MOD_S : MOD_NONE;
-            return reselect_form(kernel->arch, parts, instruction);
+            return reselect_form(arch, parts, instruction);
         }
     }
     return false;
 }
 
-// Moves an instruction's `.S` to a NOP that follows it and all that is inserted after it.
-static void detach_join(Edit *edit, int32_t index) {
-    const Arch *arch = edit->kernel->arch;
-    Instruction *instruction = &edit->kernel->code.items[index], join;
-    if (!instruction->joins || instruction->opcode == OP_NOP)
-        return;
+Instruction join_for(Arena *arena, const Arch *arch, const Instruction *joining) {
+    Instruction join;
     Error error;
-    Parts parts;
-    bool built = parse_instruction(arch, "NOP.S", 0, &parts, &join, NULL, &error);
-    join.guard = instruction->guard;
-    join.guard_negated = instruction->guard_negated;
+    Parts *parts = NEW_RAW(arena, Parts, 1);
+    bool built = parse_instruction(arch, "NOP.S", 0, parts, &join, NULL, &error);
+    join.guard = joining->guard;
+    join.guard_negated = joining->guard_negated;
     join.target = NO_TARGET;
-    built = built && reselect_form(arch, &parts, &join) && set_join_flag(edit->kernel, instruction, false);
+    built = built && reselect_form(arch, parts, &join);
     assert(built);
     (void)built;
+    return join;
+}
+
+// Moves an instruction's `.S` to a NOP that follows it and all that is inserted after it.
+static void detach_join(Edit *edit, int32_t index) {
+    const Kernel *kernel = edit->kernel;
+    Instruction *instruction = &kernel->code.items[index];
+    if (!instruction->joins || instruction->opcode == OP_NOP)
+        return;
+    Instruction join = join_for(kernel->arena, kernel->arch, instruction);
+    set_join_flag(kernel->arena, kernel->arch, instruction, false);
     VEC_PUSH(edit->arena, &edit->joins, (Insertion){2 * index + 1, as_new(edit, &join)});
 }
 
@@ -72,7 +79,7 @@ void edit_replace(Edit *edit, int32_t index, const Instruction *instruction) {
     note_change(edit, instruction);
     if (old->joins && !replacement.joins) {
         bool same_guard = old->guard == replacement.guard && old->guard_negated == replacement.guard_negated;
-        if (!same_guard || !set_join_flag(edit->kernel, &replacement, true))
+        if (!same_guard || !set_join_flag(edit->kernel->arena, edit->kernel->arch, &replacement, true))
             detach_join(edit, index);
     }
     adopt(edit->kernel, &replacement);

@@ -44,3 +44,8 @@ bool edit_commit(Edit *edit);
 // After the commit, fits the old code's graph to the new. False, with the graph spoilt, when it has to be
 // built anew.
 bool edit_move_blocks(const Edit *edit, Arena *arena, Cfg *cfg);
+
+// Sets or clears Kepler's `.S`. False if the instruction has no such flag.
+bool set_join_flag(Arena *arena, const Arch *arch, Instruction *instruction, bool on);
+// The NOP.S that does the joining of an instruction with that flag.
+Instruction join_for(Arena *arena, const Arch *arch, const Instruction *joining);

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#define PASS_NAME(id, name) name,
-static const char *const names[] = {EACH_PASS(PASS_NAME)};
+#define PASS_NAME(id, name, run) name,
+static const char *const names[] = {EACH_PASS(PASS_NAME, NO_STEP)};
 
 const char *pass_name(Pass pass) {
     return names[pass];

@@ -4,19 +4,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-// docs/passes.md describes them.
-#define EACH_PASS(X)                                                                                         \
-    X(REPACK, "repack")                                                                                      \
-    X(LOCAL, "local")                                                                                        \
-    X(TABLES, "tables")                                                                                      \
-    X(SHARED, "shared")                                                                                      \
-    X(ARRAYS, "arrays")                                                                                      \
-    X(MERGE, "merge")                                                                                        \
-    X(PACKED, "packed")                                                                                      \
-    X(SCHEDULE, "schedule")
+#include "rewriter/passes/list.h"
 
-#define PASS_ENUMERATOR(id, name) PASS_##id,
-typedef enum { EACH_PASS(PASS_ENUMERATOR) PASS_COUNT } Pass;
+#define PASS_ENUMERATOR(id, name, run) PASS_##id,
+typedef enum { EACH_PASS(PASS_ENUMERATOR, NO_STEP) PASS_COUNT } Pass;
 
 // A set of passes is a mask of `1 << pass`.
 enum { ALL_PASSES = (1 << PASS_COUNT) - 1 };

@@ -1,121 +1,104 @@
 #include "rewriter/analysis/liveness.h"
 
-#include "base/bits.h"
+#include "rewriter/ir/graph.h"
 
-enum { MAX_WORDS = (LOCATION_COUNT + 63) / 64 };
-
-// Sets of slots. General registers have the lowest slots.
+// Each value is followed from its uses up to its definition.
 typedef struct {
-    const Analysis *analysis;
-    unsigned words, register_slots;
-    uint64_t *out; // by block
-} LiveSets;
+    Arena *arena;
+    Values *live_out;
+    const Value **live_in; // by block: the last value that was found live at its start
+    BasicBlocks pending;
+} Walk;
 
-// Whether what the location held before this result can still be needed after it.
-static bool lets_through(const Analysis *analysis, ValueId result) {
-    return result + 1 < analysis->values.all.count && value_of(analysis, result + 1)->kind == VALUE_MERGE &&
-           analysis->demanded[result + 1];
-}
-
-static bool keeps_alive(const Analysis *analysis, const Read *read) {
-    return analysis->needed[read->instruction] & (analysis->demanded[read->value] != 0);
-}
-
-static unsigned slot_of_value(const Values *values, ValueId id) {
-    return (unsigned)values->slot_of[values->all.items[id].location];
-}
-
-// From what is live after the instruction to what is live before it.
-static void step_back(const Analysis *analysis, int32_t index, uint64_t *live, uint64_t *killed) {
-    const Values *values = &analysis->values;
-    EACH_RESULT (id, values, index)
-        if (value_of(analysis, id)->kind == VALUE_RESULT && !lets_through(analysis, id)) {
-            bits_put(live, slot_of_value(values, id), false);
-            bits_add(killed, slot_of_value(values, id));
-        }
-    EACH_READ (read, values, index) {
-        unsigned slot = (unsigned)values->slot_of[read->location];
-        live[slot / 64] |= (uint64_t)keeps_alive(analysis, read) << slot % 64;
+static void mark_live_in(Walk *walk, BasicBlock *block, const Value *value) {
+    if (block != value->def->block && walk->live_in[block->id] != value) {
+        walk->live_in[block->id] = value;
+        VEC_PUSH(walk->arena, &walk->pending, block);
     }
 }
 
-static LiveSets find_live_sets(const Analysis *analysis) {
-    const Cfg *cfg = &analysis->cfg;
-    const Values *values = &analysis->values;
-    size_t words = words_for_bits(values->slot_count), size = cfg->blocks.count * words;
-    uint64_t *in = NEW(analysis->arena, uint64_t, 3 * size), *out = in + size, *killed = out + size;
-    VEC_EACH (number, &cfg->order) {
-        const Block *block = &cfg->blocks.items[*number];
-        for (int32_t index = block->end; index-- > block->first;)
-            step_back(analysis, index, in + *number * words, killed + *number * words);
+static void mark_live_out(Walk *walk, BasicBlock *block, Value *value) {
+    Values *live = &walk->live_out[block->id];
+    if (!live->count || live->items[live->count - 1] != value)
+        VEC_PUSH(walk->arena, live, value);
+    mark_live_in(walk, block, value);
+}
+
+static void follow_value(Walk *walk, Value *value) {
+    EACH_USE (use, value) {
+        BasicBlock *block = use->user->block;
+        if (use->user->op == IR_PHI)
+            mark_live_out(walk, block->predecessors.items[use - use->user->args], value);
+        else
+            mark_live_in(walk, block, value);
     }
-    for (uint64_t grown = 1; grown;) {
-        grown = 0;
-        for (size_t position = cfg->order.count; position-- > 0;) {
-            int32_t block = cfg->order.items[position];
-            for (size_t word = 0, at = block * words; word < words; word++, at++) {
-                VEC_EACH (successor, &cfg->blocks.items[block].successors)
-                    out[at] |= in[*successor * words + word];
-                grown |= out[at] & ~killed[at] & ~in[at];
-                in[at] |= out[at] & ~killed[at];
+    while (walk->pending.count) {
+        const BasicBlock *block = walk->pending.items[--walk->pending.count];
+        EACH_BLOCK_OF (predecessor, block->predecessors)
+            mark_live_out(walk, predecessor, value);
+    }
+}
+
+Values *find_live_out(Arena *arena, const Function *function) {
+    Walk walk = {arena, NEW(arena, Values, function->blocks.count),
+                 .live_in = NEW(arena, const Value *, function->blocks.count)};
+    EACH_BLOCK (block, function)
+        EACH_INST (inst, block)
+            EACH_RESULT (result, inst)
+                if (result->file <= FILE_PREDICATE)
+                    follow_value(&walk, result);
+    return walk.live_out;
+}
+
+typedef struct {
+    const Function *function;
+    const BasicBlock **live_in; // by value: the block in which it is live at the walk's place, or NULL
+    Pressure now;
+} Tally;
+
+static void set_live(Tally *tally, const Value *value, const BasicBlock *block, bool is_live) {
+    bool is_stack_pointer = tally->function->has_stack_pointer && value->slot.fixed == STACK_POINTER;
+    if (value->file > FILE_PREDICATE || !value->def || is_stack_pointer ||
+        (tally->live_in[value->id] == block) == is_live)
+        return;
+    tally->live_in[value->id] = is_live ? block : NULL;
+    *(value->file == FILE_GENERAL ? &tally->now.general : &tally->now.predicates) += is_live ? 1 : -1;
+}
+
+static void raise_to(Pressure *pressure, Pressure other) {
+    pressure->general = MAX(pressure->general, other.general);
+    pressure->predicates = MAX(pressure->predicates, other.predicates);
+}
+
+Pressures find_pressures(Arena *arena, const Function *function) {
+    Pressures pressures = {NEW(arena, Pressure, function->inst_count),
+                           .in = NEW(arena, Pressure, function->blocks.count)};
+    const Values *live_out = find_live_out(arena, function);
+    Tally tally = {function, .live_in = NEW(arena, const BasicBlock *, function->value_count)};
+    EACH_BLOCK (block, function) {
+        tally.now = (Pressure){0};
+        VEC_EACH (value, &live_out[block->id])
+            set_live(&tally, *value, block, true);
+        pressures.in[block->id] = tally.now;
+        EACH_INST_BACKWARDS (inst, block) {
+            EACH_RESULT (result, inst)
+                set_live(&tally, result, block, true);
+            pressures.at[inst->id] = tally.now;
+            if (inst->op != IR_PHI) {
+                EACH_RESULT (result, inst)
+                    set_live(&tally, result, block, false);
+                EACH_ARG (arg, inst)
+                    set_live(&tally, arg->value, block, true);
             }
+            raise_to(&pressures.at[inst->id], tally.now);
+            raise_to(&pressures.in[block->id], pressures.at[inst->id]);
         }
+        raise_to(&pressures.most, pressures.in[block->id]);
     }
-    LiveSets sets = {analysis, (unsigned)words, 0, out};
-    while (sets.register_slots < values->slot_count && is_register(values->location_of[sets.register_slots]))
-        sets.register_slots++;
-    return sets;
+    return pressures;
 }
 
-static const uint64_t *live_out(const LiveSets *sets, int32_t block) {
-    return sets->out + (size_t)block * sets->words;
-}
-
-// The slots of general registers, in one word of a set.
-static uint64_t register_mask(const LiveSets *sets, unsigned word) {
-    return low_mask(sets->register_slots - MIN(sets->register_slots, 64 * word));
-}
-
-static uint8_t predicates_in(const Values *values, const uint64_t *set) {
-    unsigned predicates = 0;
-    for (unsigned number = 0; number < PT; number++) {
-        int slot = values->slot_of[LOCATION_PREDICATE + number];
-        predicates |= (unsigned)(slot >= 0 && bits_hold(set, (unsigned)slot)) << number;
-    }
-    return (uint8_t)predicates;
-}
-
-const uint8_t *find_busy_predicates(const Analysis *analysis) {
-    const Values *values = &analysis->values;
-    LiveSets sets = find_live_sets(analysis);
-    uint8_t *busy = NEW(analysis->arena, uint8_t, analysis->kernel->code.count);
-    VEC_EACH (number, &analysis->cfg.order) {
-        const Block *block = &analysis->cfg.blocks.items[*number];
-        uint64_t live[MAX_WORDS];
-        memcpy(live, live_out(&sets, *number), sets.words * sizeof *live);
-        for (int32_t index = block->end; index-- > block->first;) {
-            uint64_t written[MAX_WORDS] = {0};
-            step_back(analysis, index, live, written);
-            busy[index] = predicates_in(values, live) | predicates_in(values, written);
-        }
-    }
-    return busy;
-}
-
-uint32_t find_register_pressure(const Analysis *analysis) {
-    LiveSets sets = find_live_sets(analysis);
-    uint32_t pressure = 0;
-    VEC_EACH (number, &analysis->cfg.order) {
-        const Block *block = &analysis->cfg.blocks.items[*number];
-        uint64_t live[MAX_WORDS], written[MAX_WORDS] = {0};
-        memcpy(live, live_out(&sets, *number), sets.words * sizeof *live);
-        for (int32_t index = block->end; index-- > block->first;) {
-            uint32_t count = 0;
-            for (unsigned word = 0; word < sets.words; word++)
-                count += (uint32_t)__builtin_popcountll(live[word] & register_mask(&sets, word));
-            pressure = MAX(pressure, count);
-            step_back(analysis, index, live, written);
-        }
-    }
-    return pressure;
+uint32_t registers_for_values(const Function *function, uint32_t register_count) {
+    uint32_t taken = function->arch->reserved_registers + function->has_stack_pointer;
+    return register_count - MIN(register_count, taken);
 }

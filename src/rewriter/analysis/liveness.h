@@ -1,10 +1,23 @@
-// Which registers and predicates hold a demanded value at each point.
+// Which values are live, and how many at once.
 #pragma once
 
-#include "rewriter/analysis/analysis.h"
+#include "rewriter/ir/ir.h"
 
-// By instruction: the predicates that it accesses or that live across it.
-const uint8_t *find_busy_predicates(const Analysis *analysis);
+// By block: the values in general registers and predicates that are live at its end, phis' inputs included.
+Values *find_live_out(Arena *arena, const Function *function);
 
-// The most general registers that are live at once.
-uint32_t find_register_pressure(const Analysis *analysis);
+typedef struct {
+    uint32_t general, predicates;
+} Pressure;
+
+typedef struct {
+    Pressure *at; // by instruction: the most that are live just before or just after it, its results included
+    Pressure *in; // by block: the most anywhere in it
+    Pressure most;
+} Pressures;
+
+// The stack pointer does not count. A tuple can need a few registers more than its values.
+Pressures find_pressures(Arena *arena, const Function *function);
+
+// How many general values may be live at once with that register count.
+uint32_t registers_for_values(const Function *function, uint32_t register_count);

@@ -1,0 +1,45 @@
+#include "rewriter/ir/ir.h"
+
+#include "flow/transfer.h"
+
+#define IR_OP_NAME(name, text) text,
+static const char *const op_names[] = {EACH_IR_OP(IR_OP_NAME)};
+
+const char *op_name(Op op) {
+    return op_names[op];
+}
+
+// A shared load stays, because `volatile` leaves no mark on it.
+bool is_removable(const Inst *inst) {
+    if (inst->op == IR_LOAD && inst->effects == EFFECT_READS)
+        return inst->memory.is_weak && inst->memory.space != SPACE_SHARED &&
+               inst->memory.space != SPACE_GENERIC;
+    return !inst->effects;
+}
+
+bool is_plain_copy(const Inst *inst) {
+    return inst->op == IR_COPY && inst->arg_count == 1 && inst->result_count == 1 && !inst->effects;
+}
+
+Value *copy_source(Value *value) {
+    while (value->def && is_plain_copy(value->def))
+        value = value->def->args[0].value;
+    return value;
+}
+
+bool constant_of(Value *value, uint32_t *number) {
+    value = copy_source(value);
+    *number = value->constant;
+    return value->is_constant;
+}
+
+// A call to another section comes back to the next instruction, so it is none.
+Inst *terminator_of(const BasicBlock *block) {
+    Inst *last = block->last;
+    if (!last || !(last->effects & EFFECT_CONTROL))
+        return NULL;
+    return last->op == IR_BRANCH ||
+                   (ends_block(last->machine) && transfer_of(last->machine) != TRANSFER_EXTERNAL_CALL)
+               ? last
+               : NULL;
+}

@@ -1,0 +1,10 @@
+// From a kernel's instructions and registers to the IR.
+#pragma once
+
+#include "rewriter/ir/ir.h"
+
+// The kernel must outlive the result. Fails with SASSFIX_TOO_LARGE.
+bool lift_function(Arena *arena, const Kernel *kernel, const Cfg *cfg, Function **function, Error *error);
+
+// The file that a register belongs to.
+RegFile file_of(Location location);

@@ -1,0 +1,22 @@
+// The passes, in the order in which they run. docs/passes.md describes them.
+#pragma once
+
+// PASS(id, name, function) is a pass, and STEP(id, function) a part of one that runs at another point.
+// Lanes are packed while their masks are still there. The cheapest home for stack data is tried first, and
+// each later pass sees what is left.
+#define EACH_PASS(PASS, STEP)                                                                                \
+    STEP(PACKED, pack_lanes)                                                                                 \
+    PASS(FOLD, "fold", pass_fold)                                                                            \
+    PASS(BRANCHES, "branches", pass_branches)                                                                \
+    PASS(REPACK, "repack", pass_repack)                                                                      \
+    PASS(GVN, "gvn", pass_gvn)                                                                               \
+    PASS(DCE, "dce", pass_dce)                                                                               \
+    PASS(LOCAL, "local", pass_local)                                                                         \
+    PASS(TABLES, "tables", pass_tables)                                                                      \
+    PASS(SHARED, "shared", pass_shared)                                                                      \
+    PASS(ARRAYS, "arrays", pass_arrays)                                                                      \
+    PASS(PACKED, "packed", pass_packed)                                                                      \
+    PASS(MERGE, "merge", pass_merge)                                                                         \
+    PASS(SCHEDULE, "schedule", NULL) /* after register allocation */
+
+#define NO_STEP(id, run)
