@@ -1,0 +1,38 @@
+// The cost model: a guess, in a multiprocessor's cycles for one warp, of what a kernel and its parts take.
+// The constants were fitted to the sample workloads on an H100.
+#pragma once
+
+#include "rewriter/ir/ir.h"
+
+#define COST_ARITHMETIC 0.5
+#define COST_SHARED 1.0
+// For each distinct address in the warp.
+#define COST_CONSTANT 2.0
+// For each word, when all lanes reach the same one.
+#define COST_LOCAL_LOAD 1.5
+#define COST_LOCAL_STORE 6.0
+// A change must promise this share of the kernel's time.
+#define WORTHWHILE_GAIN 0.02
+
+// By block: how often it runs. Unlike block_frequency, this knows that the path of a maths routine for huge
+// arguments is cold.
+double *find_frequencies(Arena *arena, const Function *function);
+
+// Of one run, leaving out what a local access adds.
+double issue_cost(const Inst *inst);
+
+// The whole function's, from one walk, so as if no local access spread over several places.
+double base_cost(const Function *function);
+// The share of the time that is saved when plain instructions go and `base_cost` falls like this.
+double gain_of_fewer_instructions(double cost_before, double cost_after);
+
+// The factor by which time grows when fewer warps are resident to hide latency.
+double occupancy_penalty(uint32_t warps_before, uint32_t warps_after);
+
+static inline bool is_local_access(const Inst *inst) {
+    return is_access(inst) && inst->memory.space == SPACE_LOCAL;
+}
+
+static inline bool is_global_access(const Inst *inst) {
+    return is_access(inst) && (inst->memory.space == SPACE_GLOBAL || inst->memory.space == SPACE_GENERIC);
+}
