@@ -1,6 +1,7 @@
 #include "rewriter/target/launch.h"
 
 #include "flow/transfer.h"
+#include "rewriter/target/features.h"
 
 // Offsets in constant bank 0; 0 for a dynamic size that is not known.
 static const struct {
@@ -19,6 +20,10 @@ uint32_t local_window_constant(const Arch *arch) {
     return driver_constants[arch->family].local_window;
 }
 
+uint32_t block_extent_constant(const Arch *arch, unsigned axis) {
+    return driver_constants[arch->family].block_shape + 4 * axis;
+}
+
 static const char *special_register(const Instruction *instruction) {
     bool reads_one =
         instruction->opcode == OP_S2R || instruction->opcode == OP_S2UR || instruction->opcode == OP_CS2R;
@@ -27,34 +32,36 @@ static const char *special_register(const Instruction *instruction) {
                : "";
 }
 
-bool reads_thread_identity(const Instruction *instruction) {
-    const char *name = special_register(instruction);
+bool reads_thread_identity(const Inst *inst) {
+    if (inst->op == IR_SPECIAL)
+        return inst->control == SPECIAL_THREAD_X || inst->control == SPECIAL_LANE;
+    const char *name = inst->op == IR_OPAQUE ? special_register(inst->machine) : "";
     return *name && (!strcmp(name, "SR_TID.X") || !strcmp(name, "SR_TID") || !strcmp(name, "SR_LANEID") ||
                      strstr(name, "MASK"));
 }
 
-bool reads_shared_size(const Instruction *instruction) {
-    return !strcmp(special_register(instruction), "SR_SMEMSZ");
+bool reads_shared_size(const Kernel *kernel) {
+    VEC_EACH (instruction, &kernel->code)
+        if (!strcmp(special_register(instruction), "SR_SMEMSZ"))
+            return true;
+    return false;
 }
 
-bool reads_stack_limit(const Instruction *instruction) {
-    return !strcmp(special_register(instruction), "SR_LMEMHIOFF");
+bool reads_stack_limit(const Inst *inst) {
+    return inst->op == IR_OPAQUE && !strcmp(special_register(inst->machine), "SR_LMEMHIOFF");
 }
 
-bool is_integer_comparison(const Instruction *instruction) {
-    return instruction->opcode == OP_ISETP && !has_modifier(instruction, MOD_X) &&
-           !has_modifier(instruction, MOD_EX);
+bool is_copy_to_uniform(const Inst *inst) {
+    return inst->op == IR_OPAQUE && inst->machine->opcode == OP_R2UR;
 }
 
-bool is_copy_to_uniform(const Instruction *instruction) {
-    return instruction->opcode == OP_R2UR;
-}
-
-bool tests_for_huge_argument(const Kernel *kernel, const Instruction *instruction, bool *when_huge) {
-    const Operand *argument = &instruction->operands[2], *limit = &instruction->operands[3];
-    if (instruction->opcode != OP_FSETP || !(argument->flags & OPERAND_ABSOLUTE))
+bool tests_for_huge_argument(const Function *function, const Inst *inst, bool *when_huge) {
+    const Instruction *instruction = inst->machine;
+    if (inst->op != IR_OPAQUE || instruction->opcode != OP_FSETP ||
+        !(instruction->operands[2].flags & OPERAND_ABSOLUTE))
         return false;
-    Bytes bank = kernel->function->constant_banks[limit->bank % CONSTANT_BANKS];
+    const Operand *limit = &instruction->operands[3];
+    Bytes bank = function->source->function->constant_banks[limit->bank % CONSTANT_BANKS];
     uint32_t bits = limit->kind == OPERAND_F32 ? limit->value : 0;
     if (limit->kind == OPERAND_CONSTANT && bytes_hold(bank, limit->value, 4))
         bits = (uint32_t)load_bytes(bank.data + limit->value, 4);
@@ -113,33 +120,37 @@ bool may_wait_for_other_blocks(const Kernel *kernel, const Cfg *cfg) {
     return kernel->function->cluster[0];
 }
 
-Source block_extent(const Arch *arch, unsigned axis) {
-    return from_bank(0, driver_constants[arch->family].block_shape + 4 * axis);
+Value *block_extent(Function *function, unsigned axis) {
+    return bank_word(function, 0, block_extent_constant(function->arch, axis));
 }
 
-void build_thread_index(Builder *builder, unsigned to, const uint32_t shape[3], unsigned scratch) {
-    int axis = !shape[1] || shape[2] > 1 ? 2 : shape[1] > 1;
-    build_text(builder, "S2R R%u, SR_TID.%c", to, 'X' + axis);
+Value *build_thread_index(Builder *builder, const uint32_t shape[3]) {
+    Function *function = builder->function;
+    unsigned width = features_of(function->arch).multiplies_in_full ? 32 : 16;
+    unsigned axis = !shape[1] || shape[2] > 1 ? 2 : shape[1] > 1;
+    Value *index = build_special(builder, SPECIAL_THREAD_X + axis);
     while (axis-- > 0) {
-        Source extent = shape[1] ? from_immediate(shape[axis]) : from_register(scratch + 1);
-        build_text(builder, "S2R R%u, SR_TID.%c", scratch, 'X' + axis);
-        if (!shape[1])
-            build_move(builder, scratch + 1, block_extent(builder->arch, (unsigned)axis));
-        build_multiply_add(builder, to, to, extent, scratch);
+        Value *extent = shape[1] ? immediate(function, shape[axis]) : block_extent(function, axis);
+        Value *coordinate = build_special(builder, SPECIAL_THREAD_X + axis);
+        index = build_multiply_add(builder, field(index, 0, width, false), field(extent, 0, width, false),
+                                   whole(coordinate));
     }
+    return index;
 }
 
-void build_add_shared_window(Builder *builder, unsigned to, unsigned scratch) {
-    if (builder->arch->sm < 90)
-        return;
-    build_text(builder, "S2R R%u, SR_CgaCtaId", scratch);
-    build_multiply_add(builder, to, scratch, from_immediate(1U << CLUSTER_RANK_SHIFT), to);
+Value *build_add_shared_window(Builder *builder, Value *offset) {
+    if (!features_of(builder->function->arch).has_cluster_rank)
+        return offset;
+    Value *rank = build_special(builder, SPECIAL_CLUSTER_RANK);
+    return build_multiply_add(builder, whole(rank), number(builder, 1U << CLUSTER_RANK_SHIFT), whole(offset));
 }
 
-void build_add_dynamic_shared(Builder *builder, unsigned to, unsigned scratch) {
-    uint32_t offset = driver_constants[builder->arch->family].dynamic_shared;
-    builder->failed |= !offset;
-    build_move(builder, scratch, from_bank(0, offset));
-    build_and(builder, scratch, scratch, ~3U);
-    build_add(builder, to, to, from_register(scratch));
+bool knows_dynamic_shared_size(const Arch *arch) {
+    return driver_constants[arch->family].dynamic_shared;
+}
+
+Value *build_dynamic_shared_size(Builder *builder) {
+    Function *function = builder->function;
+    return build_and(builder, bank_word(function, 0, driver_constants[function->arch->family].dynamic_shared),
+                     ~3U);
 }
