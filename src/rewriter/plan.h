@@ -12,6 +12,16 @@ typedef enum { EACH_PASS(PASS_ENUMERATOR, NO_STEP) PASS_COUNT } Pass;
 // A set of passes is a mask of `1 << pass`.
 enum { ALL_PASSES = (1 << PASS_COUNT) - 1 };
 
+// The passes that only tidy the compiler's code. They mend no fault of the source, and seldom gain much.
+enum {
+    SCALAR_PASSES = 1 << PASS_FOLD | 1 << PASS_BRANCHES | 1 << PASS_REPACK | 1 << PASS_GVN | 1 << PASS_DCE
+};
+
+// In a set of points at which to print the IR: before the first pass.
+enum { AFTER_LIFT = 1 << PASS_COUNT };
+
+#define KEEP_REGISTER_COUNT UINT32_MAX
+
 const char *pass_name(Pass pass);
 
 // What is known of a kernel's launches.
@@ -31,6 +41,18 @@ typedef struct {
     uint32_t forced; // passes that act wherever it is safe, whatever the cost model says
     LaunchContract contract;
     double min_gain; // the share of the kernel's time, 0 to 1, that a rewrite must promise to save
+    // Unless 0, every register is chosen anew within this count or KEEP_REGISTER_COUNT, whatever the gain.
+    uint32_t reallocate;
+    uint32_t print_after; // passes, and AFTER_LIFT
+    bool verifies_ir;     // after every pass
 } RewritePlan;
 
 bool plans_are_equal(const RewritePlan *a, const RewritePlan *b);
+
+static inline bool is_enabled(const RewritePlan *plan, Pass pass) {
+    return plan->passes >> pass & 1;
+}
+
+static inline bool is_scalar_pass(Pass pass) {
+    return SCALAR_PASSES >> pass & 1;
+}

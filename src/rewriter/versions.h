@@ -2,14 +2,8 @@
 // becomes: the tests, the new code, then each fallback with its own subroutines.
 #pragma once
 
-#include "rewriter/target/build_entry.h"
-
-// What the passes have assumed of the launch.
-typedef struct {
-    uint32_t block[3]; // as in LaunchContract; zeros when any block will do
-    AlignedPointer pointers[MAX_ALIGNED_POINTERS];
-    size_t pointer_count;
-} Assumptions;
+#include "isa/kernel.h"
+#include "rewriter/ir/assumptions.h"
 
 // Why the kernel cannot have a second version, or NULL.
 const char *obstacle_to_versions(const Kernel *kernel);
