@@ -299,6 +299,14 @@ static inline bool dominates(const BasicBlock *dominator, const BasicBlock *bloc
     return dominator->tree_first <= block->tree_first && block->tree_first < dominator->tree_end;
 }
 
+// Whether an edge leads back to the block, as to the head of a loop, reducible or not.
+static inline bool heads_cycle(const BasicBlock *block) {
+    EACH_BLOCK_OF (predecessor, block->predecessors)
+        if (predecessor->rank >= block->rank)
+            return true;
+    return false;
+}
+
 // How often the block runs, by the usual guess that each of up to four loops goes round eight times.
 static inline double block_frequency(const BasicBlock *block) {
     return 1 << 3 * MIN(block->loop_depth, 4U);
