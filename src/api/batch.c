@@ -12,8 +12,6 @@
 // A cubin under way takes about four times its size: itself, the updates, the new image and its packed form.
 #define UNPACKED_AT_ONCE (UINT64_C(32) << 20)
 enum { MAX_TRIAL_WRITES = 64 };
-// For each thread, and for all together. A shape takes about 600 bytes.
-enum { CACHED_SHAPES = 1 << 13, CACHED_SHAPES_IN_ALL = 1 << 16 };
 // The part of a run's progress that its survey stands for.
 #define SURVEY_SHARE 0.125
 
@@ -57,9 +55,8 @@ typedef struct {
     unsigned threads;
     Phase phase;
     Meter *meter;
-    Job *jobs;          // by entry
-    Arena *results;     // by worker
-    ShapeCache *caches; // likewise
+    Job *jobs;      // by entry
+    Arena *results; // by worker
 } Batch;
 
 typedef struct {
@@ -81,10 +78,8 @@ static void release_batch(void *context) {
     Batch *batch = context;
     for (size_t i = 0; i < batch->binary->container.entries.count; i++)
         release_job(batch, &batch->jobs[i]);
-    for (unsigned i = 0; i < batch->threads; i++) {
+    for (unsigned i = 0; i < batch->threads; i++)
         arena_free(&batch->results[i]);
-        arena_free(&batch->caches[i].arena);
-    }
 }
 
 static bool open_cubin(const Task *task, Error *error) {
@@ -129,8 +124,7 @@ static void rewrite_anew(const Task *task, const CubinFunction *function, const 
     arena_rewind(task->scratch, latest->start);
     *latest = (Rewrite){true, latest->start, .plan = *plan};
     FunctionUpdate update = {0};
-    rewrite_function_cached(task->scratch, &task->batch->caches[task->worker->index], &job->before, function,
-                            plan, &update, &latest->report);
+    rewrite_function(task->scratch, &job->before, function, plan, &update, &latest->report);
     if (!latest->report.changed)
         return;
     latest->update =
@@ -409,16 +403,6 @@ static void gather(Arena *arena, const Batch *batch, BatchResult *result) {
         result->bypass = container_ptx_bypass(&batch->binary->container, 0);
 }
 
-static ShapeCache *new_caches(Arena *arena, unsigned threads) {
-    uint32_t capacity = CACHED_SHAPES;
-    while (capacity * threads > CACHED_SHAPES_IN_ALL)
-        capacity /= 2;
-    ShapeCache *caches = NEW(arena, ShapeCache, threads);
-    for (unsigned i = 0; i < threads; i++)
-        caches[i].capacity = capacity;
-    return caches;
-}
-
 bool batch_rewrite(Arena *arena, const Binary *binary, const Settings *settings, const BatchHooks *hooks,
                    BatchResult *result, Error *error) {
     *result = (BatchResult){.must_be_decided = settings->verify};
@@ -438,8 +422,7 @@ bool batch_rewrite(Arena *arena, const Binary *binary, const Settings *settings,
                      PHASE_ONLY,
                      meter_open(arena, hooks->progress),
                      NEW(arena, Job, entries),
-                     NEW(arena, Arena, threads),
-                     new_caches(arena, threads)};
+                     NEW(arena, Arena, threads)};
     arena_defer(arena, release_batch, batch);
     if ((settings->profile_file && !read_profile(arena, settings->profile_file, &batch->hooks, error)) ||
         !run_phases(arena, batch, error))

@@ -8,58 +8,47 @@
 #include "hazard/check.h"
 #include "hazard/control.h"
 #include "hazard/schedule.h"
+#include "isa/memo.h"
 #include "rewriter/budget.h"
-#include "rewriter/passes/merge.h"
-#include "rewriter/passes/packed.h"
-#include "rewriter/passes/passes.h"
-#include "rewriter/passes/stack.h"
+#include "rewriter/codegen/lower.h"
+#include "rewriter/lift/lift.h"
+#include "rewriter/pipeline.h"
 #include "rewriter/regression.h"
-#include "rewriter/target/occupancy.h"
+#include "rewriter/versions.h"
+
+#pragma weak lower_function
 
 static const double SMALL_GAIN = 0.05;
+// Passes only estimate how many registers their work needs. When the allocator finds that it needs more, they
+// run again and leave this many unused.
+static const uint32_t REGISTER_MARGINS[] = {0, 1, 2, 4};
 
-// Lanes are packed while their masks are still there, and merging comes last because it may keep a copy.
-// The cheapest home for stack data is tried first, and each later pass sees what is left.
-static const struct {
-    Pass pass;
-    void (*run)(Rewriter *rewriter);
-} pipeline[] = {
-    {PASS_PACKED, pack_lanes},  {PASS_REPACK, pass_repack}, {PASS_LOCAL, pass_local},
-    {PASS_TABLES, pass_tables}, {PASS_SHARED, pass_shared}, {PASS_ARRAYS, pass_arrays},
-    {PASS_PACKED, pass_packed}, {PASS_MERGE, pass_merge},
-};
+typedef struct {
+    Arena *arena;
+    const RewritePlan *plan;
+    Kernel original;
+    Cfg cfg; // the original's
+    Error error;
+} Rewriter;
 
-static void measure_resources(const Kernel *kernel, const LaunchContract *contract, KernelFigures *figures) {
-    // Without a hint, a kernel that demands one block shape still tells its size.
-    uint32_t threads = hinted_threads(kernel->arch, &kernel->resources, contract);
-    threads = threads ? threads : block_threads(kernel->resources.required_threads);
-    figures->resources = kernel->resources;
-    figures->resident_warps =
-        resident_warps(kernel->arch, &kernel->resources, threads, contract->dynamic_shared_bytes);
-    figures->max_warps = multiprocessor_of(kernel->arch)->warps;
-}
+// One run of the passes, and the code that came of it.
+typedef struct {
+    Pipeline pipeline;
+    bool has_code; // false when there was nothing to gain
+    Kernel kernel;
+    Cfg cfg;
+} Version;
 
-static KernelFigures measure(const Kernel *kernel, const LaunchContract *contract) {
-    KernelFigures figures = {.instructions = count_instructions(kernel),
-                             .local_accesses = count_local_accesses(kernel)};
-    measure_resources(kernel, contract, &figures);
-    return figures;
-}
-
-static bool inspect(Rewriter *rewriter) {
-    const Kernel *kernel = rewriter->kernel;
+static bool is_supported(const Kernel *kernel, Error *error) {
     if (kernel->resources.registers > RZ + kernel->arch->reserved_registers)
-        return FAIL(&rewriter->error, SASSFIX_UNSUPPORTED, "it claims %u registers, which no GPU has",
+        return FAIL(error, SASSFIX_UNSUPPORTED, "it claims %u registers, which no GPU has",
                     kernel->resources.registers);
-    rewriter->shares_registers = !kernel->function->is_kernel;
-    for (int32_t index = 0; index < (int32_t)kernel->code.count; index++) {
-        const Instruction *instruction = &kernel->code.items[index];
+    VEC_EACH (instruction, &kernel->code) {
         if (instruction->opcode == OP_USETMAXREG)
-            return FAIL(&rewriter->error, SASSFIX_UNSUPPORTED, "it changes its register count while it runs");
+            return FAIL(error, SASSFIX_UNSUPPORTED, "it changes its register count while it runs");
         if (instruction->opcode == OP_WARPGROUP)
-            return FAIL(&rewriter->error, SASSFIX_UNSUPPORTED,
+            return FAIL(error, SASSFIX_UNSUPPORTED,
                         "its warpgroup matrix operations use registers in the background");
-        rewriter->shares_registers |= instruction->form->unit == UNIT_FLOW && leaves_section(kernel, index);
     }
     return true;
 }
@@ -73,13 +62,12 @@ static bool uses_texture_unit(const Kernel *kernel) {
 
 // Code that seems to have a hazard relies on something that the rules do not know, and an edit might undo it.
 static bool original_is_sound(Rewriter *rewriter) {
-    if (!find_graph(rewriter))
-        return false;
+    const Kernel *kernel = &rewriter->original;
     // Kepler's hardware minds every hazard but those of the texture unit.
-    bool stalls_matter = rewriter->kernel->arch->family >= FAMILY_MAXWELL;
-    if (!stalls_matter && !uses_texture_unit(rewriter->kernel))
+    bool stalls_matter = kernel->arch->family >= FAMILY_MAXWELL;
+    if (!stalls_matter && !uses_texture_unit(kernel))
         return true;
-    Hazards hazards = hazard_check(rewriter->scratch, rewriter->kernel, rewriter->cfg);
+    Hazards hazards = hazard_check(rewriter->arena, kernel, &rewriter->cfg);
     VEC_EACH (hazard, &hazards)
         if (hazard->kind == HAZARD_WAIT || (hazard->kind == HAZARD_STALL && stalls_matter))
             return FAIL(&rewriter->error, SASSFIX_UNSUPPORTED, "it fails the hazard check as it is: %s",
@@ -87,179 +75,262 @@ static bool original_is_sound(Rewriter *rewriter) {
     return true;
 }
 
-// What a rewrite is measured against when it is finished.
-typedef struct {
-    uint32_t instructions, needed_registers, unused_registers;
-    double stalls;
-} Baseline;
-
-// Whether the user wants the rewrite however little it promises.
-static bool takes_any_gain(const Rewriter *rewriter) {
-    VEC_EACH (finding, rewriter->findings)
-        if (finding->fixed && is_forced(rewriter, finding->pass))
-            return true;
-    return rewriter->plan->min_gain <= 0;
-}
-
-// Each fix saves its share of the time that those before it left.
-static double promised_gain(const Findings *findings) {
-    double left = 1;
-    VEC_EACH (finding, findings)
-        left *= finding->fixed ? 1 - MIN(finding->gain, 1.0) : 1;
-    return 1 - left;
-}
-
-static bool promises_enough(Rewriter *rewriter) {
-    double gain = promised_gain(rewriter->findings), least = rewriter->plan->min_gain;
-    if (takes_any_gain(rewriter) || gain >= least)
-        return true;
-    VEC_EACH (finding, rewriter->findings)
-        finding->declined |= finding->fixed;
-    // Rounded down, so that it never reads as the limit itself.
-    return FAIL(&rewriter->error, SASSFIX_UNSUPPORTED, "it would gain about %.1f%%, less than --min-gain %g",
-                floor(1000 * gain) / 10, 100 * least);
-}
-
-static bool rebuild_timing(Rewriter *rewriter, Kernel *kernel, Cfg *cfg) {
-    if (is_enabled(rewriter, PASS_SCHEDULE))
-        schedule_blocks(rewriter->scratch, kernel, cfg);
-    return control_rebuild(rewriter->scratch, kernel, cfg, &rewriter->error);
-}
-
-static bool has_assumptions(const Rewriter *rewriter) {
-    return rewriter->assumptions.block[0] || rewriter->assumptions.pointer_count;
-}
-
-static bool add_entry_tests(Rewriter *rewriter) {
-    if (!prepend_tests(rewriter->scratch, rewriter->kernel, &rewriter->assumptions))
-        return FAIL(&rewriter->error, SASSFIX_UNSUPPORTED, "its entry test cannot be encoded");
-    forget_analysis(rewriter);
-    return true;
-}
-
-// The original joins the new code only now, so that it keeps every instruction and control code.
-static bool add_fallbacks(Rewriter *rewriter) {
-    Kernel *kernel = rewriter->kernel, *unmerged = rewriter->unmerged, original;
+static bool result_is_sound(Rewriter *rewriter, const Kernel *kernel) {
     Cfg cfg;
-    if (!kernel_lift(rewriter->arena, kernel->arch, kernel->function, &original, &rewriter->error) ||
-        (unmerged && !(cfg_build(rewriter->scratch, unmerged, &cfg, &rewriter->error) &&
-                       rebuild_timing(rewriter, unmerged, &cfg))))
+    if (!cfg_build(rewriter->arena, kernel, &cfg, &rewriter->error))
         return false;
-    const Kernel *misaligned = unmerged ? unmerged : &original;
-    bool fits = append_fallbacks(kernel, rewriter->assumptions.block[0] ? &original : NULL,
-                                 rewriter->assumptions.pointer_count ? misaligned : NULL);
-    forget_analysis(rewriter);
-    return fits || FAIL(&rewriter->error, SASSFIX_UNSUPPORTED,
-                        "its constant bank has no room for a second jump table");
-}
-
-static bool count_registers(Rewriter *rewriter, const Baseline *baseline) {
-    Resources *resources = &rewriter->kernel->resources;
-    uint32_t needed = kernel_register_count(rewriter->kernel);
-    // The compiler's margin stays, in case it had a reason.
-    if (!rewriter->shares_registers)
-        resources->registers = MIN(resources->registers, needed + baseline->unused_registers);
-    resources->registers = MAX(resources->registers, needed);
-    return needed <= MAX(rewriter->register_ceiling, baseline->needed_registers) ||
-           FAIL(&rewriter->error, SASSFIX_UNSUPPORTED, "it would need %u registers, and may have %u", needed,
-                rewriter->register_ceiling);
-}
-
-// Times the new code, unless it then proves to risk more than it gains.
-static bool finish_code(Rewriter *rewriter, const Baseline *baseline) {
-    Kernel *kernel = rewriter->kernel;
-    if (!count_registers(rewriter, baseline) || !find_graph(rewriter))
-        return false;
-    Cfg *cfg = rewriter->cfg;
-    bool is_minor = !takes_any_gain(rewriter) && promised_gain(rewriter->findings) < SMALL_GAIN;
-    if (is_minor && disturbs_tuned_loop(kernel, cfg))
-        return FAIL(&rewriter->error, SASSFIX_UNSUPPORTED,
-                    "so small a gain is not worth disturbing its tuned arithmetic loop");
-    if (!rebuild_timing(rewriter, kernel, cfg))
-        return false;
-    if (takes_any_gain(rewriter) || fixed_more_than_copies(rewriter->findings))
-        return true;
-    if (is_minor && weighted_stalls(kernel, cfg) > baseline->stalls)
-        return FAIL(&rewriter->error, SASSFIX_UNSUPPORTED,
-                    "with fewer instructions it would stall for longer");
-    return count_instructions(kernel) < baseline->instructions ||
-           FAIL(&rewriter->error, SASSFIX_UNSUPPORTED,
-                "the waits that it would need cost as much as was saved");
-}
-
-static bool result_is_sound(Rewriter *rewriter) {
-    if (!find_graph(rewriter))
-        return false;
-    Hazards hazards = hazard_check(rewriter->scratch, rewriter->kernel, rewriter->cfg);
+    Hazards hazards = hazard_check(rewriter->arena, kernel, &cfg);
     return !hazards.count || FAIL(&rewriter->error, SASSFIX_UNSUPPORTED,
                                   "the result failed the hazard check: %s", hazards.items[0].message);
 }
 
-static bool run_pipeline(Rewriter *rewriter, FunctionUpdate *update, RewriteReport *report) {
-    Kernel *kernel = rewriter->kernel;
+// Whether it mends a fault, and does more than tidy the compiler's code.
+static bool is_substantial(const Pipeline *pipeline) {
+    return passes_that_acted(&pipeline->remarks.findings) & ~SCALAR_PASSES;
+}
+
+static bool is_demanded(const Pipeline *pipeline) {
+    const RewritePlan *plan = pipeline->target.plan;
+    return plan->reallocate || passes_that_acted(&pipeline->remarks.findings) & plan->forced;
+}
+
+// Whether the user wants the rewrite however little it promises.
+static bool takes_any_gain(const Pipeline *pipeline) {
+    return is_demanded(pipeline) || pipeline->target.plan->min_gain <= 0;
+}
+
+static bool decline(Pipeline *pipeline, Error *error) {
+    VEC_EACH (finding, &pipeline->remarks.findings)
+        finding->declined |= finding->fixed;
+    // Rounded down, so that it never reads as the limit itself.
+    return FAIL(error, SASSFIX_UNSUPPORTED, "it would gain about %.1f%%, less than --min-gain %g",
+                floor(1000 * promised_gain(&pipeline->remarks.findings)) / 10,
+                100 * pipeline->target.plan->min_gain);
+}
+
+// Before lowering, which most kernels are spared: whether the fixes, with every copy that the allocator might
+// remove, could be enough.
+static bool may_gain_enough(const Pipeline *pipeline) {
+    const RewritePlan *plan = pipeline->target.plan;
+    double copies =
+        is_enabled(plan, PASS_REPACK) ? most_gain_from_copies(&pipeline->gains, pipeline->function) : 0;
+    if (is_demanded(pipeline) || (copies > 0 && is_forced(&pipeline->target, PASS_REPACK)))
+        return true;
+    const Findings *findings = &pipeline->remarks.findings;
+    return (copies > 0 || passes_that_acted(findings)) && promised_gain(findings) + copies >= plan->min_gain;
+}
+
+static bool optimise(Rewriter *rewriter, uint32_t register_margin, bool may_assume_alignment,
+                     Pipeline *pipeline) {
+    Arena *arena = rewriter->arena;
+    *pipeline = (Pipeline){.remarks.arena = arena, .listing.arena = arena};
+    if (!lift_function(arena, &rewriter->original, &rewriter->cfg, &pipeline->function, &rewriter->error))
+        return false;
+    Function *function = pipeline->function;
+    pipeline->target = target_for(function, &rewriter->cfg, rewriter->plan);
+    pipeline->target.register_margin = register_margin;
+    pipeline->target.may_assume_alignment = may_assume_alignment;
+    function->register_budget = initial_register_budget(&pipeline->target, &function->resources);
+    return run_passes(pipeline, &rewriter->error);
+}
+
+static bool lower(Rewriter *rewriter, Version *version) {
+    const RewritePlan *plan = rewriter->plan;
+    const Pipeline *pipeline = &version->pipeline;
+    Function *function = pipeline->function;
+    bool reallocates = plan->reallocate;
+    if (reallocates) // a pass may have traded warps for registers
+        function->register_budget =
+            MIN(function->register_budget,
+                initial_register_budget(&pipeline->target, &rewriter->original.resources));
+    LoweringOptions options = {.coalesces = is_substantial(pipeline) || is_enabled(plan, PASS_REPACK),
+                               .spreads = reallocates ||
+                                          (is_substantial(pipeline) && is_enabled(plan, PASS_SCHEDULE)),
+                               .ignores_hints = reallocates,
+                               .may_spill = reallocates};
+    if (!lower_function)
+        return FAIL(&rewriter->error, SASSFIX_UNSUPPORTED, "there is no register allocator");
+    version->has_code = lower_function(function, &options, &version->kernel, &rewriter->error) &&
+                        cfg_build(rewriter->arena, &version->kernel, &version->cfg, &rewriter->error);
+    return version->has_code;
+}
+
+// Succeeds with no code when there is too little to gain.
+static bool compile(Rewriter *rewriter, uint32_t least_margin, bool may_assume_alignment, Version *version) {
+    ArenaMark start = arena_mark(rewriter->arena);
+    for (size_t attempt = 0; attempt < COUNT_OF(REGISTER_MARGINS); attempt++) {
+        if (REGISTER_MARGINS[attempt] < least_margin)
+            continue;
+        arena_rewind(rewriter->arena, start);
+        if (!optimise(rewriter, REGISTER_MARGINS[attempt], may_assume_alignment, &version->pipeline))
+            return false;
+        if (!may_gain_enough(&version->pipeline) || lower(rewriter, version))
+            return true;
+        if (rewriter->error.status != SASSFIX_TOO_LARGE)
+            return false;
+    }
+    return false;
+}
+
+static bool count_copies(Rewriter *rewriter, Version *version) {
+    Function *allocated;
+    Pipeline *pipeline = &version->pipeline;
+    Arena *scratch = arena_child(rewriter->arena);
+    bool is_lifted = lift_function(scratch, &version->kernel, &version->cfg, &allocated, &rewriter->error);
+    if (is_lifted)
+        credit_allocator(&pipeline->gains, allocated, rewriter->plan, &pipeline->remarks);
+    arena_free(scratch);
+    return is_lifted;
+}
+
+static bool promises_enough(Rewriter *rewriter, Version *version) {
+    Pipeline *pipeline = &version->pipeline;
+    double gain = promised_gain(&pipeline->remarks.findings);
+    if (is_demanded(pipeline))
+        return true;
+    if (!version->has_code || gain < rewriter->plan->min_gain)
+        return decline(pipeline, &rewriter->error);
+    return gain > 0 || is_substantial(pipeline) ||
+           count_instructions(&version->kernel) < count_instructions(&rewriter->original) ||
+           FAIL(&rewriter->error, SASSFIX_UNSUPPORTED,
+                "the copies that it would need cost as much as was saved");
+}
+
+static bool count_registers(Rewriter *rewriter, Version *version) {
+    const Function *function = version->pipeline.function;
+    uint32_t claimed = rewriter->original.resources.registers,
+             ceiling = version->pipeline.target.register_ceiling;
+    uint32_t needed_before = kernel_register_count(&rewriter->original),
+             needed = kernel_register_count(&version->kernel);
+    // The compiler's margin stays, in case it had a reason.
+    uint32_t count =
+        function->shares_registers ? claimed : MIN(claimed, needed + claimed - MIN(claimed, needed_before));
+    if (rewriter->plan->reallocate && !function->shares_registers)
+        count = MIN(count, function->register_budget);
+    version->kernel.resources.registers = MAX(count, needed);
+    return needed <= MAX(ceiling, needed_before) ||
+           FAIL(&rewriter->error, SASSFIX_UNSUPPORTED, "it would need %u registers, and may have %u", needed,
+                ceiling);
+}
+
+static bool rebuild_timing(Rewriter *rewriter, Version *version) {
+    Kernel *kernel = &version->kernel;
+    if (rewriter->plan->reallocate) // every block counts as changed
+        VEC_EACH (block, &version->cfg.blocks)
+            kernel->code.items[block->first].marks |= block->reachable ? INSTRUCTION_AFTER_GAP : 0;
+    if (rewriter->plan->reallocate || is_enabled(rewriter->plan, PASS_SCHEDULE))
+        schedule_blocks(rewriter->arena, kernel, &version->cfg);
+    return control_rebuild(rewriter->arena, kernel, &version->cfg, &rewriter->error);
+}
+
+// Times the new code, unless it then proves to risk more than it gains.
+static bool finish_code(Rewriter *rewriter, Version *version) {
+    const Pipeline *pipeline = &version->pipeline;
+    const Kernel *kernel = &version->kernel, *original = &rewriter->original;
+    bool is_minor = !takes_any_gain(pipeline) && promised_gain(&pipeline->remarks.findings) < SMALL_GAIN;
+    if (!count_registers(rewriter, version))
+        return false;
+    if (is_minor && disturbs_tuned_loop(kernel, &version->cfg))
+        return FAIL(&rewriter->error, SASSFIX_UNSUPPORTED,
+                    "so small a gain is not worth disturbing its tuned arithmetic loop");
+    if (!rebuild_timing(rewriter, version))
+        return false;
+    if (takes_any_gain(pipeline) || is_substantial(pipeline))
+        return true;
+    if (is_minor && weighted_stalls(kernel, &version->cfg) > weighted_stalls(original, &rewriter->cfg))
+        return FAIL(&rewriter->error, SASSFIX_UNSUPPORTED,
+                    "with fewer instructions it would stall for longer");
+    return count_instructions(kernel) < count_instructions(original) ||
+           FAIL(&rewriter->error, SASSFIX_UNSUPPORTED,
+                "the waits that it would need cost as much as was saved");
+}
+
+static bool add_entry_tests(Rewriter *rewriter, Version *version) {
+    const Assumptions *assumptions = &version->pipeline.function->assumptions;
+    if (!has_assumptions(assumptions))
+        return true;
+    if (!prepend_tests(&version->kernel, assumptions))
+        return FAIL(&rewriter->error, SASSFIX_UNSUPPORTED, "its entry test cannot be encoded");
+    return cfg_build(rewriter->arena, &version->kernel, &version->cfg, &rewriter->error);
+}
+
+// The code for pointers that fail the first version's test: what the other passes make, or else the original.
+static const Kernel *compile_for_misaligned(Rewriter *rewriter, const Pipeline *first) {
+    if (!(passes_that_acted(&first->remarks.findings) & ~SCALAR_PASSES & ~(1U << PASS_MERGE)))
+        return &rewriter->original;
+    Version *version = NEW(rewriter->arena, Version, 1);
+    bool is_usable = compile(rewriter, first->target.register_margin, false, version) && version->has_code &&
+                     is_substantial(&version->pipeline) &&
+                     can_stand_behind(version->pipeline.function, first->function) &&
+                     count_registers(rewriter, version) && rebuild_timing(rewriter, version);
+    return is_usable ? &version->kernel : &rewriter->original;
+}
+
+// The original joins the new code only now, so that it keeps every instruction and control code.
+static bool add_fallbacks(Rewriter *rewriter, Version *version) {
+    const Assumptions *assumptions = &version->pipeline.function->assumptions;
+    return append_fallbacks(&version->kernel, assumptions->block[0] ? &rewriter->original : NULL,
+                            assumptions->pointer_count ? compile_for_misaligned(rewriter, &version->pipeline)
+                                                       : NULL) ||
+           FAIL(&rewriter->error, SASSFIX_UNSUPPORTED,
+                "its constant bank has no room for a second jump table");
+}
+
+static bool rewrite(Rewriter *rewriter, Version *version, FunctionUpdate *update, RewriteReport *report) {
     const LaunchContract *contract = &rewriter->plan->contract;
-    if (!inspect(rewriter) || !original_is_sound(rewriter))
+    if (!is_supported(&rewriter->original, &rewriter->error) ||
+        !cfg_build(rewriter->arena, &rewriter->original, &rewriter->cfg, &rewriter->error) ||
+        !compile(rewriter, 0, true, version) || (version->has_code && !count_copies(rewriter, version)))
         return false;
-    set_budget(rewriter);
-    uint32_t claimed = kernel->resources.registers, needed = kernel_register_count(kernel);
-    Baseline baseline = {report->before.instructions, needed, claimed - MIN(claimed, needed),
-                         weighted_stalls(kernel, rewriter->cfg)};
-    for (size_t i = 0; i < COUNT_OF(pipeline) && !rewriter->failed; i++)
-        if (is_enabled(rewriter, pipeline[i].pass))
-            pipeline[i].run(rewriter);
-    bool substantial = fixed_more_than_copies(&report->findings);
-    if (substantial || is_enabled(rewriter, PASS_REPACK))
-        rename_finally(rewriter, substantial && is_enabled(rewriter, PASS_SCHEDULE));
-    if (rewriter->failed || (!substantial && count_instructions(kernel) == baseline.instructions))
-        return !rewriter->failed;
-    if (!promises_enough(rewriter) || (has_assumptions(rewriter) && !add_entry_tests(rewriter)) ||
-        !finish_code(rewriter, &baseline))
+    if (!passes_that_acted(&version->pipeline.remarks.findings) && !rewriter->plan->reallocate)
+        return true;
+    if (!promises_enough(rewriter, version) || !original_is_sound(rewriter) ||
+        !add_entry_tests(rewriter, version) || !finish_code(rewriter, version))
         return false;
-    KernelFigures after = measure(kernel, contract); // of what a launch that passes the tests runs
-    if ((has_assumptions(rewriter) && !add_fallbacks(rewriter)) || !result_is_sound(rewriter) ||
+    Kernel *kernel = &version->kernel;
+    KernelFigures after = measure_kernel(kernel, contract); // of what a launch that passes the tests runs
+    if (!add_fallbacks(rewriter, version) || !result_is_sound(rewriter, kernel) ||
         !kernel_layout(rewriter->arena, kernel, update, &rewriter->error))
         return false;
     measure_resources(kernel, contract, &after);
     report->changed = true;
     report->after = after;
-    report->entry_test = describe_assumptions(rewriter->arena, kernel->function, &rewriter->assumptions);
+    report->kernel = *kernel;
+    report->entry_test =
+        describe_assumptions(rewriter->arena, kernel->function, &version->pipeline.function->assumptions);
     return true;
 }
 
 // Code that cannot be lifted still has figures, though they count the branch that pads it.
-static void measure_unlifted(Arena *scratch, const Arch *arch, const CubinFunction *function,
+static void measure_unlifted(Arena *arena, const Arch *arch, const CubinFunction *function,
                              const LaunchContract *contract, RewriteReport *report) {
     if (function->code.size / arch->word_bytes > MAX_KERNEL_INSTRUCTIONS)
         return;
     Kernel flat = {.arch = arch, .resources = function->resources};
-    decode_section(scratch, arch, function->code, &flat.code);
-    report->before = report->after = measure(&flat, contract);
+    decode_section(arena, arch, function->code, &flat.code);
+    report->before = report->after = measure_kernel(&flat, contract);
 }
 
-void rewrite_function_cached(Arena *arena, ShapeCache *cache, const Cubin *cubin,
-                             const CubinFunction *function, const RewritePlan *plan, FunctionUpdate *update,
-                             RewriteReport *report) {
+void rewrite_function(Arena *arena, const Cubin *cubin, const CubinFunction *function,
+                      const RewritePlan *plan, FunctionUpdate *update, RewriteReport *report) {
     *update = (FunctionUpdate){0};
     *report =
         (RewriteReport){.before.resources = function->resources, .after.resources = function->resources};
-    Rewriter rewriter = {arena,
-                         &report->kernel,
-                         plan,
-                         &report->findings,
-                         arena_child(arena),
-                         arena_child(arena),
-                         .error = {SASSFIX_OK, ""}};
+    Rewriter rewriter = {arena, plan, .error = {SASSFIX_OK, ""}};
+    Version version = {0};
     const Arch *arch = arch_find(cubin->sm);
-    bool succeeded = arch ? kernel_lift_cached(arena, cache, arch, function, &report->kernel, &rewriter.error)
+    bool succeeded = arch ? kernel_lift(arena, arch, function, &rewriter.original, &rewriter.error)
                           : FAIL(&rewriter.error, SASSFIX_UNSUPPORTED, "sm_%d is not supported", cubin->sm);
     if (succeeded) {
-        report->before = report->after = measure(&report->kernel, &plan->contract);
-        succeeded = !plan->passes || run_pipeline(&rewriter, update, report);
+        report->kernel = rewriter.original;
+        report->before = report->after = measure_kernel(&rewriter.original, &plan->contract);
+        succeeded = !(plan->passes || plan->reallocate || plan->print_after) ||
+                    rewrite(&rewriter, &version, update, report);
     } else if (arch) {
-        measure_unlifted(rewriter.scratch, arch, function, &plan->contract, report);
+        measure_unlifted(arena, arch, function, &plan->contract, report);
     }
-    arena_free(rewriter.scratch);
-    arena_free(rewriter.graph_arena);
+    report->findings = version.pipeline.remarks.findings;
+    report->ir = version.pipeline.listing.data;
     if (succeeded)
         return;
     *update = (FunctionUpdate){0};

@@ -1,8 +1,7 @@
-// Rewrites one function: lift, passes, control codes, check, layout.
+// Rewrites one function: lift, passes, lowering, control codes, check, layout.
 #pragma once
 
-#include "decoder/shape_cache.h"
-#include "rewriter/plan.h"
+#include "rewriter/figures.h"
 
 // One fault that a pass saw.
 typedef struct {
@@ -19,15 +18,6 @@ typedef struct {
 
 typedef VEC(Finding) Findings;
 
-// Of a kernel with several versions, the two counts are those of the entry tests and the new version.
-typedef struct {
-    uint32_t instructions;   // without NOPs and padding
-    uint32_t local_accesses; // LDL and STL
-    uint32_t resident_warps; // per multiprocessor, at the contract's block size or the best one
-    uint32_t max_warps;      // what the multiprocessor can hold
-    Resources resources;
-} KernelFigures;
-
 typedef struct {
     bool changed;
     const char *refusal; // why it could not be rewritten; NULL when it was, or when there was nothing to gain
@@ -36,17 +26,11 @@ typedef struct {
     // What a launch must meet to run the new version, such as "blockDim has at most 128 threads". NULL when
     // every launch runs it.
     const char *entry_test;
-    Kernel kernel; // the result, with the marks of its edits; valid when changed
+    const char *ir; // what RewritePlan.print_after asks for, or NULL
+    Kernel kernel;  // the result, with the marks of its edits; valid when changed
 } RewriteReport;
 
 // Never fails: a function that cannot be rewritten gets an empty update and a refusal. Everything,
 // working memory too, comes from `arena`: callers copy out what they keep.
-// A cache speeds up a series of functions; the report's kernel then lasts only until the next.
-void rewrite_function_cached(Arena *arena, ShapeCache *cache, const Cubin *cubin,
-                             const CubinFunction *function, const RewritePlan *plan, FunctionUpdate *update,
-                             RewriteReport *report);
-
-static inline void rewrite_function(Arena *arena, const Cubin *cubin, const CubinFunction *function,
-                                    const RewritePlan *plan, FunctionUpdate *update, RewriteReport *report) {
-    rewrite_function_cached(arena, NULL, cubin, function, plan, update, report);
-}
+void rewrite_function(Arena *arena, const Cubin *cubin, const CubinFunction *function,
+                      const RewritePlan *plan, FunctionUpdate *update, RewriteReport *report);

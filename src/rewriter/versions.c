@@ -2,7 +2,10 @@
 
 #include "base/text.h"
 #include "encoder/encode.h"
+#include "flow/cfg.h"
 #include "flow/transfer.h"
+
+__attribute__((weak)) bool build_entry_tests(Arena *, const Arch *, const Assumptions *, Instructions *);
 
 // Whether control, or a label, can reach the padding, where the next version would start.
 static bool reaches_its_end(const Kernel *kernel) {
@@ -23,6 +26,16 @@ const char *obstacle_to_versions(const Kernel *kernel) {
         if (transfer_of(instruction) == TRANSFER_EXTERNAL_CALL)
             return "a kernel that calls another section cannot have a second version";
     return reaches_its_end(kernel) ? "code that runs into its padding cannot have a second version" : NULL;
+}
+
+bool can_stand_behind(const Function *fallback, const Function *first) {
+    const Assumptions *assumed = &fallback->assumptions;
+    Bytes constants = fallback->appended_constants;
+    return !assumed->pointer_count &&
+           (!assumed->block[0] || !memcmp(assumed->block, first->assumptions.block, sizeof assumed->block)) &&
+           fallback->resources.shared_bytes == first->resources.shared_bytes &&
+           (!constants.size || (constants.size <= first->appended_constants.size &&
+                                !memcmp(constants.data, first->appended_constants.data, constants.size)));
 }
 
 static void describe_pointer(Text *text, const CubinFunction *function, const AlignedPointer *pointer) {
@@ -70,17 +83,12 @@ static JumpTable moved_table(Arena *arena, const JumpTable *table, int32_t dista
     return moved;
 }
 
-bool prepend_tests(Arena *scratch, Kernel *kernel, const Assumptions *assumptions) {
-    Builder tests = builder_begin(scratch, kernel->arch, NULL);
-    if (assumptions->block[0])
-        build_block_test(&tests, assumptions->block);
-    if (assumptions->pointer_count)
-        build_alignment_test(&tests, assumptions->pointers, assumptions->pointer_count);
-    if (tests.failed)
+bool prepend_tests(Kernel *kernel, const Assumptions *assumptions) {
+    Instructions tests = {0};
+    if (!build_entry_tests || !build_entry_tests(kernel->arena, kernel->arch, assumptions, &tests))
         return false;
-    int32_t length = (int32_t)tests.code.count;
-    VEC_EACH (instruction, &tests.code) {
-        own_parts(instruction, NEW_RAW(kernel->arena, Parts, 1));
+    int32_t length = (int32_t)tests.count;
+    VEC_EACH (instruction, &tests) {
         instruction->origin = NO_ORIGIN;
         instruction->marks = INSTRUCTION_EDITED;
         instruction->control = CONTROL_NONE;
@@ -88,7 +96,7 @@ bool prepend_tests(Arena *scratch, Kernel *kernel, const Assumptions *assumption
     }
     // Not as an edit, which would lead a loop round the first instruction back into the tests.
     Instructions code = {0};
-    append_code(kernel->arena, &code, &tests.code);
+    append_code(kernel->arena, &code, &tests);
     append_code(kernel->arena, &code, &kernel->code);
     kernel->code = code;
     VEC_EACH (place, &kernel->places)

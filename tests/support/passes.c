@@ -46,6 +46,7 @@ RewriteReport rewritten(int sm, const char *text, RewritePlan plan) {
     const Cubin *cubin = sass_cubin(sm, text);
     FunctionUpdate update;
     RewriteReport report;
+    plan.verifies_ir = true;
     rewrite_function(test_arena(), cubin, cubin->functions.items, &plan, &update, &report);
     if (report.refusal)
         fail_msg("%s", report.refusal);

@@ -1,0 +1,123 @@
+#include "rewriter/gain.h"
+
+#include <inttypes.h>
+
+#include "rewriter/cost.h"
+
+typedef bool Filter(const Inst *inst);
+
+static Tally tally(const Function *function, Filter *is_counted) {
+    ArenaMark mark = arena_mark(function->arena);
+    const double *frequency = find_frequencies(function->arena, function);
+    Tally tally = {0};
+    EACH_BLOCK (block, function)
+        EACH_INST (inst, block)
+            if (is_counted(inst)) {
+                tally.count++;
+                tally.cost += frequency[block->id] * issue_cost(inst);
+            }
+    arena_rewind(function->arena, mark);
+    return tally;
+}
+
+static Tally tally_all(const Function *function) {
+    Tally all = {.cost = base_cost(function)};
+    EACH_BLOCK (block, function)
+        EACH_INST (inst, block)
+            all.count += inst->op != IR_PHI && inst->op != IR_ENTRY;
+    return all;
+}
+
+static Tally difference(Tally a, Tally b) {
+    return (Tally){a.count - b.count, a.cost - b.cost};
+}
+
+Gains gains_begin(const Function *function) {
+    return (Gains){.all = tally_all(function), .copies = tally(function, is_plain_copy)};
+}
+
+static void describe_repacking(const Gains *gains, Remarks *remarks, Finding *finding) {
+    if (gains->repacked > 0)
+        finding->outcome = arena_printf(remarks->arena, "removed %" PRId64 " instruction%s", gains->repacked,
+                                        gains->repacked == 1 ? "" : "s");
+}
+
+void credit_pass(Gains *gains, const Function *function, Pass pass, Remarks *remarks, size_t first_remark) {
+    Gains before = *gains;
+    gains->all = tally_all(function);
+    gains->copies = tally(function, is_plain_copy);
+    Tally made = difference(gains->copies, before.copies);
+    if (!is_scalar_pass(pass) && made.count > 0) {
+        gains->made_copies.count += made.count;
+        gains->made_copies.cost += made.cost;
+    }
+    if (!is_scalar_pass(pass) || first_remark == remarks->findings.count)
+        return;
+    Finding *finding = &remarks->findings.items[first_remark];
+    finding->gain = gain_of_fewer_instructions(before.all.cost, gains->all.cost);
+    if (pass == PASS_REPACK) {
+        gains->repacked = before.all.count - gains->all.count;
+        describe_repacking(gains, remarks, finding);
+    }
+}
+
+static bool copies_a_register(const Inst *inst) {
+    return is_plain_copy(inst) && inst->args[0].value->file == inst->results[0]->file;
+}
+
+double most_gain_from_copies(const Gains *gains, const Function *function) {
+    return gain_of_fewer_instructions(gains->all.cost,
+                                      gains->all.cost - tally(function, copies_a_register).cost);
+}
+
+// An instruction next to the first that went.
+static const Inst *first_gap(const Function *allocated) {
+    EACH_BLOCK_OF (block, allocated->blocks)
+        EACH_INST (inst, block)
+            if (inst->origin && inst->origin->origin != NO_ORIGIN &&
+                inst->origin->marks & INSTRUCTION_AFTER_GAP)
+                return inst;
+    return NULL;
+}
+
+static Finding *repack_finding(Remarks *remarks, const Function *allocated) {
+    VEC_EACH (finding, &remarks->findings)
+        if (finding->pass == PASS_REPACK)
+            return finding;
+    return add_remark(remarks, PASS_REPACK, first_gap(allocated),
+                      "values are copied, or unpacked and packed again",
+                      "move whole words, and unpack only the fields that are computed with");
+}
+
+void credit_allocator(Gains *gains, const Function *allocated, const RewritePlan *plan, Remarks *remarks) {
+    Tally removed =
+        difference(difference(gains->copies, gains->made_copies), tally(allocated, is_plain_copy));
+    double cost = gains->all.cost, promised = promised_gain(&remarks->findings);
+    bool has_repacked = passes_that_acted(&remarks->findings) >> PASS_REPACK & 1;
+    if (is_enabled(plan, PASS_REPACK) && (removed.count > 0 || has_repacked)) {
+        Finding *finding = repack_finding(remarks, allocated);
+        gains->repacked += removed.count;
+        finding->fixed = true;
+        finding->gain += (1 - finding->gain) * gain_of_fewer_instructions(cost, cost - removed.cost);
+        describe_repacking(gains, remarks, finding);
+    }
+    double loss = gain_of_fewer_instructions(cost - removed.cost, cost);
+    if (loss > 0 && promised > 0)
+        VEC_EACH (finding, &remarks->findings)
+            finding->gain *= finding->fixed ? MAX(1 - loss / promised, 0.0) : 1;
+}
+
+// Each fix saves its share of the time that those before it left.
+double promised_gain(const Findings *findings) {
+    double left = 1;
+    VEC_EACH (finding, findings)
+        left *= finding->fixed ? 1 - MIN(finding->gain, 1.0) : 1;
+    return 1 - left;
+}
+
+uint32_t passes_that_acted(const Findings *findings) {
+    uint32_t passes = 0;
+    VEC_EACH (finding, findings)
+        passes |= (uint32_t)finding->fixed << finding->pass;
+    return passes;
+}

@@ -1,0 +1,77 @@
+#include "rewriter/pipeline.h"
+
+#include "rewriter/ir/edit.h"
+
+typedef bool PassFunction(Function *function, const Target *target, Remarks *remarks);
+
+// Weak until every pass is there.
+__attribute__((weak)) PassFunction pack_lanes, pass_fold, pass_branches, pass_repack, pass_gvn, pass_dce,
+    pass_local, pass_tables, pass_shared, pass_arrays, pass_packed, pass_merge;
+__attribute__((weak)) bool verify_function(const Function *function, Error *error);
+__attribute__((weak)) void print_function(Text *text, const Function *function);
+
+typedef struct {
+    Pass pass;
+    PassFunction *run;
+} Step;
+
+#define PASS_STEP(id, name, run) {PASS_##id, run},
+#define EXTRA_STEP(id, run) {PASS_##id, run},
+static const Step steps[] = {EACH_PASS(PASS_STEP, EXTRA_STEP)};
+
+enum { MAX_CLEARING_ROUNDS = 4 };
+
+// Removes what a pass left behind. That counts as the pass's own work, so nothing is reported.
+static void clear_up(const Pipeline *pipeline, Pass after) {
+    Function *function = pipeline->function;
+    const Target *target = &pipeline->target;
+    Remarks unheard = {.arena = function->arena};
+    remove_dead_code(function);
+    if (after < PASS_REPACK && is_enabled(target->plan, PASS_REPACK))
+        return; // it is about to run, and reports what it finds
+    bool changed = pass_repack && pass_fold && pass_dce;
+    for (int round = 0; changed && round < MAX_CLEARING_ROUNDS; round++) {
+        changed = pass_repack(function, target, &unheard);
+        changed |= pass_fold(function, target, &unheard);
+        changed |= pass_dce(function, target, &unheard);
+    }
+}
+
+static bool run_step(Pipeline *pipeline, const Step *step) {
+    size_t first_remark = pipeline->remarks.findings.count;
+    if (!step->run || !step->run(pipeline->function, &pipeline->target, &pipeline->remarks))
+        return false;
+    clear_up(pipeline, step->pass);
+    credit_pass(&pipeline->gains, pipeline->function, step->pass, &pipeline->remarks, first_remark);
+    return true;
+}
+
+static bool verify_after(const Pipeline *pipeline, const char *name, Error *error) {
+    if (!pipeline->target.plan->verifies_ir || !verify_function || verify_function(pipeline->function, error))
+        return true;
+    error_add_context(error, "the IR is broken after %s", name);
+    return false;
+}
+
+static void print_after(Pipeline *pipeline, uint32_t point, const char *name) {
+    if (!(pipeline->target.plan->print_after & point) || !print_function)
+        return;
+    text_printf(&pipeline->listing, "// after %s\n", name);
+    print_function(&pipeline->listing, pipeline->function);
+}
+
+bool run_passes(Pipeline *pipeline, Error *error) {
+    pipeline->gains = gains_begin(pipeline->function);
+    print_after(pipeline, AFTER_LIFT, "lift");
+    if (!verify_after(pipeline, "lift", error))
+        return false;
+    for (const Step *step = steps; step < steps + COUNT_OF(steps); step++) {
+        if (!is_enabled(pipeline->target.plan, step->pass))
+            continue;
+        bool changed = run_step(pipeline, step);
+        print_after(pipeline, 1U << step->pass, pass_name(step->pass));
+        if (changed && !verify_after(pipeline, pass_name(step->pass), error))
+            return false;
+    }
+    return true;
+}
