@@ -8,7 +8,6 @@
 #include "flow/transfer.h"
 #include "hazard/check.h"
 #include "hazard/control.h"
-#include "isa/memo.h"
 
 enum { BLOCK_BARRIERS = 16 };
 

@@ -7,7 +7,8 @@ bool decode_next(const Arch *arch, Bytes code, uint32_t *offset, Parts *parts, I
     if (!next_word(arch, code, offset, &from))
         return false;
     decode_instruction(arch, from.word, from.offset, parts, instruction);
-    place_instruction(arch, &from, instruction);
+    if (arch->bundle_bytes)
+        instruction->control = control_in_bits(arch, from.control);
     return true;
 }
 

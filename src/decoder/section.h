@@ -27,14 +27,6 @@ static inline bool next_word(const Arch *arch, Bytes code, uint32_t *offset, Sec
     return true;
 }
 
-// Gives a decoded instruction its place and its control code.
-static inline void place_instruction(const Arch *arch, const SectionWord *from, Instruction *instruction) {
-    instruction->origin = from->offset;
-    instruction->control = control_in_bits(arch, from->control);
-    if (arch->family == FAMILY_VOLTA && instruction->control.reuse && instruction->form)
-        instruction->control.reuse &= instruction->form->reuse_mask;
-}
-
 // Decodes the instruction at `offset`, or after the control word there, and moves past it. False at the end.
 bool decode_next(const Arch *arch, Bytes code, uint32_t *offset, Parts *parts, Instruction *instruction);
 

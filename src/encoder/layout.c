@@ -5,7 +5,6 @@
 #include "encoder/parse.h"
 #include "flow/transfer.h"
 #include "isa/bundle.h"
-#include "isa/memo.h"
 
 // From sm_80 the compiler leaves this much after the final self-branch, for instruction prefetch.
 enum { PREFETCH_BYTES = 128, FIRST_PREFETCH_SM = 80 };
@@ -149,16 +148,11 @@ static bool refuse_misfit(const Layout *layout, const Instruction *instruction) 
     return refuse_instruction(instruction, "has an operand that does not fit its field", layout->error);
 }
 
-// A memo has a shape only if the word decodes to the instruction's fields.
-static bool word_is_current(const Instruction *instruction) {
-    return !(instruction->marks & INSTRUCTION_EDITED) || (instruction->memo && instruction->memo->has_shape);
-}
-
 static bool write_instruction(const Layout *layout, const Instruction *instruction, size_t index) {
     uint32_t offset = instruction_offset(layout->arch, index);
     Word word = instruction->word;
     // An edited one is built from its fields, so that the bits are what the analyses and the checker saw.
-    if (!word_is_current(instruction) && holds_no_address(instruction) &&
+    if (instruction->marks & INSTRUCTION_EDITED && holds_no_address(instruction) &&
         !encode_instruction(layout->arch, instruction, offset, &word))
         return refuse_misfit(layout, instruction);
     // The loader fills in a relocated target, so its bits must not follow the instruction's move.
@@ -180,13 +174,9 @@ static bool write_instruction(const Layout *layout, const Instruction *instructi
 
 static bool write_code(const Layout *layout) {
     const Instructions *code = &layout->kernel->code;
-    for (size_t i = 0; i < code->count; i++) {
-        const Instruction *instruction = &code->items[i];
-        if (word_is_current(instruction) && holds_no_address(instruction))
-            store_instruction(layout, instruction, instruction->word, instruction_offset(layout->arch, i));
-        else if (!write_instruction(layout, instruction, i))
+    for (size_t i = 0; i < code->count; i++)
+        if (!write_instruction(layout, &code->items[i], i))
             return false;
-    }
     return true;
 }
 

@@ -1,14 +1,13 @@
 // The steps of kernel_lift that find code addresses which no instruction format reveals.
 #pragma once
 
-#include "decoder/shape_cache.h"
+#include "isa/kernel.h"
 
 typedef struct {
     Arena *arena;
-    Kernel *kernel;    // its code still has the padding
-    bool *labelled;    // by instruction: control may arrive other than from the one before
-    Indices flow;      // the instructions that may transfer control or take an address
-    ShapeCache *cache; // may be NULL
+    Kernel *kernel; // its code still has the padding
+    bool *labelled; // by instruction: control may arrive other than from the one before
+    Indices flow;   // the instructions that may transfer control or take an address
     bool for_reading;
     Error *error;
 } Lifting;

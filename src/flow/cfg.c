@@ -6,7 +6,6 @@
 
 // Compiled code reaches a block with one stack, or a few. A loop that leaks entries would have no end.
 enum { MAX_STACKS_PER_BLOCK = 32, MAX_STACK_DEPTH = 1024, MAX_RETURN_EDGES = 1 << 22 };
-enum { USUAL_EDGES = 2 };
 
 // Stacks share their tails. The bottom entry of each stands for the function that is running.
 typedef struct StackEntry {
@@ -24,8 +23,7 @@ typedef struct Visit {
 
 typedef struct {
     Visit *visits;
-    bool prepares; // it has an SSY, PBK or PCNT
-    bool is_return;
+    bool prepares;       // it has an SSY, PBK or PCNT
     bool expects_return; // some instruction loads the address after its call
     int32_t table;       // of its BRX, counting from 1
     Indices returns;     // for a function's entry, the blocks that return from it
@@ -38,42 +36,31 @@ typedef struct {
     LocalBlock *local;
     BlockState *states;
     Visit *pending;
-    bool jumps_back; // some local edge does, as one must in a loop
     Error *error;
 } Walk;
 
-// The instructions that have a label or may transfer control.
-static Indices find_landmarks(Arena *arena, const Kernel *kernel) {
-    const Instruction *code = kernel->code.items;
-    size_t count = kernel->code.count, found = 0;
-    int32_t *items = NEW_RAW(arena, int32_t, count);
-    for (size_t index = 0; index < count; index++) {
-        items[found] = (int32_t)index;
-        found += may_transfer(&code[index]) | (code[index].target != NO_TARGET);
-    }
-    return (Indices){items, found, count};
-}
-
-static void split_blocks(Arena *arena, const Kernel *kernel, const Indices *landmarks, Cfg *cfg) {
+static void split_blocks(Arena *arena, const Kernel *kernel, Cfg *cfg) {
     int32_t count = (int32_t)kernel->code.count;
-    int32_t *starts = cfg->block_of = NEW(arena, int32_t, count + 1);
-    VEC_EACH (index, landmarks) {
-        const Instruction *instruction = &kernel->code.items[*index];
-        starts[*index + 1] |= ends_block(instruction) && may_transfer(instruction);
-        starts[MAX(instruction->target, 0)] = 1;
+    bool *is_leader = NEW(arena, bool, count + 1);
+    is_leader[0] = true;
+    for (int32_t index = 0; index < count; index++) {
+        const Instruction *instruction = &kernel->code.items[index];
+        if (may_transfer(instruction) && ends_block(instruction))
+            is_leader[index + 1] = true;
+        if (instruction->target != NO_TARGET)
+            is_leader[instruction->target] = true;
     }
     VEC_EACH (table, &kernel->jump_tables)
         VEC_EACH (target, &table->targets)
-            starts[*target] = 1;
-    starts[0] = 0;
-    size_t block_count = cfg->blocks.count = cfg->blocks.capacity = number_blocks(starts, count);
-    Block *blocks = cfg->blocks.items = NEW(arena, Block, block_count);
-    for (int32_t index = 0; index < count; index++)
-        blocks[cfg->block_of[index]].end = index + 1;
-    for (size_t number = 0; number < block_count; number++) {
-        blocks[number].first = number ? blocks[number - 1].end : 0;
-        blocks[number].dominator = blocks[number].loop = -1;
+            is_leader[*target] = true;
+    cfg->block_of = NEW_RAW(arena, int32_t, count + 1);
+    for (int32_t index = 0; index < count; index++) {
+        if (is_leader[index])
+            VEC_PUSH(arena, &cfg->blocks, (Block){.first = index, .dominator = -1, .loop = -1});
+        cfg->blocks.items[cfg->blocks.count - 1].end = index + 1;
+        cfg->block_of[index] = (int32_t)cfg->blocks.count - 1;
     }
+    cfg->block_of[count] = -1; // the padding
 }
 
 static bool refuse(Walk *walk, const Instruction *instruction, const char *what) {
@@ -98,7 +85,7 @@ static const StackEntry *find_entry(const StackEntry *stack, Transfer taken_by) 
     return stack;
 }
 
-static inline bool schedule(Walk *walk, int32_t block, const StackEntry *stack, int32_t function) {
+static bool schedule(Walk *walk, int32_t block, const StackEntry *stack, int32_t function) {
     BlockState *state = &walk->states[block];
     unsigned stack_count = 0;
     for (const Visit *visit = state->visits; visit; visit = visit->earlier, stack_count++)
@@ -115,11 +102,10 @@ static inline bool schedule(Walk *walk, int32_t block, const StackEntry *stack, 
     return true;
 }
 
-static inline bool follow(Walk *walk, int32_t from, int32_t to, const StackEntry *stack) {
+static bool follow(Walk *walk, int32_t from, int32_t to, const StackEntry *stack) {
     if (to < 0)
         return true;
     VEC_PUSH(walk->arena, &walk->local[from].successors, to);
-    walk->jumps_back |= to <= from;
     return schedule(walk, to, stack, walk->local[from].function);
 }
 
@@ -148,7 +134,6 @@ static bool note_return(Walk *walk, int32_t from, const Instruction *last, const
     if (function == 0 && walk->kernel->function->is_kernel)
         return refuse(walk, last, "is reached without a call");
     VEC_PUSH(walk->arena, &walk->states[function].returns, from);
-    walk->states[from].is_return = true;
     return true;
 }
 
@@ -207,20 +192,24 @@ static bool visit_block(Walk *walk, int32_t from, const StackEntry *stack) {
     }
 }
 
-static bool has_own_edges(const Walk *walk, int32_t block) {
-    return walk->local[block].callee >= 0 || walk->states[block].is_return;
+// `last_owner` is by block, starts as zeros, and serves one list of each owner.
+static void remove_repeats(Indices *edges, int32_t owner, int32_t *last_owner) {
+    size_t kept = 0;
+    VEC_EACH (edge, edges)
+        if (last_owner[*edge] != owner + 1) {
+            last_owner[*edge] = owner + 1;
+            edges->items[kept++] = *edge;
+        }
+    edges->count = kept;
 }
 
-// The whole graph is the local one with each call's edge led through the callee. Other blocks than calls and
-// returns have one list for both.
+// The whole graph is the local one with each call's edge led through the callee.
 static bool join_functions(Walk *walk) {
     Block *blocks = walk->cfg->blocks.items;
     int32_t count = (int32_t)walk->cfg->blocks.count;
     size_t return_edges = 0;
     for (int32_t i = 0; i < count; i++) {
         const LocalBlock *local = &walk->local[i];
-        if (!has_own_edges(walk, i))
-            continue;
         if (local->callee < 0 || is_conditional(&walk->kernel->code.items[blocks[i].end - 1]))
             VEC_EACH (successor, &local->successors)
                 VEC_PUSH(walk->arena, &blocks[i].successors, *successor);
@@ -235,38 +224,25 @@ static bool join_functions(Walk *walk) {
             VEC_PUSH(walk->arena, &blocks[returns->items[k]].successors, i + 1);
     }
     int32_t *last_owner = NEW(walk->arena, int32_t, count);
-    for (int32_t i = 0; i < count; i++) {
-        if (has_own_edges(walk, i)) {
-            remove_repeats(&blocks[i].successors, i, last_owner);
-            continue;
-        }
-        Indices *edges = &walk->local[i].successors;
-        if (edges->count > USUAL_EDGES || edges->items[0] == edges->items[1])
-            remove_repeats(edges, i, last_owner);
-        blocks[i].successors = *edges;
-    }
+    for (int32_t i = 0; i < count; i++)
+        remove_repeats(&blocks[i].successors, i, last_owner);
     return true;
 }
 
-static void prepare_walk(Walk *walk, const Indices *landmarks) {
+static void prepare_walk(Walk *walk) {
     const Kernel *kernel = walk->kernel;
     const Cfg *cfg = walk->cfg;
     walk->local = NEW_RAW(walk->arena, LocalBlock, cfg->blocks.count);
     walk->states = NEW(walk->arena, BlockState, cfg->blocks.count);
-    int32_t *edges = NEW_RAW(walk->arena, int32_t, USUAL_EDGES * cfg->blocks.count);
-    for (size_t i = 0; i < cfg->blocks.count; i++, edges += USUAL_EDGES) {
-        walk->local[i] = (LocalBlock){{edges, 0, USUAL_EDGES}, .function = -1, .callee = -1};
-        edges[0] = -1; // an unused place looks like no repeat
-        edges[1] = -2;
-    }
-    VEC_EACH (index, landmarks) {
-        const Instruction *instruction = &kernel->code.items[*index];
-        walk->states[cfg->block_of[*index]].prepares |= transfer_prepared_by(instruction) != TRANSFER_NONE;
-        // Only a CALL asks, so there is no need to look at the operands for any other.
-        int32_t before = MAX(instruction->target - 1, 0);
-        if (kernel->code.items[before].opcode == OP_CALL && instruction->target > 0 &&
+    for (size_t i = 0; i < cfg->blocks.count; i++)
+        walk->local[i] = (LocalBlock){.function = -1, .callee = -1};
+    for (size_t index = 0; index < kernel->code.count; index++) {
+        const Instruction *instruction = &kernel->code.items[index];
+        if (transfer_prepared_by(instruction))
+            walk->states[cfg->block_of[index]].prepares = true;
+        if (instruction->target > 0 && kernel->code.items[instruction->target - 1].opcode == OP_CALL &&
             holds_return_address(instruction))
-            walk->states[cfg->block_of[before]].expects_return = true;
+            walk->states[cfg->block_of[instruction->target - 1]].expects_return = true;
     }
     for (size_t i = 0; i < kernel->jump_tables.count; i++)
         walk->states[cfg->block_of[kernel->jump_tables.items[i].branch]].table = (int32_t)i + 1;
@@ -276,10 +252,9 @@ bool cfg_build(Arena *arena, const Kernel *kernel, Cfg *cfg, Error *error) {
     *cfg = (Cfg){0};
     if (!kernel->code.count)
         return FAIL(error, SASSFIX_UNSUPPORTED, "it has no code");
-    Indices landmarks = find_landmarks(arena, kernel);
-    split_blocks(arena, kernel, &landmarks, cfg);
+    split_blocks(arena, kernel, cfg);
     Walk walk = {.arena = arena, .kernel = kernel, .cfg = cfg, .error = error};
-    prepare_walk(&walk, &landmarks);
+    prepare_walk(&walk);
     schedule(&walk, 0, push(&walk, NULL, TRANSFER_RETURN, 0), 0);
     while (walk.pending) {
         const Visit *visit = walk.pending;
@@ -290,7 +265,6 @@ bool cfg_build(Arena *arena, const Kernel *kernel, Cfg *cfg, Error *error) {
     if (!join_functions(&walk))
         return false;
     find_dominators(arena, cfg);
-    if (walk.jumps_back)
-        find_loops(arena, cfg, walk.local);
+    find_loops(arena, cfg, walk.local);
     return true;
 }

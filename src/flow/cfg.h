@@ -36,14 +36,8 @@ static inline const Block *block_at(const Cfg *cfg, int32_t index) {
     return &cfg->blocks.items[cfg->block_of[index]];
 }
 
-// The instructions that one thread runs, by that guess.
-double instructions_run(const Cfg *cfg);
-
 // True when control may go anywhere but to the next instruction, so that it ends a block.
 bool ends_block(const Instruction *instruction);
 
 // True for a call to, or a return to, code in another section, which may read and change any register.
 bool leaves_section(const Kernel *kernel, int32_t index);
-
-// By block: its place in reverse post-order. Unreachable ones share the place after the last.
-uint32_t *rank_blocks(Arena *arena, const Cfg *cfg);

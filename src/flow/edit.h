@@ -15,18 +15,12 @@ typedef struct {
     bool *deleted;
     VEC(Insertion) insertions, joins; // joins: Kepler's NOP.S, which go last in their slots
     size_t changes;
-    bool alters_flow;      // it may add or remove a block or an edge
-    const int32_t *labels; // after the commit: where branches to each old index now go; NULL if none moved
 } Edit;
 
 Edit edit_begin(Arena *arena, Kernel *kernel);
 
 // Takes effect at once. The new instruction inherits the old one's origin, control code and `.S`.
 void edit_replace(Edit *edit, int32_t index, const Instruction *instruction);
-
-// The same, for the instruction with each operand's register moved by its distance. False, with nothing
-// changed, when no form holds that.
-bool edit_rename(Edit *edit, int32_t index, const int distances[static MAX_OPERANDS]);
 
 // A deleted instruction's labels and waits pass to the next one. Kepler's `.S` stays behind as a NOP.S.
 void edit_delete(Edit *edit, int32_t index);
@@ -37,13 +31,8 @@ void edit_delete(Edit *edit, int32_t index);
 void edit_insert_before(Edit *edit, int32_t index, const Instruction *instruction);
 void edit_insert_after(Edit *edit, int32_t index, const Instruction *instruction);
 
-// Rebuilds the list, in place if it fits, moves every label and sets the marks. Returns whether anything
-// changed.
+// Rebuilds the list, moves every label and sets the marks. Returns whether anything changed.
 bool edit_commit(Edit *edit);
-
-// After the commit, fits the old code's graph to the new. False, with the graph spoilt, when it has to be
-// built anew.
-bool edit_move_blocks(const Edit *edit, Arena *arena, Cfg *cfg);
 
 // Sets or clears Kepler's `.S`. False if the instruction has no such flag.
 bool set_join_flag(Arena *arena, const Arch *arch, Instruction *instruction, bool on);

@@ -195,7 +195,7 @@ static bool check_addresses_are_complete(Lifting *lifting) {
     return complete;
 }
 
-static bool decode_function(Arena *arena, ShapeCache *cache, Kernel *kernel, Error *error) {
+static bool decode_function(Arena *arena, Kernel *kernel, Error *error) {
     const Arch *arch = kernel->arch;
     Bytes code = kernel->function->code;
     if (code.size / arch->word_bytes > MAX_KERNEL_INSTRUCTIONS)
@@ -203,8 +203,7 @@ static bool decode_function(Arena *arena, ShapeCache *cache, Kernel *kernel, Err
                     MAX_KERNEL_INSTRUCTIONS);
     if (code.size % arch->word_bytes)
         return FAIL(error, SASSFIX_UNSUPPORTED, "its code ends inside an instruction");
-    if (cache ? decode_section_cached(arena, cache, arch, code, &kernel->code)
-              : decode_section(arena, arch, code, &kernel->code))
+    if (decode_section(arena, arch, code, &kernel->code))
         VEC_EACH (instruction, &kernel->code)
             if (!instruction->form)
                 return FAIL(error, SASSFIX_UNSUPPORTED, "unknown instruction at 0x%x", instruction->origin);
@@ -213,12 +212,9 @@ static bool decode_function(Arena *arena, ShapeCache *cache, Kernel *kernel, Err
 
 static bool lift(Lifting *lifting, const Arch *arch, const CubinFunction *function) {
     Kernel *kernel = lifting->kernel;
-    *kernel = (Kernel){.arena = lifting->arena,
-                       .arch = arch,
-                       .function = function,
-                       .resources = function->resources,
-                       .shapes = lifting->cache};
-    if (!decode_function(lifting->arena, lifting->cache, kernel, lifting->error))
+    *kernel = (Kernel){
+        .arena = lifting->arena, .arch = arch, .function = function, .resources = function->resources};
+    if (!decode_function(lifting->arena, kernel, lifting->error))
         return false;
     lifting->labelled = NEW(lifting->arena, bool, kernel->code.count);
     if (!mark_described_instructions(lifting))
@@ -233,17 +229,12 @@ static bool lift(Lifting *lifting, const Arch *arch, const CubinFunction *functi
             return false;
     }
     pin_collective_regions(lifting);
-    if (!lift_jump_tables(lifting) || !lift_return_addresses(lifting) || !drop_padding(lifting))
-        return false;
-    VEC_EACH (instruction, &kernel->code)
-        if (!may_share_memo(instruction))
-            instruction->memo = NULL;
-    return true;
+    return lift_jump_tables(lifting) && lift_return_addresses(lifting) && drop_padding(lifting);
 }
 
-bool kernel_lift_cached(Arena *arena, ShapeCache *cache, const Arch *arch, const CubinFunction *function,
-                        Kernel *kernel, Error *error) {
-    Lifting lifting = {.arena = arena, .kernel = kernel, .cache = cache, .error = error};
+bool kernel_lift(Arena *arena, const Arch *arch, const CubinFunction *function, Kernel *kernel,
+                 Error *error) {
+    Lifting lifting = {.arena = arena, .kernel = kernel, .error = error};
     if (function->immovable)
         return FAIL(error, SASSFIX_UNSUPPORTED, "%s", function->immovable);
     return lift(&lifting, arch, function) && check_addresses_are_complete(&lifting);

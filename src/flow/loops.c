@@ -137,10 +137,3 @@ void find_loops(Arena *arena, Cfg *cfg, const LocalBlock *local) {
         add_call_depths(arena, cfg, local);
     arena_rewind(arena, mark);
 }
-
-double instructions_run(const Cfg *cfg) {
-    double count = 0;
-    VEC_EACH (block, &cfg->blocks)
-        count += loop_frequency(block) * (block->end - block->first);
-    return count;
-}

@@ -22,14 +22,15 @@ Transfer transfer_of(const Instruction *instruction);
 
 // A quick test that most instructions fail, for loops over all of them.
 static inline bool may_transfer(const Instruction *instruction) {
-    return !instruction->form || (instruction->form->unit == UNIT_FLOW) | instruction->joins;
+    return !instruction->form || instruction->form->unit == UNIT_FLOW || instruction->joins;
 }
 
 // For SSY, PBK and PCNT, the transfer that goes to their target. Otherwise TRANSFER_NONE.
 static inline Transfer transfer_prepared_by(const Instruction *instruction) {
-    return (instruction->opcode == OP_SSY) * TRANSFER_SYNC |
-           (instruction->opcode == OP_PBK) * TRANSFER_BREAK |
-           (instruction->opcode == OP_PCNT) * TRANSFER_CONTINUE;
+    return instruction->opcode == OP_SSY    ? TRANSFER_SYNC
+           : instruction->opcode == OP_PBK  ? TRANSFER_BREAK
+           : instruction->opcode == OP_PCNT ? TRANSFER_CONTINUE
+                                            : TRANSFER_NONE;
 }
 
 // Whether some threads may skip the transfer: it has a guard, a predicate operand or a test of CC.

@@ -15,61 +15,48 @@ static const struct {
     [OPERAND_UNIFORM_PREDICATE] = {LOCATION_UNIFORM_PREDICATE, PT},
     [OPERAND_BARRIER] = {LOCATION_BARRIER, LOCATION_COUNT - LOCATION_BARRIER},
     [OPERAND_CONDITION_CODE] = {LOCATION_CONDITION_CODE, 1},
-    [OPERAND_CONSTANT] = {LOCATION_REGISTER, RZ},
-    [OPERAND_MEMORY] = {LOCATION_REGISTER, RZ},
 };
 
-// The ends of the two lists. Kept apart from them, it stays in registers.
-typedef struct {
-    LocationRange *read, *write;
-    unsigned location_count;
-} Ends;
-
-// It writes the range to both lists and then decides which keep it, as that takes no branch.
-static inline void add_range(Ends *ends, unsigned access, unsigned operand, OperandKind file, unsigned number,
-                             unsigned width) {
+static inline void add_range(Accesses *accesses, unsigned flags, unsigned operand, OperandKind file,
+                             unsigned number, unsigned width) {
     int count = MIN((int)width, files[file].limit - (int)number);
-    access &= -(unsigned)(count > 0);
-    ends->read->first = ends->write->first = files[file].first + number;
-    ends->read->count = ends->write->count = count;
-    ends->read->operand = ends->write->operand = operand;
-    bool reads = access & OPERAND_READ, writes = access & OPERAND_WRITTEN;
-    ends->read += reads;
-    ends->write += writes;
-    ends->location_count += (unsigned)count * (reads + writes);
+    if (count <= 0)
+        return;
+    LocationRange range = {files[file].first + number, count, operand};
+    if (flags & OPERAND_READ) {
+        accesses->reads[accesses->read_count++] = range;
+        accesses->location_count += range.count;
+    }
+    if (flags & OPERAND_WRITTEN) {
+        accesses->writes[accesses->write_count++] = range;
+        accesses->location_count += range.count;
+    }
 }
 
-static inline void add_uniform_address(Ends *ends, const Operand *operand, unsigned number) {
-    add_range(ends, OPERAND_READ, number, OPERAND_UNIFORM, operand->ureg, operand->ureg_width);
-    add_range(ends, OPERAND_READ, number, OPERAND_UNIFORM, operand->descriptor, 2);
-}
-
-static inline void add_predicates(Ends *ends, const Operand *operand, unsigned number) {
-    OperandKind file = operand->kind == OPERAND_PREDICATES ? OPERAND_PREDICATE : OPERAND_UNIFORM_PREDICATE;
-    for (unsigned predicate = 0; predicate < PT; predicate++)
-        add_range(ends, operand->flags, number, file, predicate,
-                  operand->width && operand->value >> predicate & 1);
+static void add_operand(Accesses *accesses, const Operand *operand, unsigned number) {
+    if (operand->kind == OPERAND_CONSTANT || operand->kind == OPERAND_MEMORY) {
+        add_range(accesses, OPERAND_READ, number, OPERAND_REGISTER, operand->reg, operand->width);
+        add_range(accesses, OPERAND_READ, number, OPERAND_UNIFORM, operand->ureg, operand->ureg_width);
+        add_range(accesses, OPERAND_READ, number, OPERAND_UNIFORM, operand->descriptor, 2);
+    } else if (operand->kind == OPERAND_PREDICATES || operand->kind == OPERAND_UNIFORM_PREDICATES) {
+        OperandKind file =
+            operand->kind == OPERAND_PREDICATES ? OPERAND_PREDICATE : OPERAND_UNIFORM_PREDICATE;
+        for (unsigned predicate = 0; predicate < PT; predicate++)
+            if (operand->width && operand->value >> predicate & 1)
+                add_range(accesses, operand->flags, number, file, predicate, 1);
+    } else {
+        add_range(accesses, operand->flags, number, operand->kind, operand->reg, operand->width);
+    }
 }
 
 void instruction_accesses(const Instruction *instruction, Accesses *accesses) {
-    Ends ends = {accesses->reads, accesses->writes, 0};
+    accesses->read_count = accesses->write_count = accesses->location_count = 0;
     if (instruction->form)
-        add_range(&ends, OPERAND_READ, GUARD_OPERAND,
+        add_range(accesses, OPERAND_READ, GUARD_OPERAND,
                   instruction->form->uniform_guard ? OPERAND_UNIFORM_PREDICATE : OPERAND_PREDICATE,
                   instruction->guard, 1);
-    for (unsigned i = 0, count = instruction->operand_count; i < count; i++) {
-        const Operand *operand = &instruction->operands[i];
-        bool is_address = operand->kind == OPERAND_CONSTANT || operand->kind == OPERAND_MEMORY;
-        add_range(&ends, is_address ? OPERAND_READ : operand->flags, i, operand->kind, operand->reg,
-                  operand->width);
-        if ((operand->ureg & operand->descriptor) != URZ && is_address)
-            add_uniform_address(&ends, operand, i);
-        if (operand->kind >= OPERAND_PREDICATES)
-            add_predicates(&ends, operand, i);
-    }
-    accesses->read_count = (unsigned)(ends.read - accesses->reads);
-    accesses->write_count = (unsigned)(ends.write - accesses->writes);
-    accesses->location_count = ends.location_count;
+    for (unsigned i = 0; i < instruction->operand_count; i++)
+        add_operand(accesses, &instruction->operands[i], i);
 }
 
 const char *location_name(Location location, char buffer[static 8]) {

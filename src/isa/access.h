@@ -23,7 +23,7 @@ typedef struct {
     uint8_t operand; // its index, or GUARD_OPERAND
 } LocationRange;
 
-enum { MAX_RANGES = 2 * MAX_OPERANDS + 9 }; // with one to spare
+enum { MAX_RANGES = 2 * MAX_OPERANDS + 8 };
 
 typedef struct {
     unsigned read_count, write_count;

@@ -1,8 +1,6 @@
 // A decoded instruction: what its text says, as data.
 #pragma once
 
-#include <endian.h>
-#include <stdalign.h>
 #include <string.h>
 
 #include "isa/arch.h"
@@ -13,13 +11,12 @@ enum { NO_BARRIER = 7, SCOREBOARD_BARRIERS = 6 };
 
 // Scheduling information. Kepler has only its byte; the other members are for sm_50 and later.
 typedef struct {
-    alignas(8) uint8_t stall; // so that the whole is moved as one word
+    uint8_t stall;
     uint8_t no_yield;
     uint8_t write_barrier, read_barrier; // released when the result is written, and when sources are read
     uint8_t wait_mask;
     uint8_t reuse;
     uint8_t kepler;
-    uint8_t unused; // in place of padding, so that codes can be compared as bytes
 } Control;
 
 // A new instruction's control code, and that of a line of text that gives none.
@@ -39,18 +36,14 @@ enum {
 };
 
 // Where an instruction's modifiers and operands are kept. Code is scanned, moved and copied far more often
-// than these are read, so they are not in the Instruction.
+// than these are read, so they are not in the Instruction. Unused entries are zero.
 typedef struct {
     uint16_t modifiers[MAX_MODIFIERS];
     Operand operands[MAX_OPERANDS];
 } Parts;
 
-// Any instruction has this many operands that can be read. Those past its real ones are zero.
-enum { PADDED_OPERANDS = 5 };
-
 typedef struct {
-    const Form *form;  // NULL, with OP_UNKNOWN, when the tables cannot explain every bit
-    struct Memo *memo; // see memo_of
+    const Form *form; // NULL, with OP_UNKNOWN, when the tables cannot explain every bit
     uint16_t opcode;
     uint8_t guard; // PT when unconditional; a uniform predicate if form->uniform_guard
     bool guard_negated;
@@ -105,7 +98,7 @@ static inline bool has_suffix(const Operand *operand, Modifier suffix) {
 }
 
 static inline bool is_guarded(const Instruction *instruction) {
-    return (instruction->guard != PT) | instruction->guard_negated;
+    return instruction->guard != PT || instruction->guard_negated;
 }
 
 // Whether the operand is read from the register that the first one writes, as one field names both: FFMA32I.
@@ -126,14 +119,12 @@ static inline bool is_pure(const Instruction *instruction) {
 
 // The 21-bit control field of sm_50 and later.
 static inline Control control_unpack(uint32_t bits) {
-    // Built as one word: a load of bytes that were just stored one by one stalls the processor.
-    uint64_t wide = bits;
-    union {
-        uint64_t bytes;
-        Control control;
-    } spread = {htole64((wide & 15) | (wide >> 4 & 1) << 8 | (wide >> 5 & 7) << 16 | (wide >> 8 & 7) << 24 |
-                        (wide >> 11 & 63) << 32 | (wide >> 17 & 15) << 40)};
-    return spread.control;
+    return (Control){.stall = bits & 15,
+                     .no_yield = bits >> 4 & 1,
+                     .write_barrier = bits >> 5 & 7,
+                     .read_barrier = bits >> 8 & 7,
+                     .wait_mask = bits >> 11 & 63,
+                     .reuse = bits >> 17 & 15};
 }
 
 // Before sm_70 a word holds none.

@@ -30,9 +30,11 @@ typedef struct {
     Instructions code; // without control words, and without the self-branch and NOPs that pad the section
     VEC(JumpTable) jump_tables;
     Places places; // sorted by offset; the last is the padding's, with the index where this version ends
-    VEC(Places)
-    fallbacks; // the same for each further version. Code that has any is finished: no edit moves them
+    // The same for each further version. Code that has any is finished: no edit moves them.
+    VEC(Places) fallbacks;
     Resources resources;
-    Bytes appended_constants;  // see CubinFunction.spare_constants
-    struct ShapeCache *shapes; // that it was decoded with, or NULL
+    Bytes appended_constants; // see CubinFunction.spare_constants
 } Kernel;
+
+// The register count that the code itself needs, reserved ones included. Callees elsewhere may need more.
+uint32_t kernel_register_count(const Kernel *kernel);

@@ -8,7 +8,6 @@
 #include "hazard/check.h"
 #include "hazard/control.h"
 #include "hazard/schedule.h"
-#include "isa/memo.h"
 #include "rewriter/budget.h"
 #include "rewriter/codegen/lower.h"
 #include "rewriter/lift/lift.h"

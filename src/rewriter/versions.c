@@ -127,7 +127,6 @@ static bool copy_jump_table(Kernel *kernel, const Kernel *fallback, const JumpTa
     Instruction *load = &kernel->code.items[start + index];
     Parts *parts = own_parts(load, NEW_RAW(kernel->arena, Parts, 1));
     parts->operands[entry - old_load->operands].value = entry->value + (copy.offset - table->offset);
-    load->memo = NULL;
     return size <= kernel->function->spare_constants.room && reselect_form(kernel->arch, parts, load);
 }
 

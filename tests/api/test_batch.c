@@ -11,15 +11,14 @@
 static enum { DROP_STORES, BREAK_UPDATE } sabotage;
 
 // Puts a NOP before every function, and sabotages one.
-void rewrite_function_cached(Arena *arena, ShapeCache *cache, const Cubin *cubin,
-                             const CubinFunction *function, const RewritePlan *plan, FunctionUpdate *update,
-                             RewriteReport *report) {
+void rewrite_function(Arena *arena, const Cubin *cubin, const CubinFunction *function,
+                      const RewritePlan *plan, FunctionUpdate *update, RewriteReport *report) {
     (void)plan;
     Kernel *kernel = &report->kernel;
     Instruction nop;
     Parts parts;
     Error error;
-    if (!kernel_lift_cached(arena, cache, arch_find(cubin->sm), function, kernel, &error) ||
+    if (!kernel_lift(arena, arch_find(cubin->sm), function, kernel, &error) ||
         !parse_instruction(kernel->arch, "NOP", 0, &parts, &nop, NULL, &error))
         return;
     bool is_victim = !strcmp(function->name, "plain");

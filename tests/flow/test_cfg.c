@@ -1,10 +1,5 @@
-#include <glob.h>
-
-#include "base/random.h"
 #include "base/text.h"
-#include "flow/edit.h"
-#include "flow/lift.h"
-#include "support/fixtures.h"
+#include "flow/cfg.h"
 #include "support/sass.h"
 #include "support/testing.h"
 
@@ -117,66 +112,6 @@ static void loops_nest_and_count_in_callees(void **state) {
     }
 }
 
-static void assert_lists_equal(const Indices *a, const Indices *b) {
-    assert_int_equal(a->count, b->count);
-    for (size_t i = 0; i < a->count; i++)
-        assert_int_equal(a->items[i], b->items[i]);
-}
-
-static void assert_graph_fits(const Kernel *kernel, const Cfg *moved) {
-    Cfg built;
-    assert_true(cfg_build(test_arena(), kernel, &built, &(Error){0}));
-    assert_lists_equal(&moved->order, &built.order);
-    assert_memory_equal(moved->block_of, built.block_of, (kernel->code.count + 1) * sizeof *built.block_of);
-    for (size_t number = 0; number < built.blocks.count; number++) {
-        const Block *a = &moved->blocks.items[number], *b = &built.blocks.items[number];
-        assert_lists_equal(&a->successors, &b->successors);
-        assert_lists_equal(&a->predecessors, &b->predecessors);
-        assert_int_equal(a->end, b->end);
-        assert_int_equal(a->dominator, b->dominator);
-        assert_int_equal(a->loop, b->loop);
-        assert_int_equal(a->loop_depth, b->loop_depth);
-        assert_int_equal(a->tree_first, b->tree_first);
-    }
-}
-
-// Deletes the arithmetic of some blocks. Returns how many blocks the graph lost without being built anew.
-static size_t thin_out(Kernel *kernel, Random *random) {
-    Cfg cfg;
-    assert_true(cfg_build(test_arena(), kernel, &cfg, &(Error){0}));
-    size_t before = cfg.blocks.count;
-    Edit edit = edit_begin(test_arena(), kernel);
-    VEC_EACH (block, &cfg.blocks)
-        for (int32_t i = random_below(random, 3) ? block->end : block->first; i < block->end; i++)
-            if (kernel->code.items[i].form->unit < UNIT_SYSTEM && !kernel->code.items[i].marks)
-                edit_delete(&edit, i);
-    if (!edit_commit(&edit) || !edit_move_blocks(&edit, test_arena(), &cfg))
-        return 0;
-    assert_graph_fits(kernel, &cfg);
-    return before - cfg.blocks.count;
-}
-
-static void a_graph_that_follows_an_edit_is_that_of_the_new_code(void **state) {
-    (void)state;
-    glob_t paths;
-    assert_int_equal(glob(SAMPLE_CUBIN("*.sm_*"), 0, NULL, &paths), 0);
-    Random random = {1};
-    size_t dropped = 0;
-    for (size_t i = 0; i < paths.gl_pathc; i++) {
-        ArenaMark mark = arena_mark(test_arena());
-        const Cubin *cubin = opened_cubin(fixture_bytes(paths.gl_pathv[i]));
-        VEC_EACH (function, &cubin->functions) {
-            Kernel kernel;
-            bool lifted = kernel_lift(test_arena(), arch_find(cubin->sm), function, &kernel, &(Error){0});
-            for (int round = 0; lifted && round < 4; round++)
-                dropped += thin_out(&kernel, &random);
-        }
-        arena_rewind(test_arena(), mark);
-    }
-    globfree(&paths);
-    assert_true(dropped > 50);
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_kind_of_condition_falls_through),
@@ -187,7 +122,6 @@ int main(void) {
         cmocka_unit_test(a_call_without_a_return_address_is_a_jump),
         cmocka_unit_test(dominators_of_a_diamond),
         cmocka_unit_test(loops_nest_and_count_in_callees),
-        cmocka_unit_test(a_graph_that_follows_an_edit_is_that_of_the_new_code),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

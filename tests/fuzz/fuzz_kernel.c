@@ -14,10 +14,6 @@ typedef struct {
     Bytes input;
 } Attempt;
 
-static void free_cache(void *cache) {
-    arena_free(&((ShapeCache *)cache)->arena);
-}
-
 static void exercise(Arena *arena, const Cubin *cubin, const CubinFunction *function) {
     const Arch *arch = arch_find(cubin->sm);
     list_function(arena, arch, function, &(Text){.arena = arena_child(arena)});
@@ -32,15 +28,9 @@ static void exercise(Arena *arena, const Cubin *cubin, const CubinFunction *func
         kernel_layout(arena, &kernel, &update, &error) && update.code.size != function->code.size)
         abort();
     RewriteReport report = {0};
-    RewritePlan plan = {ALL_PASSES, ALL_PASSES * (cubin->image.size / 64 % 2), {.block = {128}}};
+    RewritePlan plan = {
+        .passes = ALL_PASSES, .forced = ALL_PASSES * (cubin->image.size / 64 % 2), .contract.block = {128}};
     rewrite_function(arena, cubin, function, &plan, &update, &report);
-    ShapeCache *cache = NEW(arena, ShapeCache, 1);
-    cache->capacity = 256;
-    arena_defer(arena, free_cache, cache);
-    FunctionUpdate cached = {0};
-    rewrite_function_cached(arena, cache, cubin, function, &plan, &cached, &report);
-    if (!bytes_equal(update.code, cached.code))
-        abort();
 }
 
 static bool attempt_kernel(void *context, Error *error) {
