@@ -1,6 +1,7 @@
 #include "rewriter/ir/ir.h"
 
 #include "flow/transfer.h"
+#include "rewriter/ir/evaluate.h"
 
 #define IR_OP_NAME(name, text) text,
 static const char *const op_names[] = {EACH_IR_OP(IR_OP_NAME)};
@@ -15,6 +16,22 @@ bool is_removable(const Inst *inst) {
         return inst->memory.is_weak && inst->memory.space != SPACE_SHARED &&
                inst->memory.space != SPACE_GENERIC;
     return !inst->effects;
+}
+
+bool has_sole_output(const Inst *inst) {
+    if (!can_evaluate(inst) || inst->effects || inst->results[0]->file != FILE_GENERAL)
+        return false;
+    for (unsigned i = 1; i < inst->result_count; i++)
+        if (inst->results[i]->uses)
+            return false;
+    return inst->results[0]->uses;
+}
+
+bool can_replace_uses(const Value *value) {
+    EACH_USE (use, value)
+        if (use->user->effects & (EFFECT_PINNED | EFFECT_STACK))
+            return false;
+    return true;
 }
 
 bool is_plain_copy(const Inst *inst) {

@@ -291,6 +291,21 @@ static inline unsigned result_number(const Value *value) {
     return number;
 }
 
+// The inputs and the other operands, which come before the guard.
+static inline uint32_t operand_count_of(const Inst *inst) {
+    return inst->guard ? (uint32_t)(inst->guard - inst->args) : inst->arg_count;
+}
+
+// Whether that result is read in threads that skip the instruction.
+static inline bool keeps_old_value_of(const Inst *inst, unsigned number) {
+    return inst->guard && !is_undefined(inst->olds[number].value);
+}
+
+// Whether it is a word in a general register that may stand in for another. The stack pointer may not.
+static inline bool is_reusable(const Value *value) {
+    return value->file == FILE_GENERAL && value->def && !(value->def->effects & EFFECT_STACK);
+}
+
 static inline bool is_access(const Inst *inst) {
     return inst->op == IR_LOAD || inst->op == IR_STORE;
 }
@@ -316,6 +331,13 @@ const char *op_name(Op op);
 
 // Whether the instruction may go once none of its results is used.
 bool is_removable(const Inst *inst);
+
+// Whether it is integer arithmetic with no effects, whose output is a general word and the only result in
+// use.
+bool has_sole_output(const Inst *inst);
+
+// Whether every user of the value may be given another.
+bool can_replace_uses(const Value *value);
 
 // An unguarded copy of one value, which the allocator may remove.
 bool is_plain_copy(const Inst *inst);

@@ -159,6 +159,21 @@ static uint8_t effects_of(const Arch *arch, const Inst *inst) {
     return EFFECT_READS | EFFECT_WRITES | EFFECT_ORDERS | (is_per_thread ? 0 : EFFECT_CONVERGENT);
 }
 
+static bool is_ordered_read(const Inst *inst) {
+    return inst && inst->effects & EFFECT_ORDERS &&
+           (inst->machine->form->unit == UNIT_ATOMIC || inst->op == IR_LOAD);
+}
+
+// The compiler makes later code wait for an atomic or a volatile load by giving it a reader, even an idle
+// one.
+static bool waits_for_ordered_read(const Inst *inst) {
+    if (is_removable(inst))
+        EACH_ARG (arg, inst)
+            if (is_ordered_read(arg->value->def))
+                return true;
+    return false;
+}
+
 // Kepler's `.S` becomes an instruction of its own, so that code can go between the work and the transfer.
 static const Instruction *without_join(Function *function, const Instruction *instruction) {
     Instruction *copy = arena_copy(function->arena, instruction, sizeof *instruction);
@@ -195,7 +210,7 @@ void lift_instruction(Lifter *lifter, BasicBlock *block, int32_t index, const Ac
     model.olds = registers.olds;
     model.effects = effects_of(function->arch, &model);
     if (instruction->marks & (INSTRUCTION_PINNED | INSTRUCTION_RELOCATED) || lifter->is_collective[index] ||
-        (model.guard && model.guard->value->is_constant))
+        waits_for_ordered_read(&model) || (model.guard && model.guard->value->is_constant))
         model.effects |= EFFECT_PINNED;
     EACH_RESULT (result, &model) {
         write_variable(lifter->variables, result->hint, result);

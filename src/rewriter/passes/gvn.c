@@ -1,0 +1,135 @@
+// Global value numbering: an instruction goes when an equal one dominates it. The compiler often computes a
+// value again on purpose, to save a register, so the earlier one is reused only where that costs none.
+#include "base/random.h"
+#include "rewriter/analysis/headroom.h"
+#include "rewriter/passes/pass.h"
+#include "rewriter/target/equality.h"
+
+typedef struct {
+    Inst *inst;
+    uint32_t fences_before;
+} Available;
+
+typedef struct {
+    Available *table; // hashed, with open addressing
+    size_t capacity;
+    uint32_t fences; // that the walk has passed
+    Headroom headroom;
+} Numbering;
+
+static bool is_candidate(const Inst *inst) {
+    if (inst->effects || inst->op == IR_PHI || inst->op == IR_COPY || !inst->result_count)
+        return false;
+    EACH_RESULT (result, inst)
+        if (!is_freely_usable(result))
+            return false;
+    bool is_constant = inst->op != IR_SPECIAL && inst->op != IR_LOAD;
+    for (unsigned i = 0; i < operand_count_of(inst); i++)
+        is_constant = is_constant && inst->args[i].value->is_constant;
+    return !is_constant;
+}
+
+static bool is_fully_described(const Inst *inst) {
+    return inst->op != IR_OPAQUE && inst->result_count == inst->output_count && inst->result_width == 32;
+}
+
+static bool same_use(const Arg *a, const Arg *b) {
+    return a->from == b->from && a->width == b->width && a->shift == b->shift &&
+           a->is_signed == b->is_signed && a->negated == b->negated &&
+           copy_source(a->value) == copy_source(b->value);
+}
+
+static bool same_memory(const Memory *a, const Memory *b) {
+    return a->space == b->space && a->bytes == b->bytes && a->bank == b->bank &&
+           a->is_signed == b->is_signed && a->offset == b->offset;
+}
+
+static bool are_equal(const Inst *a, const Inst *b) {
+    if (a->op != b->op || a->control != b->control || a->condition != b->condition ||
+        a->is_signed != b->is_signed || a->input_count != b->input_count ||
+        operand_count_of(a) != operand_count_of(b) || !same_memory(&a->memory, &b->memory))
+        return false;
+    for (unsigned i = 0; i < operand_count_of(a); i++)
+        if (!same_use(&a->args[i], &b->args[i]))
+            return false;
+    // A load's modifiers can change how its address is formed.
+    return (is_fully_described(a) && is_fully_described(b) && !(a->memory.like || b->memory.like)) ||
+           same_machine_operation(a, b);
+}
+
+static uint64_t hash_of(const Inst *inst) {
+    uint64_t hash = inst->op == IR_OPAQUE ? hash_machine_operation(inst) : inst->op;
+    hash = 31 * (31 * hash + inst->control) + (uint32_t)inst->memory.offset;
+    for (unsigned i = 0; i < operand_count_of(inst); i++)
+        hash = hash_mix(hash) + copy_source(inst->args[i].value)->id;
+    return hash_mix(hash);
+}
+
+static Available *look_up(const Numbering *numbering, const Inst *inst) {
+    size_t at = hash_of(inst) % numbering->capacity;
+    while (numbering->table[at].inst && !are_equal(numbering->table[at].inst, inst))
+        at = (at + 1) % numbering->capacity;
+    return &numbering->table[at];
+}
+
+// A program may wait for another grid to write what it then only reads, so no such load passes a fence.
+static bool is_still_valid(const Numbering *numbering, const Available *earlier, const Inst *inst) {
+    if (!dominates(earlier->inst->block, inst->block) || !runs_whenever(earlier->inst, inst))
+        return false;
+    return inst->op != IR_LOAD || inst->memory.space == SPACE_CONSTANT ||
+           (earlier->fences_before == numbering->fences && earlier->inst->block->loop == inst->block->loop);
+}
+
+// A phi or a guarded write takes over the value's register, so a shared value would have to be copied.
+static bool needs_own_register(const Value *value) {
+    EACH_USE (use, value)
+        if (use->user->op == IR_PHI || use->role == ARG_OLD)
+            return true;
+    return false;
+}
+
+static bool reuse(Numbering *numbering, const Inst *earlier, Inst *inst) {
+    bool is_used = false;
+    for (unsigned i = 0; i < inst->result_count; i++) {
+        const Value *result = inst->results[i];
+        is_used = is_used || result->uses;
+        if (result->uses &&
+            (keeps_old_value_of(inst, i) || !can_replace_uses(result) || needs_own_register(result) ||
+             !extend_life(&numbering->headroom, earlier->results[i], inst)))
+            return false;
+    }
+    if (!is_used)
+        return false;
+    for (unsigned i = 0; i < inst->result_count; i++)
+        replace_uses(inst->results[i], earlier->results[i]);
+    remove_inst(inst);
+    return true;
+}
+
+// Of equal instructions that stay, the table has the latest, whose results are the nearest.
+static bool number_inst(Numbering *numbering, Inst *inst) {
+    if (inst->effects & EFFECT_ORDERS && inst->op != IR_BRANCH)
+        numbering->fences++;
+    if (!is_candidate(inst))
+        return false;
+    Available *earlier = look_up(numbering, inst);
+    if (earlier->inst && is_still_valid(numbering, earlier, inst) && reuse(numbering, earlier->inst, inst))
+        return true;
+    *earlier = (Available){inst, numbering->fences};
+    return false;
+}
+
+bool pass_gvn(Function *function, const Target *target, Remarks *remarks) {
+    Arena *scratch = arena_child(function->arena);
+    size_t capacity = 2 * (size_t)function->inst_count + 1;
+    Numbering numbering = {NEW(scratch, Available, capacity), capacity,
+                           .headroom = {scratch, function, target}};
+    Changes changes = {0};
+    EACH_BLOCK (block, function)
+        EACH_INST (inst, block)
+            if (number_inst(&numbering, inst))
+                count_change(&changes, inst);
+    arena_free(scratch);
+    return remark_on_changes(remarks, PASS_GVN, changes, "removed", "values are computed or loaded twice",
+                             "compute the value once, and keep it in a variable");
+}
