@@ -93,9 +93,10 @@ struct Arg {
     X(UNPACK,                                                                                                \
       "unpack") /* a predicate for each bit of a that `control` has, from the lowest; seven at most */       \
     X(TO_FLOAT,                                                                                              \
-      "to_float")         /* a, signed if `is_signed`, rounded to nearest; `control` is a ConversionUnit */  \
-    X(SPECIAL, "special") /* `control` is a Special */                                                       \
-    X(LOAD, "load")       /* see Memory; an output for each word */                                          \
+      "to_float") /* a, signed if `is_signed`, rounded to nearest; `control` is a ConversionUnit */          \
+    X(CARRY_SUM, "carry_sum") /* a + b + c, where c is the carry out of another sum */                       \
+    X(SPECIAL, "special")     /* `control` is a Special */                                                   \
+    X(LOAD, "load")           /* see Memory; an output for each word */                                      \
     X(STORE, "store")                                                                                        \
     X(BRANCH, "branch") /* to `target` where the guard holds, else on to the next block */
 

@@ -90,6 +90,18 @@ static void describe_addition(Describer *describer) {
     }
 }
 
+// The upper word of a 64-bit sum, before sm_70.
+static void describe_addition_with_carry(Describer *describer) {
+    ALLOW(describer, MOD_X);
+    begin_operation(describer, IR_CARRY_SUM, 0);
+    add_input(describer, plain_source(describer, 0));
+    add_input(describer, plain_source(describer, 1));
+    for (const Arg *read = describer->reads; read < describer->reads + describer->read_count; read++)
+        if (read->value->file == FILE_CARRY)
+            add_input(describer, *read);
+    describer->understood &= describer->inst->input_count == 3;
+}
+
 // ISCADD a, b, n and LEA a, b, c, n, whose .HI shifts the pair c:a and keeps the upper word.
 static void describe_scaled_addition(Describer *describer) {
     ALLOW(describer, MOD_HI, MOD_SX32);
@@ -325,6 +337,7 @@ Rule *arithmetic_rule(const Instruction *instruction) {
     case OP_CS2R:
         return reads_zero_register(instruction) ? describe_move : NULL;
     case OP_IADD:
+        return has_modifier(instruction, MOD_X) ? describe_addition_with_carry : describe_addition;
     case OP_ISUB:
     case OP_IADD32I:
     case OP_IADD3:

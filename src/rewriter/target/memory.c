@@ -131,3 +131,18 @@ bool may_poll_memory(const Instruction *instruction) {
             !has_modifier(instruction, MOD_PF2)) ||
            (opcode == OP_MEMBAR && !has_modifier(instruction, MOD_CTA));
 }
+
+// Kepler's .T and .P only say whether more texture instructions follow at once.
+static Modifier without_size(Modifier modifier) {
+    if (modifier_meanings[modifier] & SIZE_MASK && modifier != MOD_U_128)
+        return MOD_32;
+    return modifier == MOD_T ? MOD_P : modifier == MOD_S ? MOD_NONE : modifier;
+}
+
+bool differ_in_size_only(const Instruction *a, const Instruction *b) {
+    bool same = a->opcode == b->opcode && a->modifier_count == b->modifier_count;
+    for (unsigned i = 0; same && i < a->modifier_count; i++)
+        same = without_size(a->modifiers[i]) == without_size(b->modifiers[i]);
+    const Operand *x = find_operand_of_kind(a, OPERAND_MEMORY), *y = find_operand_of_kind(b, OPERAND_MEMORY);
+    return same && x && y && !memcmp(x->suffixes, y->suffixes, sizeof x->suffixes);
+}

@@ -37,3 +37,11 @@ bool may_poll_memory(const Instruction *instruction);
 static inline bool uses_local_memory(const Instruction *instruction) {
     return instruction->opcode == OP_LDL || instruction->opcode == OP_STL;
 }
+
+// Whether two accesses have the same operation, addressing mode, cache and ordering, at any size.
+bool differ_in_size_only(const Instruction *a, const Instruction *b);
+
+// Kepler's LDG does, and then has no displacement.
+static inline bool loads_through_texture_unit(const Instruction *instruction) {
+    return instruction->form->unit == UNIT_TEXTURE;
+}

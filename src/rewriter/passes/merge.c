@@ -1,0 +1,136 @@
+// Neighbouring loads or stores become one wide access.
+#include "rewriter/passes/merge_gather.h"
+#include "rewriter/passes/merge_widen.h"
+#include "rewriter/versions.h"
+
+enum { MAX_DOUBLED_INSTRUCTIONS = 2048 };
+
+// The accesses saved, as a share of all instructions, that pay for new code and for a second copy of it.
+#define LEAST_SHARE 0.02
+#define LEAST_SHARE_TO_DOUBLE 0.06
+// A second copy must also save this share of the accesses that go through the cache.
+#define LEAST_ACCESS_SHARE_TO_DOUBLE 0.4
+// An access, and the test of one pointer on entry, take about as long as this many other instructions.
+enum { ACCESS_COST = 2, TEST_COST = 3 };
+
+typedef struct {
+    Function *function;
+    const Target *target;
+    Remarks *remarks;
+    AccessList list;
+    double instruction_weight;
+} Merger;
+
+static const char *obstacle_to_doubling(const Merger *merger, const MergePlan *plan) {
+    const Kernel *source = merger->function->source;
+    const char *obstacle = obstacle_to_versions(source);
+    if (source->code.count > MAX_DOUBLED_INSTRUCTIONS || plan->pointers.count > MAX_ALIGNED_POINTERS)
+        obstacle = "the kernel is too large for a second version";
+    return obstacle ? arena_printf(merger->remarks->arena, "their alignment is not proved, and %s", obstacle)
+                    : NULL;
+}
+
+static double gain_of_plan(const Merger *merger, const MergePlan *plan) {
+    double saved = ACCESS_COST * plan->saved_weight;
+    double test = (double)(TEST_COST * plan->pointers.count);
+    // The test overlaps with the start of other warps, so it counts half.
+    return MAX(saved - test / 2, 0.0) / (merger->instruction_weight + saved);
+}
+
+static bool doubling_pays(const Merger *merger, const MergePlan *proven, const MergePlan *assumed) {
+    double saved = assumed->saved_weight - proven->saved_weight;
+    return gain_of_plan(merger, assumed) > gain_of_plan(merger, proven) &&
+           saved >= least_gain(merger->target, LEAST_SHARE_TO_DOUBLE) * merger->instruction_weight &&
+           saved >= least_gain(merger->target, LEAST_ACCESS_SHARE_TO_DOUBLE) * merger->list.access_weight;
+}
+
+// The widest merges for which there are registers; later loads and narrower accesses need fewer at once.
+static MergePlan plan_within_budget(const Merger *merger, const uint32_t *numbers, bool may_assume) {
+    static const struct {
+        unsigned widest;
+        bool loads_late;
+    } attempts[] = {{16, false}, {16, true}, {8, true}, {4, true}};
+    Arena *scratch = merger->list.arena;
+    Pressures pressures = find_pressures(scratch, merger->function);
+    for (size_t attempt = 0; attempt < COUNT_OF(attempts); attempt++) {
+        MergePlan plan = plan_merges(&merger->list, attempts[attempt].widest, may_assume);
+        if (plan.pointers.count > MAX_ALIGNED_POINTERS)
+            break;
+        Forecast forecast = forecast_begin(scratch, merger->function, &pressures, numbers);
+        VEC_EACH (group, &plan.groups) {
+            choose_site(group, numbers, attempts[attempt].loads_late);
+            add_group_ranges(&forecast, group);
+        }
+        if (forecast_fits(&forecast, values_allowed(merger->function, merger->target)))
+            return plan;
+    }
+    return (MergePlan){0};
+}
+
+static bool packing_costs_too_much(const MergePlan *plan) {
+    size_t packing = 0;
+    VEC_EACH (group, &plan->groups)
+        packing += count_packing(group);
+    return packing >= ACCESS_COST * plan->saved;
+}
+
+static void apply_merges(const Merger *merger, bool may_assume, Finding *finding) {
+    Function *function = merger->function;
+    uint32_t numbered = function->inst_count;
+    const uint32_t *numbers = number_insts(merger->list.arena, function);
+    MergePlan plan = plan_within_budget(merger, numbers, may_assume);
+    if (!plan.saved) {
+        finding->outcome = "wide accesses would need more registers than the occupancy allows";
+        return;
+    }
+    finding->declined = !is_forced(merger->target, PASS_MERGE) && packing_costs_too_much(&plan);
+    if (finding->declined) {
+        finding->outcome = "packing the pieces would cost as much as merging saves";
+        return;
+    }
+    VEC_EACH (group, &plan.groups)
+        widen_group(function, group, numbers, numbered);
+    VEC_EACH (pointer, &plan.pointers)
+        function->assumptions.pointers[function->assumptions.pointer_count++] = *pointer;
+    gather_loads(merger->list.arena, function, merger->target);
+    finding->fixed = true;
+    finding->gain = gain_of_plan(merger, &plan);
+    finding->outcome = arena_printf(merger->remarks->arena, "merged them, %zu fewer, %s", plan.saved,
+                                    plan.pointers.count ? "behind a test of the pointers' alignment"
+                                                        : "as their alignment is proved");
+}
+
+static bool merge_accesses(Merger *merger) {
+    const Target *target = merger->target;
+    MergePlan assumed = plan_merges(&merger->list, WIDEST_ACCESS, target->may_assume_alignment);
+    if (!assumed.saved)
+        return false;
+    MergePlan proven = plan_merges(&merger->list, WIDEST_ACCESS, false);
+    merger->instruction_weight = insts_run(merger->function);
+    Finding *finding =
+        add_remark(merger->remarks, PASS_MERGE, assumed.groups.items->members[0].inst,
+                   "neighbouring bytes are loaded or stored one piece at a time",
+                   "copy whole values of an aligned type, such as float4 or an __align__(16) struct");
+    finding->gain = gain_of_plan(merger, &assumed);
+    bool forced = is_forced(target, PASS_MERGE);
+    const char *obstacle = assumed.pointers.count ? obstacle_to_doubling(merger, &assumed) : NULL;
+    bool doubles =
+        assumed.pointers.count && !obstacle && (forced || doubling_pays(merger, &proven, &assumed));
+    bool proven_pays = proven.saved && (forced || proven.saved_weight >= least_gain(target, LEAST_SHARE) *
+                                                                             merger->instruction_weight);
+    if (doubles || proven_pays) {
+        apply_merges(merger, doubles, finding);
+    } else {
+        finding->declined = !obstacle || proven.saved;
+        finding->outcome = obstacle ? obstacle : "merging them would save too little";
+    }
+    return finding->fixed;
+}
+
+bool pass_merge(Function *function, const Target *target, Remarks *remarks) {
+    Arena *scratch = arena_child(function->arena);
+    Merger merger = {function, target, remarks, .list = list_accesses(scratch, function)};
+    bool changed = merge_accesses(&merger);
+    arena_free(scratch);
+    return changed;
+}

@@ -1,0 +1,318 @@
+#include "rewriter/passes/merge_groups.h"
+
+#include <stdlib.h>
+
+// Members of a group lie within this many accesses, which keeps the search linear.
+enum { WINDOW = 48 };
+enum { MAX_ADDITIONS = 4 };
+
+// Like copy_source, but also through copies of pairs and of uniform registers.
+static Value *source_of(Value *value) {
+    while (value->def && value->def->op == IR_COPY && !value->def->guard &&
+           result_number(value) < value->def->output_count)
+        value = value->def->args[result_number(value)].value;
+    return value;
+}
+
+// Moves a 64-bit addition of an unsigned constant from the base to the offset.
+static bool peel_addition(Access *access) {
+    const Inst *low = operation_of(access->base[0]), *high = operation_of(access->base[1]);
+    if (!low || !high || low->op != IR_SUM || low->input_count != 2 || high->op != IR_CARRY_SUM ||
+        high->args[2].value->def != low || !runs_whenever(low, access->inst) ||
+        !runs_whenever(high, access->inst) || !runs_whenever(low, high))
+        return false;
+    uint32_t addend, upper_addend;
+    EACH_INPUT (input, low)
+        if (!is_whole(input) || input->negated)
+            return false;
+    if (!constant_of(low->args[1].value, &addend) || !constant_of(high->args[0].value, &upper_addend) ||
+        upper_addend)
+        return false;
+    access->offset += addend;
+    access->base[0] = source_of(low->args[0].value);
+    access->base[1] = source_of(high->args[1].value);
+    return true;
+}
+
+static Access describe(Inst *inst, uint32_t run) {
+    const Memory *memory = &inst->memory;
+    Access access = {inst,
+                     {source_of(inst->args[INPUT_BASE].value), source_of(inst->args[INPUT_BASE_HIGH].value)},
+                     memory->offset,
+                     run,
+                     memory->space <= SPACE_SHARED && memory->bytes < WIDEST_ACCESS &&
+                         !(inst->effects & EFFECT_PINNED)};
+    // With no displacement in the instruction, the compiler adds each one to the base.
+    if (memory->like && loads_through_texture_unit(memory->like))
+        for (int i = 0; i < MAX_ADDITIONS && peel_addition(&access);)
+            i++;
+    return access;
+}
+
+static unsigned count_operands(const Inst *inst) {
+    return (inst->guard ? (unsigned)(inst->guard - inst->args) : inst->arg_count) - inst->input_count;
+}
+
+// All but the base, the offset, the size and the data.
+static bool are_alike(const Inst *a, const Inst *b) {
+    const Instruction *x = a->memory.like, *y = b->memory.like;
+    bool same =
+        a->op == b->op && a->memory.space == b->memory.space && runs_whenever(a, b) && runs_whenever(b, a) &&
+        a->args[INPUT_BASE].shift == b->args[INPUT_BASE].shift &&
+        source_of(a->args[INPUT_UNIFORM_BASE].value) == source_of(b->args[INPUT_UNIFORM_BASE].value) &&
+        count_operands(a) == count_operands(b) && (x && y ? differ_in_size_only(x, y) : x == y);
+    for (unsigned i = 0; same && i < count_operands(a); i++)
+        same = source_of(a->args[a->input_count + i].value) == source_of(b->args[b->input_count + i].value);
+    return same;
+}
+
+static bool are_neighbours(const Access *a, const Access *b) {
+    return a->may_merge && b->may_merge && llabs(a->offset - b->offset) < WIDEST_ACCESS &&
+           a->base[0] == b->base[0] && a->base[1] == b->base[1] && are_alike(a->inst, b->inst);
+}
+
+static bool has_neighbours(const AccessList *list) {
+    const Access *accesses = list->accesses.items;
+    for (size_t i = 0; i < list->accesses.count; i++)
+        for (size_t j = i + 1;
+             j < MIN(i + WINDOW, list->accesses.count) && accesses[j].run == accesses[i].run; j++)
+            if (are_neighbours(&accesses[i], &accesses[j]))
+                return true;
+    return false;
+}
+
+AccessList list_accesses(Arena *arena, const Function *function) {
+    AccessList list = {arena, .function = function};
+    uint32_t run = 0;
+    EACH_BLOCK (block, function) {
+        run++;
+        EACH_INST (inst, block)
+            if (is_access(inst) && inst->memory.is_weak) {
+                VEC_PUSH(arena, &list.accesses, describe(inst, run));
+                list.access_weight += inst->memory.space == SPACE_SHARED ? 0 : block_frequency(block);
+            } else if (is_access(inst) || inst->effects & EFFECT_ORDERS) {
+                run++;
+            }
+    }
+    list.alignments = has_neighbours(&list) ? find_alignments(arena, function) : NULL;
+    return list;
+}
+
+typedef struct {
+    Residue proven, assumed; // of its address
+    const Value *parameter;  // that `assumed` rests on
+    size_t place;            // the access in whose place it will run
+    bool is_grouped;
+} AccessState;
+
+typedef struct {
+    const AccessList *list;
+    const Access *accesses;
+    AccessState *states;
+    MergePlan plan;
+} Planner;
+
+// By value: whether the code masks it. It then has a path of its own for misaligned pointers.
+static bool *find_masked_values(Arena *arena, const Function *function) {
+    bool *is_masked = NEW(arena, bool, function->value_count);
+    EACH_BLOCK (block, function)
+        EACH_INST (inst, block)
+            for (unsigned i = 0; inst->op == IR_LOGIC && i < inst->input_count; i++)
+                is_masked[source_of(inst->args[i].value)->id] = true;
+    return is_masked;
+}
+
+static bool may_be_pointer_parameter(const Function *function, const Value *word) {
+    return word && word->file == FILE_BANK && word->bank == 0 && word->bank_offset % 8 == 0 &&
+           word->bank_offset >= function->source->function->parameter_base;
+}
+
+static AccessState *prepare_states(const AccessList *list, bool may_assume) {
+    const bool *is_masked = may_assume ? find_masked_values(list->arena, list->function) : NULL;
+    AccessState *states = NEW(list->arena, AccessState, list->accesses.count);
+    for (size_t i = 0; i < list->accesses.count; i++) {
+        const Inst *inst = list->accesses.items[i].inst;
+        Residue address = address_residue(list->alignments, inst),
+                proven = proven_residue(list->alignments, inst);
+        bool assumes = may_assume && inst->memory.space <= SPACE_GLOBAL &&
+                       may_be_pointer_parameter(list->function, address.root) &&
+                       !is_masked[address.root->id] &&
+                       (address.offset & low_mask(proven.bits)) == proven.offset;
+        states[i] = (AccessState){proven, assumes ? (Residue){NULL, address.bits, address.offset} : proven,
+                                  address.root, i, false};
+    }
+    return states;
+}
+
+static void rely_on(Planner *planner, size_t access, unsigned bytes) {
+    const AccessState *state = &planner->states[access];
+    if (bytes <= 1U << state->proven.bits)
+        return;
+    VEC_EACH (pointer, &planner->plan.pointers)
+        if (pointer->offset == state->parameter->bank_offset) {
+            pointer->bytes = MAX(pointer->bytes, bytes);
+            return;
+        }
+    VEC_PUSH(planner->list->arena, &planner->plan.pointers,
+             (AlignedPointer){state->parameter->bank_offset, bytes});
+}
+
+static bool overlap(unsigned a, unsigned a_bytes, unsigned b, unsigned b_bytes) {
+    return a < b + b_bytes && b < a + a_bytes;
+}
+
+// With `commits`, it records the alignment that an answer of true rests on. `become_one` says that the two
+// will be parts of one wide access.
+static bool may_swap(Planner *planner, size_t first, size_t second, bool become_one, bool commits) {
+    const Inst *a = planner->accesses[first].inst, *b = planner->accesses[second].inst;
+    const Memory *x = &a->memory, *y = &b->memory;
+    if (x->is_read_only || y->is_read_only ||
+        (x->space != y->space && x->space != SPACE_GENERIC && y->space != SPACE_GENERIC))
+        return true;
+    // A volatile access to shared memory looks like any other, so those keep their order.
+    if ((x->space == SPACE_SHARED || y->space == SPACE_SHARED) && !become_one)
+        return false;
+    if (a->op == IR_LOAD && b->op == IR_LOAD)
+        return true;
+    // Accesses at different places within aligned units are apart, whichever units those are. Unlike a
+    // comparison of offsets, this also holds between lanes, whose __syncwarp may leave no instruction.
+    Residue p = planner->states[first].assumed, q = planner->states[second].assumed;
+    for (unsigned unit = 2 * MAX(x->bytes, y->bytes); unit <= 1U << MIN(p.bits, q.bits); unit *= 2)
+        if (!overlap(p.offset % unit, x->bytes, q.offset % unit, y->bytes)) {
+            if (commits) {
+                rely_on(planner, first, unit);
+                rely_on(planner, second, unit);
+            }
+            return true;
+        }
+    return false;
+}
+
+// A group in the making.
+typedef struct {
+    Group group;
+    size_t places[WIDEST_ACCESS]; // of its members in the list
+    uint32_t covered;             // a bit for each byte
+} Candidate;
+
+static bool is_member(const Candidate *candidate, size_t access) {
+    for (unsigned i = 0; i < candidate->group.count; i++)
+        if (candidate->places[i] == access)
+            return true;
+    return false;
+}
+
+static bool may_hoist(Planner *planner, const Candidate *candidate, size_t load, bool commits) {
+    for (size_t other = candidate->group.first + 1; other < load; other++)
+        if (!may_swap(planner, other, load, is_member(candidate, other), commits))
+            return false;
+    return true;
+}
+
+// Loads were planned first, and some of those that come after the last member now run before it.
+static bool may_sink(Planner *planner, const Candidate *candidate, size_t store, bool commits) {
+    size_t last = candidate->places[candidate->group.count - 1];
+    for (size_t other = store + 1; other < MIN(last + WINDOW, planner->list->accesses.count); other++)
+        if (planner->states[other].place < last &&
+            !may_swap(planner, store, other, is_member(candidate, other), commits))
+            return false;
+    return true;
+}
+
+static bool may_move(Planner *planner, const Candidate *candidate, bool commits) {
+    bool stores = candidate->group.members[0].inst->op == IR_STORE;
+    for (unsigned i = 0; i < candidate->group.count; i++)
+        if (!(stores ? may_sink : may_hoist)(planner, candidate, candidate->places[i], commits))
+            return false;
+    return true;
+}
+
+static void collect_members(Planner *planner, Candidate *candidate) {
+    Group *group = &candidate->group;
+    const Access *leader = &planner->accesses[group->first];
+    int64_t start = leader->offset - planner->states[group->first].assumed.offset % group->bytes;
+    size_t end = MIN(group->first + WINDOW, planner->list->accesses.count);
+    for (size_t i = group->first; i < end && planner->accesses[i].run == leader->run; i++) {
+        const Access *access = &planner->accesses[i];
+        int64_t position = access->offset - start;
+        unsigned bytes = access->inst->memory.bytes;
+        if (planner->states[i].is_grouped || position < 0 || position + bytes > group->bytes ||
+            position % bytes || !are_neighbours(leader, access))
+            continue;
+        uint32_t covers = (uint32_t)low_mask(bytes) << position;
+        if (candidate->covered & covers ||
+            (access->inst->op == IR_LOAD && !may_hoist(planner, candidate, i, false)))
+            continue;
+        candidate->covered |= covers;
+        candidate->places[group->count] = i;
+        group->members[group->count++] = (Member){access->inst, (unsigned)position};
+    }
+}
+
+// Loads can wait for a later member unless a store or a shared access comes between.
+static unsigned find_last_site(const Planner *planner, const Candidate *candidate) {
+    for (unsigned site = 0; site + 1 < candidate->group.count; site++)
+        for (size_t other = candidate->places[site]; other < candidate->places[site + 1]; other++) {
+            const Inst *inst = planner->accesses[other].inst;
+            if (inst->op == IR_STORE || inst->memory.space == SPACE_SHARED)
+                return site;
+        }
+    return candidate->group.count - 1;
+}
+
+// A global load may have holes, as it costs no more sectors than its parts. They must lie between bytes that
+// are read, since a buffer may start or end at any of those.
+static bool covers_enough(const Inst *access, uint32_t covered, unsigned bytes) {
+    unsigned count = (unsigned)__builtin_popcount(covered);
+    if (access->op == IR_STORE || access->memory.space == SPACE_SHARED)
+        return count == bytes;
+    return 2 * count > bytes && covered & 1 && covered >> (bytes - 1);
+}
+
+static bool try_group(Planner *planner, size_t first, unsigned bytes) {
+    const Inst *leader = planner->accesses[first].inst;
+    Candidate candidate = {.group = {.bytes = bytes, .first = first}};
+    Group *group = &candidate.group;
+    collect_members(planner, &candidate);
+    if (group->count < 2 || group->members[0].inst != leader ||
+        !covers_enough(leader, candidate.covered, bytes) || !may_move(planner, &candidate, false))
+        return false;
+    may_move(planner, &candidate, true);
+    rely_on(planner, first, bytes);
+    group->last_site = find_last_site(planner, &candidate);
+    for (unsigned i = 0; i < group->count; i++) {
+        AccessState *state = &planner->states[candidate.places[i]];
+        state->is_grouped = true;
+        state->place = leader->op == IR_STORE ? state->place : first;
+    }
+    planner->plan.saved += group->count - 1;
+    planner->plan.saved_weight += (group->count - 1) * block_frequency(leader->block);
+    VEC_PUSH(planner->list->arena, &planner->plan.groups, *group);
+    return true;
+}
+
+static void plan_groups(Planner *planner, Op op, unsigned widest) {
+    for (size_t i = 0; i < planner->list->accesses.count; i++) {
+        const Access *access = &planner->accesses[i];
+        if (!access->may_merge || access->inst->op != op || planner->states[i].is_grouped)
+            continue;
+        unsigned bytes = MIN(widest, 1U << planner->states[i].assumed.bits);
+        while (bytes > access->inst->memory.bytes && !try_group(planner, i, bytes))
+            bytes /= 2;
+    }
+}
+
+static int by_first_member(const void *a, const void *b) {
+    return ((const Group *)a)->first < ((const Group *)b)->first ? -1 : a != b;
+}
+
+MergePlan plan_merges(const AccessList *list, unsigned widest, bool may_assume) {
+    if (!list->alignments)
+        return (MergePlan){0};
+    Planner planner = {list, list->accesses.items, .states = prepare_states(list, may_assume)};
+    plan_groups(&planner, IR_LOAD, widest);
+    plan_groups(&planner, IR_STORE, widest);
+    if (planner.plan.groups.count)
+        qsort(planner.plan.groups.items, planner.plan.groups.count, sizeof(Group), by_first_member);
+    return planner.plan;
+}
