@@ -39,7 +39,7 @@ static bool can_take_old(const Value *value, const Inst *inst) {
 static Value *keep_old_value(Function *function, Inst *inst, Value *value, Value *old) {
     if (is_undefined(old) || old == value)
         return value;
-    if (can_take_old(value, inst) && value->file == old->file) {
+    if (can_take_old(value, inst) && value->file == old->file && old->def != value->def) {
         set_arg(&value->def->olds[result_number(value)], old);
         return value;
     }
