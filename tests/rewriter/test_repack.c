@@ -1,21 +1,15 @@
 #include "base/text.h"
 #include "support/passes.h"
+#include "support/prologues.h"
 #include "support/sass.h"
 #include "support/testing.h"
-
-// R2 points at the thread's own 16 bytes.
-#define KEPLER                                                                                               \
-    ".parameters 8; S2R R0, SR_TID.X; ISCADD R2.CC, R0, c[0x0][0x140], 0x4; IADD.X R3, RZ, c[0x0][0x144];"
-#define HOPPER                                                                                               \
-    ".parameters 8; ULDC.64 UR4, c[0x0][0x208]; S2R R0, SR_TID.X; LDC.64 R2, c[0x0][0x210]; IMAD.WIDE R2, "  \
-    "R0, 0x10, R2;"
 
 static const RewritePlan repack = {.passes = 1 << PASS_REPACK};
 
 static void assert_becomes(int sm, const char *before, const char *after) {
     RewriteReport report = rewritten(sm, before, repack);
     assert_true(report.changed);
-    assert_sass(&report.kernel, after);
+    assert_shape(&report.kernel, after);
 }
 
 static void assert_stays(int sm, const char *text) {
@@ -143,6 +137,49 @@ static void operands_that_share_a_field_are_renamed_together(void **state) {
     }
 }
 
+static void chain_under_one_guard_is_shortened(void **state) {
+    (void)state;
+    assert_becomes(50,
+                   KEPLER "LDG.E.64 R4, [R2]; ISETP.LT.AND P0, PT, R4, RZ, PT; @P0 SHR.U32 R6, R4, 0x3;"
+                          "@P0 LOP32I.AND R5, R6, 0x1f; STG.E [R2], R5; EXIT;",
+                   KEPLER "LDG.E.64 R4, [R2]; ISETP.LT.AND P0, PT, R4, RZ, PT; @P0 BFE.U32 R5, R4, 0x503;"
+                          "STG.E [R2], R5; EXIT;");
+}
+
+static void field_that_takes_two_instructions_keeps_them(void **state) {
+    (void)state;
+    assert_stays(90, HOPPER "LDG.E R4, desc[UR4][R2.64]; SHF.R.U32.HI R5, RZ, 0x3, R4;"
+                            "LOP3.LUT R6, R5, 0x1f, RZ, 0xc0, !PT; STG.E desc[UR4][R2.64], R6; EXIT;");
+}
+
+static void mask_of_a_thread_index_goes(void **state) {
+    (void)state;
+    assert_becomes(35, KEPLER "LOP32I.AND R4, R0, 0xffff; ST.E [R2], R4; EXIT;",
+                   KEPLER "ST.E [R2], R0; EXIT;");
+}
+
+static void value_with_no_demanded_bit_goes(void **state) {
+    (void)state;
+    RewriteReport report = rewritten(50,
+                                     KEPLER "LDG.E R4, [R2]; FMUL R5, R4, R4; PRMT R6, R4, 0x4401, R5;"
+                                            "STG.E.U16 [R2], R6; EXIT;",
+                                     repack);
+    assert_int_equal(count_opcode(&report.kernel, OP_FMUL), 0);
+}
+
+// The first mask relies on what the loop brings back, so the second must go on clearing those bits.
+static void loop_keeps_one_of_two_masks(void **state) {
+    (void)state;
+    RewriteReport report =
+        rewritten(50,
+                  KEPLER "LDG.E.U8 R4, [R2]; MOV32I R7, 0x5;"
+                         "top: LOP32I.AND R5, R4, 0xff; STG.E [R2], R5; IADD32I R6, R5, 0x77;"
+                         "LOP32I.AND R4, R6, 0xff; IADD32I R7, R7, -0x1;"
+                         "ISETP.NE.AND P0, PT, R7, RZ, PT; @P0 BRA top; EXIT;",
+                  repack);
+    assert_int_equal(count_opcode(&report.kernel, OP_LOP32I), 1);
+}
+
 static void extension_stays_when_its_upper_bits_are_used(void **state) {
     (void)state;
     assert_stays(50, KEPLER "LDG.E.U16 R4, [R2]; I2I.S32.S16 R5, R4; STG.E [R2], R5; EXIT;");
@@ -233,6 +270,11 @@ int main(void) {
         cmocka_unit_test(copy_into_a_tuple_is_coalesced),
         cmocka_unit_test(operands_that_share_a_field_are_renamed_together),
         cmocka_unit_test(only_one_of_two_masks_is_coalesced),
+        cmocka_unit_test(chain_under_one_guard_is_shortened),
+        cmocka_unit_test(field_that_takes_two_instructions_keeps_them),
+        cmocka_unit_test(mask_of_a_thread_index_goes),
+        cmocka_unit_test(value_with_no_demanded_bit_goes),
+        cmocka_unit_test(loop_keeps_one_of_two_masks),
         cmocka_unit_test(extension_stays_when_its_upper_bits_are_used),
         cmocka_unit_test(saturation_is_no_extension),
         cmocka_unit_test(tuned_loop_is_not_disturbed_for_one_copy),
