@@ -201,8 +201,7 @@ static void mark_live(Arena *arena, bool *is_live, Insts *pending, Inst *inst) {
     }
 }
 
-size_t remove_dead_code(Function *function) {
-    Arena *scratch = arena_child(function->arena);
+bool *find_live_code(Arena *scratch, const Function *function) {
     bool *is_live = NEW(scratch, bool, function->inst_count);
     Insts pending = {0};
     EACH_BLOCK (block, function)
@@ -214,6 +213,12 @@ size_t remove_dead_code(Function *function) {
         EACH_ARG (arg, inst)
             mark_live(scratch, is_live, &pending, arg->value->def);
     }
+    return is_live;
+}
+
+size_t remove_dead_code(Function *function) {
+    Arena *scratch = arena_child(function->arena);
+    const bool *is_live = find_live_code(scratch, function);
     size_t removed = 0;
     EACH_BLOCK (block, function)
         EACH_INST (inst, block)

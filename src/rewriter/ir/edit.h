@@ -33,6 +33,8 @@ void replace_uses(Value *old, Value *value);
 // The instruction without its guard, in its place.
 Inst *remove_guard(Function *function, Inst *inst);
 
+// By instruction: whether an effect depends on it.
+bool *find_live_code(Arena *scratch, const Function *function);
 // Removes the instructions that no effect depends on. Returns how many there were, phis apart.
 size_t remove_dead_code(Function *function);
 // Removes the phis that have one value, apart from themselves.
