@@ -114,6 +114,8 @@ static uint32_t read_location(const WarpRegisters *state, Location location, uns
         return state->uniforms[location - LOCATION_UNIFORM];
     case FILE_PREDICATE:
         return state->predicates[location - LOCATION_PREDICATE] >> lane & 1;
+    case FILE_CARRY:
+        return state->flags[FLAG_CARRY] >> lane & 1;
     default:
         return state->uniform_predicates[location - LOCATION_UNIFORM_PREDICATE] & 1;
     }
@@ -136,6 +138,8 @@ static uint32_t expected_output(const Trial *trial, unsigned number, unsigned la
         words[i] = value_in(trial, inst->args[i].value, lane);
     if (inst->op == IR_COPY)
         return words[number];
+    if (inst->op == IR_CARRY_SUM)
+        return words[0] + words[1] + words[2];
     if (inst->op != IR_TO_FLOAT) {
         assert_true(can_evaluate(inst));
         return evaluate(inst, words);
@@ -259,7 +263,7 @@ static const char *access_kernel(const Trial *trial, const char *line) {
     add_move(trial, &text, BASE, STEP >> trial->inst->args[INPUT_BASE].shift);
     if (space == SPACE_LOCAL)
         text_puts(&text, arch->sm < 70 ? "IADD R8, R8, R1;" : "IADD3 R8, R8, R1, RZ;");
-    text_printf(&text, "MOV R9, R3; %s;", line);
+    text_printf(&text, "MOV R9, R3; %s; %s", line, arch->sm < 50 ? "TEXDEPBAR 0x0;" : "");
     for (unsigned word = 0; word < 4; word++)
         add_word_access(trial, &text, SPACE_GLOBAL, true, DATA_COPY + word, DATA + word);
     for (unsigned word = 0; word < WINDOW; word++) {
