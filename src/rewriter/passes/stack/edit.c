@@ -1,0 +1,115 @@
+#include "rewriter/passes/stack/edit.h"
+
+static void note_access(const FrameEdit *edit, const FrameAccess *access) {
+    for (uint32_t word = access->first / 4; !access->is_dead && word < end_word(access); word++) {
+        if (edit->is_variable[word] && (!overwrites(access) || access->shares_word))
+            note_read(edit->variables, access->inst->block, word);
+        if (edit->is_variable[word] && access->is_store)
+            note_write(edit->variables, access->inst->block, word);
+    }
+}
+
+void edit_accesses(const Frame *frame, const bool *is_variable, bool needs_offsets, AccessEditor *editor,
+                   void *context) {
+    Function *function = frame->function;
+    FrameEdit edit = {frame, is_variable, variables_begin(frame->arena, function, frame->words, NULL),
+                      needs_offsets ? build_offsets(frame) : (FrameOffsets){0}};
+    VEC_EACH (access, &frame->accesses)
+        note_access(&edit, access);
+    place_phis(edit.variables);
+    EACH_BLOCK_OF (block, function->tree_order) {
+        enter_block(edit.variables, block);
+        VEC_EACH (access, &frame->blocks[block->id])
+            if (access->is_dead)
+                remove_inst(access->inst);
+            else
+                editor(&edit, access, context);
+        leave_block(edit.variables, block);
+    }
+}
+
+// A constant gets a copy, so that folding decides which of its new users can hold it.
+static Value *in_register(Builder *builder, Value *value) {
+    return is_in_register(value) ? value : build_copy(builder, value);
+}
+
+void write_variable_if(FrameEdit *edit, Builder *builder, uint32_t word, Arg predicate, Value *value) {
+    Value *old = read_variable(edit->variables, word);
+    write_variable(edit->variables, word,
+                   is_undefined(old) ? in_register(builder, value)
+                                     : build_copy_if(builder, predicate, value, old));
+}
+
+void store_to_variable(FrameEdit *edit, const FrameAccess *store, unsigned part) {
+    Builder builder = builder_before(edit->frame->function, store->inst);
+    uint32_t word = store->first / 4 + part, position = store->first % 4;
+    Value *value = stored_word(store, part);
+    if (store->shares_word) {
+        Value *old = read_variable(edit->variables, word);
+        builder = builder_in_place_of(builder.function, store->inst);
+        value = build_insert(&builder, is_undefined(old) ? value : old, value, position, store->bytes);
+        if (store->inst->guard)
+            set_arg(value->def->olds, old);
+        write_variable(edit->variables, word, value);
+        return;
+    }
+    value = build_view(&builder, shifted_left(whole(value), 8 * position));
+    if (store->inst->guard)
+        write_variable_if(edit, &builder, word, *store->inst->guard, value);
+    else
+        write_variable(edit->variables, word, in_register(&builder, value));
+}
+
+Value *build_loaded_bytes(const Frame *frame, const FrameAccess *load, Value *value, unsigned position) {
+    Builder builder = builder_in_place_of(frame->function, load->inst);
+    return build_view(&builder,
+                      field(value, 8 * position, 8 * MIN(load->bytes, 4U), load->inst->memory.is_signed));
+}
+
+// Whether it is new, under the load's guard, and has no old value yet.
+static bool can_take_old(const Inst *load, const Value *value, const Value *old) {
+    const Inst *def = value->def;
+    if (!def || def->id < load->id || value->uses || !def->guard || !runs_whenever(def, load) ||
+        !is_undefined(def->olds[result_number(value)].value))
+        return false;
+    const Inst *at = def;
+    while (at && at != load && at != old->def && at->id > load->id)
+        at = at->next;
+    return at == load;
+}
+
+void replace_access(const Frame *frame, const FrameAccess *access, Value **values) {
+    Inst *inst = access->inst;
+    Builder builder = builder_in_place_of(frame->function, inst);
+    for (unsigned part = 0; part < inst->result_count; part++) {
+        if (!inst->results[part]->uses)
+            continue;
+        values[part] = in_register(&builder, values[part]);
+        if (!inst->guard)
+            continue;
+        // A load often overwrites its own address, which must not live on as the old value.
+        Value *old = seen_by(&inst->olds[part]).value;
+        if (can_take_old(inst, values[part], old)) {
+            set_arg(&values[part]->def->olds[result_number(values[part])], old);
+            old = new_value(frame->function, FILE_GENERAL);
+        }
+        set_arg(&inst->olds[part], old);
+    }
+    replace_inst(frame->function, inst, values);
+}
+
+Value *leave_on_stack(const Frame *frame, const FrameAccess *access, unsigned part) {
+    Builder builder = builder_in_place_of(frame->function, access->inst);
+    const Inst *inst = access->inst;
+    Memory memory = {SPACE_LOCAL, 4, .is_weak = true, .offset = inst->memory.offset + 4 * (int32_t)part};
+    Arg inputs[] = {inst->args[INPUT_BASE], inst->args[INPUT_BASE_HIGH], inst->args[INPUT_UNIFORM_BASE],
+                    inst->args[access->is_store ? INPUT_DATA + part : 0]};
+    Inst model = {.op = inst->op,
+                  .effects = inst->effects,
+                  .args = inputs,
+                  .input_count = INPUT_DATA + access->is_store,
+                  .result_count = !access->is_store,
+                  .memory = memory};
+    const Inst *narrow = build_inst(&builder, model, FILE_GENERAL);
+    return access->is_store ? NULL : narrow->results[0];
+}

@@ -1,0 +1,108 @@
+#include "rewriter/passes/stack/offsets.h"
+
+#include "rewriter/target/features.h"
+
+static bool is_variable(const Pointer *pointer) {
+    return pointer && !is_exact_range(pointer->offset);
+}
+
+// What is no address here is a register that was never written.
+static Value *offset_seen(const FrameOffsets *offsets, Seen seen) {
+    const Frame *frame = offsets->frame;
+    const Pointer *pointer = pointer_seen(&frame->pointers, seen);
+    if (!pointer)
+        return new_value(frame->function, FILE_GENERAL);
+    if (!is_variable(pointer))
+        return immediate(frame->function, (uint32_t)pointer->offset.low + 4 * frame->words);
+    return (seen.is_output ? offsets->outputs : offsets->merged)[seen.value->id];
+}
+
+// It needs no guard, as it only computes. An offset is the same with the local window's base as without.
+static Value *repeat_operation(const FrameOffsets *offsets, Builder *builder, const Inst *inst) {
+    const Pointers *pointers = &offsets->frame->pointers;
+    Arg inputs[MAX_INPUTS];
+    unsigned count = 0;
+    EACH_INPUT (input, inst)
+        if (pointer_in(pointers, input))
+            inputs[count++] = whole(offset_seen(offsets, seen_by(input)));
+        else if (inst->op != IR_LOGIC &&
+                 ((inst->op == IR_PRODUCT && count < 2) || !is_window(pointers, input)))
+            inputs[count++] = *input;
+    uint8_t low_bits = pointers->outputs[inst->results[0]->id]->low_bits;
+    if (low_bits)
+        inputs[count++] = number(builder, low_bits);
+    if (count == 1)
+        return inputs[0].value;
+    return build_operation(builder, inst->op == IR_LOGIC ? IR_SUM : inst->op, 0, inputs, count);
+}
+
+// Its inputs are set later, when the ends of loops have offsets too.
+static Value *repeat_phi(Builder *builder, const Inst *phi) {
+    Inst model = {.op = IR_PHI, .args = phi->args, .input_count = phi->arg_count, .result_count = 1};
+    return build_inst(builder, model, FILE_GENERAL)->results[0];
+}
+
+static void repeat_inst(const FrameOffsets *offsets, Inst *inst) {
+    const Pointers *pointers = &offsets->frame->pointers;
+    Builder builder = builder_before(offsets->frame->function, inst);
+    Value *result = inst->results[0];
+    if (is_variable(pointers->outputs[result->id]))
+        offsets->outputs[result->id] =
+            inst->op == IR_PHI ? repeat_phi(&builder, inst) : repeat_operation(offsets, &builder, inst);
+    if (!inst->guard || !is_variable(pointers->merged[result->id]))
+        return;
+    Value *old = offset_seen(offsets, seen_by(inst->olds)),
+          *output = offset_seen(offsets, (Seen){result, true});
+    offsets->merged[result->id] = is_undefined(old)
+                                      ? output
+                                      : build_copy_if(&builder, *inst->guard, output,
+                                                      is_in_register(old) ? old : build_copy(&builder, old));
+}
+
+FrameOffsets build_offsets(const Frame *frame) {
+    uint32_t count = frame->pointers.value_count;
+    FrameOffsets offsets = {frame, NEW(frame->arena, Value *, count), NEW(frame->arena, Value *, count)};
+    Insts phis = {0};
+    EACH_BLOCK (block, frame->function)
+        EACH_INST (inst, block) {
+            if (!inst->result_count || inst->results[0]->id >= count)
+                continue;
+            repeat_inst(&offsets, inst);
+            if (inst->op == IR_PHI && offsets.outputs[inst->results[0]->id])
+                VEC_PUSH(frame->arena, &phis, inst);
+        }
+    VEC_EACH (phi, &phis) {
+        Inst *repeated = offsets.outputs[(*phi)->results[0]->id]->def;
+        for (uint32_t i = 0; i < repeated->arg_count; i++)
+            set_arg(&repeated->args[i], offset_seen(&offsets, seen_by(&(*phi)->args[i])));
+    }
+    return offsets;
+}
+
+Index build_index(const FrameOffsets *offsets, const FrameAccess *access) {
+    Builder builder = builder_before(offsets->frame->function, access->inst);
+    Index index = {.addend = access->inst->memory.offset};
+    for (const Arg *input = access->inst->args; input < access->inst->args + INPUT_DATA; input++) {
+        Value *term = pointer_in(&offsets->frame->pointers, input) ? offset_seen(offsets, seen_by(input))
+                                                                   : input->value;
+        if (term->is_constant)
+            index.addend += (int32_t)term->constant;
+        else if (index.value)
+            index.value = build_add(&builder, whole(index.value), whole(term));
+        else
+            index.value = term->file == FILE_GENERAL ? term : build_copy(&builder, term);
+    }
+    index.value = index.value ? index.value : number(&builder, 0).value;
+    return index;
+}
+
+bool scales_any_index(const Function *function, uint32_t factor) {
+    return features_of(function->arch).multiplies_in_full || !(factor & (factor - 1));
+}
+
+Value *build_scaled_index(Builder *builder, Value *index, uint32_t factor, Value *base) {
+    if (factor && !(factor & (factor - 1)))
+        return build_add(builder, shifted_left(whole(index), (unsigned)__builtin_ctz(factor)), whole(base));
+    unsigned width = scales_any_index(builder->function, factor) ? 32 : 16;
+    return build_multiply_add(builder, field(index, 0, width, false), number(builder, factor), whole(base));
+}

@@ -1,0 +1,50 @@
+#include "rewriter/passes/stack/pressure.h"
+
+#include "base/bits.h"
+
+uint32_t room_for_values(const Frame *frame, const Target *target, uint32_t register_count, bool frame_goes) {
+    uint32_t room =
+        registers_for_values(frame->function, register_count) + (frame_goes && !frame->pointers.are_compared);
+    return room - MIN(room, target->register_margin);
+}
+
+bool is_whole_frame(const Frame *frame, const bool *words) {
+    for (uint32_t word = 0; word < frame->words; word++)
+        if (frame->is_used[word] && !words[word])
+            return false;
+    return true;
+}
+
+static uint32_t count_live(const bool *is_variable, const uint64_t *live, uint32_t first, uint32_t end) {
+    uint32_t count = 0;
+    for (uint32_t word = first; word < end; word++)
+        count += is_variable[word] && holds_word(live, word);
+    return count;
+}
+
+uint32_t pressure_with(const Frame *frame, const Pressures *pressures, const bool *is_variable,
+                       const uint8_t *temporaries) {
+    size_t set_words = words_for_bits(4 * frame->words);
+    uint64_t *live = NEW_RAW(frame->arena, uint64_t, set_words);
+    uint32_t most = 0;
+    EACH_BLOCK (block, frame->function) {
+        const FrameBlock *accesses = &frame->blocks[block->id];
+        memcpy(live, accesses->live_out, set_words * sizeof *live);
+        uint32_t held = count_live(is_variable, live, 0, frame->words);
+        size_t left = accesses->count;
+        EACH_INST_BACKWARDS (inst, block) {
+            uint32_t added = held;
+            if (left && accesses->items[left - 1].inst == inst) {
+                const FrameAccess *access = &accesses->items[--left];
+                held -= count_live(is_variable, live, access->first / 4, end_word(access));
+                step_back(access, live);
+                held += count_live(is_variable, live, access->first / 4, end_word(access));
+                // A word that starts or ends its life here is the access's data, which is counted already.
+                added = is_indexed(access) ? MAX(added, held) : MIN(added, held);
+                added += temporaries ? temporaries[access - frame->accesses.items] : 0;
+            }
+            most = MAX(most, added ? pressures->at[inst->id].general + added : 0);
+        }
+    }
+    return most;
+}
