@@ -88,6 +88,8 @@ typedef struct {
     // A word of data that no relocation covers equals a subroutine's offset: it may be a function pointer,
     // which cubin_write cannot move.
     bool addresses_in_data;
+    // The module has no separately compiled function, whose constants the linker would add to its bank.
+    bool has_no_linked_callee;
     // Its shared section shows that it names no dynamic array. Without this, it may or may not.
     bool has_only_static_shared;
     uint32_t cluster[3];   // the cluster shape that it was compiled for; 0 when none

@@ -107,8 +107,12 @@ static void share_module_banks(Cubin *cubin) {
     VEC_EACH (data, &cubin->data)
         if (data->space == DATA_CONSTANT && data->function == NO_OWNER)
             banks[data->bank] = data->initial;
+    bool has_only_kernels = true;
+    VEC_EACH (function, &cubin->functions)
+        has_only_kernels &= function->is_kernel;
     VEC_EACH (function, &cubin->functions) {
         // A callee with a text section of its own reads the bank of whichever kernel called it.
+        function->has_no_linked_callee = has_only_kernels;
         uint64_t used = align_up(function->constant_banks[COMPILER_BANK].size, 16);
         function->spare_constants.bank = COMPILER_BANK;
         function->spare_constants.offset = used;

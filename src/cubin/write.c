@@ -181,7 +181,6 @@ bool cubin_write(Arena *arena, const Cubin *cubin, const FunctionUpdate *updates
         if (updates[index].code.size && !write_function(&writer, index))
             return false;
     write_symbols(&writer);
-    write_relocations(&writer);
-    return write_attributes(&writer) && write_debug_frame(&writer) && write_line_tables(&writer) &&
-           elf_file_write(arena, &cubin->elf->file, &writer.file, image, error);
+    return write_relocations(&writer) && write_attributes(&writer) && write_debug_frame(&writer) &&
+           write_line_tables(&writer) && elf_file_write(arena, &cubin->elf->file, &writer.file, image, error);
 }

@@ -117,13 +117,21 @@ static void map_versions(const Layout *layout, uint32_t size) {
     }
 }
 
-// Of several copies of the LEPC, the nearest.
+// The copy of the LEPC that is in the same version as its user.
 static uint32_t new_lepc_offset(const Layout *layout, uint32_t origin, size_t user) {
-    const Instructions *code = &layout->kernel->code;
-    for (size_t distance = 1; distance < code->count; distance++) {
-        if (distance <= user && code->items[user - distance].origin == origin)
+    const Kernel *kernel = layout->kernel;
+    size_t first = 0, end = kernel->code.count;
+    VEC_EACH (places, &kernel->fallbacks) {
+        size_t start = (size_t)places->items[0].index;
+        if (start <= user)
+            first = start;
+        else
+            end = MIN(end, start);
+    }
+    for (size_t distance = 1; distance < end - first; distance++) {
+        if (first + distance <= user && kernel->code.items[user - distance].origin == origin)
             return instruction_offset(layout->arch, user - distance);
-        if (user + distance < code->count && code->items[user + distance].origin == origin)
+        if (user + distance < end && kernel->code.items[user + distance].origin == origin)
             return instruction_offset(layout->arch, user + distance);
     }
     return NO_ORIGIN;

@@ -8,6 +8,8 @@
 #include "isa/bundle.h"
 
 enum { ENTRY_BYTES = 4, MAX_INDEX_STEPS = 6, MAX_TABLE_ENTRIES = 1 << 20 };
+// With separate compilation, code adds this and the table's offset to the index, and its load takes it off.
+enum { LINKED_BIAS = 0x8000 };
 #define UNBOUNDED UINT32_MAX
 
 // A value `base + scale * i`, for an unknown i from 0 to `most`.
@@ -47,6 +49,18 @@ static Progression evaluate_instruction(const Lifting *lifting, int32_t index, u
         Progression addend = evaluate(lifting, index, sources[2], steps);
         return addend.scale ? any_value
                             : (Progression){product.base + addend.base, product.scale, product.most};
+    }
+    case OP_IADD:
+    case OP_IADD32I:
+    case OP_IADD3:
+    case OP_VIADD: {
+        // Any other addend may be the first case's number, which says nothing of where the table is.
+        Progression index_bytes = evaluate(lifting, index, sources[0], steps);
+        bool adds_bias = second.base / LINKED_BIAS == 1 && index_bytes.scale == ENTRY_BYTES &&
+                         (!sources[2] || (sources[2]->kind == OPERAND_REGISTER && sources[2]->reg == RZ)) &&
+                         !has_modifier(instruction, MOD_X) && lifting->kernel->function->is_kernel;
+        return adds_bias ? (Progression){index_bytes.base + second.base, ENTRY_BYTES, index_bytes.most}
+                         : any_value;
     }
     case OP_IMNMX:
     case OP_VIMNMX: {
@@ -154,7 +168,7 @@ bool lift_jump_tables(Lifting *lifting) {
     VEC_EACH (index, &lifting->flow) {
         int32_t i = *index;
         Transfer transfer = transfer_of(&kernel->code.items[i]);
-        bank_is_private &= transfer != TRANSFER_EXTERNAL_CALL;
+        bank_is_private &= transfer != TRANSFER_EXTERNAL_CALL || kernel->function->has_no_linked_callee;
         if (transfer != TRANSFER_TABLE)
             continue;
         Candidate candidate;

@@ -62,6 +62,8 @@ const char *obstacle_to_more_shared(const Function *function, const Target *targ
         return contract->cooperative
                    ? "a cooperative launch needs every block that is resident now"
                    : "the kernel may wait for other blocks, so it needs every one that is resident now";
+    if (function->shares_registers)
+        return "code in another section may use dynamic shared memory, or wait for other blocks";
     if (reads_shared_size(function->source))
         return "the kernel reads the size of its shared memory";
     if (contract->promises_dynamic_shared)

@@ -19,12 +19,8 @@ static bool reaches_its_end(const Kernel *kernel) {
 const char *obstacle_to_versions(const Kernel *kernel) {
     if (!kernel->function->is_kernel)
         return "a device function cannot have a second version";
-    VEC_EACH (table, &kernel->jump_tables)
-        if (table->bank != kernel->function->spare_constants.bank || !kernel->function->spare_constants.room)
-            return "a kernel with a jump table in a shared bank cannot have a second version";
-    VEC_EACH (instruction, &kernel->code)
-        if (transfer_of(instruction) == TRANSFER_EXTERNAL_CALL)
-            return "a kernel that calls another section cannot have a second version";
+    if (kernel->jump_tables.count && !kernel->function->spare_constants.room)
+        return "a kernel with a jump table and no constant bank of its own cannot have a second version";
     return reaches_its_end(kernel) ? "code that runs into its padding cannot have a second version" : NULL;
 }
 
@@ -116,6 +112,7 @@ static bool copy_jump_table(Kernel *kernel, const Kernel *fallback, const JumpTa
         memcpy(constants, old.data, old.size);
     kernel->appended_constants = (Bytes){constants, size};
     JumpTable copy = moved_table(kernel->arena, table, start);
+    copy.bank = kernel->function->spare_constants.bank;
     copy.offset = kernel->function->spare_constants.offset + (uint32_t)at;
     VEC_PUSH(kernel->arena, &kernel->jump_tables, copy);
 
@@ -126,7 +123,9 @@ static bool copy_jump_table(Kernel *kernel, const Kernel *fallback, const JumpTa
     const Operand *entry = find_operand_of_kind(old_load, OPERAND_CONSTANT);
     Instruction *load = &kernel->code.items[start + index];
     Parts *parts = own_parts(load, NEW_RAW(kernel->arena, Parts, 1));
-    parts->operands[entry - old_load->operands].value = entry->value + (copy.offset - table->offset);
+    Operand *moved = &parts->operands[entry - old_load->operands];
+    moved->bank = copy.bank;
+    moved->value += copy.offset - table->offset;
     return size <= kernel->function->spare_constants.room && reselect_form(kernel->arch, parts, load);
 }
 

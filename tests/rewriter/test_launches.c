@@ -1,6 +1,7 @@
 // Every launch that was valid stays valid: versions and their entry tests, and the resources that all share.
 #include "base/text.h"
 #include "flow/lift.h"
+#include "flow/transfer.h"
 #include "rewriter/target/occupancy.h"
 #include "support/fixtures.h"
 #include "support/passes.h"
@@ -27,6 +28,7 @@ static RewritePlan to_shared(LaunchContract contract) {
 static RewriteReport rewrite_first(const Cubin *cubin, RewritePlan plan) {
     FunctionUpdate update;
     RewriteReport report;
+    plan.verifies_ir = true;
     rewrite_function(test_arena(), cubin, cubin->functions.items, &plan, &update, &report);
     return report;
 }
@@ -47,7 +49,7 @@ static Versions versions_of(int sm, LaunchContract contract) {
     Versions versions = {
         opened_cubin(fixture_bytes(arena_printf(test_arena(), CUBIN_FIXTURE("versions.sm_%d.cubin"), sm))),
         .after = NULL};
-    RewritePlan plan = {ALL_PASSES, 1 << PASS_SHARED | 1 << PASS_MERGE, contract, 0.01};
+    RewritePlan plan = {ALL_PASSES, 1 << PASS_SHARED | 1 << PASS_MERGE, contract, 0.01, .verifies_ir = true};
     FunctionUpdate updates[2];
     for (size_t i = 0; i < 2; i++) {
         rewrite_function(test_arena(), versions.before, &versions.before->functions.items[i], &plan,
@@ -187,6 +189,73 @@ static void each_version_has_its_own_jump_table(void **state) {
     }
 }
 
+static void a_second_jump_table_goes_to_the_kernels_own_bank(void **state) {
+    (void)state;
+    Cubin *cubin = array_kernel(50, "LOP32I.AND R9, R4, 0x1; SHL R9, R9, 0x2; LDC R9, c[0x2][R9]; BRX R9;"
+                                    ".targets one, two; one: MOV R5, RZ; two:");
+    CubinFunction *kernel = cubin->functions.items;
+    kernel->spare_constants.bank = 4;
+    kernel->spare_constants.room = 8;
+    RewriteReport report = rewrite_first(cubin, to_shared((LaunchContract){.block = {64}}));
+    assert_int_equal(report.kernel.jump_tables.count, 2);
+    const JumpTable *copy = &report.kernel.jump_tables.items[1];
+    const Operand *entry = &report.kernel.code.items[copy->branch - 1].operands[1];
+    assert_true(copy->bank == 4 && entry->bank == 4 && entry->value == copy->offset);
+}
+
+// Each call's return address must be the instruction after it, in its own version.
+static void assert_calls_return_to_themselves(const CubinFunction *function, const Kernel *kernel) {
+    VEC_EACH (relocation, &function->relocations) {
+        if (!relocation->into_own_code)
+            continue;
+        const Instruction *call = kernel->code.items;
+        while (call->origin < relocation->offset || !is_call(call))
+            call++;
+        assert_int_equal(relocation->addend, call[1].origin);
+    }
+}
+
+static void kernels_with_calls_to_other_sections_have_versions(void **state) {
+    (void)state;
+    static const char *const fixtures[] = {"calls.sm_35", "calls.sm_50",  "calls.sm_70",
+                                           "calls.sm_90", "linked.sm_50", "linked.sm_90"};
+    for (size_t i = 0; i < COUNT_OF(fixtures); i++) {
+        const Cubin *before = opened_cubin(
+            fixture_bytes(arena_printf(test_arena(), CUBIN_FIXTURE("versions_%s.cubin"), fixtures[i])));
+        size_t index = before->functions.items->is_kernel ? 0 : 1;
+        const CubinFunction *old = &before->functions.items[index];
+        RewritePlan plan = {.passes = ALL_PASSES, .forced = 1 << PASS_MERGE, .verifies_ir = true};
+        FunctionUpdate updates[2] = {0};
+        RewriteReport report;
+        rewrite_function(test_arena(), before, old, &plan, &updates[index], &report);
+        assert_non_null(report.entry_test);
+        Bytes image;
+        Kernel written;
+        Error error;
+        assert_true(cubin_write(test_arena(), before, updates, &image, &error));
+        const Cubin *after = opened_cubin(image);
+        const CubinFunction *new = &after->functions.items[index];
+        assert_true(kernel_lift(test_arena(), report.kernel.arch, new, &written, &error));
+        assert_int_equal(written.jump_tables.count, 2);
+        assert_int_equal(new->relocations.count, 2 * old->relocations.count);
+        assert_int_equal(new->pinned.count, 2 * old->pinned.count);
+        assert_calls_return_to_themselves(new, &written);
+        const SourceLines *lines = &cubin_source_lines(test_arena(), after)[index];
+        VEC_EACH (table, &written.jump_tables)
+            assert_int_equal(source_line_at(lines, written.code.items[table->branch].origin)->line, 15);
+        for (int offset = 0; offset <= 4; offset += 4)
+            assert_same_launch(
+                before, after,
+                arena_printf(
+                    test_arena(),
+                    "{\"kernel\": \"calls\", \"grid\": 1, \"block\": 256, \"allocations\": "
+                    "[{\"name\": \"in\", \"buffer\": \"u32\", \"count\": 1028, \"fill\": \"random\"}], "
+                    "\"args\": [{\"buffer\": \"u32\", \"count\": 1024, \"fill\": \"output\"}, "
+                    "{\"pointer\": \"in\", \"offset\": %d}, {\"i32\": 1}]}",
+                    offset));
+    }
+}
+
 static void static_shared_memory_needs_no_promise(void **state) {
     (void)state;
     for (const int *sm = (const int[]){35, 50, 90, 0}; *sm; sm++) {
@@ -299,8 +368,8 @@ static void hint_buys_registers_only_within_the_limits(void **state) {
                                                             "MOV R3, c[0x0][0x144]; LD.E.128 R4, [R2]; %s",
                                                             arch_find(cases[i].sm)->stack_constant, body));
         cubin->functions.items->resources.register_limit = cases[i].limit;
-        RewritePlan plan = {
-            1 << PASS_ARRAYS, 1 << PASS_ARRAYS, {.block = {32}, .cooperative = cases[i].cooperative}, 0};
+        RewritePlan plan = {1 << PASS_ARRAYS, 1 << PASS_ARRAYS,
+                            .contract = {.block = {32}, .cooperative = cases[i].cooperative}};
         RewriteReport report = rewrite_first(cubin, plan);
         assert_int_equal(report.changed, cases[i].moves);
         assert_null(report.entry_test);
@@ -327,6 +396,8 @@ int main(void) {
         cmocka_unit_test(every_version_has_its_lines),
         cmocka_unit_test(declared_bounds_need_no_test),
         cmocka_unit_test(each_version_has_its_own_jump_table),
+        cmocka_unit_test(a_second_jump_table_goes_to_the_kernels_own_bank),
+        cmocka_unit_test(kernels_with_calls_to_other_sections_have_versions),
         cmocka_unit_test(static_shared_memory_needs_no_promise),
         cmocka_unit_test(dynamic_shared_memory_needs_a_promise),
         cmocka_unit_test(static_and_promised_memory_stay_within_48_kib),
