@@ -46,6 +46,9 @@ static void expand_placeholder(Generator *generator, char letter) {
         if (letter == 'g')
             generator->last_guard = pick(generator, 5) ? "" : guards[pick(generator, COUNT_OF(guards))];
         text_puts(text, generator->last_guard);
+    } else if (letter == 'n' || letter == 'N') {
+        generator->labels += letter == 'n';
+        text_printf(text, "label%u", generator->labels);
     } else if (letter == 'p') {
         text_printf(text, "P%u", pick(generator, 3));
     } else if (letter == 'i' || letter == 'x') {

@@ -50,6 +50,13 @@
     }
 // NOLINTEND(bugprone-macro-parentheses)
 
+// P3 = a comparison that is the same in every thread, and mostly known.
+#define KNOWN_TEST "MOV R6, {0x5|0x5|RZ|c[0x0][%c]}; " COMPARE " P3, PT, R6, {0x5|0x6|R6}, PT; "
+// An operand may change in between, and either run may have a guard.
+#define TWICE(operation, operands)                                                                           \
+    "MOV R7, %d; MOV R6, R7; %g " operation " R6, " operands "; {||FADD %r, %r, %r; }{%G|%g} " operation     \
+    " R7, " operands "; FADD %r, R6, R7"
+
 const Phrase kernel_phrases[] = {
     {TOPIC_PACK, ALL, "%g MOV %r, {%r|%r|%r|RZ|c[0x0][%c]}"},
     {TOPIC_PACK, ALL, "%g PRMT %r, %r, " SELECTOR ", {%r|RZ}"},
@@ -147,5 +154,18 @@ const Phrase kernel_phrases[] = {
 
     {TOPIC_WIDE, ALL, "%g {%L.64 %w, %M[R2%A+%4]|%L.128 %q, %M[R2%A+%5]}"},
     {TOPIC_WIDE, ALL, "%g {%S.64 %M[R4%A+%4], %w|%S.128 %M[R4%A+%5], %q}"},
+
+    // Constant expressions, identities, tests with a known result, and work that is done twice or never used.
+    {TOPIC_REDUNDANT, OLD, "MOV32I R6, %i; MOV32I R7, " MASK "; %g {IADD|LOP.XOR|LOP.AND} %r, R6, R7"},
+    {TOPIC_REDUNDANT, VOLTA,
+     "MOV R6, %i; MOV R7, " MASK "; %g {IADD3 %r, R6, R7, RZ|IMAD %r, R6, R7, {RZ|%r}}"},
+    {TOPIC_REDUNDANT, ALL, "%g SEL %r, %d, {%D|%D|%r}, %p"},
+    {TOPIC_REDUNDANT, ALL, KNOWN_TEST "@{|!}P3 {FADD %r, %r, %r|MOV %r, %r|%S %M[R4%A+%3], %r}"},
+    {TOPIC_REDUNDANT, ALL,
+     KNOWN_TEST "@{|!}P3 BRA %n; FMUL %r, %r, %r; %S %M[R4%A+%3], %r; %N: FADD %r, %r, %r"},
+    {TOPIC_REDUNDANT, ALL, TWICE("IMAD", "%D, %D, R8")},
+    {TOPIC_REDUNDANT, ALL, TWICE("FMUL", "%D, R9")},
+    {TOPIC_REDUNDANT, ALL, TWICE("%L", "%M[R2%A+0x30]")},
+    {TOPIC_REDUNDANT, ALL, "%g {FMUL R6, %r, %r|IMAD R6, %r, %r, %r|%L R6, %M[R2%A+%3]}; MOV R6, RZ"},
     {0},
 };

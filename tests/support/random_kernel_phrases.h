@@ -6,6 +6,7 @@
 //     {a|b}          one of these, which may nest
 //     %r %w %q       a data register, pair or quad          %d     a data register, which %D repeats
 //     %p             a predicate                            %g     a guard or nothing, which %G repeats
+//     %n             a new label, which %N repeats
 //     %i             32 random bits                         %x     a random PRMT selector
 //     %1 to %5       an offset below 64, aligned to 1, 2, 4, 8 or 16 bytes
 //     %6 to %9, %0   the same below 32
@@ -16,7 +17,16 @@
 
 #include <stddef.h>
 
-typedef enum { TOPIC_PACK, TOPIC_COMPUTE, TOPIC_SLOTS, TOPIC_INDEXED, TOPIC_SPLIT, TOPIC_WIDE, TOPICS } Topic;
+typedef enum {
+    TOPIC_PACK,
+    TOPIC_COMPUTE,
+    TOPIC_SLOTS,
+    TOPIC_INDEXED,
+    TOPIC_SPLIT,
+    TOPIC_WIDE,
+    TOPIC_REDUNDANT,
+    TOPICS
+} Topic;
 
 enum { FERMI = 1, KEPLER = 2, MAXWELL = 4, VOLTA = 8, OLD = FERMI | KEPLER | MAXWELL, ALL = OLD | VOLTA };
 

@@ -9,7 +9,9 @@
 #include "support/testing.h"
 #include "validator/validate.h"
 
-static unsigned long kernels_per_architecture = 12, first_seed, only_sm;
+enum { USUAL_KERNELS = 16 };
+
+static unsigned long kernels_per_architecture = USUAL_KERNELS, first_seed, only_sm;
 
 static const struct {
     const char *name;
@@ -20,10 +22,17 @@ static const struct {
     {"every pass forced", {.passes = ALL_PASSES, .forced = ALL_PASSES}},
     {"every pass forced, --block 16x2x2",
      {.passes = ALL_PASSES, .forced = ALL_PASSES, .contract.block = {16, 2, 2}}},
+    // The passes that run first would leave these nothing to do.
+    {"gvn and dce", {.passes = 1 << PASS_GVN | 1 << PASS_DCE}},
+    {"dce", {.passes = 1 << PASS_DCE}},
+    {"arrays forced", {.passes = 1 << PASS_ARRAYS, .forced = 1 << PASS_ARRAYS}},
+    {"--passes none --reallocate keep", {.reallocate = KEEP_REGISTER_COUNT}},
+    {"--reallocate 24", {.passes = ALL_PASSES, .reallocate = 24}},
+    {"--passes none --reallocate 16", {.reallocate = 16}},
 };
 
 typedef struct {
-    unsigned refused, changed, undecided;
+    unsigned refused, changed, undecided, spilled;
     unsigned fixes[PASS_COUNT];
 } Tally;
 
@@ -38,6 +47,10 @@ static Comparison validate(Arena *arena, const Cubin *before, const Cubin *after
     return comparison;
 }
 
+static bool is_our_fault(const char *refusal) {
+    return strstr(refusal, "the IR is broken") || strstr(refusal, "check");
+}
+
 static void rewrite_and_validate(Arena *arena, int sm, uint64_t seed, Tally *tally) {
     const char *text = random_kernel(arena, sm, seed);
     const Cubin *before = sass_cubin(sm, text);
@@ -45,7 +58,18 @@ static void rewrite_and_validate(Arena *arena, int sm, uint64_t seed, Tally *tal
     for (size_t mode = 0; mode < COUNT_OF(modes); mode++) {
         FunctionUpdate update;
         RewriteReport report;
-        rewrite_function(arena, before, before->functions.items, &modes[mode].plan, &update, &report);
+        RewritePlan plan = modes[mode].plan;
+        plan.verifies_ir = true;
+        rewrite_function(arena, before, before->functions.items, &plan, &update, &report);
+        if (report.refusal && (plan.reallocate || is_our_fault(report.refusal)))
+            fail_msg("sm_%d, seed %lu, %s: %s", sm, seed, modes[mode].name, report.refusal);
+        if (plan.reallocate) {
+            assert_true(report.changed);
+            // A fallback for misaligned pointers may be the original, and keep its count.
+            if (!report.entry_test)
+                assert_in_range(report.after.resources.registers, 1, plan.reallocate);
+            tally->spilled += report.after.resources.frame_bytes > report.before.resources.frame_bytes;
+        }
         if (report.refusal && !tally->refused++)
             printf("sm_%d, seed %lu, %s: left alone: %s\n", sm, seed, modes[mode].name, report.refusal);
         if (!report.changed || bytes_equal(update.code, previous))
@@ -81,6 +105,12 @@ static void rewrites_keep_results(void **state) {
         printf(" %s %u%s", pass_name(pass), tally.fixes[pass], pass + 1 < PASS_COUNT ? "," : "\n");
     assert_true(tally.changed >= kernels_per_architecture * 3 / 4);
     assert_true(tally.undecided <= (tally.changed + 4) / 5);
+    if (kernels_per_architecture < USUAL_KERNELS)
+        return;
+    assert_true(tally.spilled);
+    for (Pass pass = 0; pass < PASS_COUNT; pass++)
+        if (!tally.fixes[pass] && pass != PASS_SCHEDULE) // it leaves no remark
+            fail_msg("sm_%d: %s never acted", sm, pass_name(pass));
 }
 
 int main(int argc, char **argv) {
