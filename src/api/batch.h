@@ -21,6 +21,7 @@ typedef struct {
     const char *plan_note;  // from BatchHooks.choose_plan
     bool passes_withheld;   // choose_plan left it no pass, and `plan_note` says why
     const char *entry_test; // as in RewriteReport
+    const char *ir;         // likewise
     KernelFigures before, after;
     VEC(PlacedFinding) findings;
     const char *diff;       // with `wants_diff`, when changed

@@ -29,6 +29,7 @@ void keep_report(Arena *arena, const RewriteReport *report, const SourceLines *l
     outcome->changed = report->changed;
     outcome->refusal = keep_text(arena, report->refusal);
     outcome->entry_test = report->changed ? keep_text(arena, report->entry_test) : NULL;
+    outcome->ir = keep_text(arena, report->ir);
     outcome->before = report->before;
     outcome->after = report->changed ? report->after : report->before;
     outcome->findings.items = NEW(arena, PlacedFinding, report->findings.count);

@@ -47,14 +47,14 @@ static json_t *verification_json(Arena *arena, const BatchResult *result, const 
 }
 
 static json_t *function_json(Arena *arena, const BatchResult *result, const FunctionOutcome *outcome) {
-    return json_pack("{ss ss sI si sb ss? ss* ss? so so so so*}", "name", as_text(arena, outcome->name),
+    return json_pack("{ss ss sI si sb ss? ss* ss? so so so so* ss*}", "name", as_text(arena, outcome->name),
                      "demangled", as_text(arena, demangle(arena, outcome->name)), "cubin",
                      (json_int_t)outcome->entry, "sm", outcome->sm, "changed", outcome->changed, "refusal",
                      as_text(arena, outcome->refusal), "note", as_text(arena, outcome->plan_note),
                      "entry_test", as_text(arena, outcome->entry_test), "before",
                      figures_json(&outcome->before), "after", figures_json(&outcome->after), "findings",
                      findings_json(arena, outcome), "verification",
-                     outcome->verified ? verification_json(arena, result, outcome) : NULL);
+                     outcome->verified ? verification_json(arena, result, outcome) : NULL, "ir", outcome->ir);
 }
 
 static int append_chunk(const char *chunk, size_t size, void *text) {

@@ -9,6 +9,7 @@
 #include "isa/arch.h"
 
 enum { MAX_BLOCK_DEPTH = 64, MAX_SHARED_BYTES = 227 << 10, DEFAULT_MIN_GAIN_PERCENT = 1 };
+enum { FEWEST_REGISTERS = 8, MOST_REGISTERS = 255 };
 
 // Each reader returns NULL, or what it would have accepted.
 typedef const char *Reader(Arena *arena, Settings *settings, const char *value);
@@ -33,6 +34,14 @@ static uint32_t passes_named(const char *name, size_t length) {
     return length == 3 && !strncmp(name, "all", 3) ? ALL_PASSES : 0;
 }
 
+static const char *with_pass_names(Arena *arena, const char *introduction) {
+    Text text = {.arena = arena};
+    text_puts(&text, introduction);
+    for (Pass pass = 0; pass < PASS_COUNT; pass++)
+        text_printf(&text, "%s%s", pass ? "," : " ", pass_name(pass));
+    return text_string(&text);
+}
+
 static const char *read_pass_list(Arena *arena, const char *list, uint32_t *passes) {
     *passes = *list == '-' ? ALL_PASSES : 0;
     if (!strcmp(list, "none"))
@@ -47,11 +56,7 @@ static const char *read_pass_list(Arena *arena, const char *list, uint32_t *pass
         if (!*(list += length))
             return NULL;
     }
-    Text wanted = {.arena = arena};
-    text_puts(&wanted, "none, all or a list of");
-    for (Pass pass = 0; pass < PASS_COUNT; pass++)
-        text_printf(&wanted, "%s%s", pass ? "," : " ", pass_name(pass));
-    return text_string(&wanted);
+    return with_pass_names(arena, "none, all or a list of");
 }
 
 static const char *read_passes(Arena *arena, Settings *settings, const char *value) {
@@ -60,6 +65,24 @@ static const char *read_passes(Arena *arena, Settings *settings, const char *val
 
 static const char *read_force(Arena *arena, Settings *settings, const char *value) {
     return read_pass_list(arena, value, &settings->plan.forced);
+}
+
+// It may be given several times.
+static const char *read_print_after(Arena *arena, Settings *settings, const char *value) {
+    uint32_t points = passes_named(value, strlen(value));
+    if (points == ALL_PASSES || !strcmp(value, "lift"))
+        points |= AFTER_LIFT;
+    settings->plan.print_after |= points;
+    return points ? NULL : with_pass_names(arena, "lift, all or one of");
+}
+
+static const char *read_reallocate(Arena *arena, Settings *settings, const char *value) {
+    uint32_t *count = &settings->plan.reallocate;
+    *count = KEEP_REGISTER_COUNT;
+    return !strcmp(value, "keep") || (is_number(value, MOST_REGISTERS, count) && *count >= FEWEST_REGISTERS)
+               ? NULL
+               : arena_printf(arena, "keep, or a number of registers from %d to %d", FEWEST_REGISTERS,
+                              MOST_REGISTERS);
 }
 
 static const char *read_block(Arena *arena, Settings *settings, const char *value) {
@@ -137,6 +160,8 @@ static const Setting known_settings[] = {
     {"passes", .read = read_passes},
     {"force", .read = read_force},
     {"min-gain", .read = read_min_gain},
+    {"reallocate", .read = read_reallocate},
+    {"print-after", .read = read_print_after},
     {"block", .read = read_block},
     {"dynamic-shared", .read = read_dynamic_shared},
     {"cooperative", .member = offsetof(Settings, plan.contract.cooperative), .is_flag = true},

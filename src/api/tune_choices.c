@@ -74,7 +74,13 @@ Plans neighbouring_plans(Arena *arena, const RewritePlan *centre, uint32_t allow
     Neighbourhood near = {arena, {0}, allowed, contract};
     uint32_t passes = centre->passes, forced = centre->forced;
     add_plan(&near, passes, forced);
+    // The scalar passes gain too little to be told apart, so they are one decision.
+    add_plan(&near, passes & SCALAR_PASSES ? passes & ~SCALAR_PASSES : passes | SCALAR_PASSES, forced);
+    add_plan(&near, passes | SCALAR_PASSES,
+             forced & SCALAR_PASSES ? forced & ~SCALAR_PASSES : forced | SCALAR_PASSES);
     for (uint32_t pass = 1; pass < ALL_PASSES; pass <<= 1) {
+        if (pass & SCALAR_PASSES)
+            continue;
         add_plan(&near, passes ^ pass, forced);
         add_plan(&near, passes | pass, forced ^ pass);
         if (pass & RIVALS)

@@ -36,6 +36,7 @@ static bool rewrite_in_place(void *context, Error *error) {
          !file_replace(job->arena, job->path, result.image, NULL, error)))
         return false;
     job->verdict = verification_exit_code(&result);
+    print_listings(job->arena, &result, stdout);
     if (option_given(job->arguments, "verbose")) {
         print_summary(job->arena, &input, &result, false);
         print_warnings(job->arena, &input, &result);

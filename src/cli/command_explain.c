@@ -90,6 +90,7 @@ static ExitCode run(Arena *arena, const Arguments *arguments, Error *error) {
     if (!input_open(arena, arguments, arguments->operands[0], &input, error) ||
         !rewrite_input(arena, &input, hooks, &result, error))
         return exit_code_for(error);
+    print_listings(arena, &result, stdout);
     Ranked *ranking = NEW(arena, Ranked, result.functions.count);
     size_t count = 0;
     VEC_EACH (item, &result.functions)

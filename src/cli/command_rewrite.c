@@ -34,6 +34,7 @@ static ExitCode run(Arena *arena, const Arguments *arguments, Error *error) {
         (report && !file_replace(arena, report, batch_report(arena, &input.binary, &result), NULL, error)) ||
         !file_replace(arena, output, result.image, input.path, error))
         return exit_code_for(error);
+    print_listings(arena, &result, stdout_is_taken(arguments) ? stderr : stdout);
     if (!option_given(arguments, "quiet") && !stdout_is_taken(arguments))
         print_summary(arena, &input, &result, option_given(arguments, "verbose"));
     print_warnings(arena, &input, &result);

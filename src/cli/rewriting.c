@@ -11,6 +11,9 @@ const Option rewrite_options[] = {
     {"passes", 'p', "LIST", "none, all, or names joined by commas; -NAME leaves one out"},
     {"force", 0, "LIST", "passes that act wherever it is safe, whatever the cost model says"},
     {"min-gain", 0, "PERCENT", "change a kernel only for this likely gain (default: 1; 0 takes everything)"},
+    {"reallocate", 0, "N|keep",
+     "choose every register anew, within N or the compiler's count, whatever the gain"},
+    {"print-after", 0, "PASS", "show the IR after this pass, after lift, or after all"},
     {"block", 'b', "N|XxYxZ|auto",
      "add a version for blocks of at most N threads, this shape, or the launch bounds"},
     {"dynamic-shared", 0, "BYTES", "promise that no launch asks for more dynamic shared memory than this"},
@@ -42,6 +45,13 @@ bool rewrite_input(Arena *arena, const Input *input, BatchHooks hooks, BatchResu
     if (!succeeded)
         error_add_context(error, "%s", input->path);
     return succeeded;
+}
+
+void print_listings(Arena *arena, const BatchResult *result, FILE *stream) {
+    VEC_EACH (item, &result->functions)
+        if ((*item)->ir)
+            fprintf(stream, "// %s [sm_%d]\n%s\n", display_name(arena, (*item)->name, true), (*item)->sm,
+                    (*item)->ir);
 }
 
 static bool any_was_launched(const BatchResult *result) {

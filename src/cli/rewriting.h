@@ -1,6 +1,8 @@
 // What the commands that rewrite have in common.
 #pragma once
 
+#include <stdio.h>
+
 #include "api/batch.h"
 #include "cli/command.h"
 #include "cli/input.h"
@@ -27,3 +29,6 @@ const char *display_name(Arena *arena, const char *name, bool whole);
 
 // "instructions 120 -> 100, registers 30, stack 128 -> 0 B, shared 0 B"
 const char *describe_figures(Arena *arena, const KernelFigures *before, const KernelFigures *after);
+
+// The IR that --print-after asked for.
+void print_listings(Arena *arena, const BatchResult *result, FILE *stream);

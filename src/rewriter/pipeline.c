@@ -1,6 +1,6 @@
 #include "rewriter/pipeline.h"
 
-#include "rewriter/ir/edit.h"
+#include "rewriter/passes/repack.h"
 
 typedef bool PassFunction(Function *function, const Target *target, Remarks *remarks);
 
@@ -19,29 +19,16 @@ typedef struct {
 #define EXTRA_STEP(id, run) {PASS_##id, run},
 static const Step steps[] = {EACH_PASS(PASS_STEP, EXTRA_STEP)};
 
-enum { MAX_CLEARING_ROUNDS = 4 };
-
-// Removes what a pass left behind. That counts as the pass's own work, so nothing is reported.
-static void clear_up(const Pipeline *pipeline, Pass after) {
-    Function *function = pipeline->function;
-    const Target *target = &pipeline->target;
-    Remarks unheard = {.arena = function->arena};
-    remove_dead_code(function);
-    if (after < PASS_REPACK && is_enabled(target->plan, PASS_REPACK))
-        return; // it is about to run, and reports what it finds
-    bool changed = pass_repack && pass_fold && pass_dce;
-    for (int round = 0; changed && round < MAX_CLEARING_ROUNDS; round++) {
-        changed = pass_repack(function, target, &unheard);
-        changed |= pass_fold(function, target, &unheard);
-        changed |= pass_dce(function, target, &unheard);
-    }
-}
-
 static bool run_step(Pipeline *pipeline, const Step *step) {
     size_t first_remark = pipeline->remarks.findings.count;
     if (!step->run || !step->run(pipeline->function, &pipeline->target, &pipeline->remarks))
         return false;
-    clear_up(pipeline, step->pass);
+    // What the pass left behind counts as its own work. But repack, if it is about to run, reports what it
+    // finds.
+    if (step->pass < PASS_REPACK && is_enabled(pipeline->target.plan, PASS_REPACK))
+        remove_dead_code(pipeline->function);
+    else if (step->pass != PASS_REPACK)
+        clear_up(pipeline->function, &pipeline->target);
     credit_pass(&pipeline->gains, pipeline->function, step->pass, &pipeline->remarks, first_remark);
     return true;
 }

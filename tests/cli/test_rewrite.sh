@@ -83,6 +83,7 @@ for input in "$scratch/truncated" "$scratch/empty" "$scratch/missing" "$scratch"
 done
 for options in '--block 0' '--block 1025' '--block 32x33' '--block 8x' '--passes repack,' '--passes bogus' '-j x' \
   '--raw sm_99' '--raw sm_50' --cooperative --bogus --block extra '--launch x.json' "--report $cubin" \
+  '--print-after bogus' '--print-after none' '--reallocate 7' '--reallocate 256' '--reallocate all' \
   '--report /no/such/folder' '--verify --launch Makefile' '--profile Makefile'; do
   read -ra words <<<"$options"
   one_line_error $cubin -o "$out" "${words[@]}"
@@ -106,6 +107,24 @@ shows '^    fixed \(repack\)'
 shows '^    in the source: '
 shows '^- /\*[0-9a-f]+\*/ +(I2I|BFI|BFE)'
 lacks $'\x1b'
+
+expect 0 $cubin -o "$scratch/printed" --print-after lift --print-after repack --report "$scratch/printed.json"
+shows '^// ushort4_pack \[sm_50\]$'
+[[ $(grep '^// after' "$scratch/output") == $'// after lift\n// after repack' ]] || fail "wrong points were printed"
+shows ' = load'
+grep -q '"ir": "// after lift' "$scratch/printed.json" || fail "the report lacks the IR"
+expect 0 $cubin -o "$scratch/unprinted"
+lacks '^// after'
+same_files "$scratch/printed" "$scratch/unprinted"
+expect 0 explain $cubin --print-after all --passes=-gvn
+shows '^// after merge$'
+lacks '^// after gvn$'
+"$SASSFIX" $cubin -o /dev/stdout --print-after lift 2>"$scratch/output" | cmp -s - "$scratch/printed" ||
+  fail "the IR got into the binary"
+shows '^// after lift$'
+
+expect 0 samples/cubins/hist16.sm_50.cubin -o "$scratch/reallocated" --passes none --reallocate 12 --verify -v
+shows 'registers [0-9]+ -> ([89]|1[012]),'
 
 expect 0 explain samples/cubins/debug_g.sm_90.cubin
 shows 'instructions [1-9]'

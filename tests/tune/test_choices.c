@@ -85,6 +85,18 @@ static void each_allowed_pass_is_tried_off_and_forced(void **state) {
         assert_false((plan->passes | plan->forced) & ~ALLOWED);
 }
 
+static void the_scalar_passes_are_one_decision(void **state) {
+    (void)state;
+    Plans plans = neighbouring_plans(test_arena(), &(RewritePlan){.passes = ALL_PASSES}, ALL_PASSES,
+                                     &(LaunchContract){0});
+    assert_true(has_plan(&plans, ALL_PASSES & ~SCALAR_PASSES, 0));
+    assert_true(has_plan(&plans, ALL_PASSES, SCALAR_PASSES));
+    VEC_EACH (plan, &plans) {
+        uint32_t on = plan->passes & SCALAR_PASSES, forced = plan->forced & SCALAR_PASSES;
+        assert_true((!on || on == SCALAR_PASSES) && (!forced || forced == SCALAR_PASSES));
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_win_must_exceed_the_noise),
@@ -92,6 +104,7 @@ int main(void) {
         cmocka_unit_test(the_hint_covers_every_launch_unless_one_is_given),
         cmocka_unit_test(dynamic_shared_memory_is_noted_and_never_promised),
         cmocka_unit_test(each_allowed_pass_is_tried_off_and_forced),
+        cmocka_unit_test(the_scalar_passes_are_one_decision),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
