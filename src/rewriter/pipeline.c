@@ -4,9 +4,9 @@
 
 typedef bool PassFunction(Function *function, const Target *target, Remarks *remarks);
 
+PassFunction pack_lanes, pass_fold, pass_branches, pass_repack, pass_gvn, pass_dce, pass_packed, pass_merge;
 // Weak until every pass is there.
-__attribute__((weak)) PassFunction pack_lanes, pass_fold, pass_branches, pass_repack, pass_gvn, pass_dce,
-    pass_local, pass_tables, pass_shared, pass_arrays, pass_packed, pass_merge;
+__attribute__((weak)) PassFunction pass_local, pass_tables, pass_shared, pass_arrays;
 __attribute__((weak)) bool verify_function(const Function *function, Error *error);
 __attribute__((weak)) void print_function(Text *text, const Function *function);
 
