@@ -13,10 +13,10 @@ static void measure(Headroom *headroom) {
     uint32_t available =
         registers_for_values(function, MIN(function->register_budget, function->resources.registers));
     available -= MIN(available, headroom->target->register_margin);
-    headroom->limit.general = MIN(available, pressures.most.general);
-    if (available > headroom->limit.general + SPARE_FOR_TUPLES)
-        headroom->limit.general = available - SPARE_FOR_TUPLES;
-    headroom->limit.predicates = PT - 1;
+    Pressure limit = {MIN(available, pressures.most.general), pressures.most.predicates};
+    if (!function->shares_registers && !headroom->target->register_margin)
+        limit = (Pressure){MAX(limit.general, available - MIN(available, (uint32_t)SPARE_FOR_TUPLES)), PT};
+    headroom->limit = limit;
     headroom->pressures = pressures.at;
     headroom->inst_count = function->inst_count;
     headroom->places = NEW(headroom->arena, uint32_t, function->inst_count);
@@ -58,10 +58,19 @@ static bool touches(const Inst *inst, const Value *value) {
     return inst == value->def;
 }
 
+// A call to another section has them all as its results.
+static bool clobbers_registers(const Inst *inst) {
+    if (inst->effects & EFFECT_CONTROL)
+        EACH_RESULT (result, inst)
+            if (result->file == FILE_GENERAL)
+                return true;
+    return false;
+}
+
 // Walks back from `last` on every path. A loop that does not touch the value uses up the steps.
 static bool walk_back(Extension *extension, const Value *value, const BasicBlock *block, const Inst *last) {
     for (const Inst *inst = last; inst; inst = inst->previous) {
-        if (extension->steps++ >= MAX_EXTENSION)
+        if (extension->steps++ >= MAX_EXTENSION || (clobbers_registers(inst) && inst != value->def))
             return false;
         extension->insts[extension->count++] = inst;
         if (touches(inst, value))

@@ -60,7 +60,9 @@ static bool *find_survivors(Arena *arena, const Function *function, BasicBlock *
 
 // Symbols, unwinding tables and jump tables describe calls, returns and indexed branches.
 static bool can_drop(const Function *function, const BasicBlock *block) {
-    if (block->is_return_site || function->blocks.items[block->id + 1]->is_return_site)
+    bool calls =
+        block->id + 1 < function->blocks.count && function->blocks.items[block->id + 1]->is_return_site;
+    if (calls || block->is_return_site)
         return false;
     EACH_BLOCK_OF (successor, block->successors)
         if (successor->is_return_site)

@@ -123,7 +123,7 @@ bool pass_gvn(Function *function, const Target *target, Remarks *remarks) {
     Arena *scratch = arena_child(function->arena);
     size_t capacity = 2 * (size_t)function->inst_count + 1;
     Numbering numbering = {NEW(scratch, Available, capacity), capacity,
-                           .headroom = {scratch, function, target}};
+                           .headroom = {scratch, function, .target = target}};
     Changes changes = {0};
     EACH_BLOCK (block, function)
         EACH_INST (inst, block)

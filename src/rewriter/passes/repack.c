@@ -249,7 +249,7 @@ static const Inst *repack_once(Function *function, const Target *target) {
     Arena *scratch = arena_child(function->arena);
     BitFacts *facts = find_bits(scratch, function);
     Repacker repacker = {function, &target->features, facts, find_demand(scratch, function, facts),
-                         .headroom = {scratch, function, target}};
+                         .headroom = {scratch, function, .target = target}};
     const Inst *first = NULL;
     EACH_BLOCK (block, function) {
         // What is known of a loop's phis is demanded, and so stays true.

@@ -8,7 +8,8 @@ static bool same_operand(const Operand *a, const Operand *b) {
 }
 
 static bool same_instruction(const Instruction *a, const Instruction *b) {
-    if (a->form != b->form || memcmp(a->modifiers, b->modifiers, a->modifier_count * sizeof *a->modifiers))
+    if (a->form != b->form ||
+        memcmp(a->modifiers, b->modifiers, a->modifier_count * sizeof *a->modifiers) != 0)
         return false;
     for (unsigned i = 0; i < a->operand_count; i++)
         if (!same_operand(&a->operands[i], &b->operands[i]))
