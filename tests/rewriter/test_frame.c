@@ -275,6 +275,73 @@ static void array_that_would_lower_occupancy_stays(void **state) {
                  only(PASS_ARRAYS), "too few are free");
 }
 
+// The address is in R8 only where P0 holds. Elsewhere R8 keeps a number, which is stored.
+static void guarded_load_may_overwrite_its_own_address(void **state) {
+    (void)state;
+    static const Pass passes[] = {PASS_ARRAYS, PASS_SHARED};
+    for (size_t i = 0; i < COUNT_OF(passes); i++) {
+        RewritePlan plan = passes[i] == PASS_SHARED ? for_blocks_of(64, 0) : only(passes[i]);
+        assert_frame_goes(FRAME(16) "STL.128 [R1], R4; ISETP.LT.AND P0, PT, R5, RZ, PT; MOV R9, R6;"
+                                    "LOP32I.AND R8, R4, 0x8; @P0 IADD R8, R1, R8; @P0 LDL.64 R8, [R8];"
+                                    "STG.E.64 [R2], R8; EXIT;",
+                          plan);
+    }
+}
+
+static void address_that_may_be_a_number_escapes(void **state) {
+    (void)state;
+    assert_stays(FRAME(16) "STL.128 [R1], R4; ISETP.LT.AND P0, PT, R5, RZ, PT; LOP32I.AND R8, R4, 0xc;"
+                           "@P0 IADD R8, R1, R8; LDL R4, [R8]; STG.E [R2], R4; EXIT;",
+                 only(PASS_LOCAL), "escapes");
+}
+
+static void guarded_stores_keep_the_other_bytes(void **state) {
+    (void)state;
+    assert_frame_goes(FRAME(8) "STL.64 [R1], R4; ISETP.LT.AND P0, PT, R6, RZ, PT; @P0 STL.U8 [R1+0x1], R7;"
+                               "@!P0 STL.U16 [R1+0x6], R7; @P0 STL [R1+0x4], R6; @!P0 LDL.S8 R7, [R1+0x7];"
+                               "LDL.64 R4, [R1]; STG.E.128 [R2], R4; EXIT;",
+                      only(PASS_LOCAL));
+}
+
+static void pointer_that_walks_a_loop_becomes_an_offset(void **state) {
+    (void)state;
+    const char *text = FRAME(16) "STL.128 [R1], R4; MOV R8, R1; IADD32I R10, R1, 0x10; top: LDL R9, [R8];"
+                                 "IADD R4, R4, R9; STL [R8], R4; IADD32I R8, R8, 0x4;"
+                                 "ISETP.NE.AND P0, PT, R8, R10, PT; @P0 BRA top;"
+                                 "LDL.128 R4, [R1]; STG.E.128 [R2], R4; EXIT;";
+    assert_frame_goes(text, only(PASS_ARRAYS));
+    assert_frame_goes(text, for_blocks_of(96, 0));
+}
+
+static void element_of_an_array_is_forwarded(void **state) {
+    (void)state;
+    RewriteReport report = rewritten(50,
+                                     FRAME(16) "STL.128 [R1], R4; LDL.U16 R10, [R1+0x6];" INDEX
+                                               "STL [R8], R10; LDL R11, [R1+0x4]; STG.E.64 [R2], R10; EXIT;",
+                                     only(PASS_LOCAL));
+    assert_int_equal(count_opcode(&report.kernel, OP_LDL), 1);
+}
+
+static void two_arrays_move_together(void **state) {
+    (void)state;
+    assert_frame_goes(FRAME(16) "STL.128 [R1], R4; LOP32I.AND R8, R4, 0x4; IADD R8, R1, R8; LDL R9, [R8];"
+                                "STL [R8+0x8], R9; STL [R8], R7; LDL.128 R4, [R1]; STG.E.128 [R2], R4; EXIT;",
+                      only(PASS_ARRAYS));
+}
+
+static void every_pass_serves_kepler(void **state) {
+    (void)state;
+    const char *text = ".frame 16; .parameters 8 32; MOV R1, c[0x0][0x44]; IADD32I R1, R1, -0x10;"
+                       "S2R R0, SR_TID.X; ISCADD R2.CC, R0, c[0x0][0x140], 0x4; IADD.X R3, RZ, c[0x0][0x144];"
+                       "LD.E R4, [R2]; MOV R6, c[0x0][0x148]; MOV R7, c[0x0][0x14c]; STL.64 [R1], R6;"
+                       "STL [R1+0x8], R0; LOP32I.AND R8, R4, 0x4; IADD R8, R1, R8; LDL R4, [R8];"
+                       "LDL.U8 R5, [R1+0x8]; ST.E.64 [R2], R4; EXIT;";
+    assert_int_equal(rewritten(35, text, only(PASS_LOCAL)).after.local_accesses, 2);
+    assert_int_equal(rewritten(35, text, only(PASS_TABLES)).after.local_accesses, 2);
+    assert_int_equal(rewritten(35, text, only(PASS_ARRAYS)).after.local_accesses, 2);
+    assert_int_equal(rewritten(35, text, for_blocks_of(96, 0)).after.local_accesses, 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(word_read_back_in_halves),
@@ -300,6 +367,13 @@ int main(void) {
         cmocka_unit_test(traversal_stack_stays_unless_forced),
         cmocka_unit_test(small_array_becomes_selects_and_guarded_moves),
         cmocka_unit_test(array_that_would_lower_occupancy_stays),
+        cmocka_unit_test(guarded_load_may_overwrite_its_own_address),
+        cmocka_unit_test(address_that_may_be_a_number_escapes),
+        cmocka_unit_test(guarded_stores_keep_the_other_bytes),
+        cmocka_unit_test(pointer_that_walks_a_loop_becomes_an_offset),
+        cmocka_unit_test(element_of_an_array_is_forwarded),
+        cmocka_unit_test(two_arrays_move_together),
+        cmocka_unit_test(every_pass_serves_kepler),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
