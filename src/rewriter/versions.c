@@ -4,8 +4,7 @@
 #include "encoder/encode.h"
 #include "flow/cfg.h"
 #include "flow/transfer.h"
-
-__attribute__((weak)) bool build_entry_tests(Arena *, const Arch *, const Assumptions *, Instructions *);
+#include "rewriter/target/build_entry.h"
 
 // Whether control, or a label, can reach the padding, where the next version would start.
 static bool reaches_its_end(const Kernel *kernel) {
@@ -81,7 +80,7 @@ static JumpTable moved_table(Arena *arena, const JumpTable *table, int32_t dista
 
 bool prepend_tests(Kernel *kernel, const Assumptions *assumptions) {
     Instructions tests = {0};
-    if (!build_entry_tests || !build_entry_tests(kernel->arena, kernel->arch, assumptions, &tests))
+    if (!build_entry_tests(kernel->arena, kernel->arch, assumptions, &tests))
         return false;
     int32_t length = (int32_t)tests.count;
     VEC_EACH (instruction, &tests) {

@@ -115,6 +115,7 @@ typedef enum {
 } Condition;
 
 typedef enum { JOIN_AND, JOIN_OR, JOIN_XOR } Join;
+// Without Features.converts_fast_in_one, the fast unit takes only integers between -2^22 and 2^22.
 typedef enum { CONVERT_ON_SLOW_UNIT, CONVERT_ON_FAST_UNIT } ConversionUnit;
 
 typedef enum {

@@ -1,13 +1,6 @@
 // The meanings of plain loads and stores.
 #include "rewriter/lift/describer.h"
 
-static unsigned scale_of(const Operand *address) {
-    return has_suffix(address, MOD_X4)    ? 2
-           : has_suffix(address, MOD_X8)  ? 3
-           : has_suffix(address, MOD_X16) ? 4
-                                          : 0;
-}
-
 static void describe_load_or_store(Describer *describer) {
     const Instruction *instruction = describer->instruction;
     MemoryAccess access;
@@ -22,7 +15,7 @@ static void describe_load_or_store(Describer *describer) {
                             access.is_weak, access.is_read_only, (int32_t)address->value, instruction};
     inst->output_count = access.is_store ? 0 : words;
     add_input(describer,
-              shifted_left(register_input(describer, access.address, 0, false), scale_of(address)));
+              shifted_left(register_input(describer, access.address, 0, false), base_shift(address)));
     add_input(describer, register_input(describer, access.address, 1, false));
     add_input(describer, address->ureg == URZ ? constant_input(describer, 0)
                                               : register_input(describer, access.address, 0, true));

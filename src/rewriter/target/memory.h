@@ -27,6 +27,14 @@ static inline bool describe_access(const Instruction *instruction, MemoryAccess 
     return may_be_access(instruction) && describe_memory_unit(instruction, access);
 }
 
+// How far a shared address shifts its base register to the left.
+static inline unsigned base_shift(const Operand *address) {
+    return has_suffix(address, MOD_X4)    ? 2
+           : has_suffix(address, MOD_X8)  ? 3
+           : has_suffix(address, MOD_X16) ? 4
+                                          : 0;
+}
+
 // Whether it takes a memory address, atomics and copies included. An unfamiliar kind counts as shared.
 bool reaches_memory(const Instruction *instruction, Space *space);
 
