@@ -76,8 +76,13 @@ static bool check_block(Checker *checker, size_t number, Error *error) {
 
 bool check_allocation(Arena *arena, const AllocatedBlock *blocks, size_t block_count, uint32_t place_count,
                       Error *error) {
-    Checker checker = {arena, blocks, place_count, NEW(arena, uint32_t, place_count), .state_size = 1,
-                       .at_entry = NEW(arena, uint32_t *, block_count), .is_checked = NEW(arena, bool, block_count)};
+    Checker checker = {arena,
+                       blocks,
+                       place_count,
+                       NEW(arena, uint32_t, place_count),
+                       .state_size = 1,
+                       .at_entry = NEW(arena, uint32_t *, block_count),
+                       .is_checked = NEW(arena, bool, block_count)};
     for (const AllocatedBlock *block = blocks; block < blocks + block_count; block++) {
         VEC_EACH (step, &block->steps)
             if (!index_places(&checker, step, error))

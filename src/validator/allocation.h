@@ -1,5 +1,5 @@
-// The allocation checker: does every read see the value that it is meant to, on every path? It knows nothing of
-// how places were chosen. It runs the code on the names of values, and keeps what all paths agree on.
+// The allocation checker: does every read see the value that it is meant to, on every path? It knows nothing
+// of how places were chosen. It runs the code on the names of values, and keeps what all paths agree on.
 #pragma once
 
 #include "base/vec.h"

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/file.h"
+#include "isa/arch.h"
 #include "support/identity.h"
 
 typedef struct {
@@ -24,7 +25,9 @@ static bool process_file(void *context, Error *error) {
         Identity identity = lift_and_lower(arena, cubin.sm, &cubin.functions.items[i], &cause);
         if (identity == IDENTITY_BROKEN)
             printf("%s: %.60s: %s\n", run->path, cubin.functions.items[i].name, cause.message);
-        ++*(identity == IDENTITY_HOLDS ? &run->same : identity == IDENTITY_BROKEN ? &run->different : &run->skipped);
+        ++*(identity == IDENTITY_HOLDS    ? &run->same
+            : identity == IDENTITY_BROKEN ? &run->different
+                                          : &run->skipped);
         arena_free(arena);
     }
     return true;

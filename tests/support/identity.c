@@ -19,13 +19,15 @@ Identity lift_and_lower(Arena *arena, int sm, const CubinFunction *function, Err
     Cfg cfg;
     Function *lifted;
     FunctionUpdate update;
-    if (!kernel_lift(arena, arch_find(sm), function, &source, cause) || !cfg_build(arena, &source, &cfg, cause))
+    if (!kernel_lift(arena, arch_find(sm), function, &source, cause) ||
+        !cfg_build(arena, &source, &cfg, cause))
         return IDENTITY_UNTESTED;
     if (!lift_function(arena, &source, &cfg, &lifted, cause) ||
         !lower_function(lifted, &(LoweringOptions){0}, &lowered, cause) || !is_unmarked(&lowered, cause) ||
         !kernel_layout(arena, &lowered, &update, cause))
         return IDENTITY_BROKEN;
-    if (update.code.size == function->code.size && !memcmp(update.code.data, function->code.data, update.code.size))
+    if (update.code.size == function->code.size &&
+        !memcmp(update.code.data, function->code.data, update.code.size))
         return IDENTITY_HOLDS;
     error_set(cause, SASSFIX_UNSUPPORTED, "its bytes differ");
     return IDENTITY_BROKEN;

@@ -22,7 +22,7 @@ static const Location first_locations[FILES] = {LOCATION_REGISTER, LOCATION_PRED
 
 static void allow_named_registers(Allocator *allocator, const LocationRange *ranges, unsigned count) {
     for (const LocationRange *range = ranges; range < ranges + count; range++)
-        for (RegFile file = 0; file < FILES; file++)
+        for (int file = 0; file < FILES; file++)
             for (int number = range->first - first_locations[file], end = number + range->count;
                  number >= 0 && number < MIN(end, allocator->counts[file]); number++)
                 bits_add(allocator->usable[file].words, number);
@@ -40,34 +40,40 @@ static void find_usable_registers(Allocator *allocator) {
         }
     else
         memset(allocator->usable, 0xff, sizeof allocator->usable);
-    if (allocator->may_spill || (function->has_stack_pointer && (function->resources.stack_bytes || function->shares_registers)))
+    if (allocator->may_spill ||
+        (function->has_stack_pointer && (function->resources.stack_bytes || function->shares_registers)))
         bits_put(allocator->usable[FILE_GENERAL].words, STACK_POINTER, false);
 }
 
-// A kernel's own count can be too small for its code: a return names a pair, of which the compiler counts one.
-// The hardware hands registers out in steps, so the rest of the compiler's last step costs nothing.
+// A kernel's own count can be too small for its code: a return names a pair, of which the compiler counts
+// one. The hardware hands registers out in steps, so the rest of the compiler's last step costs nothing.
 static void set_limits(Allocator *allocator) {
     const Function *function = allocator->function;
-    int reserved = (int)function->arch->reserved_registers, needed = (int)kernel_register_count(function->source);
+    int reserved = (int)function->arch->reserved_registers,
+        needed = (int)kernel_register_count(function->source);
     int budget = (int)function->register_budget;
     if (budget >= (int)function->source->resources.registers)
         budget = MAX(budget, needed);
     allocator->counts[FILE_GENERAL] = MIN(MAX(budget - reserved, 0), RZ);
     allocator->counts[FILE_PREDICATE] = PT;
-    int step_end = (int)align_up(MAX(needed, (int)function->source->resources.registers), REGISTER_STEP) - reserved;
+    int step_end =
+        (int)align_up(MAX(needed, (int)function->source->resources.registers), REGISTER_STEP) - reserved;
     allocator->preferred_count = MIN(step_end, allocator->counts[FILE_GENERAL]);
 }
 
 // Tries the strategies in turn, from the one that schedules best to the one that packs tightest.
-static BundleList assign_file(Allocator *allocator, const Bundles *bundles, RegFile number, RegisterFile *file) {
+static BundleList assign_file(Allocator *allocator, const Bundles *bundles, RegFile number,
+                              RegisterFile *file) {
     const LoweringOptions *options = allocator->options;
     BundleList list = {0}, failed = {0};
     VEC_EACH (bundle, &bundles->all)
-        if ((*bundle)->file == number && fate_of(&allocator->splitter, (*bundle)->members->value)->slot == NOT_SPILLED)
+        if ((*bundle)->file == number &&
+            fate_of(&allocator->splitter, (*bundle)->members->value)->slot == NOT_SPILLED)
             VEC_PUSH(bundles->arena, &list, *bundle);
     int preferred = number == FILE_GENERAL ? allocator->preferred_count : PT;
     bool hints = !options->ignores_hints, spreads = options->spreads && number == FILE_GENERAL;
-    const Strategy strategies[] = {{hints, spreads, true, preferred}, {hints, false, false, preferred}, {.preferred_count = preferred}};
+    const Strategy strategies[] = {
+        {hints, spreads, true, preferred}, {hints, false, false, preferred}, {.preferred_count = preferred}};
     for (size_t i = 0; i < COUNT_OF(strategies) - !hints; i++) {
         *file = new_register_file(bundles->arena, first_locations[number], allocator->counts[number],
                                   allocator->usable[number], bundles->intervals.point_count);
@@ -83,7 +89,8 @@ static bool make_room(Allocator *allocator, const Bundles *bundles, const Bundle
     Splitter *splitter = &allocator->splitter;
     Pressure most = find_pressures(bundles->arena, allocator->function).most;
     bool may_spill = file == FILE_PREDICATE ? allocator->options->may_spill : allocator->may_spill;
-    bool is_short = file == FILE_PREDICATE ? most.predicates > PT : (int)most.general + may_spill > allocator->counts[file];
+    bool is_short = file == FILE_PREDICATE ? most.predicates > PT
+                                           : (int)most.general + may_spill > allocator->counts[file];
     if (is_short && !may_spill)
         return false;
     bool changed = false;
@@ -95,12 +102,12 @@ static bool make_room(Allocator *allocator, const Bundles *bundles, const Bundle
 
 static Allocation gather_locations(Allocator *allocator, const Bundles *bundles) {
     Function *function = allocator->function;
-    Allocation allocation = {NEW_RAW(function->arena, uint32_t, function->value_count), allocator->splitter.slot_count,
-                             allocator->counts[FILE_GENERAL]};
+    Allocation allocation = {NEW_RAW(function->arena, uint32_t, function->value_count),
+                             allocator->splitter.slot_count, allocator->counts[FILE_GENERAL]};
     for (uint32_t id = 0; id < function->value_count; id++) {
         const Member *member = &bundles->members[id];
         int32_t slot = member->bundle ? fate_of(&allocator->splitter, member->value)->slot : NOT_SPILLED;
-        allocation.locations[id] = !member->bundle      ? NO_LOCATION
+        allocation.locations[id] = !member->bundle       ? NO_LOCATION
                                    : slot != NOT_SPILLED ? FIRST_SPILL_SLOT + slot
                                                          : member->bundle->base + member->lane;
     }
@@ -129,8 +136,11 @@ static Outcome run_round(Allocator *allocator, Arena *scratch, Allocation *alloc
     return ROUND_DONE;
 }
 
-bool allocate_registers(Function *function, const LoweringOptions *options, Allocation *allocation, Error *error) {
-    Allocator allocator = {function, options, {arena_child(function->arena), .function = function},
+bool allocate_registers(Function *function, const LoweringOptions *options, Allocation *allocation,
+                        Error *error) {
+    Allocator allocator = {function,
+                           options,
+                           {arena_child(function->arena), .function = function},
                            .may_spill = options->may_spill && can_spill(function)};
     set_limits(&allocator);
     find_usable_registers(&allocator);
@@ -153,11 +163,13 @@ static void note_register(const Inst *inst, const Allocation *allocation, const 
     uint8_t *first = &registers[group_of(inst->machine, slot.operand)];
     if (!is_undefined(value))
         *first = allocation->locations[value->id] - first_locations[value->file] - slot.part;
-    else if (*first == operand->reg && value->file == FILE_GENERAL && *first + operand->width > allocation->register_count)
+    else if (*first == operand->reg && value->file == FILE_GENERAL &&
+             *first + operand->width > allocation->register_count)
         *first = 0; // any register will do that exists
 }
 
-void find_operand_registers(const Inst *inst, const Allocation *allocation, uint8_t registers[static MAX_OPERANDS]) {
+void find_operand_registers(const Inst *inst, const Allocation *allocation,
+                            uint8_t registers[static MAX_OPERANDS]) {
     const Instruction *machine = inst->machine;
     for (unsigned i = 0; i < machine->operand_count; i++)
         registers[i] = machine->operands[i].reg;

@@ -14,7 +14,10 @@ typedef struct {
 } Allocation;
 
 // The function gains plain copies with no machine instruction. Fails with SASSFIX_TOO_LARGE.
-bool allocate_registers(Function *function, const LoweringOptions *options, Allocation *allocation, Error *error);
+bool allocate_registers(Function *function, const LoweringOptions *options, Allocation *allocation,
+                        Error *error);
 
-// The first register that an instruction's operand gets. `registers` is by operand, and starts as the machine's.
-void find_operand_registers(const Inst *inst, const Allocation *allocation, uint8_t registers[static MAX_OPERANDS]);
+// The first register that an instruction's operand gets. `registers` is by operand, and starts as the
+// machine's.
+void find_operand_registers(const Inst *inst, const Allocation *allocation,
+                            uint8_t registers[static MAX_OPERANDS]);

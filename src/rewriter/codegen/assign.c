@@ -15,7 +15,7 @@ enum { BANK_CONFLICT_COST = 8, PARTNER_GAIN = 2000, EXTRA_REGISTER_COST = 300, S
 typedef struct {
     Bundle *bundle;
     uint32_t start, end, length;
-    double weight; // what it would cost to spill, for the room that this gives
+    double weight;           // what it would cost to spill, for the room that this gives
     const BasicBlock *block; // the only one that it is live in, or NULL
     unsigned evictions;
 } Candidate;
@@ -79,14 +79,18 @@ typedef struct {
     double of_base[MOST_REGISTERS], of_bank[4];
 } Costs;
 
-static void prefer_partner(const Assigner *assigner, const Member *member, const Value *partner, Costs *costs) {
-    int location = location_now(assigner, partner, member->value->file), number = location - member->lane - costs->lowest;
+static void prefer_partner(const Assigner *assigner, const Member *member, const Value *partner,
+                           Costs *costs) {
+    int location = location_now(assigner, partner, member->value->file),
+        number = location - member->lane - costs->lowest;
     if (location != NO_BASE && number >= 0 && number < MOST_REGISTERS)
         costs->of_base[number] -= PARTNER_GAIN;
 }
 
-// An instruction reads two registers of a bank at once where there are two banks, and one where there are four.
-static void avoid_banks(const Assigner *assigner, const Member *member, const Inst *user, unsigned banks, Costs *costs) {
+// An instruction reads two registers of a bank at once where there are two banks, and one where there are
+// four.
+static void avoid_banks(const Assigner *assigner, const Member *member, const Inst *user, unsigned banks,
+                        Costs *costs) {
     unsigned readers[4] = {0};
     EACH_ARG (arg, user) {
         int location = arg->role <= ARG_OPERAND ? location_now(assigner, arg->value, FILE_GENERAL) : NO_BASE;
@@ -121,17 +125,19 @@ static bool try_free_register(Assigner *assigner, const Candidate *candidate) {
     find_obstacles(file, bundle, &obstacles);
     find_costs(assigner, bundle, banks, &costs);
     bool takes_turn = assigner->strategy->rotates && candidate->block;
-    int width = bundle->high - bundle->low + 1, turn = takes_turn ? assigner->next_in_turn : 0, best = NO_BASE;
+    int width = bundle->high - bundle->low + 1, turn = takes_turn ? assigner->next_in_turn : 0,
+        best = NO_BASE;
     int preferred = assigner->strategy->preferred_count;
     double least = INFINITY;
     for (int number = 0; number + width <= file->count; number++) {
         int base = costs.lowest + number;
         if (!is_clear(file, bundle, &obstacles, base) || !is_allowed(file, bundle, base))
             continue;
-        bool has_stack_pointer = function->has_stack_pointer && bundle->file == FILE_GENERAL && number <= STACK_POINTER &&
-                                 STACK_POINTER < number + width;
+        bool has_stack_pointer = function->has_stack_pointer && bundle->file == FILE_GENERAL &&
+                                 number <= STACK_POINTER && STACK_POINTER < number + width;
         double cost = (number < turn ? number + preferred - turn : number - turn) + costs.of_base[number] +
-                      costs.of_bank[(unsigned)base % banks] + (number + width > preferred) * EXTRA_REGISTER_COST +
+                      costs.of_bank[(unsigned)base % banks] +
+                      (number + width > preferred) * EXTRA_REGISTER_COST +
                       has_stack_pointer * STACK_POINTER_COST;
         if (cost < least) {
             least = cost;
@@ -158,7 +164,8 @@ static bool collide(const Bundle *bundle, int base, const Bundle *other) {
 }
 
 static bool may_evict(const Candidate *candidate, const Candidate *victim) {
-    return victim->bundle->fixed == NO_BASE && (victim->weight < candidate->weight || victim->evictions < FREE_EVICTIONS);
+    return victim->bundle->fixed == NO_BASE &&
+           (victim->weight < candidate->weight || victim->evictions < FREE_EVICTIONS);
 }
 
 // Victims that are heavier than the candidate will come back for its place, so they count most.
@@ -187,7 +194,8 @@ static bool try_eviction(Assigner *assigner, const Candidate *candidate) {
     double least = INFINITY;
     for (int number = 0; number < assigner->file->count; number++) {
         int base = assigner->file->first - bundle->low + number;
-        double cost = is_allowed(assigner->file, bundle, base) ? eviction_cost(candidate, base, &neighbours) : INFINITY;
+        double cost =
+            is_allowed(assigner->file, bundle, base) ? eviction_cost(candidate, base, &neighbours) : INFINITY;
         if (cost < least) {
             least = cost;
             best = base;
@@ -241,16 +249,20 @@ static bool keeps_hint(const Strategy *strategy, const Candidate *candidate) {
            !(strategy->spreads && candidate->block && candidate->block->is_changed);
 }
 
-BundleList assign_registers(const Bundles *bundles, Splitter *splitter, const BundleList *list, RegisterFile *file,
-                            const Strategy *strategy) {
+BundleList assign_registers(const Bundles *bundles, Splitter *splitter, const BundleList *list,
+                            RegisterFile *file, const Strategy *strategy) {
     Arena *arena = bundles->arena;
-    Assigner assigner = {bundles, file, strategy, NEW_RAW(arena, Candidate, list->count), list->count,
-                         .effort_left = LEAST_EVICTION_EFFORT + EVICTION_EFFORT * (int64_t)list->count};
+    Assigner assigner = {
+        bundles,     file,
+        strategy,    NEW_RAW(arena, Candidate, list->count),
+        list->count, .effort_left = LEAST_EVICTION_EFFORT + EVICTION_EFFORT * (int64_t)list->count};
     Candidates fixed = {0}, hinted = {0};
     for (size_t i = 0; i < list->count; i++) {
         Candidate *candidate = &assigner.candidates[i];
         *candidate = describe(bundles, splitter, list->items[i]);
-        Candidates *kind = candidate->bundle->fixed != NO_BASE ? &fixed : keeps_hint(strategy, candidate) ? &hinted : &assigner.queue;
+        Candidates *kind = candidate->bundle->fixed != NO_BASE ? &fixed
+                           : keeps_hint(strategy, candidate)   ? &hinted
+                                                               : &assigner.queue;
         VEC_PUSH(arena, kind, candidate);
     }
     sort(&fixed, shortest_first);

@@ -10,12 +10,12 @@ typedef VEC(Bundle *) BundleList;
 typedef struct {
     bool uses_hints;
     bool spreads; // bundles within one changed block give up their hints
-    // Those within one block take the free registers in turn, so that neighbours need not wait for each other.
-    // Taking the lowest packs them tighter.
+    // Those within one block take the free registers in turn, so that neighbours need not wait for each
+    // other. Taking the lowest packs them tighter.
     bool rotates;
     int preferred_count; // registers from this one up are taken only if need be
 } Strategy;
 
 // Sets the bases, in an empty file. Returns the bundles that found no place.
-BundleList assign_registers(const Bundles *bundles, Splitter *splitter, const BundleList *list, RegisterFile *file,
-                            const Strategy *strategy);
+BundleList assign_registers(const Bundles *bundles, Splitter *splitter, const BundleList *list,
+                            RegisterFile *file, const Strategy *strategy);

@@ -26,8 +26,8 @@ static bool interfere(const Bundle *bundle, const Bundle *other, int shift) {
     if (other->ranges.count > bundle->ranges.count)
         return interfere(other, bundle, -shift);
     VEC_EACH (range, &other->ranges)
-        for (const LiveRange *own = range_after(bundle, range->lane + shift, range->from); own && own->from < range->to;
-             own = range_after(bundle, own->lane, own->to))
+        for (const LiveRange *own = range_after(bundle, range->lane + shift, range->from);
+             own && own->from < range->to; own = range_after(bundle, own->lane, own->to))
             if (own->contents != range->contents)
                 return true;
     return false;
@@ -44,7 +44,8 @@ static int shifted_base(int base, int shift) {
 
 // Adds the other's demands on the base to the bundle's. False if they contradict each other.
 static bool join_placement(Bundle *bundle, const Bundle *other, int shift) {
-    int fixed = shifted_base(other->fixed, shift), residue = remainder_of(other->residue - shift, other->modulus);
+    int fixed = shifted_base(other->fixed, shift),
+        residue = remainder_of(other->residue - shift, other->modulus);
     bool agree = !remainder_of(residue - bundle->residue, MIN(bundle->modulus, other->modulus)) &&
                  (fixed == NO_BASE || bundle->fixed == NO_BASE || fixed == bundle->fixed);
     if (other->modulus > bundle->modulus) {
@@ -60,7 +61,8 @@ static bool join_placement(Bundle *bundle, const Bundle *other, int shift) {
 
 bool can_merge(const Bundle *bundle, const Bundle *other, int shift) {
     Bundle trial = *bundle;
-    return bundle->file == other->file && join_placement(&trial, other, shift) && !interfere(bundle, other, shift);
+    return bundle->file == other->file && join_placement(&trial, other, shift) &&
+           !interfere(bundle, other, shift);
 }
 
 static bool comes_before(const LiveRange *a, const LiveRange *b) {
@@ -113,8 +115,10 @@ static void add_bundle(Bundles *bundles, Value *value) {
     Bundle *bundle = NEW_RAW(bundles->arena, Bundle, 1);
     Member *member = &bundles->members[value->id];
     *member = (Member){value, .bundle = bundle};
-    *bundle = (Bundle){value->file, member, bundles->intervals.ranges[value->id], .modulus = 1, .fixed = NO_BASE,
-                       .hint = value->hint == NO_LOCATION ? NO_BASE : value->hint, .base = NO_BASE, .member_count = 1};
+    *bundle = (Bundle){
+        value->file,     member,           bundles->intervals.ranges[value->id],
+        .modulus = 1,    .fixed = NO_BASE, .hint = value->hint == NO_LOCATION ? NO_BASE : value->hint,
+        .base = NO_BASE, .member_count = 1};
     if (value->def->op != IR_PHI) {
         bundle->accesses++;
         bundle->frequency += block_frequency(value->def->block);
@@ -129,7 +133,9 @@ static void add_bundle(Bundles *bundles, Value *value) {
 
 // What the operand asks of the place of its first register. A tuple keeps the alignment of its encoding.
 static Bundle placement_of(const Inst *inst, const Reference *reference) {
-    Bundle placement = {.modulus = 1, .fixed = reference->fixed == NO_LOCATION ? NO_BASE : reference->fixed - reference->part};
+    Bundle placement = {.modulus = 1,
+                        .fixed =
+                            reference->fixed == NO_LOCATION ? NO_BASE : reference->fixed - reference->part};
     if (reference->group < MAX_OPERANDS && reference->value->file == FILE_GENERAL) {
         const Operand *operand = &inst->machine->operands[reference->group];
         placement.high = MAX(operand->width, 1) - 1;
@@ -149,7 +155,8 @@ static bool place_operand(Bundles *bundles, const Inst *inst, const Reference *r
 }
 
 static bool join_operands(Bundles *bundles, const Reference *anchor, const Reference *reference) {
-    const Member *first = &bundles->members[anchor->value->id], *second = &bundles->members[reference->value->id];
+    const Member *first = &bundles->members[anchor->value->id],
+                 *second = &bundles->members[reference->value->id];
     int shift = first->lane - anchor->part + reference->part - second->lane;
     if (first->bundle == second->bundle)
         return !shift;
@@ -179,7 +186,8 @@ static void constrain(Bundles *bundles, Inst *inst, References *list) {
     const Reference *anchor = NULL;
     VEC_EACH (reference, list) {
         anchor = anchor && anchor->group == reference->group ? anchor : NULL;
-        bool fits = (!anchor || join_operands(bundles, anchor, reference)) && place_operand(bundles, inst, reference);
+        bool fits =
+            (!anchor || join_operands(bundles, anchor, reference)) && place_operand(bundles, inst, reference);
         if (!fits)
             VEC_PUSH(bundles->arena, &bundles->conflicts, (Conflict){inst, *reference});
         else if (!anchor)

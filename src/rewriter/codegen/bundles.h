@@ -11,10 +11,10 @@ typedef struct Member Member;
 
 typedef struct {
     RegFile file;
-    Member *members;   // a list; NULL once it is merged into another
-    LiveRanges ranges; // sorted by lane and then by point; those of one lane do not overlap
-    int low, high;     // its lanes, with those of tuples' undefined parts
-    int modulus, residue; // of the base, for the alignment of tuples
+    Member *members;       // a list; NULL once it is merged into another
+    LiveRanges ranges;     // sorted by lane and then by point; those of one lane do not overlap
+    int low, high;         // its lanes, with those of tuples' undefined parts
+    int modulus, residue;  // of the base, for the alignment of tuples
     int fixed, hint, base; // Locations, or NO_BASE
     uint32_t member_count, accesses;
     double frequency; // of those accesses, in all
@@ -45,8 +45,8 @@ typedef struct {
 // The operands that run most often are joined first, so that conflicts fall on the others.
 Bundles build_bundles(Arena *arena, Function *function);
 
-// Whether the lanes of `other`, moved up by `shift`, fit among those of `bundle`. Ranges may overlap where they
-// have the same contents.
+// Whether the lanes of `other`, moved up by `shift`, fit among those of `bundle`. Ranges may overlap where
+// they have the same contents.
 bool can_merge(const Bundle *bundle, const Bundle *other, int shift);
 // Returns the one that remains, whose lanes do not change.
 Bundle *merge_bundles(Arena *arena, Bundle *bundle, Bundle *other, int shift);

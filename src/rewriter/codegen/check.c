@@ -18,7 +18,8 @@ const Intent *record_intent(Arena *arena, const Function *function) {
     bool *is_unknown = NEW(arena, bool, function->value_count);
     EACH_BLOCK (block, function)
         EACH_INST (inst, block) {
-            uint32_t *name = intent->names[inst->id] = NEW_RAW(arena, uint32_t, inst->arg_count + inst->result_count);
+            uint32_t *name = intent->names[inst->id] =
+                NEW_RAW(arena, uint32_t, inst->arg_count + inst->result_count);
             EACH_ARG (arg, inst) {
                 is_unknown[arg->value->id] |= is_undefined(arg->value);
                 *name++ = contents[arg->value->id] + 1;
@@ -50,10 +51,12 @@ static uint32_t place_of(const Translation *translation, const Inst *inst, const
         return slot.fixed;
     if (!inst->machine || slot.operand >= MAX_OPERANDS || !is_allocated(value))
         return own_place(translation, value);
-    return (value->file == FILE_PREDICATE ? LOCATION_PREDICATE : LOCATION_REGISTER) + registers[slot.operand] + slot.part;
+    return (value->file == FILE_PREDICATE ? LOCATION_PREDICATE : LOCATION_REGISTER) +
+           registers[slot.operand] + slot.part;
 }
 
-static AllocatedStep translate_copy(const Translation *translation, const Inst *inst, const uint8_t *registers) {
+static AllocatedStep translate_copy(const Translation *translation, const Inst *inst,
+                                    const uint8_t *registers) {
     const Arg *source = &inst->args[0];
     Holding *holdings = NEW_RAW(translation->arena, Holding, 2);
     holdings[0] = (Holding){place_of(translation, inst, registers, inst->results[0], inst->results[0]->slot),
@@ -61,7 +64,8 @@ static AllocatedStep translate_copy(const Translation *translation, const Inst *
     if (!is_in_register(source->value) || is_undefined(source->value))
         return (AllocatedStep){.writes = holdings, .write_count = 1};
     holdings[1] = (Holding){place_of(translation, inst, registers, source->value, source->slot), ANY_VALUE};
-    return (AllocatedStep){.is_move = true, .reads = holdings + 1, .read_count = 1, .writes = holdings, .write_count = 1};
+    return (AllocatedStep){
+        .is_move = true, .reads = holdings + 1, .read_count = 1, .writes = holdings, .write_count = 1};
 }
 
 static AllocatedStep translate(const Translation *translation, const Inst *inst) {
@@ -71,7 +75,8 @@ static AllocatedStep translate(const Translation *translation, const Inst *inst)
     if (is_plain_copy(inst))
         return translate_copy(translation, inst, registers);
     const uint32_t *name = translation->intent->names[inst->id];
-    Holding *reads = NEW_RAW(translation->arena, Holding, inst->arg_count + inst->result_count), *next = reads;
+    Holding *reads = NEW_RAW(translation->arena, Holding, inst->arg_count + inst->result_count),
+            *next = reads;
     EACH_ARG (arg, inst) {
         const Value *holder = arg->role == ARG_OLD ? inst->results[arg - inst->olds] : arg->value;
         Slot slot = arg->role == ARG_OLD ? holder->slot : arg->slot;
@@ -79,20 +84,26 @@ static AllocatedStep translate(const Translation *translation, const Inst *inst)
             *next++ = (Holding){place_of(translation, inst, registers, holder, slot), *name};
         name++;
     }
-    AllocatedStep step = {.reads = reads, .read_count = (uint32_t)(next - reads), .writes = next,
-                          .write_count = inst->result_count, .offset = inst->origin ? inst->origin->origin : 0};
+    AllocatedStep step = {.reads = reads,
+                          .read_count = (uint32_t)(next - reads),
+                          .writes = next,
+                          .write_count = inst->result_count,
+                          .offset = inst->origin ? inst->origin->origin : 0};
     EACH_RESULT (result, inst)
         *next++ = (Holding){place_of(translation, inst, registers, result, result->slot), *name++};
     return step;
 }
 
 // On an edge, each phi's place must hold its input, and then holds the phi.
-static AllocatedEdge translate_edge(const Translation *translation, const BasicBlock *from, const BasicBlock *to) {
+static AllocatedEdge translate_edge(const Translation *translation, const BasicBlock *from,
+                                    const BasicBlock *to) {
     uint32_t count = 0;
     EACH_PHI (phi, to)
         count++;
-    Holding *reads = NEW_RAW(translation->arena, Holding, count), *writes = NEW_RAW(translation->arena, Holding, count);
-    AllocatedEdge edge = {to->rank, {.reads = reads, .read_count = count, .writes = writes, .write_count = count}};
+    Holding *reads = NEW_RAW(translation->arena, Holding, count),
+            *writes = NEW_RAW(translation->arena, Holding, count);
+    AllocatedEdge edge = {to->rank,
+                          {.reads = reads, .read_count = count, .writes = writes, .write_count = count}};
     size_t number = count ? predecessor_number(to, from) : 0;
     EACH_PHI (phi, to) {
         const uint32_t *names = translation->intent->names[phi->id];
@@ -113,5 +124,6 @@ bool check_against_intent(Arena *arena, const Intent *intent, const Function *fu
         EACH_BLOCK_OF (successor, block->successors)
             VEC_PUSH(arena, &blocks[block->rank].edges, translate_edge(&translation, block, successor));
     }
-    return check_allocation(arena, blocks, function->order.count, FIRST_SPILL_SLOT + allocation->slot_count, error);
+    return check_allocation(arena, blocks, function->order.count, FIRST_SPILL_SLOT + allocation->slot_count,
+                            error);
 }

@@ -38,12 +38,16 @@ static bool try_move(Arena *arena, RegisterFile *file, const Member *moving, con
     return fits;
 }
 
-static void coalesce_copy(Bundles *bundles, RegisterFile *files, const Inst *copy, const LoweringOptions *options) {
-    const Member *to = &bundles->members[copy->results[0]->id], *from = &bundles->members[copy->args[0].value->id];
-    if (!from->bundle || from->bundle == to->bundle || from->bundle->base == NO_BASE || to->bundle->base == NO_BASE)
+static void coalesce_copy(Bundles *bundles, RegisterFile *files, const Inst *copy,
+                          const LoweringOptions *options) {
+    const Member *to = &bundles->members[copy->results[0]->id],
+                 *from = &bundles->members[copy->args[0].value->id];
+    if (!from->bundle || from->bundle == to->bundle || from->bundle->base == NO_BASE ||
+        to->bundle->base == NO_BASE)
         return;
     RegisterFile *file = &files[to->bundle->file];
-    const Member *lesser = to->bundle->accesses <= from->bundle->accesses ? to : from, *greater = lesser == to ? from : to;
+    const Member *lesser = to->bundle->accesses <= from->bundle->accesses ? to : from,
+                 *greater = lesser == to ? from : to;
     if (!try_move(bundles->arena, file, lesser, greater, options))
         try_move(bundles->arena, file, greater, lesser, options);
 }

@@ -16,7 +16,8 @@ typedef struct {
     int32_t next_source; // those before it have been emitted or have gone
     int32_t next_place;
     int32_t after_call;
-    // Instructions have gone since the last that has the compiler's place. The next one takes over their waits.
+    // Instructions have gone since the last that has the compiler's place. The next one takes over their
+    // waits.
     bool has_gap;
     uint8_t gap_waits;
     bool is_collective;
@@ -35,7 +36,8 @@ static bool set_registers(const Emitter *emitter, const Inst *inst, Instruction 
     uint8_t registers[MAX_OPERANDS];
     find_operand_registers(inst, emitter->allocation, registers);
     set_guard(emitter, inst, instruction);
-    bool is_same = instruction->guard == machine->guard && instruction->guard_negated == machine->guard_negated;
+    bool is_same =
+        instruction->guard == machine->guard && instruction->guard_negated == machine->guard_negated;
     for (unsigned i = 0; i < machine->operand_count; i++)
         is_same &= registers[i] == machine->operands[i].reg;
     if (is_same)
@@ -50,7 +52,8 @@ static bool set_registers(const Emitter *emitter, const Inst *inst, Instruction 
 // Lifting took Kepler's `.S` off the instruction. It goes back on if nothing has come between the two.
 static bool rejoin(const Emitter *emitter, const Inst *inst, Instruction *instruction) {
     const Inst *next = inst->next;
-    if (!inst->origin || !inst->origin->joins || instruction->joins || !next || next->origin || !next->machine->joins)
+    if (!inst->origin || !inst->origin->joins || instruction->joins || !next || next->origin ||
+        !next->machine->joins)
         return false;
     Instruction join = *next->machine;
     set_guard(emitter, next, &join);
@@ -90,7 +93,8 @@ static bool keeps_collective_whole(Emitter *emitter, const Instruction *instruct
     emitter->is_collective |= instruction->opcode == OP_WARPSYNC && has_modifier(instruction, MOD_COLLECTIVE);
     bool is_intruder = emitter->is_collective && instruction->origin == NO_ORIGIN;
     emitter->is_collective &= instruction->opcode != OP_ENDCOLLECTIVE;
-    return !is_intruder || refuse_instruction(instruction, "would run inside a collective operation", emitter->error);
+    return !is_intruder ||
+           refuse_instruction(instruction, "would run inside a collective operation", emitter->error);
 }
 
 // Labels are block numbers until all is emitted.
@@ -148,12 +152,14 @@ static void move_labels(const Emitter *emitter) {
     const Kernel *source = function->source;
     Kernel *kernel = emitter->kernel;
     VEC_EACH (instruction, &kernel->code)
-        instruction->target = instruction->target == NO_TARGET ? NO_TARGET : emitter->labels[instruction->target];
+        instruction->target =
+            instruction->target == NO_TARGET ? NO_TARGET : emitter->labels[instruction->target];
     emitter->places[source->code.count] = (int32_t)kernel->code.count;
     VEC_EACH (place, &source->places)
         VEC_PUSH(kernel->arena, &kernel->places, (Place){place->offset, emitter->places[place->index]});
     // The block that a jump goes to is the last of those that start at its instruction.
-    int32_t *jump_labels = NEW_RAW(kernel->arena, int32_t, source->jump_tables.count ? source->code.count + 1 : 0);
+    int32_t *jump_labels =
+        NEW_RAW(kernel->arena, int32_t, source->jump_tables.count ? source->code.count + 1 : 0);
     for (size_t id = 0; source->jump_tables.count && id < function->blocks.count; id++)
         jump_labels[function->blocks.items[id]->source_first] = emitter->labels[id];
     VEC_EACH (table, &source->jump_tables) {
@@ -172,7 +178,11 @@ bool emit_kernel(const Function *function, const Allocation *allocation, Kernel 
     *kernel = (Kernel){source->arena, source->arch, source->function, .resources = function->resources,
                        .appended_constants = function->appended_constants};
     VEC_RESERVE(kernel->arena, &kernel->code, source->code.count);
-    Emitter emitter = {function, allocation, kernel, error, NEW_RAW(function->arena, int32_t, function->blocks.count),
+    Emitter emitter = {function,
+                       allocation,
+                       kernel,
+                       error,
+                       NEW_RAW(function->arena, int32_t, function->blocks.count),
                        NEW_RAW(function->arena, int32_t, source->code.count + 1),
                        .positions = NEW_RAW(function->arena, int32_t, source->code.count)};
     if (!emit_blocks(&emitter))

@@ -1,4 +1,5 @@
-// Live intervals. Each instruction has two points in code order: it reads at the first and writes at the second.
+// Live intervals. Each instruction has two points in code order: it reads at the first and writes at the
+// second.
 #pragma once
 
 #include "rewriter/ir/ir.h"
@@ -14,7 +15,7 @@ typedef VEC(LiveRange) LiveRanges;
 
 typedef struct {
     uint32_t point_count;
-    LiveRanges *ranges; // by value, in order; empty for those that are not allocated
+    LiveRanges *ranges;                // by value, in order; empty for those that are not allocated
     uint32_t *block_start, *block_end; // by block
 } Intervals;
 

@@ -10,7 +10,8 @@ static void add_reference(Arena *arena, References *list, const Inst *inst, Refe
     if (!is_allocated(reference.value) || is_undefined(reference.value))
         return;
     slot = inst->machine || inst->op == IR_ENTRY ? slot : NO_SLOT;
-    reference.group = slot.operand < MAX_OPERANDS ? group_of(inst->machine, slot.operand) : MAX_OPERANDS + own_group;
+    reference.group =
+        slot.operand < MAX_OPERANDS ? group_of(inst->machine, slot.operand) : MAX_OPERANDS + own_group;
     reference.part = slot.part;
     reference.fixed = slot.fixed;
     VEC_PUSH(arena, list, reference);

@@ -2,7 +2,8 @@
 
 #include "base/bits.h"
 
-RegisterFile new_register_file(Arena *arena, Location first, int count, RegisterSet usable, uint32_t point_count) {
+RegisterFile new_register_file(Arena *arena, Location first, int count, RegisterSet usable,
+                               uint32_t point_count) {
     unsigned words = words_for_bits(MAX(count, 1));
     return (RegisterFile){first, count, usable, words, NEW(arena, uint64_t, (size_t)words * point_count)};
 }

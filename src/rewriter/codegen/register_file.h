@@ -10,14 +10,15 @@ typedef struct {
 } RegisterSet;
 
 typedef struct {
-    int first; // the Location of register 0
-    int count; // registers from this one up do not exist, or are past the budget
+    int first;          // the Location of register 0
+    int count;          // registers from this one up do not exist, or are past the budget
     RegisterSet usable; // by bundles that are not fixed
     unsigned words;     // for each point
     uint64_t *taken;
 } RegisterFile;
 
-RegisterFile new_register_file(Arena *arena, Location first, int count, RegisterSet usable, uint32_t point_count);
+RegisterFile new_register_file(Arena *arena, Location first, int count, RegisterSet usable,
+                               uint32_t point_count);
 
 // At the bundle's base.
 void occupy(RegisterFile *file, const Bundle *bundle);

@@ -15,8 +15,8 @@ static bool is_adjustment(const Function *function, const Inst *inst, const Inst
     uint32_t distance;
     return load && inst->op == IR_SUM && inst->input_count == 2 && inst->arg_count == 2 &&
            inst->args[0].value == load->results[0] && is_whole(&inst->args[0]) && !inst->args[0].negated &&
-           constant_of(inst->args[1].value, &distance) && is_whole(&inst->args[1]) && !inst->args[1].negated &&
-           -distance == function->resources.frame_bytes;
+           constant_of(inst->args[1].value, &distance) && is_whole(&inst->args[1]) &&
+           !inst->args[1].negated && -distance == function->resources.frame_bytes;
 }
 
 // Only the adjustment may read the driver's pointer, as the frame's place is about to change.
@@ -28,7 +28,8 @@ static bool find_prologue(const Function *function, Prologue *prologue) {
                 continue;
             if (inst->effects != EFFECT_STACK || inst->result_count != 1)
                 return false;
-            if (!prologue->load && inst->op == IR_COPY && inst->arg_count == 1 && inst->args[0].value->file == FILE_BANK)
+            if (!prologue->load && inst->op == IR_COPY && inst->arg_count == 1 &&
+                inst->args[0].value->file == FILE_BANK)
                 prologue->load = inst;
             else if (!prologue->adjustment && is_adjustment(function, inst, prologue->load))
                 prologue->adjustment = inst;
@@ -44,7 +45,8 @@ static bool find_prologue(const Function *function, Prologue *prologue) {
 
 bool can_spill(const Function *function) {
     Prologue prologue;
-    return !function->shares_registers && function->resources.stack_bytes == function->resources.frame_bytes &&
+    return !function->shares_registers &&
+           function->resources.stack_bytes == function->resources.frame_bytes &&
            find_prologue(function, &prologue);
 }
 
@@ -53,7 +55,8 @@ static Value *grow_frame(Function *function, Allocation *allocation) {
     Prologue old;
     find_prologue(function, &old);
     Resources *resources = &function->resources;
-    resources->stack_bytes = resources->frame_bytes += align_up(4 * (uint64_t)allocation->slot_count, FRAME_ALIGNMENT);
+    resources->stack_bytes = resources->frame_bytes +=
+        align_up(4 * (uint64_t)allocation->slot_count, FRAME_ALIGNMENT);
     Builder builder = builder_at_start(function, function->blocks.items[0]);
     uint32_t known = function->value_count;
     Value *top = build_copy(&builder, bank_word(function, 0, function->arch->stack_constant));
@@ -80,7 +83,9 @@ typedef struct {
 static Inst spill_access(const Lowering *lowering, Op op, uint32_t location) {
     Memory memory = {SPACE_LOCAL, 4, .is_weak = true,
                      .offset = (int32_t)(lowering->first_offset + 4 * (location - FIRST_SPILL_SLOT))};
-    return (Inst){.op = op, .effects = access_effects(op, &memory), .memory = memory,
+    return (Inst){.op = op,
+                  .effects = access_effects(op, &memory),
+                  .memory = memory,
                   .input_count = INPUT_DATA + (op == IR_STORE)};
 }
 
@@ -97,13 +102,15 @@ static Inst conversion_for(const Lowering *lowering, const Inst *copy, Arg input
         memcpy(inputs, (Arg[]){one, zero, whole(from)}, 3 * sizeof(Arg));
         return (Inst){.op = IR_SELECT, .input_count = 3};
     }
-    memcpy(inputs, (Arg[]){whole(lowering->stack_pointer), zero, zero, whole(from)}, (INPUT_DATA + 1) * sizeof(Arg));
+    memcpy(inputs, (Arg[]){whole(lowering->stack_pointer), zero, zero, whole(from)},
+           (INPUT_DATA + 1) * sizeof(Arg));
     return locations[to->id] >= FIRST_SPILL_SLOT ? spill_access(lowering, IR_STORE, locations[to->id])
                                                  : spill_access(lowering, IR_LOAD, locations[from->id]);
 }
 
 static bool is_spilled(const Allocation *allocation, const Value *value) {
-    return is_allocated(value) && !is_undefined(value) && allocation->locations[value->id] >= FIRST_SPILL_SLOT;
+    return is_allocated(value) && !is_undefined(value) &&
+           allocation->locations[value->id] >= FIRST_SPILL_SLOT;
 }
 
 static void lower_copy(const Lowering *lowering, Inst *copy) {

@@ -15,8 +15,12 @@ static Value *new_temporary(Splitter *splitter, RegFile file) {
 }
 
 static void insert_copy(Builder builder, Value *to, Value *from) {
-    Inst model = {.op = IR_COPY, .args = (Arg[]){whole(from)}, .input_count = 1, .results = &to,
-                  .result_count = 1, .output_count = 1};
+    Inst model = {.op = IR_COPY,
+                  .args = (Arg[]){whole(from)},
+                  .input_count = 1,
+                  .results = &to,
+                  .result_count = 1,
+                  .output_count = 1};
     build_inst(&builder, model, to->file);
 }
 
@@ -24,8 +28,9 @@ static void insert_copy(Builder builder, Value *to, Value *from) {
 static void isolate_use(Splitter *splitter, Arg *use, Value *source) {
     Inst *user = use->user;
     Value *temporary = new_temporary(splitter, use->value->file);
-    insert_copy(user->op == IR_PHI ? builder_at_end(splitter->function, user->block->predecessors.items[use - user->args])
-                                   : builder_before(splitter->function, user),
+    insert_copy(user->op == IR_PHI
+                    ? builder_at_end(splitter->function, user->block->predecessors.items[use - user->args])
+                    : builder_before(splitter->function, user),
                 temporary, source);
     set_arg(use, temporary);
 }
@@ -78,7 +83,8 @@ static bool split_at(Splitter *splitter, Inst *inst, const Value *value) {
     bool changed = false;
     References *list = &splitter->list;
     list_all_references(splitter->arena, inst, list);
-    for (const Reference *first = list->items, *end; first && first < list->items + list->count; first = end) {
+    for (const Reference *first = list->items, *end; first && first < list->items + list->count;
+         first = end) {
         end = end_of_group(list, first);
         for (const Reference *reference = first; reference < end; reference++)
             if (reference->value == value && (end - first > 1 || reference->fixed != NO_LOCATION) &&
