@@ -69,15 +69,25 @@ static void print_reasons(Arena *arena, const char *title, Reasons *reasons) {
         printf("  %zu more, for other reasons\n", reasons->others);
 }
 
+// Whether the fault would have been fixed, had the whole rewrite not been refused.
+static bool is_refused(const FunctionOutcome *outcome, const Finding *finding) {
+    return outcome->refusal && finding->outcome && !strcmp(finding->outcome, outcome->refusal);
+}
+
 static const char *reason_left_alone(Arena *arena, const Input *input, const FunctionOutcome *outcome) {
-    if (outcome->refusal)
+    const Finding *gravest = NULL;
+    bool gains_too_little = false;
+    VEC_EACH (placed, &outcome->findings) {
+        const Finding *finding = &placed->finding;
+        gains_too_little |= finding->declined && is_refused(outcome, finding);
+        if (finding->outcome && (!gravest || finding->gain > gravest->gain))
+            gravest = finding;
+    }
+    // That the small fixes are not worth it matters less than why a larger one was not made.
+    if (outcome->refusal && !(gravest && gains_too_little && !is_refused(outcome, gravest)))
         return outcome->refusal;
     if (outcome->passes_withheld)
         return outcome->plan_note;
-    const Finding *gravest = NULL;
-    VEC_EACH (placed, &outcome->findings)
-        if (placed->finding.outcome && (!gravest || placed->finding.gain > gravest->gain))
-            gravest = &placed->finding;
     if (gravest)
         return arena_printf(arena, "%s; %s", gravest->fault, gravest->outcome);
     return input->settings.plan.passes | input->settings.plan.forced ? "nothing to gain"
