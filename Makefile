@@ -9,9 +9,6 @@ PROJECT_CFLAGS = -std=c11 -D_GNU_SOURCE -Wall -Wextra $(WERROR) -fPIC -fvisibili
   -ffp-contract=off -Iinclude -Isrc -I$(BUILD)/generated -DSASSFIX_BUILD_VERSION='"$(VERSION)"'
 # libstdc++ is there for its demangler.
 LIBS = $(shell pkg-config --libs $(PACKAGES)) -l:libstdc++.so.6 -ldl -lm -pthread
-# A weak reference does not pull its definition out of an archive.
-comma := ,
-LIBS += $(addprefix -Wl$(comma)-u$(comma),pass_local pass_tables pass_shared pass_arrays verify_function print_function lower_function build_entry_tests)
 
 TABLES := $(wildcard src/isa/tables/*.isa src/isa/tables/*/*.isa)
 TABLEGEN_SOURCES := $(wildcard src/isa/tablegen/*.c) src/base/arena.c src/base/error.c src/base/text.c \

@@ -4,9 +4,10 @@
 
 typedef bool PassFunction(Function *function, const Target *target, Remarks *remarks);
 
-PassFunction pack_lanes, pass_fold, pass_branches, pass_repack, pass_gvn, pass_dce, pass_packed, pass_merge;
-// Weak until every pass is there.
-__attribute__((weak)) PassFunction pass_local, pass_tables, pass_shared, pass_arrays;
+#define DECLARE_PASS(id, name, run) PassFunction run;
+#define DECLARE_STEP(id, run) PassFunction run;
+EACH_PASS(DECLARE_PASS, DECLARE_STEP)
+
 __attribute__((weak)) bool verify_function(const Function *function, Error *error);
 __attribute__((weak)) void print_function(Text *text, const Function *function);
 
@@ -19,9 +20,17 @@ typedef struct {
 #define EXTRA_STEP(id, run) {PASS_##id, run},
 static const Step steps[] = {EACH_PASS(PASS_STEP, EXTRA_STEP)};
 
+// The scheduler works on the allocated code, so here it has nothing to do.
+bool pass_schedule(Function *function, const Target *target, Remarks *remarks) {
+    (void)function;
+    (void)target;
+    (void)remarks;
+    return false;
+}
+
 static bool run_step(Pipeline *pipeline, const Step *step) {
     size_t first_remark = pipeline->remarks.findings.count;
-    if (!step->run || !step->run(pipeline->function, &pipeline->target, &pipeline->remarks))
+    if (!step->run(pipeline->function, &pipeline->target, &pipeline->remarks))
         return false;
     // What the pass left behind counts as its own work. But repack, if it is about to run, reports what it
     // finds.

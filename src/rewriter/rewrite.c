@@ -15,8 +15,6 @@
 #include "rewriter/regression.h"
 #include "rewriter/versions.h"
 
-#pragma weak lower_function
-
 static const double SMALL_GAIN = 0.05;
 // Passes only estimate how many registers their work needs. When the allocator finds that it needs more, they
 // run again and leave this many unused.
@@ -147,8 +145,6 @@ static bool lower(Rewriter *rewriter, Version *version) {
                                           (is_substantial(pipeline) && is_enabled(plan, PASS_SCHEDULE)),
                                .ignores_hints = reallocates,
                                .may_spill = reallocates};
-    if (!lower_function)
-        return FAIL(&rewriter->error, SASSFIX_UNSUPPORTED, "there is no register allocator");
     version->has_code = lower_function(function, &options, &version->kernel, &rewriter->error) &&
                         cfg_build(rewriter->arena, &version->kernel, &version->cfg, &rewriter->error);
     return version->has_code;
