@@ -27,7 +27,7 @@ static bool follow_pointers(Frame *frame) {
     const Inst *escape = frame->pointers.escape;
     return !escape ||
            give_up(frame, escape,
-                   calls_other_section(escape) ? "it calls another section, which may use the frame"
+                   is_external_call(escape) ? "it calls another section, which may use the frame"
                                                : "an address in the frame escapes, so anything may use it");
 }
 

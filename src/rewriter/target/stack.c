@@ -13,7 +13,7 @@ bool hides_stack_top(const Arch *arch, const Inst *inst) {
     return source && source->reg == RZ && !source->bank && source->value == arch->stack_constant;
 }
 
-bool calls_other_section(const Inst *inst) {
+bool is_external_call(const Inst *inst) {
     return inst->op == IR_OPAQUE && transfer_of(inst->machine) == TRANSFER_EXTERNAL_CALL;
 }
 

@@ -7,7 +7,7 @@
 bool touches_local_memory(const Inst *inst);
 // Whether it reads the initial stack pointer from the constant bank, and no input shows that.
 bool hides_stack_top(const Arch *arch, const Inst *inst);
-bool calls_other_section(const Inst *inst);
+bool is_external_call(const Inst *inst);
 bool is_atomic(const Inst *inst);
 // Whether the value is the upper word of the unsigned product of its definition's two inputs.
 bool is_upper_product(const Value *value);
