@@ -278,7 +278,7 @@ static void describe_choice(Describer *describer) {
     add_input(describer, plain_source(describer, 0));
     add_input(describer, plain_source(describer, 1));
     if (describer->inst->op == IR_SELECT)
-        add_input(describer, predicate_input(describer, describer->predicate));
+        add_input(describer, predicate_arg(describer, describer->predicate));
 }
 
 // `HFMA2.MMA R0, -RZ, RZ, high, low` is the compiler's way to load a constant through an idle pipe.

@@ -45,7 +45,7 @@ Arg register_input(const Describer *describer, unsigned operand, unsigned part, 
     return constant_input(describer, 0);
 }
 
-Arg predicate_input(Describer *describer, int operand) {
+Arg predicate_arg(Describer *describer, int operand) {
     const Operand *predicate = &describer->instruction->operands[MAX(operand, 0)];
     bool uniform = predicate->kind == OPERAND_UNIFORM_PREDICATE,
          inverted = predicate->flags & OPERAND_INVERTED;

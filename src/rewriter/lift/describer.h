@@ -44,7 +44,7 @@ Arg constant_input(const Describer *describer, uint32_t constant);
 // The register `part` of an operand, or of an address's base. The immediate 0 for RZ.
 Arg register_input(const Describer *describer, unsigned operand, unsigned part, bool uniform);
 // A predicate operand, with its inversion.
-Arg predicate_input(Describer *describer, int operand);
+Arg predicate_arg(Describer *describer, int operand);
 
 // The whole of a source. Its flags and suffixes are the caller's to read; `flags` are those that it will.
 Arg source_part(Describer *describer, unsigned number, unsigned part, unsigned flags);

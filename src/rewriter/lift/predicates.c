@@ -31,7 +31,7 @@ static void describe_comparison(Describer *describer) {
     describer->inst->is_signed = !has_modifier(instruction, MOD_U32);
     add_input(describer, plain_source(describer, 0));
     add_input(describer, plain_source(describer, 1));
-    add_input(describer, predicate_input(describer, 4));
+    add_input(describer, predicate_arg(describer, 4));
 }
 
 static uint8_t join_tables(Join join, uint8_t a, uint8_t b) {
@@ -51,7 +51,7 @@ static void describe_predicate_logic(Describer *describer) {
     else
         begin_operation(describer, IR_PREDICATE_LOGIC, instruction->operands[5].value);
     for (int operand = 2; operand < 5; operand++)
-        add_input(describer, predicate_input(describer, operand));
+        add_input(describer, predicate_arg(describer, operand));
 }
 
 Rule *predicate_rule(const Instruction *instruction) {
