@@ -124,13 +124,13 @@ static bool trees_fit(Arena *arena, const Function *function, const Target *targ
             VEC_EACH (value, &live_out[tally.block->id])
                 set_live(&tally, *value, (*value)->file == FILE_GENERAL || is_needed[(*value)->def->id]);
         }
-        for (; inst != lookup->last; inst = inst->previous) {
+        for (; inst && inst != lookup->last; inst = inst->previous) {
             EACH_RESULT (result, inst)
                 set_live(&tally, result, false);
             for (unsigned i = 0; is_needed[inst->id] && i < inst->arg_count; i++)
                 set_live(&tally, inst->args[i].value, true);
         }
-        set_live(&tally, inst->results[0], false);
+        set_live(&tally, lookup->last->results[0], false);
         uint32_t surviving = tally.now.general;
         for (unsigned place = 0; place < 1U << lookup->bits; place++)
             set_live(&tally, lookup->places[place], true);
