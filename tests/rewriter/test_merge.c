@@ -110,6 +110,71 @@ static void keplers_texture_loads_merge_through_their_carries(void **state) {
                                "LDG.E.64.P R12, [R6]; TEXDEPBAR 0x0; FADD R8, R12, R13; ST.E [R4], R8; EXIT");
 }
 
+static void only_a_sums_own_carry_makes_a_displacement(void **state) {
+    (void)state;
+    static const char *const additions[] = {
+        "IADD32I R6, R2, 0x4; IADD R12.CC, R2, R4; IADD.X R7, RZ, R3;",
+        "IADD32I R6.CC, R2, 0x4; IADD.X R7, R0, R3;",
+        "IADD32I R6.CC, R2, 0x4; IADD.X R7, RZ, R5;",
+        "IADD32I R6.CC, R2, 0x4; MOV R7, R5; @P0 IADD.X R7, RZ, R3;",
+    };
+    for (size_t i = 0; i < COUNT_OF(additions); i++)
+        assert_left_alone(35, arena_printf(test_arena(),
+                                           KEPLER_START "%s LDG.E.T R8, [R2]; LDG.E.P R9, [R6];"
+                                                        "TEXDEPBAR 0x0; ST.E.64 [R4], R8; EXIT",
+                                           additions[i]));
+}
+
+static void guarded_loads_keep_their_old_values(void **state) {
+    (void)state;
+#define GUARDED GENERIC_START "ISETP.LT.AND P0, PT, R0, 0x9, PT; IADD R6, R0, R12; IADD R7, R0, R13;"
+    static const char *const bodies[] = {
+        "@P0 LD.E R6, [R2]; @P0 LD.E R7, [R2+0x4];",
+        "@P0 LD.E R6, [R2]; @P0 LD.E R6, [R2+0x4];",
+        "@P0 LD.E R6, [R2]; IADD R7, R7, R6; @P0 LD.E R7, [R2+0x4];",
+        "@P0 LD.E.S16 R6, [R2+0x2]; @P0 LD.E.U16 R7, [R2];",
+    };
+    for (size_t i = 0; i < 2 * COUNT_OF(bodies); i++) {
+        RewriteReport report = rewritten(
+            i % 2 ? 35 : 50, arena_printf(test_arena(), GUARDED "%s ST.E.64 [R4], R6; EXIT", bodies[i / 2]),
+            (RewritePlan){.passes = 1 << PASS_MERGE, .forced = 1 << PASS_MERGE});
+        assert_int_equal(count_opcode(&report.kernel, OP_LD), 2);
+    }
+}
+
+static void two_extractions_cost_as_much_as_one_access(void **state) {
+    (void)state;
+    const char *text =
+        PROVEN "LDG.E.S16 R6, [R2]; LDG.E.S16 R7, [R2+0x2]; IMUL R6, R6, R7; STG.E [R4], R6; EXIT";
+    RewriteReport report = rewritten(50, text, (RewritePlan){.passes = 1 << PASS_MERGE});
+    assert_false(report.changed);
+    assert_outcome(&report, "packing the pieces would cost as much as merging saves");
+}
+
+// Adds up four neighbouring words one at a time, while `held` other values are live.
+static RewriteReport merged_under_pressure(unsigned held) {
+    Text text = {.arena = test_arena()};
+    text_puts(&text, ".registers 32;" PROVEN);
+    for (unsigned i = 0; i < held; i++)
+        text_printf(&text, "IADD32I R%u, R0, %u;", 7 + i, i + 1);
+    for (unsigned word = 0; word < 4; word++)
+        text_printf(&text, "LDG.E R6, [R2+%u]; FADD R0, R0, R6;", 4 * word);
+    text_puts(&text, "LDG.E.CV R6, [R2]; FADD R0, R0, R6;");
+    for (unsigned i = 0; i < held; i++)
+        text_printf(&text, "FADD R0, R0, R%u;", 7 + i);
+    text_puts(&text, "STG.E [R4], R0; EXIT");
+    return rewritten(50, text_string(&text),
+                     (RewritePlan){.passes = 1 << PASS_MERGE, .forced = 1 << PASS_MERGE});
+}
+
+static void accesses_are_as_wide_as_the_registers_allow(void **state) {
+    (void)state;
+    RewriteReport roomy = merged_under_pressure(16), tight = merged_under_pressure(25);
+    assert_outcome(&roomy, "3 fewer");
+    assert_outcome(&tight, "2 fewer");
+    assert_true(roomy.after.resources.registers <= 32 && tight.after.resources.registers <= 32);
+}
+
 static void unproven_pointers_are_tested_on_entry(void **state) {
     (void)state;
 #define COPY MAXWELL_START "LDG.E R6, [R2]; STG.E [R4], R6; LDG.E R6, [R2+0x4]; STG.E [R4+0x4], R6; EXIT;"
@@ -270,6 +335,10 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_copy_by_halves_is_a_copy_of_words),
         cmocka_unit_test(known_bits_align_shared_accesses),
         cmocka_unit_test(keplers_texture_loads_merge_through_their_carries),
+        cmocka_unit_test(only_a_sums_own_carry_makes_a_displacement),
+        cmocka_unit_test(guarded_loads_keep_their_old_values),
+        cmocka_unit_test(two_extractions_cost_as_much_as_one_access),
+        cmocka_unit_test(accesses_are_as_wide_as_the_registers_allow),
         cmocka_unit_test(unproven_pointers_are_tested_on_entry),
         cmocka_unit_test(a_small_gain_gets_no_second_copy),
         cmocka_unit_test(read_only_loads_of_a_loop_go_out_together),

@@ -66,6 +66,9 @@ static void bytes_are_averaged_and_added_in_their_word(void **state) {
          "LOP3.LUT R1A, R1A, 0xff, RZ, 0xc0, !PT; IADD3 R1A, R1A, R1B, RZ; SHF.R.U32.HI R1A, RZ, 0x1, R1A",
          VOLTA_LOOP},
         {35, "LOP32I.AND R1A, R1A, 0xff; IADD R1A, R1A, R1B; SHR.U32 R1A, R1A, 0x1", OLDER_LOOP},
+        {50, "LOP32I.AND R1A, R1A, 0xff; IADD R1A, R1A, R1B; SHR.U32 R1A, R1A, 0x1", OLDER_LOOP},
+        {50, "IADD3 R1A, R1A, 0x1, R1B; SHR.U32 R1A, R1A, 0x1", ""},
+        {50, "@P0 IADD R1A, R1A, R1B", ""},
         {30, "IADD R1A, R1A, R1B", ""},
         {30, "SEL R1A, R1A, R1B, !P0", ""},
         {75, "@P0 MOV R1A, R1B", ""},
@@ -84,6 +87,12 @@ static void lanes_that_differ_or_may_carry_are_left_alone(void **state) {
     assert_null(packed(75, bytewise("IADD3 R1A, R1A, R1B, RZ; SHF.R.U32.HI R1A, RZ, 0x2, R1A", "")));
     assert_null(packed(75, bytewise("IADD3 R1A, R1A, -R1B, RZ", "")));
     assert_null(packed(75, bytewise("ISETP.LT.AND P2, PT, R1A, R1B, PT; SEL R1A, R1A, R1B, P2", "")));
+}
+
+static void lanes_that_are_needed_anyway_are_left_alone(void **state) {
+    (void)state;
+    assert_null(packed(35, bytewise("IADD R1A, R1A, R1B; ST.E [R2+0xc], R1A", "")));
+    assert_null(packed(50, bytewise("IADD R1A, R1A, R1B; ST.E [R2+0xc], R1A", "")));
 }
 
 static void halves_that_were_chosen_in_two_ways_become_one_select(void **state) {
@@ -132,7 +141,7 @@ static const char *lookup(int sm, unsigned mask, unsigned moves, const char *aft
 
 static void a_chain_of_tests_becomes_a_tree(void **state) {
     (void)state;
-    static const int architectures[] = {30, 35, 75};
+    static const int architectures[] = {30, 35, 50, 75};
     for (size_t i = 0; i < COUNT_OF(architectures); i++) {
         int sm = architectures[i];
         assert_int_equal(occurrences(packed(sm, lookup(sm, 0xc, 4, "")), "ISETP"), 0);
@@ -140,6 +149,10 @@ static void a_chain_of_tests_becomes_a_tree(void **state) {
         // P0 and P2 live across the tree, which must leave them alone.
         assert_int_equal(
             occurrences(packed(sm, lookup(sm, 0x1c, 8, "@P0 MOV R6, RZ; @P2 FADD R6, R6, R6")), "R2P"), 1);
+        // With five such predicates, too few are left for the index's three bits.
+        assert_null(packed(sm, lookup(sm, 0x1c, 8,
+                                      "@P0 MOV R6, RZ; @P1 FADD R6, R6, R6; @P2 FADD R6, R6, R4\n"
+                                      "@P4 FMUL R6, R6, R6; @P5 FADD R6, R6, R5")));
         assert_null(packed(sm, lookup(sm, 0x1c, 4, "")));
         assert_null(packed(sm, lookup(sm, 0xfc, 8, "")));
     }
@@ -149,6 +162,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(bytes_are_averaged_and_added_in_their_word),
         cmocka_unit_test(lanes_that_differ_or_may_carry_are_left_alone),
+        cmocka_unit_test(lanes_that_are_needed_anyway_are_left_alone),
         cmocka_unit_test(halves_that_were_chosen_in_two_ways_become_one_select),
         cmocka_unit_test(a_chain_of_tests_becomes_a_tree),
         cmocka_unit_test(a_conversion_picks_its_own_field),
