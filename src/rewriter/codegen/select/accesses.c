@@ -177,7 +177,7 @@ static Arg *arg_at(Inst *inst, const MemoryAccess *access, const LocationRange *
         return &inst->args[INPUT_DATA + part];
     if (range->first < LOCATION_UNIFORM)
         return &inst->args[INPUT_BASE + part];
-    if (range->first + part == LOCATION_UNIFORM + address->ureg)
+    if (!part && range->first == LOCATION_UNIFORM + address->ureg)
         return &inst->args[INPUT_UNIFORM_BASE];
     return *others < inst->args + inst->arg_count && (*others)->role == ARG_OPERAND ? (*others)++ : NULL;
 }

@@ -30,7 +30,7 @@ static Source emit_bit_test(Sequence *sequence, const Inst *inst, Term term, Sou
 
 Source select_compare(Sequence *sequence, const Inst *inst) {
     Term a = input_term(sequence, &inst->args[0]);
-    Source b = emit_input(sequence, &inst->args[1]), also = predicate_source(&inst->args[2]);
+    Source b = emit_input(sequence, &inst->args[1]), also = condition_source(&inst->args[2]);
     bool is_equality = inst->condition == IF_EQUAL || inst->condition == IF_NOT_EQUAL;
     if (is_equality && is_zero_source(b) && a.width < 32 && !a.shift)
         return emit_bit_test(sequence, inst, a, also);
@@ -46,7 +46,7 @@ static Source emit_choice(Sequence *sequence, Source a, Source b, Source predica
 
 Source select_choice(Sequence *sequence, const Inst *inst) {
     Source a = emit_input(sequence, &inst->args[0]), b = emit_input(sequence, &inst->args[1]);
-    return emit_choice(sequence, a, b, predicate_source(&inst->args[2]));
+    return emit_choice(sequence, a, b, condition_source(&inst->args[2]));
 }
 
 Source select_extreme(Sequence *sequence, const Inst *inst) {

@@ -132,7 +132,7 @@ static Source emit_lookup(Sequence *sequence, Logic logic) {
             logic = swapped(logic, side, 1);
     Source sources[] = {WORD_OUT,         logic.sources[0],          logic.sources[1],
                         logic.sources[2], field_source(logic.table), NEVER};
-    return emit(sequence, MNEMONIC(OP_LOP3, MOD_LUT), sources, is_from_volta(sequence) ? 6 : 5);
+    return emit_step(sequence, MNEMONIC(OP_LOP3, MOD_LUT), sources, is_from_volta(sequence) ? 6 : 5);
 }
 
 static Source emit_logic(Sequence *sequence, Logic logic) {
@@ -169,7 +169,7 @@ Source select_predicate_logic(Sequence *sequence, const Inst *inst) {
     Logic logic = {inst->control, {NEVER, NEVER, NEVER}};
     for (unsigned i = 0; i < 3; i++) {
         if (i < inst->input_count)
-            logic.sources[i] = predicate_source(&inst->args[i]);
+            logic.sources[i] = condition_source(&inst->args[i]);
         if (!logic.sources[i].input)
             logic.table = cofactor(logic.table, i, !(logic.sources[i].operand.flags & OPERAND_INVERTED));
     }

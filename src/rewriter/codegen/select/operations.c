@@ -27,7 +27,7 @@ static Source select_copy(Sequence *sequence, const Inst *inst) {
     case FILE_GENERAL:
         return emit_input(sequence, inst->args);
     case FILE_PREDICATE:
-        return predicate_source(inst->args);
+        return condition_source(inst->args);
     default:
         return select_uniform_copy(sequence, inst);
     }

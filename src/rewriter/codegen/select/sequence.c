@@ -41,7 +41,7 @@ Source word_source(Sequence *sequence, Arg *input) {
     }
 }
 
-Source predicate_source(Arg *input) {
+Source condition_source(Arg *input) {
     const Value *value = input->value;
     Source source = {predicate_operand(0), .input = input};
     if (!is_in_register(value))
@@ -128,7 +128,7 @@ static bool try_keeping(Sequence *sequence, Mnemonic mnemonic, const Source *sou
 }
 
 // No form holds more than one source that is not a register.
-Source emit(Sequence *sequence, Mnemonic mnemonic, const Source *sources, unsigned count) {
+Source emit_step(Sequence *sequence, Mnemonic mnemonic, const Source *sources, unsigned count) {
     for (unsigned kept = 0; kept < count; kept++)
         if (can_be_loaded(sources[kept]) && try_keeping(sequence, mnemonic, sources, count, kept))
             return result_of(sequence, sources);

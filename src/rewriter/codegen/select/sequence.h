@@ -98,12 +98,12 @@ bool put_register_first(const Sequence *sequence, Source *a, Source *b);
 // The whole word that an input has, without its view or its negation.
 Source word_source(Sequence *sequence, Arg *input);
 // With its inversion.
-Source predicate_source(Arg *input);
+Source condition_source(Arg *input);
 
 // Adds a step and returns its result. Sources that no form can hold are put in registers first.
-Source emit(Sequence *sequence, Mnemonic mnemonic, const Source *sources, unsigned count);
+Source emit_step(Sequence *sequence, Mnemonic mnemonic, const Source *sources, unsigned count);
 #define EMIT(sequence, mnemonic, ...)                                                                        \
-    emit(sequence, mnemonic, (Source[]){__VA_ARGS__}, sizeof((Source[]){__VA_ARGS__}) / sizeof(Source))
+    emit_step(sequence, mnemonic, (Source[]){__VA_ARGS__}, sizeof((Source[]){__VA_ARGS__}) / sizeof(Source))
 
 // Always a step, for a word with no flags or for a predicate.
 Source emit_move(Sequence *sequence, Source source);
