@@ -137,6 +137,15 @@ static void operands_that_share_a_field_are_renamed_together(void **state) {
     }
 }
 
+// Old compilers work out the position of a field at run time.
+static void insertion_whose_position_becomes_constant_is_understood(void **state) {
+    (void)state;
+    assert_becomes(35,
+                   KEPLER "LD.E R4, [R2]; I2I.S32.S16 R5, R4; I2I.S32.S16 R6, R4.H1; MOV32I R7, 0x10;"
+                          "BFI R7, R7, 0x808, R7; BFI R8, R6, R7, R5; ST.E [R2+0x4], R8; EXIT;",
+                   KEPLER "LD.E R4, [R2]; ST.E [R2+0x4], R4; EXIT;");
+}
+
 static void chain_under_one_guard_is_shortened(void **state) {
     (void)state;
     assert_becomes(50,
@@ -270,6 +279,7 @@ int main(void) {
         cmocka_unit_test(copy_into_a_tuple_is_coalesced),
         cmocka_unit_test(operands_that_share_a_field_are_renamed_together),
         cmocka_unit_test(only_one_of_two_masks_is_coalesced),
+        cmocka_unit_test(insertion_whose_position_becomes_constant_is_understood),
         cmocka_unit_test(chain_under_one_guard_is_shortened),
         cmocka_unit_test(field_that_takes_two_instructions_keeps_them),
         cmocka_unit_test(mask_of_a_thread_index_goes),

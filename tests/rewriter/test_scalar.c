@@ -133,7 +133,7 @@ static void opaque_instructions_are_equal_by_their_words(void **state) {
     assert_becomes(PASS_GVN,
                    "LD.E R4, [R2]; FMUL R5, R4, R4; FMUL R6, R4, R4; FADD R7, R5, R6; ST.E [R2], R7; EXIT;",
                    "LD.E R4, [R2]; FMUL R5, R4, R4; FADD R7, R5, R5; ST.E [R2], R7; EXIT;");
-    static const char *const others[] = {"FMUL.RZ R6, R4, R0", "FMUL R6, R4, -R0", "FMUL R6, R4, RZ",
+    static const char *const others[] = {"FMUL.RZ R6, R4, R0", "FMUL.FTZ R6, R4, R0", "FMUL R6, R4, RZ",
                                          "FADD R6, R4, R0"};
     for (size_t i = 0; i < COUNT_OF(others); i++)
         assert_stays(PASS_GVN,
@@ -162,10 +162,11 @@ static void only_read_only_loads_become_one(void **state) {
 }
 
 static const char *before_product(const char *code) {
-    return arena_printf(test_arena(),
-                        "LD.E R4, [R2]; ISETP.LT.AND P0, PT, R4, RZ, PT; %s; join: IMUL R6, R4, R0;"
-                        "ST.E [R2+0x4], R6; EXIT;",
-                        code);
+    return arena_printf(
+        test_arena(),
+        ".registers 16; LD.E R4, [R2]; ISETP.LT.AND P0, PT, R4, RZ, PT; %s; join: IMUL R6, R4, R0;"
+        "ST.E [R2+0x4], R6; EXIT;",
+        code);
 }
 
 static void value_is_reused_only_where_it_is_sure_to_be_there(void **state) {

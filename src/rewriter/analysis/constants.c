@@ -3,6 +3,8 @@
 #include "rewriter/ir/evaluate.h"
 
 Constant constant_value(const Constants *constants, const Value *value) {
+    if (value->id >= constants->count && value->def && is_plain_copy(value->def))
+        value = value->def->args[0].value;
     if (value->is_constant)
         return (Constant){true, value->constant};
     return value->id < constants->count ? constants->by_value[value->id] : (Constant){0};

@@ -16,6 +16,7 @@ typedef struct {
 // It assumes nothing of what loops carry.
 Constants find_constants(Arena *arena, const Function *function);
 
+// Of the values made after the analysis, it knows constants and their plain copies.
 Constant constant_value(const Constants *constants, const Value *value);
 // Of a guard or a predicate input, after its negation.
 Constant constant_predicate(const Constants *constants, const Arg *use);

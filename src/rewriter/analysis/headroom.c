@@ -13,10 +13,9 @@ static void measure(Headroom *headroom) {
     uint32_t available =
         registers_for_values(function, MIN(function->register_budget, function->resources.registers));
     available -= MIN(available, headroom->target->register_margin);
-    Pressure limit = {MIN(available, pressures.most.general), pressures.most.predicates};
-    if (!function->shares_registers && !headroom->target->register_margin)
-        limit = (Pressure){MAX(limit.general, available - MIN(available, (uint32_t)SPARE_FOR_TUPLES)), PT};
-    headroom->limit = limit;
+    headroom->limit = MIN(available, pressures.most.general);
+    if (!function->shares_registers && available > headroom->limit + SPARE_FOR_TUPLES)
+        headroom->limit = available - SPARE_FOR_TUPLES;
     headroom->pressures = pressures.at;
     headroom->inst_count = function->inst_count;
     headroom->places = NEW(headroom->arena, uint32_t, function->inst_count);
@@ -72,19 +71,15 @@ static bool walk_back(Extension *extension, const Value *value, const BasicBlock
     for (const Inst *inst = last; inst; inst = inst->previous) {
         if (extension->steps++ >= MAX_EXTENSION || (clobbers_registers(inst) && inst != value->def))
             return false;
-        extension->insts[extension->count++] = inst;
         if (touches(inst, value))
             return true;
+        extension->insts[extension->count++] = inst;
     }
     EACH_BLOCK_OF (predecessor, block->predecessors)
         if (extension->steps++ >= MAX_EXTENSION ||
             !walk_back(extension, value, predecessor, predecessor->last))
             return false;
     return true;
-}
-
-static uint32_t *count_for(Pressure *pressure, const Value *value) {
-    return value->file == FILE_GENERAL ? &pressure->general : &pressure->predicates;
 }
 
 bool extend_life(Headroom *headroom, const Value *value, const Inst *inst) {
@@ -96,13 +91,9 @@ bool extend_life(Headroom *headroom, const Value *value, const Inst *inst) {
     if (!walk_back(&extension, value, inst->block, inst->previous))
         return false;
     for (unsigned i = 0; i < extension.count; i++) {
-        const Inst *crossed = extension.insts[i];
-        if (crossed->id >= headroom->inst_count || crossed == value->def)
-            continue;
-        uint32_t *count = count_for(&headroom->pressures[crossed->id], value);
-        if (*count >= *count_for(&headroom->limit, value))
+        uint32_t id = extension.insts[i]->id;
+        if (id < headroom->inst_count && headroom->pressures[id].general++ >= headroom->limit)
             return false;
-        ++*count;
     }
     return true;
 }

@@ -12,9 +12,9 @@ typedef struct {
     uint32_t inst_count; // the tables know of no later instruction
     uint32_t *places;    // by instruction: they rise through each block
     Pressure *pressures; // by instruction
-    Pressure limit;
+    uint32_t limit;      // of general values
 } Headroom;
 
-// Whether the value, which dominates the instruction, is live there anyway, or was last used shortly before
-// and a register is free in between. That register then counts as taken.
+// Whether the general value, which dominates the instruction, is live there anyway, or was last used shortly
+// before and a register is free in between. That register then counts as taken.
 bool extend_life(Headroom *headroom, const Value *value, const Inst *inst);

@@ -128,6 +128,44 @@ static void give_meaning(Function *function, Registers *registers, Inst *model) 
     *model = meaning;
 }
 
+bool describe_again(Function *function, Inst *inst) {
+    if (!inst->machine || inst->effects || !arithmetic_rule(inst->machine))
+        return false;
+    Registers registers;
+    registers.read_count = 0;
+    for (uint32_t i = 0; i < operand_count_of(inst); i++) {
+        Arg read = whole(inst->args[i].value);
+        read.slot = inst->args[i].slot;
+        if (read.slot.operand == NO_OPERAND || is_among(&read, registers.reads, registers.read_count))
+            continue;
+        // The rules take a constant only for a general register.
+        if (!is_in_register(read.value) &&
+            inst->machine->operands[read.slot.operand].kind != OPERAND_REGISTER)
+            return false;
+        registers.reads[registers.read_count++] = read;
+    }
+    registers.result_count = inst->result_count;
+    memcpy(registers.results, inst->results, inst->result_count * sizeof(Value *));
+    if (inst->guard)
+        memcpy(registers.olds, inst->olds, inst->result_count * sizeof(Arg));
+    Inst model = {.op = IR_OPAQUE, .result_width = 32, .machine = inst->machine, .origin = inst->origin};
+    give_meaning(function, &registers, &model);
+    if (model.op == IR_OPAQUE || model.op == inst->op)
+        return false;
+    model.args = registers.reads;
+    model.arg_count = registers.read_count;
+    model.results = registers.results;
+    model.result_count = registers.result_count;
+    model.guard = inst->guard;
+    model.olds = registers.olds;
+    BasicBlock *block = inst->block;
+    bool was_changed = block->is_changed;
+    insert_inst(block, inst, new_inst(function, &model));
+    remove_inst(inst);
+    block->is_changed = was_changed;
+    return true;
+}
+
 static bool is_plain_branch(const Instruction *instruction) {
     Instruction unguarded = *instruction;
     unguarded.guard = PT;

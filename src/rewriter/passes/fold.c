@@ -5,6 +5,7 @@
 #include "rewriter/analysis/constants.h"
 #include "rewriter/codegen/select.h"
 #include "rewriter/ir/evaluate.h"
+#include "rewriter/lift/lift.h"
 
 static bool fold_guard(Function *function, const Constants *constants, Inst *inst) {
     Constant guard = constant_predicate(constants, inst->guard);
@@ -95,6 +96,25 @@ static bool fold_operation(Function *function, const Constants *constants, Inst 
     return true;
 }
 
+static bool reads_constant(const Inst *inst) {
+    for (uint32_t i = 0; i < operand_count_of(inst); i++) {
+        const Value *value = inst->args[i].value;
+        if (value->is_constant ||
+            (value->def && is_plain_copy(value->def) && value->def->args[0].value->is_constant))
+            return true;
+    }
+    return false;
+}
+
+static bool fold_inst(Function *function, const Constants *constants, Inst *inst) {
+    if (inst->guard && fold_guard(function, constants, inst))
+        return true;
+    if ((inst->op == IR_OPAQUE || inst->op == IR_PRODUCT) && reads_constant(inst) &&
+        describe_again(function, inst))
+        inst = inst->results[0]->def;
+    return fold_operation(function, constants, inst);
+}
+
 static bool is_read_twice(const Arg *use) {
     EACH_ARG (other, use->user)
         if (other != use && other->value == use->value)
@@ -132,8 +152,7 @@ Changes fold_constants(Function *function) {
     Changes changes = {0};
     EACH_BLOCK (block, function)
         EACH_INST (inst, block)
-            if ((inst->guard && fold_guard(function, &constants, inst)) ||
-                fold_operation(function, &constants, inst))
+            if (fold_inst(function, &constants, inst))
                 count_change(&changes, inst);
     EACH_BLOCK (block, function)
         EACH_INST (inst, block)

@@ -17,11 +17,12 @@ typedef struct {
     Headroom headroom;
 } Numbering;
 
+// Predicates are too few to keep, and uniform values and carries may not live longer.
 static bool is_candidate(const Inst *inst) {
     if (inst->effects || inst->op == IR_PHI || inst->op == IR_COPY || !inst->result_count)
         return false;
     EACH_RESULT (result, inst)
-        if (!is_freely_usable(result))
+        if (result->file != FILE_GENERAL)
             return false;
     bool is_constant = inst->op != IR_SPECIAL && inst->op != IR_LOAD;
     for (unsigned i = 0; i < operand_count_of(inst); i++)
