@@ -5,9 +5,8 @@
 #include "support/testing.h"
 
 // R2 points at the thread's own 16 bytes, and R4 to R7 hold them.
-#define LOAD                                                                                                 \
-    "S2R R0, SR_TID.X; ISCADD R2.CC, R0, c[0x0][0x140], 0x4; IADD.X R3, RZ, c[0x0][0x144]; LDG.E.128 R4, "   \
-    "[R2];"
+#define ADDRESS "S2R R0, SR_TID.X; ISCADD R2.CC, R0, c[0x0][0x140], 0x4; IADD.X R3, RZ, c[0x0][0x144];"
+#define LOAD ADDRESS "LDG.E.128 R4, [R2];"
 #define START ".parameters 8 32; MOV R1, c[0x0][0x20];"
 #define FRAME(bytes) ".frame " #bytes ";" START "IADD32I R1, R1, -" #bytes ";" LOAD
 // R8 points at one of the first four words of the frame.
@@ -119,9 +118,9 @@ static void escaped_address_stops_everything(void **state) {
 
 static void parameter_is_indexed_where_it_lies(void **state) {
     (void)state;
-    assert_becomes(FRAME(32) PARAMETER_COPY UNIFORM_INDEX
-                   " IADD R8, R1, R8; LDL R4, [R8]; STG.E [R2], R4; EXIT;",
-                   PASS_TABLES, START LOAD UNIFORM_INDEX " LDC R4, c[0x0][R8+0x148]; STG.E [R2], R4; EXIT;");
+    assert_becomes(
+        FRAME(32) PARAMETER_COPY UNIFORM_INDEX " IADD R8, R1, R8; LDL R4, [R8]; STG.E [R2], R4; EXIT;",
+        PASS_TABLES, START ADDRESS UNIFORM_INDEX " LDC R4, c[0x0][R8+0x148]; STG.E [R2], R4; EXIT;");
 }
 
 static void overwritten_field_is_respected(void **state) {
@@ -131,7 +130,7 @@ static void overwritten_field_is_respected(void **state) {
                                  " IADD R8, R1, R8; LDL R4, [R8]; STG.E [R2], R4; EXIT;",
         PASS_TABLES,
         START LOAD UNIFORM_INDEX
-        " LDC R4, c[0x0][R8+0x148]; ISETP.EQ.AND P6, PT, R8, 0x8, PT; @P6 MOV R4, R5; STG.E [R2], R4; EXIT;");
+        " LDC R4, c[0x0][R8+0x148]; ISETP.EQ.AND P0, PT, R8, 0x8, PT; @P0 MOV R4, R5; STG.E [R2], R4; EXIT;");
 }
 
 // The load's index is in the register that it overwrites, and the array's address in a uniform one.
@@ -191,8 +190,8 @@ static void literals_become_selects(void **state) {
     assert_becomes(FRAME(8) "MOV32I R8, 0x11; MOV32I R9, 0x22; STL.64 [R1], R8; LOP32I.AND R8, R0, 0x4; IADD "
                             "R8, R1, R8; LDL R4, [R8]; STG.E [R2], R4; EXIT;",
                    PASS_TABLES,
-                   START LOAD "LOP32I.AND R8, R0, 0x4; LOP.AND.NZ P6, RZ, R8, 0x4; MOV32I R8, 0x22; SEL R4, "
-                              "R8, 0x11, P6; STG.E [R2], R4; EXIT;");
+                   START ADDRESS "LOP.AND.NZ P0, RZ, R0, 0x4; MOV32I R8, 0x22; SEL R4, "
+                                 "R8, 0x11, P0; STG.E [R2], R4; EXIT;");
 }
 
 static void table_that_is_written_by_index_is_no_copy(void **state) {
