@@ -56,8 +56,11 @@ static void set_limits(Allocator *allocator) {
         budget = MAX(budget, needed);
     allocator->counts[FILE_GENERAL] = MIN(MAX(budget - reserved, 0), RZ);
     allocator->counts[FILE_PREDICATE] = PT;
-    int step_end =
-        (int)align_up(MAX(needed, (int)function->source->resources.registers), REGISTER_STEP) - reserved;
+    int used = MAX(needed, (int)function->source->resources.registers);
+    // For spreading, a few more do nearly all that can be done.
+    int step_end = (int)(allocator->options->spreads ? align_up(used + 1, 2 * REGISTER_STEP)
+                                                     : align_up(used, REGISTER_STEP)) -
+                   reserved;
     allocator->preferred_count = MIN(step_end, allocator->counts[FILE_GENERAL]);
 }
 

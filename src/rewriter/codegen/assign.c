@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "rewriter/codegen/load_leads.h"
 #include "rewriter/target/features.h"
 
 // A bundle gives way to a lighter one only this often, so that evictions come to an end.
@@ -244,6 +245,23 @@ static void sort(Candidates *candidates, int (*compare)(const void *, const void
         qsort(candidates->items, candidates->count, sizeof(Candidate *), compare);
 }
 
+// Leads only stand in the file, so an eviction can still take their registers.
+static void place_with_leads(Assigner *assigner) {
+    LoadLeads leads = find_load_leads(assigner->bundles);
+    int preferred = assigner->strategy->preferred_count;
+    VEC_EACH (queued, &assigner->queue) {
+        Candidate early = **queued;
+        Bundle longer;
+        if (!early.block || early.bundle->base != NO_BASE ||
+            !take_lead(&leads, early.bundle, early.start, preferred, &longer))
+            continue;
+        early.bundle = &longer;
+        early.block = NULL; // it takes the lowest free register, and no turn
+        if (try_free_register(assigner, &early))
+            (*queued)->bundle->base = longer.base;
+    }
+}
+
 static bool keeps_hint(const Strategy *strategy, const Candidate *candidate) {
     return strategy->uses_hints && candidate->bundle->hint != NO_BASE &&
            !(strategy->spreads && candidate->block && candidate->block->is_changed);
@@ -274,9 +292,14 @@ BundleList assign_registers(const Bundles *bundles, Splitter *splitter, const Bu
         if (!try_base(&assigner, (*candidate)->bundle, (*candidate)->bundle->hint))
             VEC_PUSH(arena, &assigner.queue, *candidate);
     sort(&assigner.queue, hardest_first);
+    bool has_leads = !strategy->spreads;
     for (size_t next = 0; next < assigner.queue.count; next++) {
         const Candidate *candidate = assigner.queue.items[next];
-        if (!try_free_register(&assigner, candidate) && !try_eviction(&assigner, candidate))
+        if (!has_leads && candidate->block)
+            place_with_leads(&assigner);
+        has_leads |= candidate->block != NULL;
+        if (candidate->bundle->base == NO_BASE && !try_free_register(&assigner, candidate) &&
+            !try_eviction(&assigner, candidate))
             VEC_PUSH(arena, &assigner.failed, candidate->bundle);
     }
     return assigner.failed;

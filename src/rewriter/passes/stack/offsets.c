@@ -101,8 +101,8 @@ bool scales_any_index(const Function *function, uint32_t factor) {
 }
 
 Value *build_scaled_index(Builder *builder, Value *index, uint32_t factor, Value *base) {
-    if (factor && !(factor & (factor - 1)))
-        return build_add(builder, shifted_left(whole(index), (unsigned)__builtin_ctz(factor)), whole(base));
+    if (factor == 1)
+        return build_add(builder, whole(index), whole(base));
     unsigned width = scales_any_index(builder->function, factor) ? 32 : 16;
     return build_multiply_add(builder, field(index, 0, width, false), number(builder, factor), whole(base));
 }
