@@ -127,6 +127,26 @@ static bool select_new_access(Function *function, Inst *inst) {
     return legalise_constants(function, inst);
 }
 
+// Of two constants that would both have to be loaded first.
+static bool is_choice_of_long_constants(const Function *function, const Inst *inst) {
+    return inst->op == IR_SELECT && !inst->guard && inst->args[2].value->file == FILE_PREDICATE &&
+           !is_in_register(inst->args[0].value) && !is_in_register(inst->args[1].value) &&
+           is_whole(&inst->args[0]) && is_whole(&inst->args[1]) && !inst->args[0].negated &&
+           !inst->args[1].negated && operation_length(function->arch, inst, NULL, NULL) > 2;
+}
+
+static bool select_as_guarded_move(Function *function, Inst *inst) {
+    Inst model = *inst;
+    model.op = IR_COPY;
+    model.arg_count = model.input_count = 1;
+    model.guard = &inst->args[2];
+    model.olds = &inst->args[1];
+    Inst *move = new_inst(function, &model);
+    insert_inst(inst->block, inst, move);
+    remove_inst(inst);
+    return select_inst(function, move);
+}
+
 static bool is_left_to_allocator(const Inst *inst) {
     return is_plain_copy(inst) && inst->args[0].value->file == inst->results[0]->file &&
            inst->results[0]->file <= FILE_PREDICATE && !inst->args[0].negated;
@@ -144,6 +164,8 @@ static bool select_new_inst(Function *function, Inst *inst) {
         return select_in_parts(function, inst, results_in_one(inst));
     if (is_access(inst))
         return select_new_access(function, inst);
+    if (is_choice_of_long_constants(function, inst))
+        return select_as_guarded_move(function, inst);
     return is_left_to_allocator(inst) || select_operation(function, inst);
 }
 
