@@ -191,7 +191,7 @@ static void read_only_loads_of_a_loop_go_out_together(void **state) {
 #define LOOP_START                                                                                           \
     ".parameters 8 8; S2R R0, SR_TID.X; MOV R2, c[0x0][0x160]; MOV R3, c[0x0][0x164]; MOV R1, 0x3; MOV "     \
     "R11, RZ;"                                                                                               \
-    "LDG.E.64.SYS R4, [R2]; MOV R6, c[0x0][0x168]; MOV R7, c[0x0][0x16c]; top:"
+    "LDG.E.64.SYS R4, [R2]; STG.E.64.SYS [R2+0x200], R4; MOV R6, c[0x0][0x168]; MOV R7, c[0x0][0x16c]; top:"
 #define LOOP_END                                                                                             \
     "IADD3 R1, R1, -0x1, RZ; ISETP.NE.AND P0, PT, R1, RZ, PT; @P0 BRA top; STG.E.SYS [R6], R11; EXIT"
     assert_merges(

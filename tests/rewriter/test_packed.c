@@ -108,6 +108,9 @@ static void a_conversion_picks_its_own_field(void **state) {
     (void)state;
     assert_non_null(strstr(packed(75, "SHF.R.U32.HI R7, RZ, 0x10, R4; I2F.S8 R6, R7"), "I2F.S8 R6, R4.B2;"));
     assert_non_null(strstr(packed(35, "SHR R7, R4, 0x10; I2F.F32.S32 R6, R7"), "I2F.F32.S16 R6, R4.H1;"));
+    assert_non_null(
+        strstr(packed(50, "SHR.U32 R7, R4, 0x18; I2F.F32.S32.RM R6, R7"), "I2F.F32.U8 R6, R4.B3;"));
+    assert_null(packed(50, "SHR.U32 R7, R4, 0x4; I2F.F32.S32.RM R6, R7"));
     assert_null(packed(35, "SHR R7, R4, 0x10; I2F.F32.U32 R6, R7"));
     assert_null(packed(35, "BFE.U32 R7, R4, 0x804; I2F.F32.U32 R6, R7"));
     assert_null(packed(35, "SHR R7, R4, 0x18; I2F.F16.S32 R6, R7"));

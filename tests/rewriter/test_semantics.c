@@ -140,14 +140,20 @@ static uint32_t expected_output(const Trial *trial, unsigned number, unsigned la
         return words[number];
     if (inst->op == IR_CARRY_SUM)
         return words[0] + words[1] + words[2];
-    if (inst->op != IR_TO_FLOAT) {
+    if (inst->op != IR_TO_FLOAT && inst->op != IR_ROUNDED_TO_FLOAT) {
         assert_true(can_evaluate(inst));
         return evaluate(inst, words);
     }
     uint32_t integer = apply_view(inst->args, words[0]), bits;
-    float real = inst->is_signed ? (float)(int32_t)integer : (float)integer;
+    double exact = inst->is_signed ? (double)(int32_t)integer : (double)integer;
+    float real = (float)exact;
     memcpy(&bits, &real, sizeof bits);
-    return bits;
+    if (inst->op == IR_TO_FLOAT || real == exact)
+        return bits;
+    // The next float away from zero has the next bits.
+    bool went_outwards = (real > exact) == (exact > 0);
+    bool goes_outwards = inst->control == (exact > 0 ? ROUNDS_UP : ROUNDS_DOWN);
+    return bits + goes_outwards - went_outwards;
 }
 
 static void check_output(const Trial *trial, const BitFacts *facts, unsigned number, unsigned lane) {

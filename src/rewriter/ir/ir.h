@@ -94,9 +94,10 @@ struct Arg {
       "unpack") /* a predicate for each bit of a that `control` has, from the lowest; seven at most */       \
     X(TO_FLOAT,                                                                                              \
       "to_float") /* a, signed if `is_signed`, rounded to nearest; `control` is a ConversionUnit */          \
-    X(CARRY_SUM, "carry_sum") /* a + b + c, where c is the carry out of another sum */                       \
-    X(SPECIAL, "special")     /* `control` is a Special */                                                   \
-    X(LOAD, "load")           /* see Memory; an output for each word */                                      \
+    X(ROUNDED_TO_FLOAT, "rounded_to_float") /* the same on the slow unit; `control` is a Rounding */         \
+    X(CARRY_SUM, "carry_sum")               /* a + b + c, where c is the carry out of another sum */         \
+    X(SPECIAL, "special")                   /* `control` is a Special */                                     \
+    X(LOAD, "load")                         /* see Memory; an output for each word */                        \
     X(STORE, "store")                                                                                        \
     X(BRANCH, "branch") /* to `target` where the guard holds, else on to the next block */
 
@@ -117,6 +118,7 @@ typedef enum {
 typedef enum { JOIN_AND, JOIN_OR, JOIN_XOR } Join;
 // Without Features.converts_fast_in_one, the fast unit takes only integers between -2^22 and 2^22.
 typedef enum { CONVERT_ON_SLOW_UNIT, CONVERT_ON_FAST_UNIT } ConversionUnit;
+typedef enum { ROUNDS_DOWN, ROUNDS_UP, ROUNDS_TOWARDS_ZERO } Rounding;
 
 typedef enum {
     SPECIAL_THREAD_X,
@@ -257,6 +259,10 @@ static inline bool is_in_register(const Value *value) {
 
 static inline bool is_undefined(const Value *value) {
     return is_in_register(value) && !value->def;
+}
+
+static inline bool has_one_use(const Value *value) {
+    return value->uses && !value->uses->next_use;
 }
 
 // Whether a pass may give it new uses wherever its definition dominates them.

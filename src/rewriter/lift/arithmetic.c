@@ -297,12 +297,20 @@ static void describe_half_constant(Describer *describer) {
 // I2F takes a slow unit, and I2FP the integer pipe. A 32-bit integer may have to be rounded.
 static void describe_conversion_to_float(Describer *describer) {
     Modifier type = integer_type(describer->instruction, 0);
-    ALLOW(describer, MOD_F32, MOD_RN, MOD_U8, MOD_S8, MOD_U16, MOD_S16, MOD_U32, MOD_S32);
+    ALLOW(describer, MOD_F32, MOD_RN, MOD_RM, MOD_RP, MOD_RZ, MOD_U8, MOD_S8, MOD_U16, MOD_S16, MOD_U32,
+          MOD_S32);
     describer->understood &= type != MOD_NONE;
     if (!describer->understood)
         return;
     begin_operation(describer, IR_TO_FLOAT,
                     describer->instruction->opcode == OP_I2F ? CONVERT_ON_SLOW_UNIT : CONVERT_ON_FAST_UNIT);
+    static const Modifier roundings[] = {
+        [ROUNDS_DOWN] = MOD_RM, [ROUNDS_UP] = MOD_RP, [ROUNDS_TOWARDS_ZERO] = MOD_RZ};
+    for (Rounding rounding = 0; rounding < COUNT_OF(roundings); rounding++)
+        if (has_modifier(describer->instruction, roundings[rounding])) {
+            describer->understood &= describer->instruction->opcode == OP_I2F;
+            begin_operation(describer, IR_ROUNDED_TO_FLOAT, rounding);
+        }
     describer->inst->is_signed = type != MOD_U32;
     add_input(describer, selected_source(describer, 0, integer_width(type), is_signed_type(type), 0));
 }

@@ -32,6 +32,15 @@ void choose_site(Group *group, const uint32_t *numbers, bool loads_late) {
     group->site = is_store_group(group) ? group->count - 1 : site;
 }
 
+// Kepler's texture loads each have an address of their own, which goes with them.
+static void drop_own_address(Forecast *forecast, const Inst *access) {
+    for (unsigned i = INPUT_BASE; i <= INPUT_BASE_HIGH; i++) {
+        const Value *word = access->args[i].value;
+        if (word->def && word->def->block == access->block && word->def->op != IR_PHI && has_one_use(word))
+            add_live_range(forecast, forecast->numbers[word->def->id], forecast->numbers[access->id], -1);
+    }
+}
+
 void add_group_ranges(Forecast *forecast, const Group *group) {
     uint32_t at = forecast->numbers[group->members[group->site].inst->id];
     // By word: the member that is furthest from the site. A hole needs a register at the site too.
@@ -43,6 +52,8 @@ void add_group_ranges(Forecast *forecast, const Group *group) {
         for (unsigned word = first; word < first + words; word++)
             furthest[word] =
                 is_store_group(group) ? MIN(furthest[word], number) : MAX(furthest[word], number);
+        if (i != group->site)
+            drop_own_address(forecast, member->inst);
         if (!is_store_group(group) && i <= group->site)
             add_live_range(forecast, number, at + 1, -(int)words);
         else if (member->inst->memory.bytes >= 4)

@@ -21,7 +21,3 @@ bool *foresee_replacement(Arena *arena, const Function *function, const Replacem
 
 // The value in a general register that the bit is copied from, or NULL.
 Value *origin_word(const BitFacts *facts, Bit bit);
-
-static inline bool has_one_use(const Value *value) {
-    return value->uses && !value->uses->next_use;
-}

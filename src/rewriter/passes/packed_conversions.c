@@ -57,7 +57,9 @@ static Conversions find_conversions(Arena *arena, const Function *function) {
     const BitFacts *facts = NULL;
     EACH_BLOCK (block, function)
         EACH_INST (inst, block) {
-            if (inst->op != IR_TO_FLOAT || !uses_slow_unit(inst) || inst->effects || inst->result_count > 1 ||
+            // A byte or a half is exact in any rounding.
+            bool converts = inst->op == IR_TO_FLOAT || inst->op == IR_ROUNDED_TO_FLOAT;
+            if (!converts || !uses_slow_unit(inst) || inst->effects || inst->result_count > 1 ||
                 inst->args[0].value->file != FILE_GENERAL)
                 continue;
             facts = facts ? facts : find_bits(arena, function);
