@@ -4,6 +4,8 @@
 #include "decoder/section.h"
 #include "emulator/emulator.h"
 #include "flow/lift.h"
+#include "flow/transfer.h"
+#include "validator/decisions.h"
 #include "validator/launch.h"
 
 static bool read_code(Arena *arena, const Cubin *cubin, const char *name, AlignedCode *code) {
@@ -23,13 +25,6 @@ static bool read_code(Arena *arena, const Cubin *cubin, const char *name, Aligne
     return true;
 }
 
-uint64_t operation_key(const Instruction *instruction) {
-    uint64_t key = hash_mix(instruction->opcode + 1);
-    for (unsigned i = 0; i < instruction->modifier_count; i++)
-        key = hash_mix(key + instruction->modifiers[i]);
-    return key;
-}
-
 // Equal for instructions that differ at most in control codes and code addresses.
 static uint64_t instruction_key(const Instruction *instruction) {
     if (!instruction->form)
@@ -45,12 +40,29 @@ static uint64_t instruction_key(const Instruction *instruction) {
     return key;
 }
 
+// Equal for transfers of control that differ at most in that, and in their registers.
+static uint64_t branch_key(const Instruction *branch) {
+    Instruction renamed = *branch;
+    Parts parts;
+    own_parts(&renamed, &parts);
+    renamed.guard = branch->guard == PT ? PT : 0;
+    for (Operand *operand = parts.operands; operand < parts.operands + branch->operand_count; operand++)
+        if (operand->kind == OPERAND_REGISTER || (operand->kind == OPERAND_PREDICATE && operand->reg != PT))
+            operand->reg = 0;
+    return instruction_key(&renamed);
+}
+
 static Indices find_branches(Arena *arena, const Kernel *kernel) {
     Indices branches = {0};
     for (size_t i = 0; i < kernel->code.count; i++)
         if (kernel->code.items[i].form && ends_block(&kernel->code.items[i]))
             VEC_PUSH(arena, &branches, i);
     return branches;
+}
+
+static void pair(Alignment *alignment, int32_t a, int32_t b) {
+    alignment->code[A].counterpart[a] = b;
+    alignment->code[B].counterpart[b] = a;
 }
 
 static bool computes_predicate(const Instruction *instruction, OperandKind kind, unsigned number) {
@@ -78,7 +90,7 @@ static bool pair_decisions(Alignment *alignment, const int32_t first[VERSIONS], 
             operation_key(&alignment->code[B].kernel.code.items[b]))
             return false;
         if (record)
-            alignment->code[B].counterpart[alignment->code[A].counterpart[a] = b] = a;
+            pair(alignment, a, b);
     }
 }
 
@@ -99,7 +111,7 @@ static void pair_unchanged_decisions(Alignment *alignment, uint64_t *const keys[
         if (b != UNMATCHED &&
             count_key(keys[A], first[A], a, keys[A][a]) == count_key(keys[B], first[B], b, keys[A][a]) &&
             count_key(keys[A], a, end[A], keys[A][a]) == count_key(keys[B], b, end[B], keys[A][a]))
-            alignment->code[B].counterpart[alignment->code[A].counterpart[a] = b] = a;
+            pair(alignment, a, b);
     }
 }
 
@@ -109,7 +121,7 @@ static void find_counterparts(Alignment *alignment, uint64_t *const keys[VERSION
         int32_t b = alignment->code[A].partner[a];
         if (b != UNMATCHED && alignment->code[A].kernel.code.items[a].form &&
             ends_block(&alignment->code[A].kernel.code.items[a]))
-            alignment->code[B].counterpart[alignment->code[A].counterpart[a] = b] = a;
+            pair(alignment, a, b);
     }
     for (OperandKind kind = OPERAND_PREDICATE; kind <= OPERAND_UNIFORM_PREDICATE; kind++)
         for (unsigned number = 0; number < PT; number++)
@@ -138,7 +150,7 @@ static bool branches_agree(const Alignment *alignment, const Indices branches[VE
         // On Kepler any instruction can end a block, with .S, and a NOP.S may have taken its place.
         bool carriers =
             a->form->unit != UNIT_FLOW && b->form->unit != UNIT_FLOW && !is_guarded(a) && !is_guarded(b);
-        if (!carriers && instruction_key(a) != instruction_key(b))
+        if (!carriers && branch_key(a) != branch_key(b))
             return false;
     }
     return true;
@@ -155,26 +167,38 @@ static int32_t next_test_target(const Instructions *code, const Indices *branche
     return nearest;
 }
 
-// Whether B is that many tests, and then copies of A that those lead to.
+// Whether control, once in [first, end), neither branches nor falls out of it.
+static bool stays_within(const Instructions *code, int32_t first, int32_t end) {
+    for (const Instruction *instruction = code->items + first; instruction < code->items + end; instruction++)
+        if (instruction->target != NO_TARGET && (instruction->target < first || instruction->target >= end))
+            return false;
+    return ends_block(&code->items[end - 1]) && !is_conditional(&code->items[end - 1]);
+}
+
+// Whether B is that many tests, and then copies that those lead to, of which the last has A's branches.
 static bool split_into_copies(Alignment *alignment, const Indices branches[VERSIONS], size_t tests) {
     const Instructions *code = &alignment->code[B].kernel.code;
-    size_t count = branches[A].count, copy_count = (branches[B].count - tests) / count;
-    if (tests + copy_count * count != branches[B].count || !copy_count || copy_count > tests + 1 ||
-        (tests && copy_count == 1))
-        return false;
     Copy copies[MAX_COPIES];
-    for (size_t i = 0; i < copy_count; i++) {
-        const int32_t *own = branches[B].items + tests + i * count;
-        int32_t first = i ? copies[i - 1].end : tests ? own[-1] + 1 : 0;
-        copies[i] = (Copy){first, next_test_target(code, &branches[B], tests, first), NULL};
-        if (first > own[0] || copies[i].end <= own[count - 1] ||
-            !branches_agree(alignment, branches, tests + i * count))
+    size_t copy_count = 0, next_branch = tests;
+    bool all_agree = true, agrees = false;
+    for (int32_t first = tests ? branches[B].items[tests - 1] + 1 : 0; first < (int32_t)code->count;) {
+        int32_t end = next_test_target(code, &branches[B], tests, first);
+        size_t first_branch = next_branch;
+        while (next_branch < branches[B].count && branches[B].items[next_branch] < end)
+            next_branch++;
+        agrees = next_branch - first_branch == branches[A].count &&
+                 branches_agree(alignment, branches, first_branch);
+        if (!agrees && !stays_within(code, first, end))
             return false;
+        all_agree &= agrees;
+        copies[copy_count++] = (Copy){first, end, NULL};
+        first = end;
     }
-    if (copies[copy_count - 1].end != (int32_t)code->count)
+    if (!agrees || (tests && copy_count == 1))
         return false;
     memcpy(alignment->copies, copies, copy_count * sizeof *copies);
     alignment->copy_count = copy_count;
+    alignment->same_branches = all_agree;
     return true;
 }
 
@@ -183,9 +207,13 @@ static void find_copies(Alignment *alignment, const Indices branches[VERSIONS]) 
     alignment->copy_count = 1;
     if (!branches[A].count || !alignment->code[A].cfg.blocks.count || !alignment->code[B].cfg.blocks.count)
         return;
-    for (size_t tests = 0; tests < MIN(branches[B].count, (size_t)MAX_COPIES) && !alignment->same_branches;
-         tests++)
-        alignment->same_branches = split_into_copies(alignment, branches, tests);
+    for (size_t tests = 0; tests < MIN(branches[B].count, (size_t)MAX_COPIES); tests++)
+        if (split_into_copies(alignment, branches, tests))
+            return;
+}
+
+static bool is_flow(const Alignment *alignment, Side side, int32_t index) {
+    return alignment->code[side].kernel.code.items[index].form->unit == UNIT_FLOW;
 }
 
 // Where the branches agree, the stretches between them are matched apart, so that none is taken for another.
@@ -199,9 +227,12 @@ static void match_copy(Arena *arena, Alignment *alignment, uint64_t *const keys[
     for (size_t i = 0; alignment->same_branches && i < branches[A].count; i++) {
         int32_t end[VERSIONS] = {branches[A].items[i] + 1, branches[B].items[skipped + i] + 1};
         match_stretch(arena, alignment, keys, first, end);
+        if (is_flow(alignment, A, end[A] - 1) && is_flow(alignment, B, end[B] - 1))
+            pair(alignment, end[A] - 1, end[B] - 1);
         memcpy(first, end, sizeof end);
     }
     match_stretch(arena, alignment, keys, first, (int32_t[]){count, copy->end});
+    correct_decisions(arena, alignment, copy);
 }
 
 // A decision can be forced only if every copy makes it.

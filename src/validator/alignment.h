@@ -4,6 +4,7 @@
 #include "flow/cfg.h"
 #include "validator/comparison.h"
 #include "validator/diff.h"
+#include "validator/value_keys.h"
 
 typedef struct {
     const CubinFunction *function;
@@ -34,6 +35,3 @@ typedef struct {
 // False when an architecture is not supported.
 bool align_versions(Arena *arena, const Cubin *const cubins[VERSIONS], const char *function,
                     Alignment *alignment);
-
-// A hash of the opcode and the modifiers.
-uint64_t operation_key(const Instruction *instruction);
