@@ -36,16 +36,17 @@ static void add_change(Arena *arena, Edits *edits, Side side, int32_t index, uin
     const AlignedCode *code = &edits->code[side];
     const Instruction *instruction = &code->kernel.code.items[index];
     bool reachable = !code->cfg.blocks.count || code->cfg.blocks.items[code->cfg.block_of[index]].reachable;
+    Reach reach = side == A ? edits->reach_in_a[index] : MAY_RUN;
     bool idle = instruction->opcode == OP_NOP && !ends_block(instruction) && !instruction->control.wait_mask;
     // No run that reaches a trap finishes, and what a trap waits for makes no difference.
     bool same_trap = instruction->opcode == OP_BPT && code->partner[index] != UNMATCHED;
-    if (reachable && !idle && !same_trap)
+    if (reachable && reach != NEVER_REACHED && !idle && !same_trap)
         VEC_PUSH(arena, &edits->changes,
                  (Change){.side = side,
                           .index = index,
                           .place = side == A ? index : place_in_a(edits, index),
                           .edit = edit,
-                          .must_execute = must_execute && instruction->guard != PT &&
+                          .must_execute = must_execute && instruction->guard != PT && reach == MAY_RUN &&
                                           !is_arm_of_lone_select(edits, side, index)});
 }
 
@@ -150,6 +151,7 @@ bool edits_find(Arena *arena, const Cubin *const cubins[VERSIONS], const char *f
     *edits =
         (Edits){.code = {alignment.code[A], alignment.code[B]}, .same_branches = alignment.same_branches};
     const AlignedCode *a = &edits->code[A], *b = &edits->code[B];
+    edits->reach_in_a = find_reach(arena, &a->kernel, &a->cfg);
     memcpy(edits->copies, alignment.copies, sizeof edits->copies);
     edits->copy_count = alignment.copy_count;
     for (size_t i = 0, listed = 0; i < edits->copy_count; i++) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "validator/alignment.h"
+#include "validator/constant_guards.h"
 #include "validator/uses.h"
 
 // In order of strength.
@@ -23,6 +24,7 @@ typedef struct {
 
 typedef struct {
     AlignedCode code[VERSIONS];
+    const Reach *reach_in_a; // by instruction
     Copy copies[MAX_COPIES];
     size_t copy_count;
     VEC(Change) changes; // in code order

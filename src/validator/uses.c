@@ -15,7 +15,7 @@ static bool reads_location(const Instruction *instruction, Location location) {
     return ranges_hold(accesses.reads, accesses.read_count, location);
 }
 
-static bool writes_location(const Instruction *instruction, Location location) {
+bool writes_location(const Instruction *instruction, Location location) {
     Accesses accesses;
     instruction_accesses(instruction, &accesses);
     return ranges_hold(accesses.writes, accesses.write_count, location);

@@ -4,6 +4,8 @@
 #include "flow/cfg.h"
 #include "isa/access.h"
 
+bool writes_location(const Instruction *instruction, Location location);
+
 // The nearest instruction before a guarded one that writes its guard, or -1.
 int32_t find_guard_source(const Kernel *kernel, int32_t index);
 

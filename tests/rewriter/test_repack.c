@@ -251,7 +251,7 @@ static void code_with_a_hazard_is_refused(void **state) {
 static void tuned_loop_is_not_disturbed_for_one_copy(void **state) {
     (void)state;
     Text text = {.arena = test_arena()};
-    text_puts(&text, KEPLER "LDG.E.64 R4, [R2]; top: MOV R6, R5;");
+    text_puts(&text, KEPLER "LDG.E.64 R4, [R2]; top: PRMT R6, R5, 0x3210, RZ;");
     for (int i = 0; i < 100; i++)
         text_puts(&text, "FFMA R4, R4, R6, R4;");
     text_puts(&text,

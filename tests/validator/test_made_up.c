@@ -31,6 +31,19 @@ static void forced_predicates_reach_guarded_edits(void **state) {
     expect(VERDICT_DIFFERENT, "forced path", a, KERNEL(RARELY "@!P0 " LOW_SEVEN_BITS));
 }
 
+#define FIVE_IS(condition) "MOV32I R8, 0x5; ISETP." condition ".AND P0, PT, R8, 0x5, PT\n"
+
+static void code_that_a_constant_guard_rules_out_need_not_run(void **state) {
+    (void)state;
+    const char *a = KERNEL(LOW_BYTE "\n" FIVE_IS("EQ") "@P0 BRA done; IADD R5, R5, R0");
+    expect(VERDICT_SAME, NULL, a, KERNEL(LOW_BYTE));
+    expect(VERDICT_DIFFERENT, NULL, a, KERNEL(LOW_BYTE "; IADD R5, R5, R0"));
+    expect(VERDICT_SAME, NULL, KERNEL(LOW_BYTE "\n" FIVE_IS("NE") "@P0 IADD R5, R5, R0"), KERNEL(LOW_BYTE));
+    expect(VERDICT_UNDECIDED, "not exercised",
+           KERNEL(LOW_BYTE "; IMUL R8, R4, R4; ISETP.EQ.AND P0, PT, R8, 0x2, PT; @P0 IADD R5, R5, R0"),
+           KERNEL(LOW_BYTE));
+}
+
 static void facts_from_earlier_blocks_raise_no_alarm(void **state) {
     (void)state;
     expect(VERDICT_SAME, NULL,
@@ -284,6 +297,7 @@ int main(void) {
         cmocka_unit_test(launches_reach_ordinary_edits),
         cmocka_unit_test(forced_branches_reach_rare_edits),
         cmocka_unit_test(forced_predicates_reach_guarded_edits),
+        cmocka_unit_test(code_that_a_constant_guard_rules_out_need_not_run),
         cmocka_unit_test(facts_from_earlier_blocks_raise_no_alarm),
         cmocka_unit_test(edited_comparisons_are_forced_in_both_or_neither),
         cmocka_unit_test(a_pair_of_ints_is_no_size_t),
