@@ -40,7 +40,7 @@ static void code_that_a_constant_guard_rules_out_need_not_run(void **state) {
     expect(VERDICT_DIFFERENT, NULL, a, KERNEL(LOW_BYTE "; IADD R5, R5, R0"));
     expect(VERDICT_SAME, NULL, KERNEL(LOW_BYTE "\n" FIVE_IS("NE") "@P0 IADD R5, R5, R0"), KERNEL(LOW_BYTE));
     expect(VERDICT_UNDECIDED, "not exercised",
-           KERNEL(LOW_BYTE "; IMUL R8, R4, R4; ISETP.EQ.AND P0, PT, R8, 0x2, PT; @P0 IADD R5, R5, R0"),
+           KERNEL(LOW_BYTE "; IMUL R8, R4, R4; ISETP.EQ.AND P0, PT, R8, 0x2, PT; @P0 STG.E [R2], R0"),
            KERNEL(LOW_BYTE));
 }
 
