@@ -12,7 +12,7 @@ static void mark_with_operands(LoadLeads *leads, const Inst *inst, unsigned dept
     EACH_ARG (arg, inst) {
         const Inst *def = arg->value->def;
         if (depth < MAX_ADDRESS_DEPTH && def && def->block == inst->block && def->op != IR_PHI &&
-            !def->effects && !leads->wants_lead[arg->value->id])
+            def->op != IR_COPY && !def->effects && !leads->wants_lead[arg->value->id])
             mark_with_operands(leads, def, depth + 1);
     }
 }

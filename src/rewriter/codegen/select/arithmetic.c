@@ -120,6 +120,10 @@ static Source emit_product_of_halves(Sequence *sequence, Term a, Term b, Source 
         Source first = emit_half(sequence, a), second = emit_half(sequence, b);
         return EMIT(sequence, mnemonic, WORD_OUT, first, second, c);
     }
+    if (a.shift == 16 && a.width == 16 && a.from % 16 == 0 && !a.negated && is_half(b)) {
+        Source first = emit_half(sequence, a), second = emit_half(sequence, b);
+        return EMIT(sequence, MNEMONIC(OP_XMAD, MOD_PSL), WORD_OUT, first, second, c);
+    }
     if (is_half(a) && !a.is_signed)
         return emit_product_of_halves(sequence, b, a, c);
     bool is_narrow = is_half(b) && !b.is_signed;
