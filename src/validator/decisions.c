@@ -9,7 +9,7 @@ typedef struct {
     int32_t index;
 } Keyed;
 
-// The instructions of one version that compute a predicate, sorted by their value keys.
+// The instructions of one version that compute a predicate, sorted by one kind of key.
 typedef struct {
     VEC(Keyed) sorted;
     uint32_t *lookalikes; // by instruction: how many of them have its key; 0 for any other instruction
@@ -21,9 +21,12 @@ static int compare_keys(const void *a, const void *b) {
     return (first > second) - (first < second);
 }
 
-static Decisions list_decisions(Arena *arena, const Kernel *kernel, int32_t first, int32_t end) {
+typedef void FindKeys(const Kernel *kernel, int32_t first, int32_t end, uint64_t *keys);
+
+static Decisions list_decisions(Arena *arena, const Kernel *kernel, int32_t first, int32_t end,
+                                FindKeys *find_keys) {
     uint64_t *keys = NEW_RAW(arena, uint64_t, end);
-    find_value_keys(kernel, first, end, keys);
+    find_keys(kernel, first, end, keys);
     Decisions decisions = {.lookalikes = NEW(arena, uint32_t, end), .stretch = NEW(arena, uint32_t, end)};
     for (int32_t index = first, branches = 0; index < end; index++) {
         const Instruction *instruction = &kernel->code.items[index];
@@ -45,7 +48,7 @@ static Decisions list_decisions(Arena *arena, const Kernel *kernel, int32_t firs
     return decisions;
 }
 
-// The instruction of B that computes the same as A's, when each is the only one to do so. Else UNMATCHED.
+// The instruction of B with the same key as A's, when each is the only one to have it. Else UNMATCHED.
 static int32_t twin_of(const Alignment *alignment, const Decisions decisions[VERSIONS], const Keyed *in_a) {
     const Keyed *in_b =
         decisions[B].sorted.count
@@ -57,18 +60,24 @@ static int32_t twin_of(const Alignment *alignment, const Decisions decisions[VER
     return is_twin ? in_b->index : UNMATCHED;
 }
 
-static bool predicates_are_renamed(const Alignment *alignment, const Decisions decisions[VERSIONS],
-                                   const Copy *copy) {
-    const Instruction *a = alignment->code[A].kernel.code.items, *b = alignment->code[B].kernel.code.items;
+// `twins` is by instruction of each version. Those that have a twin already keep it.
+static void add_twins(const Alignment *alignment, const Decisions decisions[VERSIONS],
+                      int32_t *twins[VERSIONS]) {
     VEC_EACH (decision, &decisions[A].sorted) {
         int32_t twin = twin_of(alignment, decisions, decision);
-        if (twin != UNMATCHED &&
-            steerable_result(&a[decision->index])->reg != steerable_result(&b[twin])->reg)
-            return true;
+        if (twin != UNMATCHED && twins[A][decision->index] == UNMATCHED && twins[B][twin] == UNMATCHED) {
+            twins[A][decision->index] = twin;
+            twins[B][twin] = decision->index;
+        }
     }
+}
+
+static bool predicates_are_renamed(const Alignment *alignment, const Copy *copy, const int32_t *twins_in_a) {
+    const Instruction *a = alignment->code[A].kernel.code.items, *b = alignment->code[B].kernel.code.items;
     for (int32_t index = copy->first; index < copy->end; index++) {
-        int32_t counterpart = alignment->code[B].counterpart[index];
-        if (counterpart != UNMATCHED && a[counterpart].guard != b[index].guard)
+        int32_t twin = twins_in_a[index], counterpart = alignment->code[B].counterpart[index];
+        if ((twin != UNMATCHED && steerable_result(&a[twin])->reg != steerable_result(&b[index])->reg) ||
+            (counterpart != UNMATCHED && a[counterpart].guard != b[index].guard))
             return true;
     }
     return false;
@@ -76,22 +85,20 @@ static bool predicates_are_renamed(const Alignment *alignment, const Decisions d
 
 void correct_decisions(Arena *arena, Alignment *alignment, const Copy *copy) {
     AlignedCode *a = &alignment->code[A], *b = &alignment->code[B];
-    const Decisions decisions[VERSIONS] = {
-        list_decisions(arena, &a->kernel, 0, (int32_t)a->kernel.code.count),
-        list_decisions(arena, &b->kernel, copy->first, copy->end)};
-    bool are_renamed = predicates_are_renamed(alignment, decisions, copy);
-    bool some_went = decisions[B].sorted.count < decisions[A].sorted.count;
-    VEC_EACH (decision, &decisions[B].sorted) {
-        int32_t in_a = b->counterpart[decision->index];
-        if (in_a != UNMATCHED && (are_renamed || (some_went && decisions[A].lookalikes[in_a] >
-                                                                   decisions[B].lookalikes[decision->index])))
-            a->counterpart[in_a] = b->counterpart[decision->index] = UNMATCHED;
-    }
-    VEC_EACH (decision, &decisions[A].sorted) {
-        int32_t twin = are_renamed ? twin_of(alignment, decisions, decision) : UNMATCHED;
-        if (twin != UNMATCHED) {
-            a->counterpart[decision->index] = twin;
-            b->counterpart[twin] = decision->index;
-        }
-    }
+    int32_t count = (int32_t)a->kernel.code.count;
+    const Decisions values[VERSIONS] = {
+        list_decisions(arena, &a->kernel, 0, count, find_value_keys),
+        list_decisions(arena, &b->kernel, copy->first, copy->end, find_value_keys)};
+    const Decisions uses[VERSIONS] = {
+        list_decisions(arena, &a->kernel, 0, count, find_use_keys),
+        list_decisions(arena, &b->kernel, copy->first, copy->end, find_use_keys)};
+    int32_t *twins[VERSIONS] = {new_unmatched(arena, count), new_unmatched(arena, copy->end)};
+    add_twins(alignment, values, twins);
+    add_twins(alignment, uses, twins);
+    if (!predicates_are_renamed(alignment, copy, twins[B]))
+        return;
+    VEC_EACH (decision, &values[A].sorted)
+        a->counterpart[decision->index] = twins[A][decision->index];
+    VEC_EACH (decision, &values[B].sorted)
+        b->counterpart[decision->index] = twins[B][decision->index];
 }

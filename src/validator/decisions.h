@@ -1,5 +1,5 @@
 // Instructions that compute a predicate are first paired by that predicate's number. That is wrong where an
-// allocator has renamed predicates, or where one version computes once what the other computes twice.
+// allocator has renamed predicates. They are then paired by what they compute, or else by what reads them.
 #pragma once
 
 #include "validator/alignment.h"

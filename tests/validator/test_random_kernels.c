@@ -62,7 +62,7 @@ static void rewrite_and_validate(Arena *arena, int sm, uint64_t seed, Tally *tal
         plan.verifies_ir = true;
         rewrite_function(arena, before, before->functions.items, &plan, &update, &report);
         if (report.refusal && (plan.reallocate || is_our_fault(report.refusal)))
-            fail_msg("sm_%d, seed %lu, %s: %s", sm, seed, modes[mode].name, report.refusal);
+            fail_msg("sm_%d, seed %lu, %s: %s\n%s", sm, seed, modes[mode].name, report.refusal, text);
         if (plan.reallocate) {
             assert_true(report.changed);
             // A fallback for misaligned pointers may be the original, and keep its count.
@@ -85,6 +85,7 @@ static void rewrite_and_validate(Arena *arena, int sm, uint64_t seed, Tally *tal
         if (comparison.verdict != VERDICT_DIFFERENT)
             continue;
         printf("A:\n%s\nB:\n%s\n", sass_text(sass_kernel(sm, text)), sass_text_with_controls(&report.kernel));
+        fflush(stdout);
         fail_msg("sm_%d, seed %lu, %s: %s", sm, seed, modes[mode].name, comparison.detail);
     }
 }
