@@ -9,7 +9,7 @@
 #include "support/testing.h"
 #include "validator/validate.h"
 
-enum { USUAL_KERNELS = 16 };
+enum { USUAL_KERNELS = 12, MOST_KERNELS = 100 };
 
 static unsigned long kernels_per_architecture = USUAL_KERNELS, first_seed, only_sm;
 
@@ -61,15 +61,18 @@ static void rewrite_and_validate(Arena *arena, int sm, uint64_t seed, Tally *tal
         RewritePlan plan = modes[mode].plan;
         plan.verifies_ir = true;
         rewrite_function(arena, before, before->functions.items, &plan, &update, &report);
-        if (report.refusal && (plan.reallocate || is_our_fault(report.refusal)))
-            fail_msg("sm_%d, seed %lu, %s: %s\n%s", sm, seed, modes[mode].name, report.refusal, text);
-        if (plan.reallocate) {
-            assert_true(report.changed);
-            // A fallback for misaligned pointers may be the original, and keep its count.
-            if (!report.entry_test)
-                assert_in_range(report.after.resources.registers, 1, plan.reallocate);
-            tally->spilled += report.after.resources.frame_bytes > report.before.resources.frame_bytes;
-        }
+        // A return address keeps the compiler's register, which may lie past a smaller budget.
+        bool must_change =
+            plan.reallocate && (plan.reallocate == KEEP_REGISTER_COUNT || !strstr(text, "CALL"));
+        if (report.refusal && (must_change || is_our_fault(report.refusal)))
+            fail_msg("sm_%d, seed %lu, %s: %s", sm, seed, modes[mode].name, report.refusal);
+        assert_true(report.changed || !must_change);
+        // A fallback for misaligned pointers may be the original, and keep its count.
+        if (plan.reallocate && report.changed && !report.entry_test)
+            assert_in_range(report.after.resources.registers, 1,
+                            plan.reallocate == KEEP_REGISTER_COUNT ? report.before.resources.registers
+                                                                   : plan.reallocate);
+        tally->spilled += report.after.resources.frame_bytes > report.before.resources.frame_bytes;
         if (report.refusal && !tally->refused++)
             printf("sm_%d, seed %lu, %s: left alone: %s\n", sm, seed, modes[mode].name, report.refusal);
         if (!report.changed || bytes_equal(update.code, previous))
@@ -90,28 +93,37 @@ static void rewrite_and_validate(Arena *arena, int sm, uint64_t seed, Tally *tal
     }
 }
 
+// The first pass that has fixed nothing, or NULL.
+static const char *idle_pass(const Tally *tally) {
+    for (Pass pass = 0; pass < PASS_COUNT; pass++)
+        if (!tally->fixes[pass] && pass != PASS_SCHEDULE) // it leaves no remark
+            return pass_name(pass);
+    return NULL;
+}
+
 static void rewrites_keep_results(void **state) {
     int sm = *(int *)*state;
     Tally tally = {0};
     if (only_sm && only_sm != (unsigned)sm)
         skip();
-    for (uint64_t seed = first_seed; seed < first_seed + kernels_per_architecture; seed++) {
+    // Some passes seldom find room, so a whole run goes on until each has acted.
+    bool is_whole = kernels_per_architecture >= USUAL_KERNELS;
+    unsigned long count = 0;
+    for (; count < kernels_per_architecture || (is_whole && count < MOST_KERNELS && idle_pass(&tally));
+         count++) {
         ArenaMark mark = arena_mark(test_arena());
-        rewrite_and_validate(test_arena(), sm, seed, &tally);
+        rewrite_and_validate(test_arena(), sm, first_seed + count, &tally);
         arena_rewind(test_arena(), mark);
     }
-    printf("sm_%d: %lu kernels, %u rewrites, %u undecided, %u refusals; fixes:", sm, kernels_per_architecture,
-           tally.changed, tally.undecided, tally.refused);
+    printf("sm_%d: %lu kernels, %u rewrites, %u undecided, %u refusals; fixes:", sm, count, tally.changed,
+           tally.undecided, tally.refused);
     for (Pass pass = 0; pass < PASS_COUNT; pass++)
         printf(" %s %u%s", pass_name(pass), tally.fixes[pass], pass + 1 < PASS_COUNT ? "," : "\n");
-    assert_true(tally.changed >= kernels_per_architecture * 3 / 4);
+    assert_true(tally.changed >= count * 3 / 4);
     assert_true(tally.undecided <= (tally.changed + 4) / 5);
-    if (kernels_per_architecture < USUAL_KERNELS)
-        return;
-    assert_true(tally.spilled);
-    for (Pass pass = 0; pass < PASS_COUNT; pass++)
-        if (!tally.fixes[pass] && pass != PASS_SCHEDULE) // it leaves no remark
-            fail_msg("sm_%d: %s never acted", sm, pass_name(pass));
+    assert_true(tally.spilled || !is_whole);
+    if (is_whole && idle_pass(&tally))
+        fail_msg("sm_%d: %s never acted", sm, idle_pass(&tally));
 }
 
 int main(int argc, char **argv) {
