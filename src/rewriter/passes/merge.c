@@ -52,6 +52,10 @@ static MergePlan plan_within_budget(const Merger *merger, const uint32_t *number
     } attempts[] = {{16, false}, {16, true}, {8, true}, {4, true}};
     Arena *scratch = merger->list.arena;
     Pressures pressures = find_pressures(scratch, merger->function);
+    uint32_t allowed = values_allowed(merger->function, merger->target);
+    // Once the allocator has failed, new tuples anywhere may be what leaves it no room at the peak.
+    if (merger->target->register_margin > 1 && pressures.most.general > allowed)
+        return (MergePlan){0};
     for (size_t attempt = 0; attempt < COUNT_OF(attempts); attempt++) {
         MergePlan plan = plan_merges(&merger->list, attempts[attempt].widest, may_assume);
         if (plan.pointers.count > MAX_ALIGNED_POINTERS)
@@ -61,7 +65,7 @@ static MergePlan plan_within_budget(const Merger *merger, const uint32_t *number
             choose_site(group, numbers, attempts[attempt].loads_late);
             add_group_ranges(&forecast, group);
         }
-        if (forecast_fits(&forecast, values_allowed(merger->function, merger->target)))
+        if (forecast_fits(&forecast, allowed))
             return plan;
     }
     return (MergePlan){0};
