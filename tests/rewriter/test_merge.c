@@ -181,7 +181,7 @@ static void unproven_pointers_are_tested_on_entry(void **state) {
     RewriteReport report = assert_merges(
         50, COPY,
         "MOV R0, c[0x0][0x148]; LOP32I.AND R0, R0, 0x7; MOV R2, c[0x0][0x140]; LOP32I.AND R2, R2, 0x7;"
-        "IADD R0, R0, R2; LOP.AND.NZ P0, RZ, R0, 0x7f; @P0 BRA old;" MAXWELL_START
+        "IADD R0, R0, R2; ISETP.NE.AND P0, PT, R0, RZ, PT; @P0 BRA old;" MAXWELL_START
         "LDG.E.64 R8, [R2]; STG.E.64 [R4], R8; EXIT; old:" COPY);
     assert_false(merged(sass_cubin_of(&report.kernel)).changed);
 }

@@ -1,6 +1,12 @@
+// `test_packed COUNT` tries more random kernels.
+#include <stdlib.h>
+
+#include "base/random.h"
 #include "support/passes.h"
 #include "support/sass.h"
 #include "support/testing.h"
+
+static unsigned long random_kernels = 40;
 
 // Loads two words into R4 and R5, runs the body with R9 free to count in, and stores R6.
 static const char *kernel_around(int sm, const char *body) {
@@ -76,6 +82,37 @@ static void bytes_are_averaged_and_added_in_their_word(void **state) {
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_int_equal(occurrences(packed(cases[i].sm, bytewise(cases[i].step, cases[i].loop_end)), "PRMT"),
                          0);
+}
+
+static void random_lanes_keep_their_results(void **state) {
+    (void)state;
+    static const char *const guards[] = {"", "", "@P0 ", "@!P0 "};
+    // Each may have a guard, and then one instruction more under the same guard.
+    static const char *const steps[][2] = {
+        {"IADD R1A, R1A, R1B", NULL},
+        {"IADD R1A, R1B, R1A", "LOP32I.AND R1A, R1A, 0xff"},
+        {"IADD R1A, R1A, R1B", "SHR.U32 R1A, R1A, 0x1"},
+        {"IADD R1B, R1A, R1B", "BFE.U32 R1B, R1B, 0x801"},
+        {"SEL R1A, R1A, R1B, P0", NULL},
+        {"SEL R1B, R1A, RZ, !P0", NULL},
+        {"MOV R1A, R1B", NULL},
+        {"MOV32I R1B, 0x81", NULL},
+    };
+    unsigned long changed = 0;
+    for (uint64_t seed = 0; seed < random_kernels; seed++) {
+        ArenaMark mark = arena_mark(test_arena());
+        Random random = {seed};
+        const char *body = "";
+        for (unsigned count = 1 + random_below(&random, 4); count > 0; count--) {
+            const char *guard = guards[random_below(&random, COUNT_OF(guards))];
+            const char *const *step = steps[random_below(&random, COUNT_OF(steps))];
+            for (unsigned i = 0; i < 2 && step[i]; i++)
+                body = arena_printf(test_arena(), "%s%s%s;", body, guard, step[i]);
+        }
+        changed += packed(seed % 2 ? 35 : 50, bytewise(body, seed % 3 ? "" : OLDER_LOOP)) != NULL;
+        arena_rewind(test_arena(), mark);
+    }
+    assert_true(changed >= random_kernels / 3);
 }
 
 static void lanes_that_differ_or_may_carry_are_left_alone(void **state) {
@@ -161,9 +198,11 @@ static void a_chain_of_tests_becomes_a_tree(void **state) {
     }
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    random_kernels = argc > 1 ? strtoul(argv[1], NULL, 0) : random_kernels;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(bytes_are_averaged_and_added_in_their_word),
+        cmocka_unit_test(random_lanes_keep_their_results),
         cmocka_unit_test(lanes_that_differ_or_may_carry_are_left_alone),
         cmocka_unit_test(lanes_that_are_needed_anyway_are_left_alone),
         cmocka_unit_test(halves_that_were_chosen_in_two_ways_become_one_select),
