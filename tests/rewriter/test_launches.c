@@ -241,8 +241,11 @@ static void kernels_with_calls_to_other_sections_have_versions(void **state) {
         assert_int_equal(new->pinned.count, 2 * old->pinned.count);
         assert_calls_return_to_themselves(new, &written);
         const SourceLines *lines = &cubin_source_lines(test_arena(), after)[index];
+        uint32_t branch = report.kernel.code.items[report.kernel.jump_tables.items->branch].origin;
+        const SourceLine *line = source_line_at(&cubin_source_lines(test_arena(), before)[index], branch);
         VEC_EACH (table, &written.jump_tables)
-            assert_int_equal(source_line_at(lines, written.code.items[table->branch].origin)->line, 15);
+            assert_int_equal(source_line_at(lines, written.code.items[table->branch].origin)->line,
+                             line->line);
         for (int offset = 0; offset <= 4; offset += 4)
             assert_same_launch(
                 before, after,
