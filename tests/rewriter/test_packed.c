@@ -141,6 +141,18 @@ static void halves_that_were_chosen_in_two_ways_become_one_select(void **state) 
     assert_int_equal(occurrences(text, "PRMT"), 0);
 }
 
+// Any two halves are a shuffle, so at each step the search may go on or stop, and must not try every way.
+static void a_long_chain_of_halves_is_searched_only_so_far(void **state) {
+    (void)state;
+    const char *body = "MOV R10, R4; SHR.U32 R11, R5, 0x10; MOV R12, R5; SHR.U32 R13, R4, 0x10;";
+    for (unsigned i = 0; i < 200; i++)
+        body = arena_printf(
+            test_arena(), "%sIADD R12, R12, R10; IADD R13, R13, R11; IADD R10, R10, R12; IADD R11, R11, R13;",
+            body);
+    // Two sums of halves are shorter than one of the whole word.
+    assert_null(packed(35, arena_printf(test_arena(), "%sPRMT R6, R10, 0x5410, R11", body)));
+}
+
 static void a_conversion_picks_its_own_field(void **state) {
     (void)state;
     assert_non_null(strstr(packed(75, "SHF.R.U32.HI R7, RZ, 0x10, R4; I2F.S8 R6, R7"), "I2F.S8 R6, R4.B2;"));
@@ -207,6 +219,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(lanes_that_are_needed_anyway_are_left_alone),
         cmocka_unit_test(halves_that_were_chosen_in_two_ways_become_one_select),
         cmocka_unit_test(a_chain_of_tests_becomes_a_tree),
+        cmocka_unit_test(a_long_chain_of_halves_is_searched_only_so_far),
         cmocka_unit_test(a_conversion_picks_its_own_field),
         cmocka_unit_test(only_a_loop_that_is_bound_by_conversions_moves_some_of_them),
     };

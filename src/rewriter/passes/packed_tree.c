@@ -2,6 +2,10 @@
 
 #include "rewriter/passes/packed.h"
 
+// A shuffle whose step fails is a leaf after all, and without a limit such retreats would take exponential
+// time.
+enum { MAX_STEPS = 4 * MAX_NODES };
+
 // How one lane is computed from two others.
 typedef struct {
     NodeKind kind;
@@ -194,7 +198,7 @@ static bool grow(Tree *tree, const Term *lanes, unsigned *number) {
     *node = leaf;
     bool may_be_leaf = match_leaf(tree, &leaf);
     double saving = tree->saving;
-    if ((!may_be_leaf || leaf.kind == NODE_SHUFFLE) && grow_step(tree, node))
+    if ((!may_be_leaf || leaf.kind == NODE_SHUFFLE) && tree->steps++ < MAX_STEPS && grow_step(tree, node))
         return true;
     tree->node_count = *number + may_be_leaf;
     tree->saving = saving + (leaf.kind == NODE_WORD ? lane_count(tree) - 1.0 : -1);
@@ -204,7 +208,7 @@ static bool grow(Tree *tree, const Term *lanes, unsigned *number) {
 
 bool grow_tree(Tree *tree, const Bits *bits, unsigned width) {
     tree->width = width;
-    tree->node_count = 0;
+    tree->node_count = tree->steps = 0;
     tree->saving = lane_count(tree) - 1;
     Term lanes[MAX_LANES] = {0};
     for (unsigned lane = 0; lane < lane_count(tree); lane++)

@@ -45,7 +45,7 @@ typedef struct {
     const uint32_t *numbers; // from number_insts
     unsigned width;          // of a lane
     Node *nodes;             // the first is the packed word; there must be room for MAX_NODES
-    unsigned node_count;
+    unsigned node_count, steps;
     double saving; // in instructions run, if nothing else reads the lanes
 } Tree;
 
