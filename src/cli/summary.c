@@ -11,6 +11,7 @@ enum { MAX_LINES = 12, MAX_REASONS = 64 };
 typedef struct {
     const char *reason, *first_name;
     size_t count;
+    bool numbers_vary;
 } Reason;
 
 typedef struct {
@@ -44,7 +45,8 @@ static void count_reason(Reasons *reasons, const char *reason, const char *name)
         reasons->others++;
         return;
     }
-    Reason counted = i < reasons->count ? reasons->items[i] : (Reason){reason, name, 0};
+    Reason counted = i < reasons->count ? reasons->items[i] : (Reason){reason, name, 0, false};
+    counted.numbers_vary |= strcmp(counted.reason, reason) != 0;
     reasons->count = MAX(reasons->count, i + 1);
     for (counted.count++; i > 0 && reasons->items[i - 1].count < counted.count; i--)
         reasons->items[i] = reasons->items[i - 1];
@@ -62,7 +64,7 @@ static void print_reasons(Arena *arena, const char *title, Reasons *reasons) {
         }
         printf("  %s", display_name(arena, reason->first_name, false));
         if (reason->count > 1)
-            printf(" and %zu more", reason->count - 1);
+            printf(" and %zu more%s", reason->count - 1, reason->numbers_vary ? " with other figures" : "");
         printf(": %s\n", text_printable(arena, reason->reason));
     }
     if (reasons->others)

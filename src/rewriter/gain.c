@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "rewriter/cost.h"
+#include "rewriter/passes/repack.h"
 
 typedef bool Filter(const Inst *inst);
 
@@ -70,32 +71,46 @@ double most_gain_from_copies(const Gains *gains, const Function *function) {
                                       gains->all.cost - tally(function, copies_a_register).cost);
 }
 
-// An instruction next to the first that went.
-static const Inst *first_gap(const Function *allocated) {
-    EACH_BLOCK_OF (block, allocated->blocks)
-        EACH_INST (inst, block)
-            if (inst->origin && inst->origin->origin != NO_ORIGIN &&
-                inst->origin->marks & INSTRUCTION_AFTER_GAP)
-                return inst;
-    return NULL;
+static bool is_needless_copy(const Inst *inst) {
+    if (!copies_a_register(inst) || inst->args[0].value->uses->next_use)
+        return false;
+    const Inst *source = inst->args[0].value->def;
+    if (!source || source->op == IR_PHI || source->guard || source->result_count > 1)
+        return false;
+    EACH_USE (use, inst->results[0])
+        if (use->role != ARG_INPUT || use->user->op == IR_PHI || is_access(use->user) ||
+            use->user->result_count > 1)
+            return false;
+    return true;
 }
 
-static Finding *repack_finding(Remarks *remarks, const Function *allocated) {
+bool has_needless_copy(const Function *function) {
+    EACH_BLOCK (block, function)
+        EACH_INST (inst, block)
+            if (is_needless_copy(inst))
+                return true;
+    return false;
+}
+
+static Finding *repack_finding(Remarks *remarks, const Kernel *kernel) {
     VEC_EACH (finding, &remarks->findings)
         if (finding->pass == PASS_REPACK)
             return finding;
-    return add_remark(remarks, PASS_REPACK, first_gap(allocated),
-                      "values are copied, or unpacked and packed again",
-                      "move whole words, and unpack only the fields that are computed with");
+    Finding *finding = add_remark(remarks, PASS_REPACK, NULL, REPACK_FAULT, REPACK_SOURCE_FIX);
+    VEC_EACH (instruction, &kernel->code)
+        if (!finding->offset && instruction->origin != NO_ORIGIN &&
+            instruction->marks & INSTRUCTION_AFTER_GAP)
+            finding->offset = instruction->origin;
+    return finding;
 }
 
-void credit_allocator(Gains *gains, const Function *allocated, const RewritePlan *plan, Remarks *remarks) {
-    Tally removed =
-        difference(difference(gains->copies, gains->made_copies), tally(allocated, is_plain_copy));
+void credit_allocator(Gains *gains, const Function *function, const Kernel *kernel, const RewritePlan *plan,
+                      Remarks *remarks) {
+    Tally removed = difference(difference(gains->copies, gains->made_copies), tally(function, is_plain_copy));
     double cost = gains->all.cost, promised = promised_gain(&remarks->findings);
     bool has_repacked = passes_that_acted(&remarks->findings) >> PASS_REPACK & 1;
     if (is_enabled(plan, PASS_REPACK) && (removed.count > 0 || has_repacked)) {
-        Finding *finding = repack_finding(remarks, allocated);
+        Finding *finding = repack_finding(remarks, kernel);
         gains->repacked += removed.count;
         finding->fixed = true;
         finding->gain += (1 - finding->gain) * gain_of_fewer_instructions(cost, cost - removed.cost);

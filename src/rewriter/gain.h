@@ -24,9 +24,13 @@ void credit_pass(Gains *gains, const Function *function, Pass pass, Remarks *rem
 // The most that the allocator could gain by removing copies.
 double most_gain_from_copies(const Gains *gains, const Function *function);
 
-// `allocated` is the lowered code, lifted again. The copies that it has lost are credited to repack if that
-// is enabled, and those that it has gained are charged to every fix.
-void credit_allocator(Gains *gains, const Function *allocated, const RewritePlan *plan, Remarks *remarks);
+// Whether a copy is plainly a fault, which a report should name: no tuple, phi or guard asks for it.
+bool has_needless_copy(const Function *function);
+
+// After the function was lowered to `kernel`. The copies that it has lost are credited to repack if that is
+// enabled, and those that it has gained are charged to every fix.
+void credit_allocator(Gains *gains, const Function *function, const Kernel *kernel, const RewritePlan *plan,
+                      Remarks *remarks);
 
 // The share of the kernel's time that the fixes save together.
 double promised_gain(const Findings *findings);

@@ -105,13 +105,14 @@ static bool decline(Pipeline *pipeline, Error *error) {
                 100 * pipeline->target.plan->min_gain);
 }
 
-// Before lowering, which most kernels are spared: whether the fixes, with every copy that the allocator might
-// remove, could be enough.
-static bool may_gain_enough(const Pipeline *pipeline) {
+// Most kernels are spared lowering, as their fixes would not be enough even if the allocator removed every
+// copy.
+static bool is_worth_lowering(const Pipeline *pipeline) {
     const RewritePlan *plan = pipeline->target.plan;
     double copies =
         is_enabled(plan, PASS_REPACK) ? most_gain_from_copies(&pipeline->gains, pipeline->function) : 0;
-    if (is_demanded(pipeline) || (copies > 0 && is_forced(&pipeline->target, PASS_REPACK)))
+    if (is_demanded(pipeline) ||
+        (copies > 0 && (is_forced(&pipeline->target, PASS_REPACK) || has_needless_copy(pipeline->function))))
         return true;
     const Findings *findings = &pipeline->remarks.findings;
     return (copies > 0 || passes_that_acted(findings)) && promised_gain(findings) + copies >= plan->min_gain;
@@ -133,7 +134,7 @@ static bool optimise(Rewriter *rewriter, uint32_t register_margin, bool may_assu
 
 static bool lower(Rewriter *rewriter, Version *version) {
     const RewritePlan *plan = rewriter->plan;
-    const Pipeline *pipeline = &version->pipeline;
+    Pipeline *pipeline = &version->pipeline;
     Function *function = pipeline->function;
     bool reallocates = plan->reallocate;
     if (reallocates) // a pass may have traded warps for registers
@@ -147,6 +148,8 @@ static bool lower(Rewriter *rewriter, Version *version) {
                                .may_spill = reallocates};
     version->has_code = lower_function(function, &options, &version->kernel, &rewriter->error) &&
                         cfg_build(rewriter->arena, &version->kernel, &version->cfg, &rewriter->error);
+    if (version->has_code)
+        credit_allocator(&pipeline->gains, function, &version->kernel, plan, &pipeline->remarks);
     return version->has_code;
 }
 
@@ -159,23 +162,12 @@ static bool compile(Rewriter *rewriter, uint32_t least_margin, bool may_assume_a
         arena_rewind(rewriter->arena, start);
         if (!optimise(rewriter, REGISTER_MARGINS[attempt], may_assume_alignment, &version->pipeline))
             return false;
-        if (!may_gain_enough(&version->pipeline) || lower(rewriter, version))
+        if (!is_worth_lowering(&version->pipeline) || lower(rewriter, version))
             return true;
         if (rewriter->error.status != SASSFIX_TOO_LARGE)
             return false;
     }
     return false;
-}
-
-static bool count_copies(Rewriter *rewriter, Version *version) {
-    Function *allocated;
-    Pipeline *pipeline = &version->pipeline;
-    Arena *scratch = arena_child(rewriter->arena);
-    bool is_lifted = lift_function(scratch, &version->kernel, &version->cfg, &allocated, &rewriter->error);
-    if (is_lifted)
-        credit_allocator(&pipeline->gains, allocated, rewriter->plan, &pipeline->remarks);
-    arena_free(scratch);
-    return is_lifted;
 }
 
 static bool promises_enough(Rewriter *rewriter, Version *version) {
@@ -275,7 +267,7 @@ static bool rewrite(Rewriter *rewriter, Version *version, FunctionUpdate *update
     const LaunchContract *contract = &rewriter->plan->contract;
     if (!is_supported(&rewriter->original, &rewriter->error) ||
         !cfg_build(rewriter->arena, &rewriter->original, &rewriter->cfg, &rewriter->error) ||
-        !compile(rewriter, 0, true, version) || (version->has_code && !count_copies(rewriter, version)))
+        !compile(rewriter, 0, true, version))
         return false;
     if (!passes_that_acted(&version->pipeline.remarks.findings) && !rewriter->plan->reallocate)
         return true;

@@ -295,7 +295,6 @@ bool pass_repack(Function *function, const Target *target, Remarks *remarks) {
         return false;
     clear_up(function, target);
     remark_on_changes(remarks, PASS_REPACK, (Changes){first, before - count_insts(function)}, "removed",
-                      "values are copied, or unpacked and packed again",
-                      "move whole words, and unpack only the fields that are computed with");
+                      REPACK_FAULT, REPACK_SOURCE_FIX);
     return true;
 }
