@@ -1,4 +1,6 @@
 #include "rewriter/pipeline.h"
+#include "rewriter/ir/print.h"
+#include "rewriter/ir/verify.h"
 
 #include "rewriter/passes/repack.h"
 
@@ -7,9 +9,6 @@ typedef bool PassFunction(Function *function, const Target *target, Remarks *rem
 #define DECLARE_PASS(id, name, run) PassFunction run;
 #define DECLARE_STEP(id, run) PassFunction run;
 EACH_PASS(DECLARE_PASS, DECLARE_STEP)
-
-__attribute__((weak)) bool verify_function(const Function *function, Error *error);
-__attribute__((weak)) void print_function(Text *text, const Function *function);
 
 typedef struct {
     Pass pass;
@@ -43,14 +42,14 @@ static bool run_step(Pipeline *pipeline, const Step *step) {
 }
 
 static bool verify_after(const Pipeline *pipeline, const char *name, Error *error) {
-    if (!pipeline->target.plan->verifies_ir || !verify_function || verify_function(pipeline->function, error))
+    if (!pipeline->target.plan->verifies_ir || verify_function(pipeline->function, error))
         return true;
     error_add_context(error, "the IR is broken after %s", name);
     return false;
 }
 
 static void print_after(Pipeline *pipeline, uint32_t point, const char *name) {
-    if (!(pipeline->target.plan->print_after & point) || !print_function)
+    if (!(pipeline->target.plan->print_after & point))
         return;
     text_printf(&pipeline->listing, "// after %s\n", name);
     print_function(&pipeline->listing, pipeline->function);

@@ -96,3 +96,10 @@ shows '^ +/\*0008\*/ +MOV R1, c\[0x0\]\[0x20\];'
 shows '\{ +BFE.U32.BREV R0, R2, 0x2000;'
 shows 'SYNC \}'
 expect 2 dis --kernel 'no such' samples/cubins/brx_ptx.sm_50.cubin
+
+expect 0 dis --ir samples/cubins/brx_ptx.sm_50.cubin
+shows '^// brx_ptx, sm_50$'
+shows '^    %0:R1 = copy c\[0x0\]\[0x20\] effects stack$'
+expect 0 dis --ir --raw sm_90 "$scratch/bare"
+shows '^// This function cannot be lifted: '
+expect 2 dis --ir --edit samples/cubins/brx_ptx.sm_50.cubin

@@ -17,6 +17,11 @@ typedef struct {
 Emulation emulate_with(int sm, const char *text, EmulatedLaunch launch);
 Emulation emulate(int sm, const char *text);
 
+// The two steps of that, for code that is rewritten in between. `words`, unless NULL, fill the buffer. Any
+// parameters in `launch` must start with its address, EMULATOR_FIRST_ADDRESS.
+const char *emulation_prologue(int sm);
+Emulation emulate_cubin(const Cubin *cubin, const uint32_t *words, EmulatedLaunch launch);
+
 void assert_finishes(const Emulation *emulation);
 // `cause` is part of the message.
 void assert_faults(Emulation emulation, Fault fault, const char *cause);

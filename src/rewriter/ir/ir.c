@@ -10,6 +10,25 @@ const char *op_name(Op op) {
     return op_names[op];
 }
 
+unsigned output_count_for(const Inst *inst) {
+    switch (inst->op) {
+    case IR_OPAQUE:
+    case IR_ENTRY:
+    case IR_PHI:
+    case IR_STORE:
+    case IR_BRANCH:
+        return 0;
+    case IR_COPY:
+        return inst->input_count;
+    case IR_UNPACK:
+        return __builtin_popcount(inst->control);
+    case IR_LOAD:
+        return (inst->memory.bytes + 3) / 4;
+    default:
+        return 1;
+    }
+}
+
 // A shared load stays, because `volatile` leaves no mark on it.
 bool is_removable(const Inst *inst) {
     if (inst->op == IR_LOAD && inst->effects == EFFECT_READS)

@@ -337,6 +337,9 @@ static inline double block_frequency(const BasicBlock *block) {
 
 const char *op_name(Op op);
 
+// How many outputs an operation with these inputs and attributes has.
+unsigned output_count_for(const Inst *inst);
+
 // Whether the instruction may go once none of its results is used.
 bool is_removable(const Inst *inst);
 
