@@ -83,29 +83,31 @@ static void every_sample_is_sound_and_reads_back(void **state) {
 
 static void prints_blocks_guards_and_machine_instructions(void **state) {
     (void)state;
-    const Kernel *kernel = sass_kernel(50, "S2R R0, SR_TID.X; MOV R4, RZ\n"
-                                           "top: ISCADD R2.CC, R0, c[0x0][0x140], 0x2; IADD.X R3, RZ, c[0x0][0x144]\n"
-                                           "LDG.E.64 R6, [R2+0x8]; BFE R0, R6, 0x810; ISETP.LT.AND P0, PT, R0, R7, PT\n"
-                                           "@!P0 FADD R4, R4, -|R7|; STS [R0+-0x4], R4; @P0 BRA top; EXIT");
-    assert_same_lines(text_of(lifted(test_arena(), kernel)),
-                      "b0:\n"
-                      "b1: from b0\n"
-                      "    %0:R0 = special.thread_x\n"
-                      "    %1:R4 = copy 0x0\n"
-                      "b2: from b1, b2 loop b2 depth 1\n"
-                      "    %2:R4 = phi %1, %11\n"
-                      "    %3:R0 = phi %0, %9\n"
-                      "    %4:R2, %5:CC = sum %3 << 2, c[0x0][0x140] as ISCADD %4.CC, %3, c[0x0][0x140], 0x2\n"
-                      "    %6:R3 = carry_sum 0x0, c[0x0][0x144], %5\n"
-                      "    %7:R6, %8:R7 = load.global.u64 [%4, %6] + 0x8 as LDG.E.64 (%7, %8), [(%4, %6)+0x8]\n"
-                      "    %9:R0 = sum %7.s8@16\n"
-                      "    %10:P0 = compare.lt.and.signed %9, %8, true\n"
-                      "    %11:R4 = FADD %11, %2, -|%8| if !%10 else %2\n"
-                      "    store.shared.u32 [%9] - 0x4, %11\n"
-                      "    branch b2 if %10\n"
-                      "b3: from b2\n"
-                      "    EXIT effects orders control\n"
-                      "b4: unreachable\n");
+    const Kernel *kernel =
+        sass_kernel(50, "S2R R0, SR_TID.X; MOV R4, RZ\n"
+                        "top: ISCADD R2.CC, R0, c[0x0][0x140], 0x2; IADD.X R3, RZ, c[0x0][0x144]\n"
+                        "LDG.E.64 R6, [R2+0x8]; BFE R0, R6, 0x810; ISETP.LT.AND P0, PT, R0, R7, PT\n"
+                        "@!P0 FADD R4, R4, -|R7|; STS [R0+-0x4], R4; @P0 BRA top; EXIT");
+    assert_same_lines(
+        text_of(lifted(test_arena(), kernel)),
+        "b0:\n"
+        "b1: from b0\n"
+        "    %0:R0 = special.thread_x\n"
+        "    %1:R4 = copy 0x0\n"
+        "b2: from b1, b2 loop b2 depth 1\n"
+        "    %2:R4 = phi %1, %11\n"
+        "    %3:R0 = phi %0, %9\n"
+        "    %4:R2, %5:CC = sum %3 << 2, c[0x0][0x140] as ISCADD %4.CC, %3, c[0x0][0x140], 0x2\n"
+        "    %6:R3 = carry_sum 0x0, c[0x0][0x144], %5\n"
+        "    %7:R6, %8:R7 = load.global.u64 [%4, %6] + 0x8 as LDG.E.64 (%7, %8), [(%4, %6)+0x8]\n"
+        "    %9:R0 = sum %7.s8@16\n"
+        "    %10:P0 = compare.lt.and.signed %9, %8, true\n"
+        "    %11:R4 = FADD %11, %2, -|%8| if !%10 else %2\n"
+        "    store.shared.u32 [%9] - 0x4, %11\n"
+        "    branch b2 if %10\n"
+        "b3: from b2\n"
+        "    EXIT effects orders control\n"
+        "b4: unreachable\n");
 }
 
 static void constants_in_place_of_registers_read_back(void **state) {
@@ -171,12 +173,14 @@ static void assert_fault(const Function *function, const char *words) {
     assert_says(&error, words);
 }
 
-#define DIAMOND "b0:\n%0:P = compare.eq.and 1, 2, true\nbranch b2 if %0\nb1: from b0\n%1 = copy 1\nb2: from b0, b1\n"
+#define DIAMOND                                                                                              \
+    "b0:\n%0:P = compare.eq.and 1, 2, true\nbranch b2 if %0\nb1: from b0\n%1 = copy 1\nb2: from b0, b1\n"
 
 static void verifier_names_faults_of_form(void **state) {
     (void)state;
     static const char *const cases[][2] = {
-        {DIAMOND "%2 = copy %1", "b2, instruction 1 (copy): it reads a value whose definition does not dominate it"},
+        {DIAMOND "%2 = copy %1",
+         "b2, instruction 1 (copy): it reads a value whose definition does not dominate it"},
         {DIAMOND "%2 = phi %1, %1", "does not dominate"},
         {"b0:\n%0 = copy %1\n%1 = copy 1", "does not dominate"},
         {"b0:\n%0 = sum %0, 1", "does not dominate"},
