@@ -571,6 +571,8 @@ static void common_operations_take_the_best_instructions(void **state) {
         {50, " = product %0, 8, %1", "ISCADD R0, R0, R0, 0x3"},
         {50, " = product %0.u16, 12, %1", "XMAD R0, R0, 0xc, R0"},
         {50, " = product %0, 12, %1", "XMAD R0, R0, 0xc, R0; XMAD.PSL R0, R0.H1, 0xc, R0"},
+        {50, " = product %0.u16 << 16, %1.u16@16, %2", "XMAD.PSL R0, R0, R0.H1, R0"},
+        {50, " = select 0x12345678, 0x76543210, %3", "MOV32I R0, 0x76543210; MOV32I R0, 0x12345678"},
         {90, " = product %0, 8, %1", "IMAD R0, R0, 0x8, R0"},
         {90, " = sum %0.u31@1, %1", "LEA.HI R0, R0, R0, RZ, 0x1f"},
         {50, " = sum %0.s8@8", "BFE R0, R0, 0x808"},
@@ -587,6 +589,8 @@ static void common_operations_take_the_best_instructions(void **state) {
         {50, " = to_float.slow.signed %0.u8@16", "I2F.F32.U8 R0, R0.B2"},
         {50, " = to_float.fast.signed %0", "IADD32I R0, R0, 0x4b400000; FADD R0, R0, -12582912"},
         {90, " = to_float.fast.signed %0", "I2FP.F32.S32 R0, R0"},
+        {35, " = rounded_to_float.up %0", "I2F.F32.U32.RP R0, R0"},
+        {90, " = rounded_to_float.towards_zero.signed %0", "I2F.RZ R0, R0"},
         {50, " = load.shared.s16 [0x10] + 0x4", "LDS.S16 R0, [0x14]"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)

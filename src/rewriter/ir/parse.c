@@ -176,10 +176,7 @@ static Arg read_operand(Parser *parser) {
 }
 
 static bool read_named_attribute(Parser *parser, Inst *inst) {
-    const char *const *controls = inst->op == IR_SPECIAL    ? special_names
-                                  : inst->op == IR_TO_FLOAT ? unit_names
-                                                            : join_names;
-    int control = accept_name(parser, controls);
+    int control = control_names(inst->op) ? accept_name(parser, control_names(inst->op)) : -1;
     int condition = control < 0 ? accept_name(parser, condition_names) : -1;
     int space = control < 0 && condition < 0 ? accept_name(parser, space_names) : -1;
     inst->control = control < 0 ? inst->control : (uint32_t)control;

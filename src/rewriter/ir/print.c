@@ -59,10 +59,10 @@ static void print_attributes(Text *text, const Inst *inst) {
     if (inst->op == IR_LOGIC || inst->op == IR_PREDICATE_LOGIC || inst->op == IR_PERMUTE ||
         inst->op == IR_UNPACK)
         text_printf(text, ".0x%x", inst->control);
-    else if (inst->op == IR_COMPARE)
-        text_printf(text, ".%s.%s", condition_names[inst->condition], join_names[inst->control]);
-    else if (inst->op == IR_TO_FLOAT || inst->op == IR_SPECIAL)
-        text_printf(text, ".%s", (inst->op == IR_SPECIAL ? special_names : unit_names)[inst->control]);
+    if (inst->op == IR_COMPARE)
+        text_printf(text, ".%s", condition_names[inst->condition]);
+    if (control_names(inst->op))
+        text_printf(text, ".%s", control_names(inst->op)[inst->control]);
     if (is_access(inst)) {
         text_printf(text, ".%s", space_names[memory->space]);
         if (memory->space == SPACE_CONSTANT)

@@ -5,14 +5,24 @@
 const char *const effect_names[] = {"reads",   "writes", "orders", "convergent",
                                     "control", "pinned", "stack",  NULL};
 const char *const condition_names[] = {"never", "lt", "eq", "le", "gt", "ne", "ge", "always", NULL};
-const char *const join_names[] = {"and", "or", "xor", NULL};
-const char *const unit_names[] = {"slow", "fast", NULL};
-const char *const special_names[] = {"thread_x", "thread_y", "thread_z",     "lane", "block_x",
-                                     "block_y",  "block_z",  "cluster_rank", NULL};
+static const char *const join_names[] = {"and", "or", "xor", NULL};
+static const char *const unit_names[] = {"slow", "fast", NULL};
+static const char *const rounding_names[] = {
+    [ROUNDS_DOWN] = "down", [ROUNDS_UP] = "up", [ROUNDS_TOWARDS_ZERO] = "towards_zero", NULL};
+static const char *const special_names[] = {"thread_x", "thread_y", "thread_z",     "lane", "block_x",
+                                            "block_y",  "block_z",  "cluster_rank", NULL};
 const char *const space_names[] = {"generic", "global", "shared", "local", "constant", NULL};
 const char *const file_names[] = {"R", "P", "UR", "UP", "CC", "B", NULL};
 
 _Static_assert(COUNT_OF(special_names) == SPECIAL_COUNT + 1, "each special register needs a name");
+
+const char *const *control_names(Op op) {
+    static const char *const *const names[IR_OP_COUNT] = {[IR_COMPARE] = join_names,
+                                                          [IR_TO_FLOAT] = unit_names,
+                                                          [IR_ROUNDED_TO_FLOAT] = rounding_names,
+                                                          [IR_SPECIAL] = special_names};
+    return names[op];
+}
 
 uint8_t implied_effects(const Inst *inst) {
     if (is_access(inst))

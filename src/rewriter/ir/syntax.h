@@ -4,11 +4,12 @@
 #include "rewriter/ir/ir.h"
 
 // Each list ends with NULL. The names of effects are in the order of their bits.
-extern const char *const effect_names[],
-    *const condition_names[], *const join_names[], *const unit_names[], *const special_names[],
-                                                                            *const space_names[];
+extern const char *const effect_names[], *const condition_names[], *const space_names[];
 // "R", "UR", "P" and so on, for the files of registers.
 extern const char *const file_names[];
+
+// The names of the values of Inst.control, or NULL if it is a plain number or unused.
+const char *const *control_names(Op op);
 
 // The effects that the text leaves out.
 uint8_t implied_effects(const Inst *inst);

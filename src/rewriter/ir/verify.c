@@ -63,6 +63,7 @@ static bool has_right_input_count(const Inst *inst) {
         return count >= 2 && count <= MAX_INPUTS;
     case IR_UNPACK:
     case IR_TO_FLOAT:
+    case IR_ROUNDED_TO_FLOAT:
         return count == 1;
     case IR_PERMUTE:
     case IR_MINIMUM:

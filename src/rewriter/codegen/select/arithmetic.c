@@ -120,8 +120,8 @@ static Source emit_product_of_halves(Sequence *sequence, Term a, Term b, Source 
         Source first = emit_half(sequence, a), second = emit_half(sequence, b);
         return EMIT(sequence, mnemonic, WORD_OUT, first, second, c);
     }
-    if (a.shift == 16 && a.width == 16 && a.from % 16 == 0 && !a.negated && is_half(b)) {
-        Source first = emit_half(sequence, a), second = emit_half(sequence, b);
+    if (a.shift == 16 && a.width >= 16 && a.from % 16 == 0 && !a.negated && is_half(b)) {
+        Source first = with_suffix(a.word, a.from ? MOD_H1 : MOD_NONE), second = emit_half(sequence, b);
         return EMIT(sequence, MNEMONIC(OP_XMAD, MOD_PSL), WORD_OUT, first, second, c);
     }
     if (is_half(a) && !a.is_signed)
@@ -215,24 +215,28 @@ Source select_high_sum(Sequence *sequence, const Inst *inst) {
     return emit_sum(sequence, (Term[]){high_half(a), high_half(b), high_half(low), whole_term(c)}, 4);
 }
 
-static Source emit_slow_conversion(Sequence *sequence, Term term, bool is_signed) {
+static Source emit_slow_conversion(Sequence *sequence, Term term, bool is_signed, Modifier rounding) {
     Modifier result = is_from_volta(sequence) ? MOD_NONE : MOD_F32;
     if ((term.width != 8 && term.width != 16) || term.from % term.width || term.shift || term.negated ||
         (term.is_signed && !is_signed)) {
         Modifier type = !is_signed ? MOD_U32 : is_from_volta(sequence) ? MOD_NONE : MOD_S32;
         Source integer = in_register(sequence, emit_term(sequence, term));
-        return EMIT(sequence, MNEMONIC(OP_I2F, result, type), WORD_OUT, integer);
+        return EMIT(sequence, MNEMONIC(OP_I2F, result, type, rounding), WORD_OUT, integer);
     }
     Modifier type =
         term.width == 8 ? (term.is_signed ? MOD_S8 : MOD_U8) : (term.is_signed ? MOD_S16 : MOD_U16);
     Modifier suffix = term.width == 16 && term.from ? MOD_H1 : byte_suffix(term.from / 8);
-    return EMIT(sequence, MNEMONIC(OP_I2F, result, type), WORD_OUT, with_suffix(term.word, suffix));
+    return EMIT(sequence, MNEMONIC(OP_I2F, result, type, rounding), WORD_OUT, with_suffix(term.word, suffix));
 }
 
 Source select_to_float(Sequence *sequence, const Inst *inst) {
     Term term = input_term(sequence, inst->args);
+    static const Modifier roundings[] = {
+        [ROUNDS_DOWN] = MOD_RM, [ROUNDS_UP] = MOD_RP, [ROUNDS_TOWARDS_ZERO] = MOD_RZ};
+    if (inst->op == IR_ROUNDED_TO_FLOAT)
+        return emit_slow_conversion(sequence, term, inst->is_signed, roundings[inst->control]);
     if (inst->control == CONVERT_ON_SLOW_UNIT)
-        return emit_slow_conversion(sequence, term, inst->is_signed);
+        return emit_slow_conversion(sequence, term, inst->is_signed, MOD_NONE);
     if (sequence->arch->sm >= 86) {
         Source integer = emit_term(sequence, term);
         return EMIT(sequence, MNEMONIC(OP_I2FP, MOD_F32, inst->is_signed ? MOD_S32 : MOD_U32), WORD_OUT,

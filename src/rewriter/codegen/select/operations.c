@@ -71,6 +71,7 @@ static Rule *const rules[IR_OP_COUNT] = {
     [IR_PREDICATE_LOGIC] = select_predicate_logic,
     [IR_UNPACK] = select_unpack,
     [IR_TO_FLOAT] = select_to_float,
+    [IR_ROUNDED_TO_FLOAT] = select_to_float,
     [IR_SPECIAL] = select_special,
     [IR_BRANCH] = select_branch,
 };
