@@ -46,6 +46,18 @@ bool has_sole_output(const Inst *inst) {
     return inst->results[0]->uses;
 }
 
+bool is_tied(const Value *value) {
+    enum { MAX_USES_SEEN = 64 };
+    const Inst *def = value->def;
+    if (def->op == IR_PHI || (def->guard && keeps_old_value_of(def, result_number(value))))
+        return true;
+    unsigned seen = 0;
+    EACH_USE (use, value)
+        if (use->user->op == IR_PHI || use->role == ARG_OLD || ++seen > MAX_USES_SEEN)
+            return true;
+    return false;
+}
+
 bool can_replace_uses(const Value *value) {
     EACH_USE (use, value)
         if (use->user->effects & (EFFECT_PINNED | EFFECT_STACK))

@@ -347,6 +347,10 @@ bool is_removable(const Inst *inst);
 // use.
 bool has_sole_output(const Inst *inst);
 
+// Whether a phi or a guarded write wants it in one register with other values, so that a longer life or a
+// replacement can cost copies. With very many uses, it is taken to be.
+bool is_tied(const Value *value);
+
 // Whether every user of the value may be given another.
 bool can_replace_uses(const Value *value);
 

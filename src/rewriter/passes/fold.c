@@ -92,7 +92,7 @@ static bool fold_operation(Function *function, const Constants *constants, Inst 
     if (!value || !can_replace_uses(inst->results[0]))
         return false;
     Builder builder = builder_in_place_of(function, inst);
-    replace_inst(function, inst, (Value *[]){is_reusable(value) ? value : build_copy(&builder, value)});
+    replace_inst(function, inst, (Value *[]){build_copy(&builder, value)});
     return true;
 }
 

@@ -81,22 +81,13 @@ static bool is_still_valid(const Numbering *numbering, const Available *earlier,
            (earlier->fences_before == numbering->fences && earlier->inst->block->loop == inst->block->loop);
 }
 
-// A phi or a guarded write takes over the value's register, so a shared value would have to be copied.
-static bool needs_own_register(const Value *value) {
-    EACH_USE (use, value)
-        if (use->user->op == IR_PHI || use->role == ARG_OLD)
-            return true;
-    return false;
-}
-
 static bool reuse(Numbering *numbering, const Inst *earlier, Inst *inst) {
     bool is_used = false;
     for (unsigned i = 0; i < inst->result_count; i++) {
         const Value *result = inst->results[i];
         is_used = is_used || result->uses;
-        if (result->uses &&
-            (keeps_old_value_of(inst, i) || !can_replace_uses(result) || needs_own_register(result) ||
-             !extend_life(&numbering->headroom, earlier->results[i], inst)))
+        if (result->uses && (!can_replace_uses(result) || is_tied(result) || is_tied(earlier->results[i]) ||
+                             !extend_life(&numbering->headroom, earlier->results[i], inst)))
             return false;
     }
     if (!is_used)

@@ -154,10 +154,14 @@ static bool replace_by_source(Repacker *repacker, const Site *site) {
             continue;
         Recipe recipe = {RECIPE_COPY, .first = whole(value)};
         Chain chain = find_chain(inst, &recipe);
-        if (has_registers_for(repacker, &chain, &recipe)) {
+        if (!has_registers_for(repacker, &chain, &recipe))
+            continue;
+        // A copy is left in its place. Where the two cannot share a register, that is the only one needed.
+        if (!inst->guard)
+            rebuild_chain(repacker, &chain, &recipe);
+        else
             replace_chain(repacker, &chain, value);
-            return true;
-        }
+        return true;
     }
     return false;
 }
