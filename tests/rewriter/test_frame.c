@@ -321,6 +321,16 @@ static void element_of_an_array_is_forwarded(void **state) {
     assert_int_equal(count_opcode(&report.kernel, OP_LDL), 1);
 }
 
+static void store_between_the_places_of_an_index_is_dead(void **state) {
+    (void)state;
+    RewriteReport report = rewritten(50,
+                                     FRAME(16) "STL [R1], R5; STL [R1+0x4], R6; STL [R1+0x8], R7;"
+                                               "LOP32I.AND R8, R4, 0x8; IADD R8, R1, R8; LDL R4, [R8];"
+                                               "STG.E [R2], R4; EXIT;",
+                                     only(PASS_LOCAL));
+    assert_int_equal(count_opcode(&report.kernel, OP_STL), 2);
+}
+
 static void two_arrays_move_together(void **state) {
     (void)state;
     assert_frame_goes(FRAME(16) "STL.128 [R1], R4; LOP32I.AND R8, R4, 0x4; IADD R8, R1, R8; LDL R9, [R8];"
@@ -371,6 +381,7 @@ int main(void) {
         cmocka_unit_test(guarded_stores_keep_the_other_bytes),
         cmocka_unit_test(pointer_that_walks_a_loop_becomes_an_offset),
         cmocka_unit_test(element_of_an_array_is_forwarded),
+        cmocka_unit_test(store_between_the_places_of_an_index_is_dead),
         cmocka_unit_test(two_arrays_move_together),
         cmocka_unit_test(every_pass_serves_kepler),
     };

@@ -2,26 +2,25 @@
 #include "base/bits.h"
 #include "rewriter/analysis/frame.h"
 
-// The bytes that the access may touch, in one word of a set.
-static uint64_t touched_bytes(const FrameAccess *access, uint32_t word) {
-    uint32_t end = access->last + access->bytes;
-    return low_mask(end - 64 * word) & ~low_mask(access->first - MIN(access->first, 64 * word));
+void step_back(const FrameAccess *access, uint64_t *live) {
+    if (access->is_store && !overwrites(access))
+        return;
+    for (uint32_t place = 0; place < place_count(access); place++)
+        for (uint32_t byte = 0; byte < access->bytes; byte++)
+            bits_put(live, start_of(access, place) + byte, !access->is_store);
 }
 
-void step_back(const FrameAccess *access, uint64_t *live) {
-    for (uint32_t word = access->first / 64; 64 * word < access->last + access->bytes; word++)
-        if (!access->is_store)
-            live[word] |= touched_bytes(access, word);
-        else if (overwrites(access))
-            live[word] &= ~touched_bytes(access, word);
+static bool holds_any(const uint64_t *live, uint32_t first, uint32_t end) {
+    while (first < end && !bits_hold(live, first))
+        first++;
+    return first < end;
 }
 
 static void judge_store(FrameAccess *store, const uint64_t *live) {
-    store->is_dead = true;
-    for (uint32_t word = store->first / 64; 64 * word < store->last + store->bytes; word++)
-        store->is_dead &= !(live[word] & touched_bytes(store, word));
-    uint64_t others = live[store->first / 64] & ~touched_bytes(store, store->first / 64);
-    store->shares_word = holds_word(&others, store->first % 64 / 4);
+    uint32_t end = store->last + store->bytes;
+    store->is_dead = !holds_any(live, store->first, end);
+    store->shares_word =
+        holds_any(live, store->first / 4 * 4, store->first) || holds_any(live, end, 4 * end_word(store));
 }
 
 // Returns whether a predecessor's set grew. The last visit leaves the stores with their final marks.

@@ -136,11 +136,13 @@ static bool improve_frame(Frame *frame, const Target *target, Remarks *remarks) 
         return false;
     }
     shrink_frame(function, target);
-    uint32_t after = MIN(count_local_accesses(function), before);
-    finding->gain = MAX(cost_before - base_cost(function), 0.0) / costs.total;
-    finding->outcome =
-        arena_printf(remarks->arena, "removed %u of %u local accesses", before - after, before);
-    finding->fixed = after < before;
+    uint32_t after = count_local_accesses(function);
+    finding->fixed = after < before; // a wide access that is taken apart can make up for those that went
+    if (finding->fixed) {
+        finding->gain = MAX(cost_before - base_cost(function), 0.0) / costs.total;
+        finding->outcome =
+            arena_printf(remarks->arena, "removed %u of %u local accesses", before - after, before);
+    }
     return true;
 }
 
