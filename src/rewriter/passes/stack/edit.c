@@ -26,6 +26,8 @@ void edit_accesses(const Frame *frame, const bool *is_variable, bool needs_offse
                 editor(&edit, access, context);
         leave_block(edit.variables, block);
     }
+    if (needs_offsets)
+        sink_offsets(&edit.offsets);
 }
 
 // A constant gets a copy, so that folding decides which of its new users can hold it.

@@ -79,6 +79,37 @@ FrameOffsets build_offsets(const Frame *frame) {
     return offsets;
 }
 
+// The one block that uses the value, if that runs less often than its definition. No phi may use it.
+static BasicBlock *colder_user(const Value *value) {
+    BasicBlock *block = value->uses->user->block;
+    EACH_USE (use, value)
+        if (use->user->block != block || use->user->op == IR_PHI)
+            return NULL;
+    return block->loop_depth < value->def->block->loop_depth ? block : NULL;
+}
+
+// Only a sum of one register and constants moves, so that no more values are live than before.
+static bool can_sink(const Inst *inst) {
+    unsigned registers = 0;
+    EACH_ARG (arg, inst) {
+        if (!is_freely_usable(arg->value))
+            return false;
+        registers += is_in_register(arg->value);
+    }
+    return inst->block && inst->op == IR_SUM && registers == 1;
+}
+
+void sink_offsets(const FrameOffsets *offsets) {
+    Function *function = offsets->frame->function;
+    remove_dead_code(function);
+    for (uint32_t id = offsets->frame->pointers.value_count; id-- > 0;) {
+        const Value *offset = offsets->outputs[id];
+        BasicBlock *block = offset && offset->def && can_sink(offset->def) ? colder_user(offset) : NULL;
+        if (block)
+            move_inst(block, builder_at_start(function, block).next, offset->def);
+    }
+}
+
 Index build_index(const FrameOffsets *offsets, const FrameAccess *access) {
     Builder builder = builder_before(offsets->frame->function, access->inst);
     Index index = {.addend = access->inst->memory.offset};

@@ -13,6 +13,9 @@ typedef struct {
 // Repeats each computation of a stack address on offsets. Whichever of the two is not used is dead code.
 FrameOffsets build_offsets(const Frame *frame);
 
+// Once the accesses are replaced: moves the offsets that are needed only after a loop out of it.
+void sink_offsets(const FrameOffsets *offsets);
+
 // An indexed access starts at byte `value + addend` of the frame.
 typedef struct {
     Value *value;
