@@ -287,6 +287,20 @@ static void guarded_load_may_overwrite_its_own_address(void **state) {
     }
 }
 
+static void guard_chooses_between_addresses(void **state) {
+    (void)state;
+    static const char *const choices[] = {"MOV R8, R1; @P0 IADD R8, R1, R9;",
+                                          "IADD R8, R1, R9; @P0 MOV R8, R1;",
+                                          "@!P0 IADD32I R8, R1, 0x4; @P0 IADD R8, R1, R9;"};
+    for (size_t i = 0; i < COUNT_OF(choices); i++)
+        assert_frame_goes(
+            arena_printf(test_arena(),
+                         FRAME(16) "STL.128 [R1], R4; ISETP.LT.AND P0, PT, R5, RZ, PT;"
+                                   "LOP32I.AND R9, R4, 0xc; %s LDL R4, [R8]; STG.E [R2], R4; EXIT;",
+                         choices[i]),
+            only(PASS_ARRAYS));
+}
+
 static void address_that_may_be_a_number_escapes(void **state) {
     (void)state;
     assert_stays(FRAME(16) "STL.128 [R1], R4; ISETP.LT.AND P0, PT, R5, RZ, PT; LOP32I.AND R8, R4, 0xc;"
@@ -377,6 +391,7 @@ int main(void) {
         cmocka_unit_test(small_array_becomes_selects_and_guarded_moves),
         cmocka_unit_test(array_that_would_lower_occupancy_stays),
         cmocka_unit_test(guarded_load_may_overwrite_its_own_address),
+        cmocka_unit_test(guard_chooses_between_addresses),
         cmocka_unit_test(address_that_may_be_a_number_escapes),
         cmocka_unit_test(guarded_stores_keep_the_other_bytes),
         cmocka_unit_test(pointer_that_walks_a_loop_becomes_an_offset),

@@ -17,7 +17,7 @@ static Value *offset_seen(const FrameOffsets *offsets, Seen seen) {
     return (seen.is_output ? offsets->outputs : offsets->merged)[seen.value->id];
 }
 
-// It needs no guard, as it only computes. An offset is the same with the local window's base as without.
+// An offset is the same with the local window's base as without.
 static Value *repeat_operation(const FrameOffsets *offsets, Builder *builder, const Inst *inst) {
     const Pointers *pointers = &offsets->frame->pointers;
     Arg inputs[MAX_INPUTS];
@@ -42,21 +42,27 @@ static Value *repeat_phi(Builder *builder, const Inst *phi) {
     return build_inst(builder, model, FILE_GENERAL)->results[0];
 }
 
+// A guard is needed only where the address's old value is seen too.
 static void repeat_inst(const FrameOffsets *offsets, Inst *inst) {
+    Function *function = offsets->frame->function;
     const Pointers *pointers = &offsets->frame->pointers;
-    Builder builder = builder_before(offsets->frame->function, inst);
     Value *result = inst->results[0];
+    bool merges = inst->guard && is_variable(pointers->merged[result->id]);
+    Value *old = merges ? offset_seen(offsets, seen_by(inst->olds)) : NULL;
+    bool keeps_old = old && !is_undefined(old);
+    Builder builder = keeps_old ? builder_in_place_of(function, inst) : builder_before(function, inst);
+    uint32_t first_new = function->inst_count;
     if (is_variable(pointers->outputs[result->id]))
         offsets->outputs[result->id] =
             inst->op == IR_PHI ? repeat_phi(&builder, inst) : repeat_operation(offsets, &builder, inst);
-    if (!inst->guard || !is_variable(pointers->merged[result->id]))
+    if (!merges)
         return;
-    Value *old = offset_seen(offsets, seen_by(inst->olds)),
-          *output = offset_seen(offsets, (Seen){result, true});
-    offsets->merged[result->id] = is_undefined(old)
-                                      ? output
-                                      : build_copy_if(&builder, *inst->guard, output,
-                                                      is_in_register(old) ? old : build_copy(&builder, old));
+    Value *merged = offset_seen(offsets, (Seen){result, true});
+    if (keeps_old) {
+        merged = function->inst_count > first_new ? merged : build_copy(&builder, merged);
+        set_arg(merged->def->olds, old);
+    }
+    offsets->merged[result->id] = merged;
 }
 
 FrameOffsets build_offsets(const Frame *frame) {
@@ -79,11 +85,16 @@ FrameOffsets build_offsets(const Frame *frame) {
     return offsets;
 }
 
-// The one block that uses the value, if that runs less often than its definition. No phi may use it.
+static BasicBlock *block_of_use(const Arg *use) {
+    BasicBlock *block = use->user->block;
+    return use->user->op == IR_PHI ? block->predecessors.items[use - use->user->args] : block;
+}
+
+// The one block that uses the value, if that runs less often than its definition.
 static BasicBlock *colder_user(const Value *value) {
-    BasicBlock *block = value->uses->user->block;
+    BasicBlock *block = block_of_use(value->uses);
     EACH_USE (use, value)
-        if (use->user->block != block || use->user->op == IR_PHI)
+        if (block_of_use(use) != block)
             return NULL;
     return block->loop_depth < value->def->block->loop_depth ? block : NULL;
 }
