@@ -1,23 +1,30 @@
 // Instruction selection: what it makes of each operation is run in the emulator.
+#include <glob.h>
+
 #include "base/random.h"
 #include "decoder/print.h"
 #include "flow/lift.h"
 #include "hazard/control.h"
 #include "rewriter/codegen/lower.h"
 #include "rewriter/codegen/select.h"
+#include "rewriter/codegen/select/constants.h"
 #include "rewriter/ir/builder.h"
 #include "rewriter/ir/evaluate.h"
 #include "rewriter/ir/parse.h"
 #include "rewriter/ir/print.h"
 #include "rewriter/ir/verify.h"
 #include "rewriter/lift/lift.h"
+#include "rewriter/versions.h"
 #include "support/emulation.h"
+#include "support/fixtures.h"
 #include "support/sass.h"
 #include "support/testing.h"
 
 static const int architectures[] = {30, 35, 50, 61, 70, 75, 86, 90};
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a declarator.
 #define EACH_SM(sm) for (const int *sm = architectures; sm < architectures + COUNT_OF(architectures); sm++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 enum { WORDS = TEST_BUFFER_WORDS / WARP_LANES, FIRST_WORD = 4, RESULT = 8, CASES = 60 };
 
@@ -537,6 +544,100 @@ static void constants_take_the_place_of_registers(void **state) {
             check_substitution(&fixture, *sm, each, constants[i]);
 }
 
+// Returns whether the constant could be encoded and run.
+static bool check_encoding(const Arch *arch, const Arg *use, uint32_t number, Function *function) {
+    Machine machine;
+    copy_machine(use->user->machine, &machine);
+    if (!encode_constant(arch, use, immediate(function, number), &machine))
+        return false;
+    WarpRegisters before, after;
+    warp_registers_randomise(&before, number);
+    for (unsigned lane = 0; lane < WARP_LANES; lane++)
+        before.registers[use->value->hint][lane] = number;
+    after = before;
+    if (!emulator_evaluate(arch, use->user->machine, &before))
+        return false;
+    if (!emulator_evaluate(arch, &machine.instruction, &after) ||
+        memcmp(&before, &after, sizeof before) != 0) {
+        char text[MAX_INSTRUCTION_TEXT];
+        print_instruction(arch, &machine.instruction, NULL, text);
+        fail_msg("sm_%d: %s differs from the form with a register", arch->sm, text);
+    }
+    return true;
+}
+
+// Each operand of a form is tried once for each set of modifiers, or near enough, as `seen` is a hash table.
+static size_t check_encodings(Function *function, bool seen[static UINT16_MAX + 1]) {
+    static const uint32_t numbers[] = {0, 3, 0x21, 0x8001, 0x40400000, 0x12345678, -5U};
+    size_t count = 0;
+    EACH_BLOCK (block, function)
+        EACH_INST (inst, block)
+            EACH_ARG (use, inst) {
+                if (!inst->machine || !is_pure(inst->machine) || use->value->file != FILE_GENERAL ||
+                    use->role > ARG_OPERAND)
+                    continue;
+                uint64_t key = (inst->machine->form - function->arch->table->forms) << 16 |
+                               function->arch->family << 8 | use->slot.operand;
+                for (unsigned i = 0; i < inst->machine->modifier_count; i++)
+                    key = hash_mix(key) + inst->machine->modifiers[i];
+                bool *is_seen = &seen[(uint16_t)hash_mix(key)];
+                for (unsigned i = 0; !*is_seen && i < COUNT_OF(numbers); i++)
+                    count += check_encoding(function->arch, use, numbers[i], function);
+                *is_seen = true;
+            }
+    return count;
+}
+
+static void immediates_mean_what_registers_do_in_the_samples(void **state) {
+    (void)state;
+    glob_t paths;
+    assert_int_equal(glob(SAMPLE_CUBIN("*"), 0, NULL, &paths), 0);
+    bool *seen = NEW(test_arena(), bool, UINT16_MAX + 1);
+    size_t count = 0;
+    Fixture fixture = {0};
+    for (size_t i = 0; i < paths.gl_pathc; i++) {
+        const Cubin *cubin = opened_cubin(fixture_bytes(paths.gl_pathv[i]));
+        VEC_EACH (code, &cubin->functions) {
+            Kernel kernel;
+            if (!kernel_lift(test_arena(), arch_find(cubin->sm), code, &kernel, &(Error){0}))
+                continue;
+            begin_case(&fixture, &kernel);
+            count += check_encodings(fixture.function, seen);
+        }
+    }
+    globfree(&paths);
+    assert_true(count > 1000);
+}
+
+// A launch that fails a test stores nothing.
+static void entry_tests_tell_launches_apart(void **state) {
+    (void)state;
+    static const struct {
+        uint32_t block[3], pointer;
+        bool passes;
+    } cases[] = {{{32, 1, 1}, 0x100, true},  {{64, 1, 1}, 0x100, false}, {{32, 2, 1}, 0x100, false},
+                 {{32, 1, 2}, 0x100, false}, {{32}, 0x108, true},        {{31}, 0x108, false},
+                 {{0}, 0x104, false},        {{0}, 0x110, true}};
+    EACH_SM(sm)
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        Fixture fixture = {*sm, .parameters = {EMULATOR_FIRST_ADDRESS, cases[i].pointer}};
+        Kernel *kernel = kernel_around(*sm, "MOV R8, R0");
+        Assumptions assumptions = {.pointers = {{word_offset(*sm), 8}, {word_offset(*sm) - 8, 16}},
+                                   .pointer_count = 2};
+        memcpy(assumptions.block, cases[i].block, sizeof assumptions.block);
+        assert_true(prepend_tests(kernel, &assumptions));
+        VEC_EACH (instruction, &kernel->code)
+            if (instruction->opcode == OP_BRA)
+                instruction->target = (int32_t)kernel->code.count - 1;
+        Cfg cfg;
+        Error error;
+        check(cfg_build(test_arena(), kernel, &cfg, &error) &&
+                  control_rebuild(test_arena(), kernel, &cfg, &error),
+              &fixture, &error, "");
+        assert_int_equal(run(&fixture, kernel).words[1], cases[i].passes);
+    }
+}
+
 // With placeholders for registers.
 static const char *selected(int sm, const char *operation) {
     const char *text = arena_printf(test_arena(), "b0:\n%%0, %%1, %%2, %%3:P = entry\n%%4%s", operation);
@@ -605,6 +706,8 @@ int main(void) {
         cmocka_unit_test(shared_local_and_constant_accesses),
         cmocka_unit_test(new_loads_follow_the_compilers),
         cmocka_unit_test(constants_take_the_place_of_registers),
+        cmocka_unit_test(immediates_mean_what_registers_do_in_the_samples),
+        cmocka_unit_test(entry_tests_tell_launches_apart),
         cmocka_unit_test(common_operations_take_the_best_instructions),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
