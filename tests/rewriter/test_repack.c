@@ -189,6 +189,13 @@ static void loop_keeps_one_of_two_masks(void **state) {
     assert_int_equal(count_opcode(&report.kernel, OP_LOP32I), 1);
 }
 
+static void copy_is_not_worth_a_further_register(void **state) {
+    (void)state;
+    assert_stays(35,
+                 KEPLER "LD.E R1, [R2]; IADD R4.CC, R2, 0x4; IADD.X R3, R3, RZ; IADD R1, R1, R2; MOV R2, R4;"
+                        "ST.E [R2], R1; EXIT;");
+}
+
 static void extension_stays_when_its_upper_bits_are_used(void **state) {
     (void)state;
     assert_stays(50, KEPLER "LDG.E.U16 R4, [R2]; I2I.S32.S16 R5, R4; STG.E [R2], R5; EXIT;");
@@ -251,9 +258,9 @@ static void code_with_a_hazard_is_refused(void **state) {
 static void tuned_loop_is_not_disturbed_for_one_copy(void **state) {
     (void)state;
     Text text = {.arena = test_arena()};
-    text_puts(&text, KEPLER "LDG.E.64 R4, [R2]; top: PRMT R6, R5, 0x3210, RZ;");
+    text_puts(&text, KEPLER "LDG.E.64 R4, [R2]; top: MOV R6, R5; FFMA R4, R4, R6, R4;");
     for (int i = 0; i < 100; i++)
-        text_puts(&text, "FFMA R4, R4, R6, R4;");
+        text_puts(&text, "FFMA R4, R4, R4, R4;");
     text_puts(&text,
               "IADD32I R0, R0, -0x1; ISETP.GT.AND P0, PT, R0, RZ, PT; @P0 BRA top; STG.E [R2], R4; EXIT;");
     const Cubin *cubin = sass_cubin(50, text.data);
@@ -285,6 +292,7 @@ int main(void) {
         cmocka_unit_test(mask_of_a_thread_index_goes),
         cmocka_unit_test(value_with_no_demanded_bit_goes),
         cmocka_unit_test(loop_keeps_one_of_two_masks),
+        cmocka_unit_test(copy_is_not_worth_a_further_register),
         cmocka_unit_test(extension_stays_when_its_upper_bits_are_used),
         cmocka_unit_test(saturation_is_no_extension),
         cmocka_unit_test(tuned_loop_is_not_disturbed_for_one_copy),

@@ -23,10 +23,10 @@ static bool has_room(const RegisterFile *file, const Bundle *bundle, int base, c
 }
 
 static bool try_move(Arena *arena, RegisterFile *file, const Member *moving, const Member *staying,
-                     const LoweringOptions *options) {
+                     bool minds_hints) {
     Bundle *bundle = moving->bundle, *host = staying->bundle;
     int shift = staying->lane - moving->lane, base = host->base + shift;
-    unsigned most = options->ignores_hints || bundle->hint == NO_BASE ? MOST_ACCESSES : MOST_HINTED_ACCESSES;
+    unsigned most = minds_hints && bundle->hint != NO_BASE ? MOST_HINTED_ACCESSES : MOST_ACCESSES;
     if (bundle->accesses > most || !is_allowed(file, bundle, base) || !can_merge(host, bundle, shift))
         return false;
     vacate(file, bundle);
@@ -48,11 +48,30 @@ static void coalesce_copy(Bundles *bundles, RegisterFile *files, const Inst *cop
     RegisterFile *file = &files[to->bundle->file];
     const Member *lesser = to->bundle->accesses <= from->bundle->accesses ? to : from,
                  *greater = lesser == to ? from : to;
-    if (!try_move(bundles->arena, file, lesser, greater, options))
-        try_move(bundles->arena, file, greater, lesser, options);
+    bool minds_hints = copy->machine && !options->ignores_hints;
+    if (!try_move(bundles->arena, file, lesser, greater, minds_hints))
+        try_move(bundles->arena, file, greater, lesser, minds_hints);
 }
 
+static int general_registers_in_use(const Bundles *bundles) {
+    int count = 0;
+    EACH_BLOCK (block, bundles->function)
+        EACH_INST (inst, block)
+            EACH_RESULT (result, inst) {
+                const Bundle *bundle =
+                    result->file == FILE_GENERAL ? bundles->members[result->id].bundle : NULL;
+                if (bundle && bundle->base != NO_BASE)
+                    count = MAX(count, bundle->base + bundle->high + 1);
+            }
+    return count;
+}
+
+// One copy is not worth a further register, so the file ends where its use does.
 void coalesce_copies(Bundles *bundles, RegisterFile *files, const LoweringOptions *options) {
+    const Function *function = bundles->function;
+    int paid_for = (int)function->resources.registers - (int)function->arch->reserved_registers;
+    files[FILE_GENERAL].count =
+        MIN(files[FILE_GENERAL].count, MAX(paid_for, general_registers_in_use(bundles)));
     for (unsigned depth = DEEPEST_LOOP + 1; depth-- > 0;)
         EACH_BLOCK (block, bundles->function)
             if (MIN(block->loop_depth, (unsigned)DEEPEST_LOOP) == depth)
