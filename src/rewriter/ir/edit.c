@@ -14,6 +14,7 @@ Function *new_function(Arena *arena, const Kernel *source) {
                            source->arch,
                            source,
                            .constants = NEW(arena, struct ConstantTable, 1),
+                           .inst_arena = arena_child(arena),
                            .resources = source->resources,
                            .register_budget = source->resources.registers};
     return function;
@@ -102,7 +103,7 @@ static Arg *add_arg(Inst *inst, Arg model, ArgRole role) {
 }
 
 Inst *new_inst(Function *function, const Inst *model) {
-    Inst *inst = NEW_RAW(function->arena, Inst, 1);
+    Inst *inst = NEW_RAW(function->inst_arena, Inst, 1);
     *inst = *model;
     inst->id = function->inst_count++;
     inst->block = NULL;

@@ -216,6 +216,7 @@ typedef struct {
     BasicBlocks tree_order; // likewise, in pre-order of the dominator tree
     uint32_t value_count, inst_count;
     struct ConstantTable *constants;
+    Arena *inst_arena; // instructions lie together, as most walks read nothing else
     bool has_stack_pointer;
     // Code in other sections shares its registers, so it may use none that the compiler did not.
     bool shares_registers;
