@@ -86,7 +86,10 @@ static const char *reason_left_alone(Arena *arena, const Input *input, const Fun
             gravest = finding;
     }
     // That the small fixes are not worth it matters less than why a larger one was not made.
-    if (outcome->refusal && !(gravest && gains_too_little && !is_refused(outcome, gravest)))
+    if (gravest && gains_too_little && !is_refused(outcome, gravest))
+        return arena_printf(arena, "%s; %s; from the other fixes %s", gravest->fault, gravest->outcome,
+                            outcome->refusal);
+    if (outcome->refusal)
         return outcome->refusal;
     if (outcome->passes_withheld)
         return outcome->plan_note;
