@@ -28,16 +28,20 @@ static Args read_tuple(Parser *parser, Text *sass) {
     return tuple;
 }
 
+// Each `undef` in the text is a value of its own.
+static bool is_spelt_alike(const Value *a, const Value *b) {
+    return a == b || (is_undefined(a) && is_undefined(b) && a->hint == b->hint);
+}
+
 // A register that is read is an input if the operation has one with that value, or else a further operand.
 static void bind_read(Parser *parser, Arg operand) {
-    for (Arg *input = parser->args.items; input && input < parser->args.items + parser->model.input_count;
-         input++)
-        if (input->slot.operand == NO_OPERAND &&
-            (input->value == operand.value || (is_undefined(input->value) && is_undefined(operand.value) &&
-                                               input->value->hint == operand.value->hint))) {
+    for (uint32_t i = 0; i < parser->model.input_count; i++) {
+        Arg *input = &parser->args.items[i];
+        if (input->slot.operand == NO_OPERAND && is_spelt_alike(input->value, operand.value)) {
             input->slot = operand.slot;
             return;
         }
+    }
     VEC_PUSH(parser->scratch, &parser->args, operand);
 }
 
