@@ -175,8 +175,9 @@ static bool stays_within(const Instructions *code, int32_t first, int32_t end) {
     return ends_block(&code->items[end - 1]) && !is_conditional(&code->items[end - 1]);
 }
 
-// Whether B is that many tests, and then copies that those lead to, of which the last has A's branches.
-static bool split_into_copies(Alignment *alignment, const Indices branches[VERSIONS], size_t tests) {
+// Records the copies if B is that many tests, and then copies that those lead to, of which the last has A's
+// branches.
+static void split_into_copies(Alignment *alignment, const Indices branches[VERSIONS], size_t tests) {
     const Instructions *code = &alignment->code[B].kernel.code;
     Copy copies[MAX_COPIES];
     size_t copy_count = 0, next_branch = tests;
@@ -189,17 +190,16 @@ static bool split_into_copies(Alignment *alignment, const Indices branches[VERSI
         agrees = next_branch - first_branch == branches[A].count &&
                  branches_agree(alignment, branches, first_branch);
         if (!agrees && !stays_within(code, first, end))
-            return false;
+            return;
         all_agree &= agrees;
         copies[copy_count++] = (Copy){first, end, NULL};
         first = end;
     }
     if (!agrees || (tests && copy_count == 1))
-        return false;
+        return;
     memcpy(alignment->copies, copies, copy_count * sizeof *copies);
     alignment->copy_count = copy_count;
     alignment->same_branches = all_agree;
-    return true;
 }
 
 static void find_copies(Alignment *alignment, const Indices branches[VERSIONS]) {
@@ -207,9 +207,10 @@ static void find_copies(Alignment *alignment, const Indices branches[VERSIONS]) 
     alignment->copy_count = 1;
     if (!branches[A].count || !alignment->code[A].cfg.blocks.count || !alignment->code[B].cfg.blocks.count)
         return;
-    for (size_t tests = 0; tests < MIN(branches[B].count, (size_t)MAX_COPIES); tests++)
-        if (split_into_copies(alignment, branches, tests))
-            return;
+    // With too few tests, two copies would pass for one that has other branches than A.
+    for (size_t tests = 0; tests < MIN(branches[B].count, (size_t)MAX_COPIES) && !alignment->same_branches;
+         tests++)
+        split_into_copies(alignment, branches, tests);
 }
 
 static bool is_flow(const Alignment *alignment, Side side, int32_t index) {

@@ -40,7 +40,7 @@ marginal=samples/cubins/launch_bounds.sm_50.cubin
 expect 0 $marginal -o "$out"
 shows 'less than --min-gain 1$'
 same_files $marginal "$out"
-for gain in 0 0.01; do
+for gain in 0 0.001; do
   expect 0 $marginal -o "$out" --min-gain $gain
   shows 'rewrote 1 of 1'
 done

@@ -10,7 +10,7 @@
 static RewriteReport rewrite_with(const Cubin *cubin, double min_gain, uint32_t forced) {
     FunctionUpdate update;
     RewriteReport report;
-    RewritePlan plan = {.passes = ALL_PASSES, .forced = forced, .min_gain = min_gain};
+    RewritePlan plan = {.passes = ALL_PASSES, .forced = forced, .min_gain = min_gain, .verifies_ir = true};
     rewrite_function(test_arena(), cubin, cubin->functions.items, &plan, &update, &report);
     return report;
 }
@@ -46,6 +46,36 @@ static void no_least_gain_or_a_forced_pass_takes_anything(void **state) {
     assert_false(rewrite_with(cubin, 0.01, 1 << PASS_MERGE).changed); // that pass has nothing to do
 }
 
+static void copies_that_the_allocator_removes_count_for_repack(void **state) {
+    (void)state;
+    for (const int *sm = (const int[]){35, 50, 0}; *sm; sm++) {
+        RewriteReport report = rewrite_with(copies(*sm, true), 0.01, 0);
+        assert_int_equal(report.findings.count, 1);
+        assert_int_equal(report.findings.items->pass, PASS_REPACK);
+        assert_int_equal(report.before.instructions - report.after.instructions, 2);
+        assert_string_equal(report.findings.items->outcome, "removed 2 instructions");
+        assert_true(report.findings.items->gain > 0.01 && report.findings.items->gain < 0.1);
+    }
+}
+
+static void reallocation_needs_no_gain_and_stays_under_the_ceiling(void **state) {
+    (void)state;
+    for (const int *sm = (const int[]){35, 50, 90, 0}; *sm; sm++) {
+        const Cubin *cubin =
+            opened_cubin(fixture_bytes(arena_printf(test_arena(), SAMPLE_CUBIN("launch_bounds.sm_%d"), *sm)));
+        const Resources *old = &cubin->functions.items->resources;
+        for (const uint32_t *count = (const uint32_t[]){24, 255, KEEP_REGISTER_COUNT, 0}; *count; count++) {
+            RewritePlan plan = {.min_gain = 1, .reallocate = *count, .verifies_ir = true};
+            FunctionUpdate update;
+            RewriteReport report;
+            rewrite_function(test_arena(), cubin, cubin->functions.items, &plan, &update, &report);
+            assert_true(report.changed);
+            assert_in_range(update.resources.registers, 1, MIN(*count, old->register_limit));
+            assert_true(*count >= old->registers || update.resources.frame_bytes > old->frame_bytes);
+        }
+    }
+}
+
 static void reported_faults_are_worth_fixing_but_never_everything(void **state) {
     (void)state;
     glob_t paths;
@@ -66,6 +96,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(copies_count_as_often_as_they_run),
         cmocka_unit_test(no_least_gain_or_a_forced_pass_takes_anything),
+        cmocka_unit_test(copies_that_the_allocator_removes_count_for_repack),
+        cmocka_unit_test(reallocation_needs_no_gain_and_stays_under_the_ceiling),
         cmocka_unit_test(reported_faults_are_worth_fixing_but_never_everything),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -47,6 +47,16 @@ static void a_barrier_in_the_wrong_place_is_a_difference(void **state) {
            SHARING("BAR.SYNC 0x0; STS [R8], R4"));
 }
 
+// The two comparisons differ only in their operands, so forcing one in place of the other would show.
+static void renamed_predicates_are_no_difference(void **state) {
+    (void)state;
+#define TWO_TESTS(first, second, guard)                                                                      \
+    KERNEL("ISETP.LT.AND " first ", PT, R4, R0, PT; ISETP.LT.AND " second ", PT, R0, R4, PT\n"               \
+           "@" first " IADD R5, R4, R0; @" guard " BRA done; LOP32I.XOR R5, R5, 0x55")
+    expect(VERDICT_SAME, NULL, TWO_TESTS("P0", "P1", "P1"), TWO_TESTS("P1", "P0", "P0"));
+    expect(VERDICT_DIFFERENT, NULL, TWO_TESTS("P0", "P1", "P1"), TWO_TESTS("P1", "P0", "P1"));
+}
+
 #define HASH "IMUL32I R8, R4, 0x1e3779b1; IADD32I R8, R8, 0x12345679\n"
 #define IF_HASH_IS(value, then) KERNEL(HASH "ISETP.EQ.AND P0, PT, R8, " value ", PT; @P0 " then)
 #define TRAP_IF_HASH_IS(value) IF_HASH_IS(value, "BRA trap; BRA done; trap: BPT.TRAP 0x1")
@@ -213,6 +223,7 @@ static void every_entry_of_a_table_of_literals_counts(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(synchronisation_counts),
+        cmocka_unit_test(renamed_predicates_are_no_difference),
         cmocka_unit_test(a_barrier_in_the_wrong_place_is_a_difference),
         cmocka_unit_test(rare_values_count),
         cmocka_unit_test(blocks_that_did_not_run_need_grounds),
