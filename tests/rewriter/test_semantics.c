@@ -401,6 +401,7 @@ static void rare_meanings_agree_with_the_emulator(void **state) {
                  {90, IR_HIGH_PRODUCT, "IMAD.HI.U32 R0, R1, R2, RZ"},
                  {50, IR_HIGH_SUM, "IADD3.RS R0, R1, R2, R3"},
                  {50, IR_MERGED_PRODUCT, "XMAD.MRG R0, R1, R2.H1, R3"},
+                 {90, IR_COPY, "BMSK R0, RZ, 0x10"},
                  {90, IR_COPY, "HFMA2.MMA R0, -RZ, RZ, 1.5, -2"}};
     WarpRegisters *states = NEW(test_arena(), WarpRegisters, STATE_COUNT);
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

@@ -217,6 +217,14 @@ static void describe_bit_field(Describer *describer) {
     add_input(describer, plain_source(describer, 2));
 }
 
+// BMSK position, width.
+static void describe_bit_mask(Describer *describer) {
+    ALLOW(describer, MOD_W);
+    begin_operation(describer, IR_SUM, 0);
+    unsigned from = constant_source(describer, 0, 31), width = constant_source(describer, 1, 31);
+    add_input(describer, constant_input(describer, (uint32_t)(low_mask(width) << from)));
+}
+
 // Only conversions that cannot overflow: what the hardware does with the others, or puts above a narrow
 // result, has not been observed.
 static void describe_integer_conversion(Describer *describer) {
@@ -375,6 +383,8 @@ Rule *arithmetic_rule(const Instruction *instruction) {
     case OP_SGXT:
     case OP_USGXT:
         return describe_bit_field;
+    case OP_BMSK:
+        return describe_bit_mask;
     case OP_I2I:
         return describe_integer_conversion;
     case OP_LOP:
