@@ -186,6 +186,12 @@ void replace_uses(Value *old, Value *value) {
         set_arg(old->uses, value);
 }
 
+void remove_phi_input(Inst *phi, size_t position) {
+    Arg *last = &phi->args[phi->input_count = --phi->arg_count];
+    relink(&phi->args[position], last->value);
+    unlink_use(last);
+}
+
 Inst *remove_guard(Function *function, Inst *inst) {
     Inst model = *inst;
     model.guard = model.olds = NULL;

@@ -30,6 +30,9 @@ void move_inst(BasicBlock *block, Inst *next, Inst *inst);
 void set_arg(Arg *arg, Value *value);
 void replace_uses(Value *old, Value *value);
 
+// The last input takes its place.
+void remove_phi_input(Inst *phi, size_t position);
+
 // The instruction without its guard, in its place.
 Inst *remove_guard(Function *function, Inst *inst);
 

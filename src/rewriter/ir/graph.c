@@ -23,22 +23,17 @@ static void remove_at(BasicBlocks *list, size_t position) {
     list->items[position] = list->items[--list->count];
 }
 
-void remove_edge(Function *function, BasicBlock *from, BasicBlock *to) {
+void remove_edge(BasicBlock *from, BasicBlock *to) {
     size_t position = predecessor_number(to, from);
     remove_at(&from->successors, position_in(&from->successors, to));
     remove_at(&to->predecessors, position);
-    EACH_PHI (phi, to) {
-        Inst model = *phi;
-        model.args = arena_copy(function->arena, phi->args, phi->arg_count * sizeof(Arg));
-        model.args[position] = model.args[model.input_count = --model.arg_count];
-        insert_inst(to, phi, new_inst(function, &model));
-        remove_inst(phi);
-    }
+    EACH_PHI (phi, to)
+        remove_phi_input(phi, position);
 }
 
-static void drop_block(Function *function, BasicBlock *block) {
+static void drop_block(BasicBlock *block) {
     while (block->successors.count)
-        remove_edge(function, block, block->successors.items[0]);
+        remove_edge(block, block->successors.items[0]);
     EACH_INST (inst, block)
         remove_inst(inst);
 }
@@ -69,7 +64,7 @@ void update_graph(Function *function) {
     }
     EACH_BLOCK_OF (block, function->blocks) {
         if (block->reachable && !cfg.blocks.items[block->id].reachable)
-            drop_block(function, block);
+            drop_block(block);
         block->reachable = cfg.blocks.items[block->id].reachable;
     }
     arena_free(scratch);

@@ -6,7 +6,7 @@
 // The target must have no phis yet.
 void add_edge(Function *function, BasicBlock *from, BasicBlock *to);
 // Also drops the edge's input of each phi.
-void remove_edge(Function *function, BasicBlock *from, BasicBlock *to);
+void remove_edge(BasicBlock *from, BasicBlock *to);
 
 // After edges came or went: finds `reachable`, the dominator tree and both orders. A block that can no longer
 // be reached loses its edges and its instructions.

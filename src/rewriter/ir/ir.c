@@ -70,7 +70,8 @@ bool is_plain_copy(const Inst *inst) {
 }
 
 Value *copy_source(Value *value) {
-    while (value->def && is_plain_copy(value->def))
+    enum { MAX_COPIES = 32 };
+    for (unsigned copies = 0; copies < MAX_COPIES && value->def && is_plain_copy(value->def); copies++)
         value = value->def->args[0].value;
     return value;
 }

@@ -358,7 +358,7 @@ bool can_replace_uses(const Value *value);
 // An unguarded copy of one value, which the allocator may remove.
 bool is_plain_copy(const Inst *inst);
 
-// The value that this one is a plain copy of, through any number of copies; otherwise itself.
+// The value that this one is a plain copy of, through a limited number of copies; otherwise itself.
 Value *copy_source(Value *value);
 
 // Whether the value is a constant or a plain copy of one, and then the number.

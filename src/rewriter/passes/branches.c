@@ -95,7 +95,7 @@ static void settle_branch(Function *function, BasicBlock *block, const BasicBloc
     else
         remove_inst(block->last);
     if (block->successors.count == 2)
-        remove_edge(function, block, block->successors.items[block->successors.items[0] == outcome ? 1 : 0]);
+        remove_edge(block, block->successors.items[block->successors.items[0] == outcome ? 1 : 0]);
 }
 
 // All or none, as it is their sum that decides which code can no longer be reached.
