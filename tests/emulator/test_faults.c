@@ -90,7 +90,7 @@ static void a_run_that_cannot_go_on_says_where(void **state) {
 static void a_tolerated_trap_ends_only_its_own_threads(void **state) {
     (void)state;
 #define TRAPS_BELOW(count)                                                                                   \
-    "ISETP.GE.AND P0, PT, R0, " count ", PT; @P0 BRA fine; BPT.TRAP 0x1; fine: STG.E [R2.64], R0; EXIT"
+    "ISETP.GE.AND P0, PT, R0, " count ", PT; @P0 BRA fine; BPT.TRAP 0x1; fine: STG.E [R2], R0; EXIT"
     EmulatedLaunch launch = {.tolerated = FAULT_BIT(FAULT_TRAP)};
     Emulation emulation = emulate_with(90, TRAPS_BELOW("0x4"), launch);
     assert_finishes(&emulation);

@@ -163,8 +163,7 @@ static void the_caller_picks_which_threads_run_and_in_what_order(void **state) {
 static void narrow_integers_are_clamped_and_packed(void **state) {
     (void)state;
     Emulation emulation = emulate(
-        90,
-        "IADD3 R4, R0, -0x10, RZ; MOV R5, 0xab; I2IP.S4.S32.SAT R4, R4, R0, R5.24; STG.E [R2.64], R4; EXIT");
+        90, "IADD3 R4, R0, -0x10, RZ; MOV R5, 0xab; I2IP.S4.S32.SAT R4, R4, R0, R5.24; STG.E [R2], R4; EXIT");
     assert_finishes(&emulation);
     assert_int_equal(emulation.words[2], 0xab82);
     assert_int_equal(emulation.words[15], 0xabf7);

@@ -96,7 +96,7 @@ static void an_asynchronous_copy_lands_when_its_group_is_waited_for(void **state
 
 static void a_generic_atomic_tells_early_whether_it_could_be_done(void **state) {
     (void)state;
-#define ATOMIC "[s=2 wr=5 rd=1] ATOM.E.ADD.STRONG.GPU P0, R8, [R2.64], R0; "
+#define ATOMIC "NOP; [s=2 wr=5 rd=1] ATOM.E.ADD.STRONG.GPU P0, R8, [R2], R0; "
     assert_waits_enough(90, ATOMIC "[s=6 wait=1] @P0 EXIT; EXIT");
     assert_misses_wait(90, ATOMIC "[s=6 wait=1] MOV R4, R8; EXIT", "R8 is still being written");
 }

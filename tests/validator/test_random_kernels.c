@@ -80,7 +80,7 @@ static void rewrites_keep_results(void **state) {
     for (Pass pass = 0; pass < PASS_COUNT; pass++)
         printf(" %s %u%s", pass_name(pass), tally.fixes[pass], pass + 1 < PASS_COUNT ? "," : "\n");
     assert_true(tally.changed >= kernels_per_architecture * 3 / 4);
-    assert_true(tally.undecided <= (tally.changed + 4) / 5);
+    assert_true(tally.undecided <= (tally.changed + 9) / 10);
 }
 
 int main(int argc, char **argv) {
