@@ -38,7 +38,7 @@ Hazards hazard_check(Arena *arena, const Kernel *kernel, const Cfg *cfg) {
     Arena *scratch = arena_child(arena);
     Timing *timings = timings_build(scratch, kernel, 0, (int32_t)kernel->code.count);
     for (size_t index = 0; index < kernel->code.count; index++)
-        timings[index].stall = likely_stall_cycles(kernel->arch, kernel->code.items[index].control);
+        timings[index].stall = accepted_stall_cycles(kernel->arch, kernel->code.items[index].control);
     Checker checker = {arena, scratch, kernel,
                        cfg,   timings, .reported = NEW(scratch, uint8_t, kernel->code.count)};
     check_stalls(&checker);

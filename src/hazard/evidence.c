@@ -48,11 +48,12 @@ static bool is_in_nak_tables(const Arch *arch, const Instruction *instruction) {
     }
 }
 
-// Before sm_70, maxas and Mesa NAK agree on one latency for plain arithmetic.
+// Before sm_70, maxas and Mesa NAK agree on one latency for plain arithmetic. The compiler leaves more
+// around the condition code of R2P and P2R.
 static bool is_plain_arithmetic(const Instruction *instruction) {
     Opcode opcode = instruction->opcode;
     return instruction->form->unit <= UNIT_FMA && opcode != OP_IMUL && opcode != OP_IMUL32I &&
-           opcode != OP_IMAD && opcode != OP_R2P;
+           opcode != OP_IMAD && opcode != OP_R2P && opcode != OP_P2R;
 }
 
 // Branches, waits and ordered loads and stores stay in place, but hide no dependences.

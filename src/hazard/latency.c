@@ -91,8 +91,7 @@ static unsigned general_result(const Arch *arch, const Traits *writer, Use write
 static unsigned predicate_result(const Arch *arch, Use write, Use read) {
     bool late_reader = read.pipe <= PIPE_WIDE_LOW, early = arch->sm < 80;
     if (write.pipe == PIPE_DOUBLE)
-        return late_reader || read.pipe == PIPE_DOUBLE ? (early ? 8 + late_reader : 6)
-                                                       : 14 + (arch->sm == 75);
+        return late_reader || read.pipe == PIPE_DOUBLE ? (early ? 8 + late_reader : 6) : 14 + early;
     if (write.pipe == PIPE_HALF && early)
         return late_reader ? 8 : read.pipe == PIPE_HALF ? 6 : 14;
     if (write.pipe == PIPE_HALF && read.pipe == PIPE_HALF)
@@ -203,7 +202,7 @@ unsigned longest_distance(const Arch *arch, const Traits *traits, Use result) {
         return LONGEST_TO_UNIFORM;
     if (!is_general(result))
         return PREDICATE_CYCLES +
-               (result.pipe == PIPE_DOUBLE || result.pipe == PIPE_HALF) * (1 + (arch->sm == 75));
+               (result.pipe == PIPE_DOUBLE || result.pipe == PIPE_HALF) * (1 + (arch->sm < 80));
     if (arch->family == FAMILY_MAXWELL)
         return MAXWELL_CYCLES;
     if (result.pipe == PIPE_TENSOR)
@@ -257,8 +256,14 @@ unsigned stall_cycles(const Arch *arch, Control control) {
     if (control.stall <= LONGEST_UNYIELDING_STALL)
         return MAX(control.stall, arch->family == FAMILY_VOLTA);
     // Without a yield, 12 to 15 are no counts. On Hopper the next instruction may issue at once. Before sm_70
-    // the warp leaves the scheduler, for at least this long.
-    return arch->family == FAMILY_VOLTA ? 1 : control.stall < 14 ? 6 : 8;
+    // the compiler relies on 6 cycles from a 13, on at least 8 from a 14 or 15, and on nothing from a 12.
+    if (arch->family == FAMILY_VOLTA || control.stall == 12)
+        return 1;
+    return control.stall == 13 ? 6 : 8;
+}
+
+unsigned accepted_stall_cycles(const Arch *arch, Control control) {
+    return arch->family == FAMILY_MAXWELL && control.stall == 15 ? 15 : stall_cycles(arch, control);
 }
 
 unsigned likely_stall_cycles(const Arch *arch, Control control) {

@@ -158,7 +158,11 @@ unsigned tensor_cycles(const Arch *arch, const Instruction *instruction);
 // The cycles that a control code guarantees before the next issue.
 unsigned stall_cycles(const Arch *arch, Control control);
 
-// The same, but the special stalls of sm_50 to sm_62, whose length is not known, count as their number.
+// The same for the checker. On sm_50 to sm_62 the compiler lets a 15 without a yield cover a predicate's
+// latency after a BAR or a store, so there it counts as its number.
+unsigned accepted_stall_cycles(const Arch *arch, Control control);
+
+// The most that it may last: all special stalls of sm_50 to sm_62 count as their number.
 unsigned likely_stall_cycles(const Arch *arch, Control control);
 
 // The most that one can guarantee.

@@ -25,10 +25,22 @@ static bool is_read_at_dispatch(Opcode opcode, Location location, bool write) {
     return !write && (opcode == OP_VOTE || opcode == OP_ELECT);
 }
 
+// On sm_50 to sm_62, FP64 operations and LDC need their sources earlier than other asynchronous instructions:
+// as early as arithmetic does, or as a shared access does.
+static Pipe maxwell_source_pipe(const Arch *arch, const Instruction *instruction, Pipe usual) {
+    Opcode opcode = instruction->opcode;
+    if (opcode == OP_LDC ||
+        (arch->sm < 60 && (opcode == OP_DSET || opcode == OP_DSETP || opcode == OP_DMNMX)))
+        return PIPE_MEMORY;
+    return instruction->form->unit == UNIT_FP64 ? PIPE_DOUBLE : usual;
+}
+
 Use describe_use(const Arch *arch, const Instruction *instruction, const Traits *traits,
                  LocationRange operand, unsigned part, bool write) {
     Use use = {operand.first + part, traits->pipe, AT_ISSUE};
     Opcode opcode = instruction->opcode;
+    if (arch->family == FAMILY_MAXWELL && !write)
+        use.pipe = maxwell_source_pipe(arch, instruction, traits->pipe);
     if (operand.operand == GUARD_OPERAND)
         use.pipe = traits->pipe == PIPE_BRANCH ? PIPE_BRANCH : PIPE_DISPATCH;
     else if (traits->asynchronous && write)

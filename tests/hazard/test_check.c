@@ -32,6 +32,10 @@ static void each_distance_is_enough_and_one_less_is_not(void **state) {
         {50, 6, "IADD R0, R2, R3", "XMAD R4, R0, R2, RZ"},
         {50, 4, "IADD R0, R2, R3", "STS [R0], R2"},
         {50, 2, "IADD R0, R2, R3", "STL [R0], R2"},
+        {50, 4, "IADD R0, R2, R3", "LDC R4, c[0x2][R0]"},
+        {50, 6, "MOV R4, R2", "DMUL R6, R4, R2"},
+        {52, 4, "MOV R4, R2", "DSETP.GT.AND P0, PT, R4, R2, PT"},
+        {61, 6, "MOV R4, R2", "DSETP.GT.AND P0, PT, R4, R2, PT"},
         {61, 6, "IADD R0.CC, R2, R3", "IADD.X R4, R2, R3"},
         {52, 13, "ISETP.LT.AND P0, PT, R2, R3, PT", "SEL R4, R2, R3, P0"},
         {70, 8, "MOV R0, R2", "STS [R0], R2"},
@@ -87,6 +91,17 @@ static void a_long_stall_counts_only_with_a_yield(void **state) {
     (void)state;
     assert_hazard(90, "[s=13] ISETP.LT.AND P0, PT, R2, R3, PT; @P0 MOV R4, R2; EXIT",
                   "0x0010: MOV reads P0 1 cycle after ISETP at 0x0000 writes it, but needs 13");
+    assert_clean(50, "[s=1] ISETP.LT.AND P0, PT, R2, R3, PT; [s=15] BAR.SYNC 0x0; @P0 MOV R4, R2; EXIT");
+    assert_clean(50, "[s=13] IADD R0, R2, R3; [s=6] MOV R4, R0; EXIT");
+    assert_hazard(50, "[s=12] IADD R0, R2, R3; [s=6] MOV R4, R0; EXIT",
+                  "0x0010: MOV reads R0 1 cycle after IADD at 0x0008 writes it, but needs 6");
+}
+
+static void an_fp64_predicate_needs_its_stalls_besides_the_barrier(void **state) {
+    (void)state;
+    assert_clean(70, "[s=15 y wr=0] DSETP.GT.AND P0, PT, R4, R2, PT; [s=5 wait=0] @P0 MOV R6, R2; EXIT");
+    assert_hazard(70, "[s=14 y wr=0] DSETP.GT.AND P0, PT, R4, R2, PT; [s=5 wait=0] @P0 MOV R6, R2; EXIT",
+                  "0x0010: MOV reads P0 14 cycles after DSETP at 0x0000 writes it, but needs 15");
 }
 
 static void r2p_reads_the_predicates_outside_its_mask(void **state) {
@@ -203,6 +218,7 @@ int main(void) {
         cmocka_unit_test(distances_are_followed_round_loops),
         cmocka_unit_test(a_later_write_does_not_hide_a_slow_one),
         cmocka_unit_test(a_long_stall_counts_only_with_a_yield),
+        cmocka_unit_test(an_fp64_predicate_needs_its_stalls_besides_the_barrier),
         cmocka_unit_test(r2p_reads_the_predicates_outside_its_mask),
         cmocka_unit_test(a_barrier_takes_two_cycles_to_set),
         cmocka_unit_test(results_and_sources_need_a_wait_on_every_path),

@@ -245,6 +245,7 @@ static void an_unconfirmed_dependence_keeps_the_compilers_distance_or_gets_the_l
         unsigned compiled, longest;
     } cases[] = {
         {50, "IADD R0, R2, R3", "STL [R0], R2", "STL [R2], R0", 5, 6},
+        {50, "IADD R0.CC, R2, R3", "P2R R4, CC, R2, 0xf", "P2R R4, CC, R0, 0xf", 7, 13},
         {70, "IADD3 R0, R2, R3, RZ", "SEL R4, R0, R2, P0", "SEL R4, R2, R0, P0", 7, 9},
         {86, "HADD2.F32 R0, -RZ, R2.H0_H0", "HMUL2 R4, R0, R2", "HMUL2 R4, R2, R0", 6, 7},
     };
