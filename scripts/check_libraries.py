@@ -13,6 +13,8 @@ import time
 from pathlib import Path
 from typing import Any
 
+from conformance_run import BARE_REWRITE
+
 
 def run_calls(suite: str, output: Path, **environment: str) -> Any:
     script = Path(__file__).with_name("library_calls.py")
@@ -24,7 +26,8 @@ def rewrite(sassfix: str, library: Path, output: Path, sm: int, options: list[st
     """Returns the demangled names of the changed kernels that the GPU could run."""
     report = output.with_suffix(".json")
     start = time.monotonic()
-    subprocess.run([sassfix, library, "-o", output, "--report", report, "--quiet", *options], check=True)
+    subprocess.run([sassfix, library, "-o", output, "--report", report, "--quiet", *BARE_REWRITE, *options],
+                   check=True)
     kernels = json.loads(report.read_text())["kernels"]
     changed = [kernel for kernel in kernels if kernel["changed"]]
     print(f"{library.name}: changed {len(changed)} of {len(kernels)} kernels in "

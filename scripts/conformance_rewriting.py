@@ -7,7 +7,8 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any, Callable
 
-from conformance_run import OLDEST_WITH_TOOLS, Group, Run, percent, print_header, print_row
+from conformance_run import (BARE_REWRITE, EVERY_GAIN, OLDEST_WITH_TOOLS, Group, Run, percent, print_header,
+                             print_row)
 
 Kernel = dict[str, Any]  # an entry of a report
 
@@ -25,8 +26,8 @@ def rewrite(run: Run, cubin: Path, *options: str,
             inspect: Callable[[Path], object] = lambda output: None) -> list[Kernel]:
     with tempfile.TemporaryDirectory() as folder:
         output, report = Path(folder, "output.cubin"), Path(folder, "report.json")
-        result = run.sassfix(cubin, "-o", output, "--report", report, "-j", "1", *options)
-        allowed = (0, 1, 3) if "--verify" in options else (0,)
+        mode, allowed = (EVERY_GAIN, {0, 1, 3}) if "--verify" in options else (BARE_REWRITE, {0})
+        result = run.sassfix(cubin, "-o", output, "--report", report, "-j", "1", *mode, *options)
         if not run.expect(result.returncode in allowed and output.exists(),
                           f"{cubin}: exit {result.returncode}: {result.stderr.decode()}"):
             return []

@@ -9,6 +9,8 @@ from typing import Callable, Iterable, TypeVar, Union
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 OLDEST_WITH_TOOLS = 35  # NVIDIA's disassemblers no longer read sm_30
+EVERY_GAIN = ("--min-gain", "0")
+BARE_REWRITE = ("--no-verify", *EVERY_GAIN)  # what the passes make, with nothing withheld
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,9 @@ static void exercise(Arena *arena, const Cubin *cubin, const CubinFunction *func
         kernel_layout(arena, &kernel, &update, &error) && update.code.size != function->code.size)
         abort();
     RewriteReport report = {0};
-    RewritePlan plan = {ALL_PASSES, ALL_PASSES * (cubin->image.size / 64 % 2), {.block = {128}}};
+    RewritePlan plan = {.passes = ALL_PASSES,
+                        .forced = ALL_PASSES * (cubin->image.size / 64 % 2),
+                        .contract = {.block = {128}, .promises_dynamic_shared = true}};
     rewrite_function(arena, cubin, function, &plan, &update, &report);
     ShapeCache *cache = NEW(arena, ShapeCache, 1);
     cache->capacity = 256;
