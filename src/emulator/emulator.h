@@ -48,8 +48,8 @@ typedef struct {
     uint64_t cluster;
     uint32_t warp;           // counted through the cluster's blocks
     uint32_t active, chosen; // masks: the lanes that are here, and those whose condition holds
-    // Instead, the instruction has just run and has a steerable_result: `active` lanes wrote it,
-    // `chosen` is its value, and the answer replaces that.
+    // Instead, the instruction has a steerable_result, or is a comparison into a register: `active` lanes
+    // wrote it, `chosen` is its value, and the answer replaces that.
     bool result;
 } Decision;
 
@@ -145,8 +145,8 @@ void emulator_run(Emulator *emulator, const EmulatedLaunch *launch, DeviceMemory
 typedef struct {
     uint64_t reached;  // times that a warp came here
     uint64_t executed; // times that its guard held for some lane
-    // Of a comparison: times that it held in some lane, times that it failed in some lane, and a checksum of
-    // the differences between the words that it compared.
+    // Of a comparison, a test of bits or a clamp: times that it held in some lane, times that it failed in
+    // some lane, and a checksum of the differences between the words that it compared.
     uint64_t held, failed, compared;
 } ExecutionCount;
 

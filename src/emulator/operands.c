@@ -270,6 +270,32 @@ static uint32_t combining_predicate(const Machine *m) {
     return predicate_input(m, m->step->predicate_count == 3 ? 2 : 0);
 }
 
+uint32_t count_outcome(Machine *m, uint32_t holds) {
+    if (m->site) {
+        m->site->count.held += (holds & m->lanes) != 0;
+        m->site->count.failed += (~holds & m->lanes) != 0;
+    }
+    return holds;
+}
+
+void count_clamp(Machine *m, const Lanes *result) {
+    Lanes bound = raw_input(m, m->step->input_count - 1);
+    count_outcome(m, order_integers(result, &bound, false).equal);
+}
+
+uint32_t steered_result(const Machine *m, uint32_t value) {
+    if (!m->launch->steer)
+        return value;
+    Decision decision = {m->site->code->function,
+                         m->step->instruction,
+                         m->cluster,
+                         m->warp - m->warps,
+                         m->lanes,
+                         value & m->lanes,
+                         true};
+    return m->launch->steer(m->launch->steer_context, &decision);
+}
+
 uint32_t count_comparison(Machine *m, uint32_t holds) {
     if (!m->site)
         return holds;
@@ -279,9 +305,7 @@ uint32_t count_comparison(Machine *m, uint32_t holds) {
         checksum +=
             ((a.at[lane] - b.at[lane]) & -(uint32_t)in_mask(m->lanes, lane)) * (uint64_t)(2 * lane + 1);
     m->site->count.compared += checksum;
-    m->site->count.held += (holds & m->lanes) != 0;
-    m->site->count.failed += (~holds & m->lanes) != 0;
-    return holds;
+    return count_outcome(m, holds);
 }
 
 void write_comparison_predicates(Machine *m, uint32_t holds) {
@@ -292,6 +316,7 @@ void write_comparison_predicates(Machine *m, uint32_t holds) {
 
 void write_comparison_value(Machine *m, uint32_t holds) {
     Lanes truth = broadcast(has(m, MOD_BF) ? FLOAT_ONE : UINT32_MAX), zero = broadcast(0);
-    Lanes result = select_lanes(combine(m->step->combination, holds, combining_predicate(m)), &truth, &zero);
+    Lanes result = select_lanes(
+        steered_result(m, combine(m->step->combination, holds, combining_predicate(m))), &truth, &zero);
     write_output(m, &result);
 }

@@ -156,8 +156,15 @@ typedef struct {
 Ordering order_integers(const Lanes *a, const Lanes *b, bool is_signed);
 uint32_t lanes_satisfying(const Machine *m, Ordering ordering);
 
-// Adds a comparison of the first two inputs to the instruction's ExecutionCount, and returns `holds`.
+// These add to the instruction's ExecutionCount, and return `holds`: any outcome, whether a minimum or a
+// maximum gave its last input, and a comparison of the first two inputs.
+uint32_t count_outcome(Machine *m, uint32_t holds);
+void count_clamp(Machine *m, const Lanes *result);
 uint32_t count_comparison(Machine *m, uint32_t holds);
+
+// The lanes in which the condition that the instruction computes holds, after the launch's Steer has had its
+// say.
+uint32_t steered_result(const Machine *m, uint32_t value);
 
 // The endings of xSETP and xSET: combine a comparison with the predicate operand, and write it.
 void write_comparison_predicates(Machine *m, uint32_t holds);

@@ -35,14 +35,7 @@ static void steer_result(Machine *m) {
     bool uniform = first->kind == OPERAND_UNIFORM_PREDICATE;
     const WarpRegisters *registers = &m->warp->registers;
     uint32_t value = (uniform ? registers->uniform_predicates : registers->predicates)[first->reg];
-    Decision decision = {m->site->code->function,
-                         m->step->instruction,
-                         m->cluster,
-                         m->warp - m->warps,
-                         m->lanes,
-                         value & m->lanes,
-                         true};
-    write_predicate_operand(m, first, m->launch->steer(m->launch->steer_context, &decision));
+    write_predicate_operand(m, first, steered_result(m, value));
 }
 
 static bool is_asynchronous(const Step *step) {

@@ -53,7 +53,10 @@ static Indices find_branches(Arena *arena, const Kernel *kernel) {
     return branches;
 }
 
+// With OPERAND_REGISTER, any comparison whose result is a register.
 static bool computes_predicate(const Instruction *instruction, OperandKind kind, unsigned number) {
+    if (kind == OPERAND_REGISTER)
+        return instruction->opcode == OP_ISET || instruction->opcode == OP_FSET;
     const Operand *result = steerable_result(instruction);
     return result && result->kind == kind && result->reg == number;
 }
@@ -117,6 +120,8 @@ static void find_counterparts(Alignment *alignment, uint64_t *const keys[VERSION
                 pair_decisions(alignment, first, end, kind, number, true);
             else if (alignment->same_branches)
                 pair_unchanged_decisions(alignment, keys, first, end, kind, number);
+    if (alignment->same_branches)
+        pair_unchanged_decisions(alignment, keys, first, end, OPERAND_REGISTER, 0);
 }
 
 static void match_stretch(Arena *arena, Alignment *alignment, uint64_t *const keys[VERSIONS],

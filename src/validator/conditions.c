@@ -1,24 +1,33 @@
 #include "validator/conditions.h"
 
+#include <stdlib.h>
+
+#include "base/random.h"
+
 // Indices and offsets into private arrays stay below this. Made-up data meets them by chance.
 enum { SMALL_LITERAL = 256 };
 
 typedef struct {
     Side side;
     int32_t index;
-    int32_t in_a; // the same comparison in A, or UNMATCHED when the other version may not make it
-    bool is_edited, is_rare;
-    bool held, failed; // in runs that agreed
+    int32_t in_a;       // the same comparison in A, or UNMATCHED when that is not known
+    uint64_t signature; // its operation and its literal
+    bool is_lone;       // the other version has fewer with that signature
+    bool is_rare;       // it tests for a large number that the other version never does
+    bool held, failed;  // in runs that agreed
     ExecutionCount last;
 } Watched;
 
 struct Conditions {
     const Testbed *testbed;
-    VEC(Watched) watched;
+    VEC(Watched) watched; // A's come first
     Literals literals;
-    uint64_t
-        *imbalance;   // by instruction of A: its checksum less those of its counterparts, in the latest runs
+    // By instruction of A: its checksum less those of its counterparts, in the latest runs.
+    uint64_t *imbalance;
     int32_t mismatch; // a comparison of A whose counterpart got other numbers, or UNMATCHED
+    // An array has left the stack, or a chain of tests that indexes one has gone. Each element then has a
+    // test in one version alone, and no index may reach some of them.
+    bool rewrites_arrays;
 };
 
 static bool is_comparison(Opcode opcode) {
@@ -30,19 +39,29 @@ static bool is_clamp(Opcode opcode) {
     return opcode == OP_IMNMX || opcode == OP_VIMNMX || opcode == OP_VIADDMNMX || opcode == OP_FMNMX;
 }
 
+static bool tests_bits(const Instruction *instruction) {
+    return (instruction->opcode == OP_LOP || instruction->opcode == OP_LOP3) && steerable_result(instruction);
+}
+
+static bool decides(const Instruction *instruction) {
+    Opcode opcode = instruction->opcode;
+    return is_comparison(opcode) || is_clamp(opcode) || opcode == OP_ICMP || opcode == OP_FCMP ||
+           tests_bits(instruction);
+}
+
+// The first, which comes before LOP3's truth table.
 static bool find_literal(const AlignedCode *code, const Instruction *instruction, uint32_t *literal) {
     Bytes bank = code->function->constant_banks[COMPILER_BANK];
-    bool found = false;
     for (unsigned i = 0; i < instruction->operand_count; i++) {
         const Operand *operand = &instruction->operands[i];
         bool in_bank = operand->kind == OPERAND_CONSTANT && operand->bank == COMPILER_BANK &&
                        bytes_hold(bank, operand->value, 4);
         if (in_bank || operand->kind == OPERAND_INTEGER || operand->kind == OPERAND_F32) {
             *literal = in_bank ? load_bytes(bank.data + operand->value, 4) : operand->value;
-            found = true;
+            return true;
         }
     }
-    return found;
+    return false;
 }
 
 static bool holds_literal(const Literals *literals, uint32_t literal) {
@@ -71,24 +90,81 @@ static bool tests_for_rare_value(const Conditions *conditions, const AlignedCode
            holds_literal(&conditions->literals, literal);
 }
 
-static void watch_version(Arena *arena, Conditions *conditions, Side side) {
+static void watch_code(Arena *arena, Conditions *conditions, Side side, int32_t first, int32_t end) {
     const Edits *edits = &conditions->testbed->edits;
     const AlignedCode *code = &edits->code[side];
-    // The tests at B's entry have their own launches.
-    for (int32_t i = side == A ? 0 : edits->copies->first; i < (int32_t)code->kernel.code.count; i++) {
+    for (int32_t i = first; i < end; i++) {
         const Instruction *instruction = &code->kernel.code.items[i];
-        if (!is_comparison(instruction->opcode))
+        if (!decides(instruction))
             continue;
+        uint32_t literal = 0;
+        find_literal(code, instruction, &literal);
         bool is_paired = edits->same_branches && code->counterpart[i] != UNMATCHED;
-        Watched watched = {.side = side,
+        VEC_PUSH(arena, &conditions->watched,
+                 (Watched){.side = side,
                            .index = i,
                            .in_a = !is_paired  ? UNMATCHED
                                    : side == A ? i
                                                : code->counterpart[i],
-                           .is_edited = !is_paired && code->partner[i] == UNMATCHED,
-                           .is_rare = tests_for_rare_value(conditions, code, instruction)};
-        if (is_paired || watched.is_edited || watched.is_rare)
-            VEC_PUSH(arena, &conditions->watched, watched);
+                           .signature = hash_mix(operation_key(instruction) + literal),
+                           .is_rare = tests_for_rare_value(conditions, code, instruction)});
+    }
+}
+
+static int compare_signatures(const void *left, const void *right) {
+    uint64_t a = (*(Watched *const *)left)->signature, b = (*(Watched *const *)right)->signature;
+    return (a > b) - (a < b);
+}
+
+// Between A's, which are the first `in_a` watched, and those of one copy, which are the last from `copy` on.
+static void find_lone(Arena *arena, Conditions *conditions, size_t in_a, size_t copy) {
+    size_t count = in_a + conditions->watched.count - copy;
+    Watched **sorted = NEW(arena, Watched *, count);
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = &conditions->watched.items[i < in_a ? i : copy + i - in_a];
+    qsort((void *)sorted, count, sizeof(Watched *), compare_signatures);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        size_t counts[VERSIONS] = {0};
+        for (; end < count && sorted[end]->signature == sorted[first]->signature; end++)
+            counts[sorted[end]->side]++;
+        for (size_t i = first; i < end; i++) {
+            Watched *watched = sorted[i];
+            bool is_unchanged =
+                conditions->testbed->edits.code[watched->side].partner[watched->index] != UNMATCHED;
+            watched->is_lone |= counts[watched->side] > counts[!watched->side] && !is_unchanged;
+        }
+    }
+}
+
+// The compiler leaves some whose results nothing reads.
+static bool is_dead(Arena *arena, const AlignedCode *code, int32_t index) {
+    Accesses accesses;
+    instruction_accesses(&code->kernel.code.items[index], &accesses);
+    bool dead = code->cfg.blocks.count && index + 1 < (int32_t)code->kernel.code.count;
+    ArenaMark mark = arena_mark(arena);
+    for (unsigned i = 0; dead && i < accesses.write_count; i++)
+        dead = !is_live_from(arena, &code->kernel, &code->cfg, index + 1, accesses.writes[i].first);
+    arena_rewind(arena, mark);
+    return dead;
+}
+
+// The tests at B's entry are left out: they have their own launches.
+static void watch_versions(Arena *arena, Conditions *conditions) {
+    const Edits *edits = &conditions->testbed->edits;
+    watch_code(arena, conditions, A, 0, edits->code[A].kernel.code.count);
+    size_t in_a = conditions->watched.count;
+    for (size_t i = 0; i < edits->copy_count; i++) {
+        size_t copy = conditions->watched.count;
+        watch_code(arena, conditions, B, edits->copies[i].first, edits->copies[i].end);
+        find_lone(arena, conditions, in_a, copy);
+    }
+    const bool *in_choice = find_choices(arena, &edits->code[A].kernel);
+    conditions->rewrites_arrays = edits->uses_stack_less;
+    VEC_EACH (watched, &conditions->watched) {
+        if ((watched->is_lone || watched->is_rare) &&
+            is_dead(arena, &edits->code[watched->side], watched->index))
+            watched->is_lone = watched->is_rare = false;
+        conditions->rewrites_arrays |= watched->side == A && watched->is_lone && in_choice[watched->index];
     }
 }
 
@@ -103,8 +179,7 @@ Conditions *conditions_watch(Arena *arena, const Testbed *testbed) {
         VEC_EACH (literal, &literals[side])
             if (!holds_literal(&literals[!side], *literal))
                 VEC_PUSH(arena, &conditions->literals, *literal);
-    for (Side side = A; side < VERSIONS; side++)
-        watch_version(arena, conditions, side);
+    watch_versions(arena, conditions);
     return conditions;
 }
 
@@ -120,7 +195,7 @@ void conditions_note_runs(Conditions *conditions, bool agreed) {
         watched->held |= agreed && count.held > watched->last.held;
         watched->failed |= agreed && count.failed > watched->last.failed;
         watched->last = count;
-        if (watched->in_a != UNMATCHED) // A's come first
+        if (watched->in_a != UNMATCHED)
             conditions->imbalance[watched->in_a] =
                 watched->side == A ? checksum : conditions->imbalance[watched->in_a] - checksum;
     }
@@ -134,7 +209,7 @@ void conditions_note_runs(Conditions *conditions, bool agreed) {
 }
 
 static bool is_one_sided(const Watched *watched) {
-    return (watched->is_edited || watched->is_rare) && watched->held != watched->failed;
+    return (watched->is_lone || watched->is_rare) && watched->held != watched->failed;
 }
 
 bool conditions_are_one_sided(const Conditions *conditions) {
@@ -144,19 +219,21 @@ bool conditions_are_one_sided(const Conditions *conditions) {
     return false;
 }
 
-const char *conditions_doubt(Arena *arena, const Conditions *conditions, bool is_sampled) {
+const char *conditions_doubt(Arena *arena, const Conditions *conditions, Scope scope) {
     const Edits *edits = &conditions->testbed->edits;
     if (conditions->mismatch != UNMATCHED)
         return arena_printf(arena, "%s compares other numbers in B, though with the same outcome so far",
                             instruction_text(arena, edits, A, conditions->mismatch));
     bool *varies[VERSIONS] = {0};
-    for (Side side = A; is_sampled && side < VERSIONS; side++)
+    for (Side side = A; scope == OTHER_BLOCKS && side < VERSIONS; side++)
         varies[side] = find_block_dependent(conditions->testbed->arena, &edits->code[side].kernel);
-    VEC_EACH (watched, &conditions->watched)
-        if (is_one_sided(watched) &&
-            (watched->is_rare || (is_sampled && varies[watched->side][watched->index])))
+    VEC_EACH (watched, &conditions->watched) {
+        bool is_in_scope =
+            scope == ANY_LAUNCH || (scope == OTHER_BLOCKS && varies[watched->side][watched->index]);
+        if (is_one_sided(watched) && (watched->is_rare || (is_in_scope && !conditions->rewrites_arrays)))
             return arena_printf(arena, "%s is not in %s, and no run made it come out the other way",
                                 instruction_text(arena, edits, watched->side, watched->index),
                                 side_name(!watched->side));
+    }
     return NULL;
 }

@@ -19,6 +19,8 @@ void conditions_note_runs(Conditions *conditions, bool agreed);
 // Whether a comparison that only one version makes has run, and always come out the same way.
 bool conditions_are_one_sided(const Conditions *conditions);
 
-// Why agreeing results may be luck, or NULL. `is_sampled` says that the verdict is about blocks that did not
-// run.
-const char *conditions_doubt(Arena *arena, const Conditions *conditions, bool is_sampled);
+// What a verdict is about, besides the runs that were made.
+typedef enum { NOTHING_MORE, OTHER_BLOCKS, ANY_LAUNCH } Scope;
+
+// Why agreeing results may be luck, or NULL.
+const char *conditions_doubt(Arena *arena, const Conditions *conditions, Scope scope);

@@ -158,9 +158,10 @@ bool edits_find(Arena *arena, const Cubin *const cubins[VERSIONS], const char *f
             edits->changes.items[listed++].copy = i;
     }
     excuse_branches_to_original(edits);
-    edits->stack_to_shared =
-        count_accesses(edits, B, accesses_shared_memory) > count_accesses(edits, A, accesses_shared_memory) &&
+    edits->uses_stack_less =
         count_accesses(edits, B, accesses_stack) < count_accesses(edits, A, accesses_stack);
+    edits->stack_to_shared = edits->uses_stack_less && count_accesses(edits, B, accesses_shared_memory) >
+                                                           count_accesses(edits, A, accesses_shared_memory);
     edits->same_global_accesses = every_copy_keeps(edits, accesses_global_memory);
     edits->same_accesses = every_copy_keeps(edits, accesses_memory) &&
                            a->function->resources.frame_bytes == b->function->resources.frame_bytes;

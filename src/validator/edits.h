@@ -29,6 +29,7 @@ typedef struct {
     bool same_branches;  // see Alignment
     bool same_accesses;  // no memory access came, went or changed its kind, and the frame has the same size
     bool same_global_accesses;
+    bool uses_stack_less;
     bool stack_to_shared; // B has shared accesses in place of some that A makes to its stack
 } Edits;
 

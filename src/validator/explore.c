@@ -333,7 +333,8 @@ void explore(Arena *arena, Testbed *testbed, const ValidationOptions *options, C
     if (found_difference(&explorer.series))
         return;
     doubt = find_gap(&explorer);
-    leave_undecided(comparison, doubt ? doubt : conditions_doubt(arena, explorer.series.conditions, false));
+    leave_undecided(comparison,
+                    doubt ? doubt : conditions_doubt(arena, explorer.series.conditions, ANY_LAUNCH));
 }
 
 // The launch's own arguments may keep it from code that other blocks reach. Two compilations need not agree
@@ -365,13 +366,14 @@ void explore_around(Arena *arena, Testbed *testbed, const ValidationOptions *opt
     // A whole grid is grounds enough for two compilations, which differ nearly everywhere, and for code that
     // only a GPU can run.
     bool needs_every_edit = is_sampled || (is_rewrite && series->agreements);
+    Scope scope = is_rewrite ? ANY_LAUNCH : is_sampled ? OTHER_BLOCKS : NOTHING_MORE;
     if (needs_every_edit && !found_difference(series) &&
-        (find_gap(&explorer) || conditions_doubt(arena, series->conditions, is_sampled)))
+        (find_gap(&explorer) || conditions_doubt(arena, series->conditions, scope)))
         try_other_arguments(&explorer);
     comparison->made_up_launches = around.made_up_launches;
     comparison->edits = edits_coverage(explorer.edits);
     const char *doubt = found_difference(series) ? around.detail
                         : needs_every_edit       ? find_gap(&explorer)
                                                  : NULL;
-    leave_undecided(comparison, doubt ? doubt : conditions_doubt(arena, series->conditions, is_sampled));
+    leave_undecided(comparison, doubt ? doubt : conditions_doubt(arena, series->conditions, scope));
 }

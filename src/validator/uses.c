@@ -1,6 +1,7 @@
 #include "validator/uses.h"
 
 #include "flow/transfer.h"
+#include "validator/diff.h"
 
 static bool ranges_hold(const LocationRange *ranges, unsigned count, Location location) {
     for (unsigned i = 0; i < count; i++)
@@ -82,6 +83,37 @@ unsigned access_size(const Instruction *instruction) {
 
 bool calls_other_section(const Instruction *instruction) {
     return is_call(instruction) && transfer_of(instruction) == TRANSFER_EXTERNAL_CALL;
+}
+
+// The register that a comparison tests for equality, or LOCATION_COUNT.
+static Location tested_for_equality(const Instruction *instruction) {
+    if ((instruction->opcode != OP_ISETP && instruction->opcode != OP_UISETP) ||
+        (!has_modifier(instruction, MOD_EQ) && !has_modifier(instruction, MOD_NE)))
+        return LOCATION_COUNT;
+    const Operand *tested = data_source(instruction, 0);
+    if (!tested || tested->reg == RZ)
+        return LOCATION_COUNT;
+    return (tested->kind == OPERAND_UNIFORM ? LOCATION_UNIFORM : LOCATION_REGISTER) + tested->reg;
+}
+
+bool *find_choices(Arena *arena, const Kernel *kernel) {
+    bool *in_choice = NEW(arena, bool, kernel->code.count);
+    int32_t *last_test = new_unmatched(arena, LOCATION_COUNT); // of each register's present value
+    for (size_t i = 0; i < kernel->code.count; i++) {
+        Location tested = tested_for_equality(&kernel->code.items[i]);
+        if (tested < LOCATION_COUNT && last_test[tested] != UNMATCHED)
+            in_choice[i] = in_choice[last_test[tested]] = true;
+        if (tested < LOCATION_COUNT)
+            last_test[tested] = i;
+        Accesses accesses;
+        instruction_accesses(&kernel->code.items[i], &accesses);
+        for (const LocationRange *range = accesses.writes; range < accesses.writes + accesses.write_count;
+             range++)
+            for (int location = range->first; location < MIN(range->first + range->count, LOCATION_COUNT);
+                 location++)
+                last_test[location] = UNMATCHED;
+    }
+    return in_choice;
 }
 
 static bool brings_in_block_data(const Instruction *instruction) {

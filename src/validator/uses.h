@@ -31,3 +31,7 @@ bool calls_other_section(const Instruction *instruction);
 // By instruction: whether what it reads may differ between the blocks of one launch, because it comes from a
 // block's index or from memory.
 bool *find_block_dependent(Arena *arena, const Kernel *kernel);
+
+// By instruction: whether it is one of several tests of a register for equality, as those that index an array
+// in registers.
+bool *find_choices(Arena *arena, const Kernel *kernel);

@@ -58,10 +58,18 @@ static void rare_values_count(void **state) {
         {TRAP_IF_HASH_IS("0x12345"), TRAP_IF_HASH_IS("0x12346")},
         {IF_HASH_IS("0x12345", "MOV R5, R4"), KERNEL(HASH)},
         {TRAP_IF_HASH_IS("0x12345"), KERNEL(HASH)},
+        {IF_HASH_IS("0x5", "MOV R5, R4"), KERNEL(HASH)},
+        {KERNEL(HASH "ICMP.EQ R5, R4, R5, R8"), KERNEL(HASH)},
+        {KERNEL(HASH "LOP.AND.Z P0, RZ, R8, -0x2; @P0 MOV R5, R4"),
+         KERNEL(HASH "LOP.AND.Z P0, RZ, R8, -0x3; @P0 MOV R5, R4")},
+        {KERNEL(HASH "IMNMX.U32 R5, R8, -0x10, PT"), KERNEL(HASH "IMNMX.U32 R5, R8, -0x11, PT")},
+        {KERNEL(HASH "ISET.EQ.AND R9, R8, 0x5, PT; LOP32I.AND R5, R9, 0x1"),
+         KERNEL(HASH "ISET.EQ.AND R9, R8, 0x5, PT; LOP32I.AND R5, R9, 0x2")},
         {IF_HASH_IS("0x12345", "EXIT"), KERNEL(HASH)},
     };
     for (size_t i = 0; i < COUNT_OF(pairs); i++)
         assert_never_same(sass_cubin(50, pairs[i][A]), sass_cubin(50, pairs[i][B]));
+    expect(VERDICT_SAME, NULL, KERNEL(HASH "ISETP.EQ.AND P0, PT, R8, 0x12345, PT"), KERNEL(HASH));
     expect(VERDICT_DIFFERENT, NULL, KERNEL("ISETP.LT.AND P0, PT, R4, 0x54321, PT; SEL R5, R0, RZ, P0"),
            KERNEL("ISETP.LE.AND P0, PT, R4, 0x54322, PT; SEL R5, R0, RZ, P0"));
 }

@@ -179,7 +179,8 @@ static void tests_that_cover_every_value_raise_no_alarm(void **state) {
 static void guarded_moves_may_become_something_else(void **state) {
     (void)state;
     const char *a =
-        KERNEL("LOP32I.AND R9, R4, 0x1; ISETP.EQ.AND P0, PT, R9, 0x2, PT; MOV R5, R0; @P0 MOV R5, R4");
+        KERNEL("LOP32I.AND R9, R4, 0x1; ISETP.EQ.AND P0, PT, R9, 0x2, PT; ISETP.EQ.AND P1, PT, R9, 0x3, PT\n"
+               "MOV R5, R0; @P0 MOV R5, R4; @P1 MOV R5, RZ");
     expect(VERDICT_SAME, NULL, a, KERNEL("MOV R5, R0"));
 }
 

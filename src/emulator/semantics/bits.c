@@ -24,7 +24,7 @@ static void write_logic(Machine *m, const Lanes *result) {
         } else {
             truth = combine(has(m, MOD_PAND) ? MOD_AND : MOD_OR, ~zero, predicate_input(m, 0));
         }
-        write_predicate(m, 0, truth);
+        write_predicate(m, 0, count_outcome(m, truth));
     }
     write_output(m, result);
 }

@@ -161,6 +161,7 @@ static void run_float_extreme(Machine *m) {
             float_extreme(as_float(a.at[lane]), as_float(b.at[lane]), in_mask(minimum, lane), nan_wins);
         a.at[lane] = float_bits((float)result);
     }
+    count_clamp(m, &a);
     if (has(m, MOD_XORSIGN))
         take_product_signs(m, &a, TYPE_F32);
     write_floats(m, &a);
@@ -226,7 +227,7 @@ static void run_set(Machine *m) {
 
 static void run_compare_select(Machine *m) {
     Lanes a = raw_input(m, 0), b = raw_input(m, 1), c = float_input(m, 2), zero = broadcast(0);
-    Lanes result = select_lanes(lanes_satisfying(m, order_floats(&c, &zero)), &a, &b);
+    Lanes result = select_lanes(count_outcome(m, lanes_satisfying(m, order_floats(&c, &zero))), &a, &b);
     write_output(m, &result);
 }
 

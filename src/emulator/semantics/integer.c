@@ -328,6 +328,7 @@ static void run_extreme(Machine *m) {
             (Ordering){(ordering.less & tied) | (flag(m, FLAG_SIGN) & ~tied), ordering.equal & tied, 0};
     }
     Lanes result = select_lanes(~(ordering.less ^ predicate_input(m, 0)), &a, &b);
+    count_clamp(m, &result);
     write_output(m, &result);
     if (m->step->sets_flags && (has(m, MOD_XHI) || has(m, MOD_XMED))) {
         write_flag(m, FLAG_ZERO, ordering.equal);
@@ -359,7 +360,7 @@ static void run_set(Machine *m) {
 
 static void run_compare_select(Machine *m) {
     Lanes a = raw_input(m, 0), b = raw_input(m, 1), c = raw_input(m, 2), zero = broadcast(0);
-    Lanes result = select_lanes(lanes_satisfying(m, order_inputs(m, &c, &zero)), &a, &b);
+    Lanes result = select_lanes(count_outcome(m, lanes_satisfying(m, order_inputs(m, &c, &zero))), &a, &b);
     write_output(m, &result);
 }
 

@@ -164,6 +164,8 @@ static void run_add_then_extreme(Machine *m) {
             }
             result.at[lane] |= ((uint64_t)(rectifies ? MAX(best, 0) : best) & low_mask(bits)) << first;
         }
+    if (added < m->step->input_count)
+        count_clamp(m, &result);
     write_output(m, &result);
 }
 
