@@ -136,18 +136,6 @@ static void find_lone(Arena *arena, Conditions *conditions, size_t in_a, size_t 
     }
 }
 
-// The compiler leaves some whose results nothing reads.
-static bool is_dead(Arena *arena, const AlignedCode *code, int32_t index) {
-    Accesses accesses;
-    instruction_accesses(&code->kernel.code.items[index], &accesses);
-    bool dead = code->cfg.blocks.count && index + 1 < (int32_t)code->kernel.code.count;
-    ArenaMark mark = arena_mark(arena);
-    for (unsigned i = 0; dead && i < accesses.write_count; i++)
-        dead = !is_live_from(arena, &code->kernel, &code->cfg, index + 1, accesses.writes[i].first);
-    arena_rewind(arena, mark);
-    return dead;
-}
-
 // The tests at B's entry are left out: they have their own launches.
 static void watch_versions(Arena *arena, Conditions *conditions) {
     const Edits *edits = &conditions->testbed->edits;
@@ -161,8 +149,9 @@ static void watch_versions(Arena *arena, Conditions *conditions) {
     const bool *in_choice = find_choices(arena, &edits->code[A].kernel);
     conditions->rewrites_arrays = edits->uses_stack_less;
     VEC_EACH (watched, &conditions->watched) {
+        const AlignedCode *code = &edits->code[watched->side];
         if ((watched->is_lone || watched->is_rare) &&
-            is_dead(arena, &edits->code[watched->side], watched->index))
+            is_dead(arena, &code->kernel, &code->cfg, watched->index))
             watched->is_lone = watched->is_rare = false;
         conditions->rewrites_arrays |= watched->side == A && watched->is_lone && in_choice[watched->index];
     }

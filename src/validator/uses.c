@@ -141,7 +141,12 @@ bool *find_block_dependent(Arena *arena, const Kernel *kernel) {
     return dependent;
 }
 
-bool is_live_from(Arena *arena, const Kernel *kernel, const Cfg *cfg, int32_t start, Location location) {
+static bool has_no_effect(Arena *arena, const Kernel *kernel, const Cfg *cfg, int32_t index, unsigned depth);
+
+// Reads by instructions that have no effect are looked through, in chains of up to `depth`.
+// NOLINTNEXTLINE(misc-no-recursion): `depth` bounds it.
+static bool is_used_from(Arena *arena, const Kernel *kernel, const Cfg *cfg, int32_t start, Location location,
+                         unsigned depth) {
     bool *seen = NEW(arena, bool, cfg->blocks.count);
     Indices work = {0};
     VEC_PUSH(arena, &work, start);
@@ -151,7 +156,9 @@ bool is_live_from(Arena *arena, const Kernel *kernel, const Cfg *cfg, int32_t st
         bool overwritten = false;
         for (; index < block->end && !overwritten; index++) {
             const Instruction *instruction = &kernel->code.items[index];
-            if (reads_location(instruction, location) || leaves_section(kernel, index))
+            if (leaves_section(kernel, index) ||
+                (reads_location(instruction, location) &&
+                 !(depth && has_no_effect(arena, kernel, cfg, index, depth - 1))))
                 return true;
             overwritten = !is_guarded(instruction) && writes_location(instruction, location);
         }
@@ -162,4 +169,29 @@ bool is_live_from(Arena *arena, const Kernel *kernel, const Cfg *cfg, int32_t st
             }
     }
     return false;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): as above.
+static bool has_no_effect(Arena *arena, const Kernel *kernel, const Cfg *cfg, int32_t index, unsigned depth) {
+    const Instruction *instruction = &kernel->code.items[index];
+    Accesses accesses;
+    instruction_accesses(instruction, &accesses);
+    bool unused = is_pure(instruction) && !ends_block(instruction) && index + 1 < (int32_t)kernel->code.count;
+    for (const LocationRange *range = accesses.writes; range < accesses.writes + accesses.write_count;
+         range++)
+        for (unsigned i = 0; unused && i < range->count; i++)
+            unused = !is_used_from(arena, kernel, cfg, index + 1, range->first + i, depth);
+    return unused;
+}
+
+bool is_live_from(Arena *arena, const Kernel *kernel, const Cfg *cfg, int32_t start, Location location) {
+    return is_used_from(arena, kernel, cfg, start, location, 0);
+}
+
+bool is_dead(Arena *arena, const Kernel *kernel, const Cfg *cfg, int32_t index) {
+    enum { LONGEST_CHAIN = 2 };
+    ArenaMark mark = arena_mark(arena);
+    bool dead = cfg->blocks.count && has_no_effect(arena, kernel, cfg, index, LONGEST_CHAIN);
+    arena_rewind(arena, mark);
+    return dead;
 }

@@ -10,6 +10,10 @@ int32_t find_guard_source(const Kernel *kernel, int32_t index);
 // Whether some path from instruction `start` reads the location before it is overwritten.
 bool is_live_from(Arena *arena, const Kernel *kernel, const Cfg *cfg, int32_t start, Location location);
 
+// Whether nothing comes of the instruction's results. The compiler leaves some such, as a predicate that is
+// only saved.
+bool is_dead(Arena *arena, const Kernel *kernel, const Cfg *cfg, int32_t index);
+
 // Loads, stores and atomics.
 bool accesses_memory(const Instruction *instruction);
 bool accesses_stack(const Instruction *instruction);

@@ -69,7 +69,8 @@ static void rare_values_count(void **state) {
     };
     for (size_t i = 0; i < COUNT_OF(pairs); i++)
         assert_never_same(sass_cubin(50, pairs[i][A]), sass_cubin(50, pairs[i][B]));
-    expect(VERDICT_SAME, NULL, KERNEL(HASH "ISETP.EQ.AND P0, PT, R8, 0x12345, PT"), KERNEL(HASH));
+    expect(VERDICT_SAME, NULL, KERNEL(HASH "ISETP.EQ.AND P0, PT, R8, 0x12345, PT; P2R R9, PR, RZ, 0x1"),
+           KERNEL(HASH));
     expect(VERDICT_DIFFERENT, NULL, KERNEL("ISETP.LT.AND P0, PT, R4, 0x54321, PT; SEL R5, R0, RZ, P0"),
            KERNEL("ISETP.LE.AND P0, PT, R4, 0x54322, PT; SEL R5, R0, RZ, P0"));
 }
