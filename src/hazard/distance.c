@@ -31,6 +31,9 @@ static unsigned overwrite_distance(const Pair *pair, Use first, Use second) {
     unsigned least = MIN(cycles, first.pipe == PIPE_DOUBLE ? 2 : 1);
     if (first.location >= LOCATION_PREDICATE)
         return least;
+    // On Hopper the compiler lets a guarded HADD2.F32 overwrite CS2R's result at once, and the probe agrees.
+    if (pair->arch->sm >= 90 && first.pipe == PIPE_PAIR && second.pipe == PIPE_FMA)
+        return least;
     bool skippable = earlier->guard != UNGUARDED || later->guard != UNGUARDED;
     return skippable && later->traits.pipe != PIPE_WIDE
                ? cycles

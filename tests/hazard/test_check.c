@@ -87,6 +87,11 @@ static void a_later_write_does_not_hide_a_slow_one(void **state) {
                   "0x0020: MOV reads R4 6 cycles after DADD at 0x0000 writes it, but needs 10");
 }
 
+static void a_widening_may_overwrite_a_zeroed_pair_at_once(void **state) {
+    (void)state;
+    assert_clean(90, "[s=1] CS2R R4, SRZ; [s=6] @P0 HADD2.F32 R5, -RZ, R2.H0_H0; EXIT");
+}
+
 static void a_long_stall_counts_only_with_a_yield(void **state) {
     (void)state;
     assert_hazard(90, "[s=13] ISETP.LT.AND P0, PT, R2, R3, PT; @P0 MOV R4, R2; EXIT",
@@ -217,6 +222,7 @@ int main(void) {
         cmocka_unit_test(each_distance_is_enough_and_one_less_is_not),
         cmocka_unit_test(distances_are_followed_round_loops),
         cmocka_unit_test(a_later_write_does_not_hide_a_slow_one),
+        cmocka_unit_test(a_widening_may_overwrite_a_zeroed_pair_at_once),
         cmocka_unit_test(a_long_stall_counts_only_with_a_yield),
         cmocka_unit_test(an_fp64_predicate_needs_its_stalls_besides_the_barrier),
         cmocka_unit_test(r2p_reads_the_predicates_outside_its_mask),
