@@ -20,8 +20,8 @@ const FunctionUpdate *writer_update_at(const Writer *writer, uint32_t symbol);
 // Where control that went to `offset` in that function goes now. Version 0 is the first, and the fallbacks
 // count from 1.
 uint32_t writer_place_in(const Writer *writer, const FunctionUpdate *update, size_t version, uint32_t offset);
-// The place that symbols and unwinding tables describe. It is in the last version, because NVIDIA's tools take
-// a function's own code to end where its first named subroutine starts. The entry stays at 0.
+// The place that symbols and unwinding tables describe. It is in the last version, because NVIDIA's tools
+// take a function's own code to end where its first named subroutine starts. The entry stays at 0.
 static inline uint32_t writer_place(const Writer *writer, const FunctionUpdate *update, uint32_t offset) {
     return offset ? writer_place_in(writer, update, update->fallbacks.count, offset) : 0;
 }

@@ -50,8 +50,8 @@ static bool starts_subroutine(const Kernel *kernel, const Instruction *call) {
     return address == 0;
 }
 
-// Symbols name only the subroutines of a kernel's last version. Those of the others show by a return before the
-// first symbol, as a kernel's own code has none.
+// Symbols name only the subroutines of a kernel's last version. Those of the others show by a return before
+// the first symbol, as a kernel's own code has none.
 static bool has_unnamed_subroutines(const Lifting *lifting) {
     const CubinFunction *function = lifting->kernel->function;
     if (!function->subroutines.count)
@@ -155,7 +155,8 @@ static bool lift_calls(Lifting *lifting, const Returns *returns) {
 bool lift_return_addresses(Lifting *lifting) {
     const Instructions *code = &lifting->kernel->code;
     int32_t count = (int32_t)code->count, first_callee = count;
-    Returns returns = {.some_are_unnamed = has_unnamed_subroutines(lifting), .fixed_to = NEW(lifting->arena, bool, count)};
+    Returns returns = {.some_are_unnamed = has_unnamed_subroutines(lifting),
+                       .fixed_to = NEW(lifting->arena, bool, count)};
     VEC_EACH (index, &lifting->flow)
         if (code->items[*index].opcode == OP_RET && !lift_return(lifting, *index, &returns))
             return false;
