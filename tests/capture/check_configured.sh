@@ -7,7 +7,7 @@ cd "$scratch"
 expect 0 capture -o launches -- ./app 128
 shows 'recorded 7 launches'
 [[ $(grep -c has_dynamic_shared launches/launches.json) == 6 ]] || fail "not six kernels have dynamic shared memory"
-expect 0 tune app --launch launches -o tuned --save profile --rounds 5
+expect 0 tune app --launch launches -o tuned --save profile --rounds 5 --passes shared
 expect 0 app -o replayed --profile profile --report report.json
 same_files tuned replayed
 gained=$(grep -E '"after": \{[^}]*"shared_bytes": [1-9]' report.json | cut -d '"' -f 4)
