@@ -1,6 +1,7 @@
 #include "validator/uses.h"
 
 #include "flow/transfer.h"
+#include "validator/diff.h"
 
 static bool ranges_hold(const LocationRange *ranges, unsigned count, Location location) {
     for (unsigned i = 0; i < count; i++)
@@ -84,6 +85,37 @@ bool calls_other_section(const Instruction *instruction) {
     return is_call(instruction) && transfer_of(instruction) == TRANSFER_EXTERNAL_CALL;
 }
 
+// The register that a comparison tests for equality, or LOCATION_COUNT.
+static Location tested_for_equality(const Instruction *instruction) {
+    if ((instruction->opcode != OP_ISETP && instruction->opcode != OP_UISETP) ||
+        (!has_modifier(instruction, MOD_EQ) && !has_modifier(instruction, MOD_NE)))
+        return LOCATION_COUNT;
+    const Operand *tested = data_source(instruction, 0);
+    if (!tested || tested->reg == RZ)
+        return LOCATION_COUNT;
+    return (tested->kind == OPERAND_UNIFORM ? LOCATION_UNIFORM : LOCATION_REGISTER) + tested->reg;
+}
+
+bool *find_choices(Arena *arena, const Kernel *kernel) {
+    bool *in_choice = NEW(arena, bool, kernel->code.count);
+    int32_t *last_test = new_unmatched(arena, LOCATION_COUNT); // of each register's present value
+    for (size_t i = 0; i < kernel->code.count; i++) {
+        Location tested = tested_for_equality(&kernel->code.items[i]);
+        if (tested < LOCATION_COUNT && last_test[tested] != UNMATCHED)
+            in_choice[i] = in_choice[last_test[tested]] = true;
+        if (tested < LOCATION_COUNT)
+            last_test[tested] = i;
+        Accesses accesses;
+        instruction_accesses(&kernel->code.items[i], &accesses);
+        for (const LocationRange *range = accesses.writes; range < accesses.writes + accesses.write_count;
+             range++)
+            for (int location = range->first; location < MIN(range->first + range->count, LOCATION_COUNT);
+                 location++)
+                last_test[location] = UNMATCHED;
+    }
+    return in_choice;
+}
+
 static bool brings_in_block_data(const Instruction *instruction) {
     const Operand *name = find_operand_of_kind(instruction, OPERAND_NAME);
     bool is_thread_index =
@@ -109,7 +141,12 @@ bool *find_block_dependent(Arena *arena, const Kernel *kernel) {
     return dependent;
 }
 
-bool is_live_from(Arena *arena, const Kernel *kernel, const Cfg *cfg, int32_t start, Location location) {
+static bool has_no_effect(Arena *arena, const Kernel *kernel, const Cfg *cfg, int32_t index, unsigned depth);
+
+// Reads by instructions that have no effect are looked through, in chains of up to `depth`.
+// NOLINTNEXTLINE(misc-no-recursion): `depth` bounds it.
+static bool is_used_from(Arena *arena, const Kernel *kernel, const Cfg *cfg, int32_t start, Location location,
+                         unsigned depth) {
     bool *seen = NEW(arena, bool, cfg->blocks.count);
     Indices work = {0};
     VEC_PUSH(arena, &work, start);
@@ -119,7 +156,9 @@ bool is_live_from(Arena *arena, const Kernel *kernel, const Cfg *cfg, int32_t st
         bool overwritten = false;
         for (; index < block->end && !overwritten; index++) {
             const Instruction *instruction = &kernel->code.items[index];
-            if (reads_location(instruction, location) || leaves_section(kernel, index))
+            if (leaves_section(kernel, index) ||
+                (reads_location(instruction, location) &&
+                 !(depth && has_no_effect(arena, kernel, cfg, index, depth - 1))))
                 return true;
             overwritten = !is_guarded(instruction) && writes_location(instruction, location);
         }
@@ -130,4 +169,29 @@ bool is_live_from(Arena *arena, const Kernel *kernel, const Cfg *cfg, int32_t st
             }
     }
     return false;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): as above.
+static bool has_no_effect(Arena *arena, const Kernel *kernel, const Cfg *cfg, int32_t index, unsigned depth) {
+    const Instruction *instruction = &kernel->code.items[index];
+    Accesses accesses;
+    instruction_accesses(instruction, &accesses);
+    bool unused = is_pure(instruction) && !ends_block(instruction) && index + 1 < (int32_t)kernel->code.count;
+    for (const LocationRange *range = accesses.writes; range < accesses.writes + accesses.write_count;
+         range++)
+        for (unsigned i = 0; unused && i < range->count; i++)
+            unused = !is_used_from(arena, kernel, cfg, index + 1, range->first + i, depth);
+    return unused;
+}
+
+bool is_live_from(Arena *arena, const Kernel *kernel, const Cfg *cfg, int32_t start, Location location) {
+    return is_used_from(arena, kernel, cfg, start, location, 0);
+}
+
+bool is_dead(Arena *arena, const Kernel *kernel, const Cfg *cfg, int32_t index) {
+    enum { LONGEST_CHAIN = 2 };
+    ArenaMark mark = arena_mark(arena);
+    bool dead = cfg->blocks.count && has_no_effect(arena, kernel, cfg, index, LONGEST_CHAIN);
+    arena_rewind(arena, mark);
+    return dead;
 }

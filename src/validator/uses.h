@@ -12,6 +12,10 @@ int32_t find_guard_source(const Kernel *kernel, int32_t index);
 // Whether some path from instruction `start` reads the location before it is overwritten.
 bool is_live_from(Arena *arena, const Kernel *kernel, const Cfg *cfg, int32_t start, Location location);
 
+// Whether nothing comes of the instruction's results. The compiler leaves some such, as a predicate that is
+// only saved.
+bool is_dead(Arena *arena, const Kernel *kernel, const Cfg *cfg, int32_t index);
+
 // Loads, stores and atomics.
 bool accesses_memory(const Instruction *instruction);
 bool accesses_stack(const Instruction *instruction);
@@ -33,3 +37,7 @@ bool calls_other_section(const Instruction *instruction);
 // By instruction: whether what it reads may differ between the blocks of one launch, because it comes from a
 // block's index or from memory.
 bool *find_block_dependent(Arena *arena, const Kernel *kernel);
+
+// By instruction: whether it is one of several tests of a register for equality, as those that index an array
+// in registers.
+bool *find_choices(Arena *arena, const Kernel *kernel);

@@ -28,8 +28,9 @@ static void exercise(Arena *arena, const Cubin *cubin, const CubinFunction *func
         kernel_layout(arena, &kernel, &update, &error) && update.code.size != function->code.size)
         abort();
     RewriteReport report = {0};
-    RewritePlan plan = {
-        .passes = ALL_PASSES, .forced = ALL_PASSES * (cubin->image.size / 64 % 2), .contract.block = {128}};
+    RewritePlan plan = {.passes = ALL_PASSES,
+                        .forced = ALL_PASSES * (cubin->image.size / 64 % 2),
+                        .contract = {.block = {128}, .promises_dynamic_shared = true}};
     rewrite_function(arena, cubin, function, &plan, &update, &report);
 }
 

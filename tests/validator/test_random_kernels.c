@@ -120,7 +120,7 @@ static void rewrites_keep_results(void **state) {
     for (Pass pass = 0; pass < PASS_COUNT; pass++)
         printf(" %s %u%s", pass_name(pass), tally.fixes[pass], pass + 1 < PASS_COUNT ? "," : "\n");
     assert_true(tally.changed >= count * 3 / 4);
-    assert_true(tally.undecided <= (tally.changed + 4) / 5);
+    assert_true(tally.undecided <= (tally.changed + 9) / 10);
     assert_true(tally.spilled || !is_whole);
     if (is_whole && idle_pass(&tally))
         fail_msg("sm_%d: %s never acted", sm, idle_pass(&tally));
