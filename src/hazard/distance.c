@@ -86,7 +86,9 @@ Distance required_distance(const Arch *arch, const Timing *earlier, const Timing
         safe ? later->waits | barrier_bit(later->counted_barrier) : later->waits & ~later->listed_waits;
     if (barriers_set(earlier) & waits & ~barrier_bit(UNIT_COUNTER))
         require(&pair, BARRIER_SETUP_CYCLES, NEED_BARRIER, 0);
-    if (safe ? later->traits.role != ROLE_ARITHMETIC : later->traits.needs_settling)
+    if (safe ? later->traits.role != ROLE_ARITHMETIC
+             : later->traits.needs_settling &&
+                   later->traits.concerns_cluster == earlier->traits.concerns_cluster)
         require(&pair, earlier->traits.settling, NEED_SETTLING, 0);
     return pair.distance;
 }

@@ -110,6 +110,8 @@ Subqueue subqueue_for(const Arch *arch, const Instruction *instruction) {
     case OP_FLO:
     case OP_BREV:
         return SUBQUEUE_BIT_COUNT;
+    case OP_SYNCS:
+        return SUBQUEUE_MEMORY_BARRIER;
     case OP_S2UR:
         return SUBQUEUE_TO_UNIFORM;
     default:

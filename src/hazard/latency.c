@@ -263,6 +263,8 @@ unsigned stall_cycles(const Arch *arch, Control control) {
 }
 
 unsigned accepted_stall_cycles(const Arch *arch, Control control) {
+    if (arch->family == FAMILY_VOLTA && !control.no_yield && !control.stall)
+        return LONGEST_REACH;
     return arch->family == FAMILY_MAXWELL && control.stall == 15 ? 15 : stall_cycles(arch, control);
 }
 

@@ -41,6 +41,8 @@ typedef enum {
     QUEUE_HALF,
     QUEUE_DOUBLE,
     QUEUE_SPECIAL,
+    QUEUE_REDUCE,
+    QUEUE_MATCH,
     QUEUE_TENSOR,
     QUEUE_GROUPS,
     QUEUE_WARPGROUP,
@@ -57,6 +59,7 @@ typedef enum {
     SUBQUEUE_BIT_COUNT,
     SUBQUEUE_WIDE_CONVERSION,
     SUBQUEUE_TO_UNIFORM,
+    SUBQUEUE_MEMORY_BARRIER,
 } Subqueue;
 
 typedef enum {
@@ -93,6 +96,7 @@ typedef struct {
     bool commits_group : 1;    // LDGDEPBAR: its barrier is for a DEPBAR to count
     bool drains_pipes : 1;     // other code may run next, so every fixed latency must be over
     bool needs_settling : 1;   // it is such an access or wait
+    bool concerns_cluster : 1; // its settling, or the one that it needs, is that of the cluster's barrier
     bool frees_sources : 1;    // a BAR that blocks at once: earlier accesses have read their registers
     bool latency_is_guess : 1; // its distances are upper bounds or a matter of speed; the checker skips them
 } Traits;
@@ -159,7 +163,8 @@ unsigned tensor_cycles(const Arch *arch, const Instruction *instruction);
 unsigned stall_cycles(const Arch *arch, Control control);
 
 // The same for the checker. On sm_50 to sm_62 the compiler lets a 15 without a yield cover a predicate's
-// latency after a BAR or a store, so there it counts as its number.
+// latency after a BAR or a store, so there it counts as its number. From sm_70, unoptimised code lets a
+// yield with no stall cover even a tensor operation.
 unsigned accepted_stall_cycles(const Arch *arch, Control control);
 
 // The most that it may last: all special stalls of sm_50 to sm_62 count as their number.

@@ -49,11 +49,29 @@ static void make_fence(Traits *traits, unsigned usual_stall) {
     traits->usual_stall = usual_stall;
 }
 
-// Of a rare instruction nothing is assumed beyond what the compiler's own control code says.
+// The compiler never gives these a barrier.
+static bool is_over_at_issue(Opcode opcode) {
+    return opcode == OP_BAR || opcode == OP_WARPSYNC || opcode == OP_NANOSLEEP;
+}
+
+static bool names_a_register(const Instruction *instruction) {
+    Accesses accesses;
+    instruction_accesses(instruction, &accesses);
+    bool named = false;
+    for (unsigned i = 0; i < accesses.read_count; i++)
+        named |= accesses.reads[i].first < LOCATION_UNIFORM;
+    for (unsigned i = 0; i < accesses.write_count; i++)
+        named |= accesses.writes[i].first < LOCATION_PREDICATE;
+    return named;
+}
+
+// A rare instruction may use its registers late even if it has no barrier: the compiler leaves the barrier
+// out where that of a later instruction covers both, or where nothing touches the registers again.
 static void classify_unusual(const Arch *arch, const Instruction *instruction, Traits *traits) {
     *traits = unordered;
     make_fence(traits, arch->family == FAMILY_VOLTA ? 6 : 15);
-    traits->asynchronous = has_barrier(instruction->control) || instruction->marks & INSTRUCTION_EDITED;
+    traits->asynchronous = has_barrier(instruction->control) || instruction->marks & INSTRUCTION_EDITED ||
+                           (!is_over_at_issue(instruction->opcode) && names_a_register(instruction));
 }
 
 // False for volatile accesses and for those that take part in the memory model's ordering.
@@ -120,6 +138,8 @@ static void classify_memory(const Arch *arch, const Instruction *instruction, Tr
     default:
         classify_unusual(arch, instruction, traits);
         traits->uses_proxy = arch->family == FAMILY_VOLTA;
+        if (instruction->opcode == OP_SYNCS)
+            traits->queues[EVENT_READ] = QUEUE_MEMORY;
     }
 }
 
@@ -181,6 +201,10 @@ static void classify_system(const Arch *arch, const Instruction *instruction, Tr
         break;
     case OP_UCGABAR_ARV:
         traits->settling = 6;
+        traits->concerns_cluster = true;
+        break;
+    case OP_UCGABAR_WAIT:
+        traits->concerns_cluster = true;
         break;
     case OP_MEMBAR:
         traits->least_stall = arch->family >= FAMILY_MAXWELL ? 5 : 0;
@@ -220,6 +244,12 @@ static void classify_warp(const Arch *arch, const Instruction *instruction, Trai
     case OP_SHFL:
     case OP_MOVM:
         *traits = shared_access;
+        break;
+    case OP_REDUX:
+    case OP_MATCH:
+        classify_unusual(arch, instruction, traits);
+        traits->queues[EVENT_READ] = traits->queues[EVENT_WRITE] =
+            instruction->opcode == OP_REDUX ? QUEUE_REDUCE : QUEUE_MATCH;
         break;
     default:
         classify_unusual(arch, instruction, traits);

@@ -217,6 +217,34 @@ static void registers_must_be_counted_and_aligned(void **state) {
                   "0x0008: LDS uses 4 registers from R2, which is not a multiple of 4");
 }
 
+static void a_reduction_without_a_barrier_is_covered_by_the_next(void **state) {
+    (void)state;
+    const char *start = "[s=2] REDUX.MAX UR4, R6; [s=2 wr=1] REDUX.XOR UR5, R7";
+    assert_clean(90, arena_printf(test_arena(), "%s; [s=1 wait=1] MOV R6, UR4; EXIT", start));
+    assert_hazard(
+        90, arena_printf(test_arena(), "%s; [s=1] MOV R6, RZ; EXIT", start),
+        "0x0020: MOV writes R6, which REDUX at 0x0000 may still read, and nothing waits for barrier 1");
+}
+
+static void a_memory_barrier_reads_in_order_with_accesses(void **state) {
+    (void)state;
+    const char *start = "[s=2] SYNCS.ARRIVE.TRANS64.A1T0 RZ, [R6+URZ], RZ; [s=2 wr=1] LDS R0, [R2]";
+    assert_clean(90, arena_printf(test_arena(), "%s; [s=1 wait=1] MOV R6, RZ; EXIT", start));
+    assert_hazard(
+        90, arena_printf(test_arena(), "%s; [s=1] MOV R6, RZ; EXIT", start),
+        "0x0020: MOV writes R6, which SYNCS at 0x0000 may still read, and nothing waits for barrier 1");
+}
+
+static void an_arrival_at_the_clusters_barrier_holds_up_no_access(void **state) {
+    (void)state;
+    assert_clean(90, "[s=1] UCGABAR_ARV; [s=1] STS [R0], R2; EXIT");
+}
+
+static void a_yield_with_no_stall_covers_a_tensor_operation(void **state) {
+    (void)state;
+    assert_clean(90, "[s=0 y] HMMA.16816.F32 R4, R8, R12, R4; [s=1] MOV R0, R4; EXIT");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_distance_is_enough_and_one_less_is_not),
@@ -235,6 +263,10 @@ int main(void) {
         cmocka_unit_test(pascal_halves_need_barriers),
         cmocka_unit_test(an_atomic_answers_with_its_read_barrier),
         cmocka_unit_test(a_reused_operand_must_not_be_overwritten),
+        cmocka_unit_test(a_reduction_without_a_barrier_is_covered_by_the_next),
+        cmocka_unit_test(a_memory_barrier_reads_in_order_with_accesses),
+        cmocka_unit_test(an_arrival_at_the_clusters_barrier_holds_up_no_access),
+        cmocka_unit_test(a_yield_with_no_stall_covers_a_tensor_operation),
         cmocka_unit_test(registers_must_be_counted_and_aligned),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

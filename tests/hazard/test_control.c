@@ -108,6 +108,16 @@ static void a_load_gets_a_barrier_when_the_one_that_covered_it_goes(void **state
                    "[s=2 wr=0] LDS R0, [R2]; [s=1 wait=0] MOV R5, R0; [s=5] EXIT");
 }
 
+static void a_reduction_without_a_barrier_still_reads_late(void **state) {
+    (void)state;
+    Kernel *kernel = edited(
+        90, "[s=2] REDUX.MAX UR4, R6; [s=1] MOV R7, R8; [s=2 wr=1] REDUX.XOR UR5, R7; [s=5 wait=1] EXIT", 1,
+        "MOV R6, R8");
+    const Instruction *code = rebuilt(kernel);
+    assert_int_not_equal(code[0].control.read_barrier, NO_BARRIER);
+    assert_true(code[1].control.wait_mask >> code[0].control.read_barrier & 1);
+}
+
 static void a_load_that_became_a_move_loses_its_barrier_and_gains_a_stall(void **state) {
     (void)state;
     assert_rebuilt(
@@ -361,6 +371,7 @@ int main(void) {
         cmocka_unit_test(a_wait_for_a_load_before_a_loop_stays_outside_it),
         cmocka_unit_test(stalls_close_up_after_a_deletion_and_other_blocks_keep_theirs),
         cmocka_unit_test(a_load_gets_a_barrier_when_the_one_that_covered_it_goes),
+        cmocka_unit_test(a_reduction_without_a_barrier_still_reads_late),
         cmocka_unit_test(a_load_that_became_a_move_loses_its_barrier_and_gains_a_stall),
         cmocka_unit_test(a_wait_that_ordered_memory_outlives_its_instruction),
         cmocka_unit_test(a_block_barrier_is_no_substitute_for_a_wait),

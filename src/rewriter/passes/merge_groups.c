@@ -184,7 +184,8 @@ static bool may_hoist(Planner *planner, const Group *group, size_t load, size_t 
 // Loads were planned first, and some of those that come after `to` now run before it.
 static bool may_sink(Planner *planner, const Group *group, size_t store, size_t to, bool commits) {
     for (size_t other = store + 1; other < MIN(to + WINDOW, planner->list->accesses.count); other++)
-        if (planner->states[other].place < to && !may_swap(planner, store, other, is_member(planner, group, other), commits))
+        if (planner->states[other].place < to &&
+            !may_swap(planner, store, other, is_member(planner, group, other), commits))
             return false;
     return true;
 }
