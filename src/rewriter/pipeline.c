@@ -1,7 +1,7 @@
 #include "rewriter/pipeline.h"
+
 #include "rewriter/ir/print.h"
 #include "rewriter/ir/verify.h"
-
 #include "rewriter/passes/repack.h"
 
 typedef bool PassFunction(Function *function, const Target *target, Remarks *remarks);

@@ -5,91 +5,12 @@
 #include "decoder/section.h"
 #include "encoder/layout.h"
 #include "flow/lift.h"
-#include "hazard/check.h"
-#include "hazard/control.h"
-#include "hazard/schedule.h"
-#include "rewriter/budget.h"
-#include "rewriter/codegen/lower.h"
-#include "rewriter/lift/lift.h"
-#include "rewriter/pipeline.h"
+#include "rewriter/compile.h"
 #include "rewriter/regression.h"
+#include "rewriter/soundness.h"
 #include "rewriter/versions.h"
 
 static const double SMALL_GAIN = 0.05;
-// Passes only estimate how many registers their work needs. When the allocator finds that it needs more, they
-// run again and leave this many unused.
-static const uint32_t REGISTER_MARGINS[] = {0, 1, 2, 4};
-
-typedef struct {
-    Arena *arena;
-    const RewritePlan *plan;
-    Kernel original;
-    Cfg cfg; // the original's
-    Error error;
-} Rewriter;
-
-// One run of the passes, and the code that came of it.
-typedef struct {
-    Pipeline pipeline;
-    bool has_code; // false when there was nothing to gain
-    Kernel kernel;
-    Cfg cfg;
-} Version;
-
-static bool is_supported(const Kernel *kernel, Error *error) {
-    if (kernel->resources.registers > RZ + kernel->arch->reserved_registers)
-        return FAIL(error, SASSFIX_UNSUPPORTED, "it claims %u registers, which no GPU has",
-                    kernel->resources.registers);
-    VEC_EACH (instruction, &kernel->code) {
-        if (instruction->opcode == OP_USETMAXREG)
-            return FAIL(error, SASSFIX_UNSUPPORTED, "it changes its register count while it runs");
-        if (instruction->opcode == OP_WARPGROUP)
-            return FAIL(error, SASSFIX_UNSUPPORTED,
-                        "its warpgroup matrix operations use registers in the background");
-    }
-    return true;
-}
-
-static bool uses_texture_unit(const Kernel *kernel) {
-    VEC_EACH (instruction, &kernel->code)
-        if (instruction->form->unit == UNIT_TEXTURE)
-            return true;
-    return false;
-}
-
-// Code that seems to have a hazard relies on something that the rules do not know, and an edit might undo it.
-static bool original_is_sound(Rewriter *rewriter) {
-    const Kernel *kernel = &rewriter->original;
-    // Kepler's hardware minds every hazard but those of the texture unit.
-    bool stalls_matter = kernel->arch->family >= FAMILY_MAXWELL;
-    if (!stalls_matter && !uses_texture_unit(kernel))
-        return true;
-    Hazards hazards = hazard_check(rewriter->arena, kernel, &rewriter->cfg);
-    VEC_EACH (hazard, &hazards)
-        if (hazard->kind == HAZARD_WAIT || (hazard->kind == HAZARD_STALL && stalls_matter))
-            return FAIL(&rewriter->error, SASSFIX_UNSUPPORTED, "it fails the hazard check as it is: %s",
-                        hazard->message);
-    return true;
-}
-
-static bool result_is_sound(Rewriter *rewriter, const Kernel *kernel) {
-    Cfg cfg;
-    if (!cfg_build(rewriter->arena, kernel, &cfg, &rewriter->error))
-        return false;
-    Hazards hazards = hazard_check(rewriter->arena, kernel, &cfg);
-    return !hazards.count || FAIL(&rewriter->error, SASSFIX_UNSUPPORTED,
-                                  "the result failed the hazard check: %s", hazards.items[0].message);
-}
-
-// Whether it mends a fault, and does more than tidy the compiler's code.
-static bool is_substantial(const Pipeline *pipeline) {
-    return passes_that_acted(&pipeline->remarks.findings) & ~SCALAR_PASSES;
-}
-
-static bool is_demanded(const Pipeline *pipeline) {
-    const RewritePlan *plan = pipeline->target.plan;
-    return plan->reallocate || passes_that_acted(&pipeline->remarks.findings) & plan->forced;
-}
 
 // Whether the user wants the rewrite however little it promises.
 static bool takes_any_gain(const Pipeline *pipeline) {
@@ -105,71 +26,6 @@ static bool decline(Pipeline *pipeline, Error *error) {
                 100 * pipeline->target.plan->min_gain);
 }
 
-// Most kernels are spared lowering, as their fixes would not be enough even if the allocator removed every
-// copy.
-static bool is_worth_lowering(const Pipeline *pipeline) {
-    const RewritePlan *plan = pipeline->target.plan;
-    double copies =
-        is_enabled(plan, PASS_REPACK) ? most_gain_from_copies(&pipeline->gains, pipeline->function) : 0;
-    if (is_demanded(pipeline) ||
-        (copies > 0 && (is_forced(&pipeline->target, PASS_REPACK) || has_needless_copy(pipeline->function))))
-        return true;
-    const Findings *findings = &pipeline->remarks.findings;
-    return (copies > 0 || passes_that_acted(findings)) && promised_gain(findings) + copies >= plan->min_gain;
-}
-
-static bool optimise(Rewriter *rewriter, uint32_t register_margin, bool may_assume_alignment,
-                     Pipeline *pipeline) {
-    Arena *arena = rewriter->arena;
-    *pipeline = (Pipeline){.remarks.arena = arena, .listing.arena = arena};
-    if (!lift_function(arena, &rewriter->original, &rewriter->cfg, &pipeline->function, &rewriter->error))
-        return false;
-    Function *function = pipeline->function;
-    pipeline->target = target_for(function, &rewriter->cfg, rewriter->plan);
-    pipeline->target.register_margin = register_margin;
-    pipeline->target.may_assume_alignment = may_assume_alignment;
-    function->register_budget = initial_register_budget(&pipeline->target, &function->resources);
-    return run_passes(pipeline, &rewriter->error);
-}
-
-static bool lower(Rewriter *rewriter, Version *version) {
-    const RewritePlan *plan = rewriter->plan;
-    Pipeline *pipeline = &version->pipeline;
-    Function *function = pipeline->function;
-    bool reallocates = plan->reallocate;
-    if (reallocates) // a pass may have traded warps for registers
-        function->register_budget =
-            MIN(function->register_budget,
-                initial_register_budget(&pipeline->target, &rewriter->original.resources));
-    LoweringOptions options = {.coalesces = is_substantial(pipeline) || is_enabled(plan, PASS_REPACK),
-                               .spreads = reallocates ||
-                                          (is_substantial(pipeline) && is_enabled(plan, PASS_SCHEDULE)),
-                               .ignores_hints = reallocates,
-                               .may_spill = reallocates};
-    version->has_code = lower_function(function, &options, &version->kernel, &rewriter->error) &&
-                        cfg_build(rewriter->arena, &version->kernel, &version->cfg, &rewriter->error);
-    if (version->has_code)
-        credit_allocator(&pipeline->gains, function, &version->kernel, plan, &pipeline->remarks);
-    return version->has_code;
-}
-
-// Succeeds with no code when there is too little to gain.
-static bool compile(Rewriter *rewriter, uint32_t least_margin, bool may_assume_alignment, Version *version) {
-    ArenaMark start = arena_mark(rewriter->arena);
-    for (size_t attempt = 0; attempt < COUNT_OF(REGISTER_MARGINS); attempt++) {
-        if (REGISTER_MARGINS[attempt] < least_margin)
-            continue;
-        arena_rewind(rewriter->arena, start);
-        if (!optimise(rewriter, REGISTER_MARGINS[attempt], may_assume_alignment, &version->pipeline))
-            return false;
-        if (!is_worth_lowering(&version->pipeline) || lower(rewriter, version))
-            return true;
-        if (rewriter->error.status != SASSFIX_TOO_LARGE)
-            return false;
-    }
-    return false;
-}
-
 static bool promises_enough(Rewriter *rewriter, Version *version) {
     Pipeline *pipeline = &version->pipeline;
     double gain = promised_gain(&pipeline->remarks.findings);
@@ -181,33 +37,6 @@ static bool promises_enough(Rewriter *rewriter, Version *version) {
            count_instructions(&version->kernel) < count_instructions(&rewriter->original) ||
            FAIL(&rewriter->error, SASSFIX_UNSUPPORTED,
                 "the copies that it would need cost as much as was saved");
-}
-
-static bool count_registers(Rewriter *rewriter, Version *version) {
-    const Function *function = version->pipeline.function;
-    uint32_t claimed = rewriter->original.resources.registers,
-             ceiling = version->pipeline.target.register_ceiling;
-    uint32_t needed_before = kernel_register_count(&rewriter->original),
-             needed = kernel_register_count(&version->kernel);
-    // The compiler's margin stays, in case it had a reason.
-    uint32_t count =
-        function->shares_registers ? claimed : MIN(claimed, needed + claimed - MIN(claimed, needed_before));
-    if (rewriter->plan->reallocate && !function->shares_registers)
-        count = MIN(count, function->register_budget);
-    version->kernel.resources.registers = MAX(count, needed);
-    return needed <= MAX(ceiling, needed_before) ||
-           FAIL(&rewriter->error, SASSFIX_UNSUPPORTED, "it would need %u registers, and may have %u", needed,
-                ceiling);
-}
-
-static bool rebuild_timing(Rewriter *rewriter, Version *version) {
-    Kernel *kernel = &version->kernel;
-    if (rewriter->plan->reallocate) // every block counts as changed
-        VEC_EACH (block, &version->cfg.blocks)
-            kernel->code.items[block->first].marks |= block->reachable ? INSTRUCTION_AFTER_GAP : 0;
-    if (rewriter->plan->reallocate || is_enabled(rewriter->plan, PASS_SCHEDULE))
-        schedule_blocks(rewriter->arena, kernel, &version->cfg);
-    return control_rebuild(rewriter->arena, kernel, &version->cfg, &rewriter->error);
 }
 
 // Times the new code, unless it then proves to risk more than it gains.
@@ -246,8 +75,8 @@ static const Kernel *compile_for_misaligned(Rewriter *rewriter, const Pipeline *
     if (!(passes_that_acted(&first->remarks.findings) & ~SCALAR_PASSES & ~(1U << PASS_MERGE)))
         return &rewriter->original;
     Version *version = NEW(rewriter->arena, Version, 1);
-    bool is_usable = compile(rewriter, first->target.register_margin, false, version) && version->has_code &&
-                     is_substantial(&version->pipeline) &&
+    bool is_usable = compile_version(rewriter, first->target.register_margin, false, version) &&
+                     version->has_code && is_substantial(&version->pipeline) &&
                      can_stand_behind(version->pipeline.function, first->function) &&
                      count_registers(rewriter, version) && rebuild_timing(rewriter, version);
     return is_usable ? &version->kernel : &rewriter->original;
@@ -267,16 +96,17 @@ static bool rewrite(Rewriter *rewriter, Version *version, FunctionUpdate *update
     const LaunchContract *contract = &rewriter->plan->contract;
     if (!is_supported(&rewriter->original, &rewriter->error) ||
         !cfg_build(rewriter->arena, &rewriter->original, &rewriter->cfg, &rewriter->error) ||
-        !compile(rewriter, 0, true, version))
+        !compile_version(rewriter, 0, true, version))
         return false;
     if (!passes_that_acted(&version->pipeline.remarks.findings) && !rewriter->plan->reallocate)
         return true;
-    if (!promises_enough(rewriter, version) || !original_is_sound(rewriter) ||
+    if (!promises_enough(rewriter, version) ||
+        !original_is_sound(rewriter->arena, &rewriter->original, &rewriter->cfg, &rewriter->error) ||
         !add_entry_tests(rewriter, version) || !finish_code(rewriter, version))
         return false;
     Kernel *kernel = &version->kernel;
     KernelFigures after = measure_kernel(kernel, contract); // of what a launch that passes the tests runs
-    if (!add_fallbacks(rewriter, version) || !result_is_sound(rewriter, kernel) ||
+    if (!add_fallbacks(rewriter, version) || !result_is_sound(rewriter->arena, kernel, &rewriter->error) ||
         !kernel_layout(rewriter->arena, kernel, update, &rewriter->error))
         return false;
     measure_resources(kernel, contract, &after);
