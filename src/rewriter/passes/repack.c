@@ -149,8 +149,8 @@ static bool replace_by_source(Repacker *repacker, const Site *site) {
     Inst *inst = site->inst;
     for (unsigned i = site->source_count; i-- > 0;) {
         Value *value = site->sources[i].value;
-        if ((keeps_old_value_of(inst, 0) && inst->olds[0].value != value) ||
-            !meets_goal(&site->goal, &site->sources[i].bits))
+        bool needs_guarded_copy = inst->guard && inst->olds[0].value != value && is_tied(inst->results[0]);
+        if (needs_guarded_copy || !meets_goal(&site->goal, &site->sources[i].bits))
             continue;
         Recipe recipe = {RECIPE_COPY, .first = whole(value)};
         Chain chain = find_chain(inst, &recipe);

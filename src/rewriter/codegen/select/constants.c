@@ -21,8 +21,10 @@ static bool put_in_word(const Arch *arch, const Instruction *instruction, const 
     replacement.flags = operand->flags;
     memcpy(replacement.suffixes, operand->suffixes, sizeof operand->suffixes);
     *operand = replacement;
+    // Before sm_70 short immediates are extended in ways that differ between instructions.
+    bool is_unambiguous = arch->family == FAMILY_VOLTA || constant->constant >> 19 == 0;
     return has_equivalent_forms(instruction) &&
-           (constant->file == FILE_IMMEDIATE || takes_bank_operands(arch));
+           (constant->file == FILE_IMMEDIATE ? is_unambiguous : takes_bank_operands(arch));
 }
 
 // Small addresses only, which mean the same whether the field is read as signed or not.
