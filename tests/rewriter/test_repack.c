@@ -196,6 +196,22 @@ static void copy_is_not_worth_a_further_register(void **state) {
                         "ST.E [R2], R1; EXIT;");
 }
 
+static unsigned moves_left_after(const char *between) {
+    const char *text =
+        arena_printf(test_arena(),
+                     KEPLER "LD.E R4, [R2]; MOV R6, R4; MOV32I R5, 0x7; ISETP.LT.AND P0, PT, R6, RZ, PT;"
+                            "@P0 BRA join; %s; MOV32I R5, 0x7; ST.E [R2+0x4], R5; join: ST.E [R2], R5; EXIT;",
+                     between);
+    RewriteReport report = rewritten(35, text, repack);
+    return count_opcode(&report.kernel, OP_MOV32I);
+}
+
+static void number_that_the_register_holds_is_not_moved_again(void **state) {
+    (void)state;
+    assert_int_equal(moves_left_after("ST.E [R2+0x8], R0"), 1);
+    assert_int_equal(moves_left_after("IADD R5, R4, R0; ST.E [R2+0x8], R5"), 2);
+}
+
 static void extension_stays_when_its_upper_bits_are_used(void **state) {
     (void)state;
     assert_stays(50, KEPLER "LDG.E.U16 R4, [R2]; I2I.S32.S16 R5, R4; STG.E [R2], R5; EXIT;");
@@ -293,6 +309,7 @@ int main(void) {
         cmocka_unit_test(value_with_no_demanded_bit_goes),
         cmocka_unit_test(loop_keeps_one_of_two_masks),
         cmocka_unit_test(copy_is_not_worth_a_further_register),
+        cmocka_unit_test(number_that_the_register_holds_is_not_moved_again),
         cmocka_unit_test(extension_stays_when_its_upper_bits_are_used),
         cmocka_unit_test(saturation_is_no_extension),
         cmocka_unit_test(tuned_loop_is_not_disturbed_for_one_copy),

@@ -2,6 +2,7 @@
 
 #include "rewriter/codegen/check.h"
 #include "rewriter/codegen/emit.h"
+#include "rewriter/codegen/redundant_moves.h"
 #include "rewriter/codegen/select.h"
 #include "rewriter/codegen/spill_code.h"
 
@@ -20,5 +21,7 @@ bool lower_function(Function *function, const LoweringOptions *options, Kernel *
     if (!select_instructions(function, error) || !allocate_and_check(function, options, &allocation, error))
         return false;
     lower_copies(function, options, &allocation);
+    if (options->coalesces && !allocation.slot_count)
+        remove_redundant_moves(function, &allocation);
     return emit_kernel(function, &allocation, kernel, error);
 }
