@@ -21,7 +21,7 @@ static inline void encode_control(const Arch *arch, const Instruction *instructi
     bool may_reuse = instruction->control.no_yield || !instruction->form;
     uint64_t fixed = low_mask(REUSE_START - CONTROL_START),
              flags = reuse_mask << (REUSE_START - CONTROL_START);
-    uint64_t code = control_pack(instruction->control) & (fixed | (flags & -(uint64_t)may_reuse));
+    uint64_t code = control_pack(instruction->control) & (may_reuse ? fixed | flags : fixed);
     word->high = (word->high & ~((fixed | flags) << (CONTROL_START - 64))) | code << (CONTROL_START - 64);
 }
 
