@@ -14,7 +14,7 @@ TABLES := $(wildcard src/isa/tables/*.isa src/isa/tables/*/*.isa)
 TABLEGEN_SOURCES := $(wildcard src/isa/tablegen/*.c) src/base/arena.c src/base/error.c src/base/text.c \
   src/base/file.c src/base/permissions.c
 CLI_SOURCES := $(wildcard src/cli/*.c)
-LIBRARY_SOURCES := $(filter-out src/cli/% src/isa/tablegen/% src/capture/%,$(shell find src -name '*.c' | sort))
+LIBRARY_SOURCES := $(filter-out src/cli/% src/isa/tablegen/% src/runtime/%,$(shell find src -name '*.c' | sort))
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/obj/%.o) $(BUILD)/obj/isa_tables.o
 NAMES := $(BUILD)/generated/isa_names.h
 

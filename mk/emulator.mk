@@ -1,9 +1,9 @@
 # The emulator's benchmark and its evidence. docs/emulator.md describes each.
-HARDWARE := tests/emulator/hardware
+HARDWARE := tests/validator/emulator/hardware
 PROBE_CUBINS := $(foreach sm,35 61 70 75 80 90,probe-cubin/sm_$(sm))
 
 .PHONY: bench-emulator probe-cubins record-hardware survey-emulator
-bench-emulator: $(BUILD)/tests/emulator/benchmark
+bench-emulator: $(BUILD)/tests/validator/emulator/benchmark
 	$<
 
 probe-cubins: $(PROBE_CUBINS)
@@ -11,10 +11,10 @@ probe-cubin/%:
 	$(if $(filter sm_90,$*),$(NVCC),$(NVCC_KEPLER)) -w -cubin -arch=$* $(HARDWARE)/probes.cu \
 	  -o $(HARDWARE)/probes.$*.cubin
 
-record-hardware: $(BUILD)/tests/emulator/record
+record-hardware: $(BUILD)/tests/validator/emulator/record
 	$< $(BUILD) >$(BUILD)/record.txt
 	sed -n 's/^@\t//p' $(BUILD)/record.txt >$(HARDWARE)/sm_90.tsv
 
-survey-emulator: $(BUILD)/tests/emulator/survey
+survey-emulator: $(BUILD)/tests/validator/emulator/survey
 	$< $(CUBINS) >$(BUILD)/survey.tsv
 	python3 scripts/summarise_survey.py $(BUILD)/survey.tsv

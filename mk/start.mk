@@ -29,13 +29,14 @@ demo: all
 C_FILES = $(shell find include src tests samples -name '*.[ch]' | sort)
 # These need CUDA's headers, so only their layout is checked.
 NEEDS_CUDA = $(shell grep -lE '^.include <(cuda|cupti|nvrtc)' $(C_FILES))
-TIDY_TARGETS = $(addprefix tidy/,$(filter-out $(NEEDS_CUDA) src/capture/cupti/%,$(filter %.c,$(C_FILES))))
+TIDY_TARGETS = $(addprefix tidy/,$(filter-out $(NEEDS_CUDA) src/runtime/cupti/%,$(filter %.c,$(C_FILES))))
 
 tidy/%: $(NAMES) $(BUILD)/generated/commands.h
 	@clang-tidy --quiet $* -- $(PROJECT_CFLAGS) -Itests 2>/dev/null || { echo "clang-tidy: $*"; exit 1; }
 
 lint:
 	@clang-format --dry-run --Werror $(C_FILES)
+	python3 scripts/check_layout.py
 	flake8 --max-line-length 110 scripts samples tests
 	mypy --strict --ignore-missing-imports --cache-dir $(BUILD)/mypy $(shell find scripts samples tests -name '*.py')
 	shellcheck -x .ci/run tests/run $(shell find scripts tests -name '*.sh')

@@ -1,5 +1,5 @@
 # Tests: tests/AREA/test_*.c are cmocka programs, and tests/AREA/test_*.sh drive the built command.
-TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(sort $(wildcard tests/*/test_*.c)))
+TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(sort $(wildcard tests/*/test_*.c tests/*/*/test_*.c)))
 TEST_SCRIPTS := $(sort $(wildcard tests/*/test_*.sh))
 TEST_SUPPORT := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/support/*.c))
 SANITIZERS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all

@@ -1,5 +1,5 @@
 # `make record-timing` measures the distances between instructions anew, on an sm_90 GPU: see docs/hazards.md.
-TIMING := tests/hazard/hardware
+TIMING := tests/timing/hardware
 
 .PHONY: record-timing timing-host
 record-timing: $(BUILD)/tests/gpu/probe_timing

@@ -1,4 +1,4 @@
-"""Sums up the output of tests/emulator/survey.c: outcomes, and whether builds of one kernel agree.
+"""Sums up the output of tests/validator/emulator/survey.c: outcomes, and whether builds of one kernel agree.
 
 Builds are matched by their folder, their library and the kernel's name, and compared with the sm_35 build.
 Exits with 1 if vendor code missed a wait or named a register beyond its count.

@@ -9,7 +9,7 @@ from typing import Any
 from programs.program import Program, run_until
 
 INDEX = 'launches.json'
-JOURNAL = 'journal.jsonl'  # see src/capture/protocol.h
+JOURNAL = 'journal.jsonl'  # see src/runtime/protocol.h
 QUIET_SECONDS = 1  # to wait for other shapes of the same kernels
 LIMIT_MIB = 6144
 

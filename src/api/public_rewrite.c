@@ -1,8 +1,8 @@
 // The rewriting half of sassfix.h.
 #include <stdlib.h>
 
-#include "api/outcome.h"
-#include "api/report.h"
+#include "driver/outcome.h"
+#include "driver/report.h"
 
 typedef struct {
     sassfix_result visible;

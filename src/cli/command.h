@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "validator/comparison.h"
+#include "validator/launch/comparison.h"
 
 typedef enum { EXIT_FINE, EXIT_CHECK_FAILED, EXIT_BAD_INPUT, EXIT_UNDECIDED } ExitCode;
 

@@ -1,12 +1,12 @@
 #include <stdio.h>
 
-#include "api/reassemble.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/input.h"
 #include "cli/outputs.h"
 #include "cli/terminal.h"
+#include "driver/reassemble.h"
 
 static const Option as_options[] = {
     {"into", 'i', "IN", "the file that the text was listed from"},

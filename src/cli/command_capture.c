@@ -10,14 +10,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "api/names.h"
 #include "base/file.h"
 #include "base/json.h"
-#include "capture/protocol.h"
 #include "cli/command.h"
 #include "cli/process.h"
 #include "cli/terminal.h"
-#include "validator/launch_file.h"
+#include "driver/names.h"
+#include "runtime/protocol.h"
+#include "validator/launch/launch_file.h"
 
 enum { DEFAULT_LIMIT_MIB = 2048, LARGEST_LIMIT_MIB = 1 << 20 };
 

@@ -4,8 +4,8 @@
 #include "cli/command.h"
 #include "cli/input.h"
 #include "cli/terminal.h"
-#include "flow/lift.h"
-#include "hazard/check.h"
+#include "program/read.h"
+#include "validator/hazards/check.h"
 
 typedef struct {
     size_t checked, unchecked, hazards;
@@ -20,7 +20,7 @@ static bool check_function(void *context, const FunctionVisit *visit, Error *err
     Cfg cfg;
     Error refusal;
     const char *name = text_printable(arena, visit->function->name);
-    if (!kernel_lift_for_reading(arena, visit->arch, visit->function, &kernel, &refusal) ||
+    if (!kernel_read_for_analysis(arena, visit->arch, visit->function, &kernel, &refusal) ||
         !cfg_build(arena, &kernel, &cfg, &refusal)) {
         clear_progress();
         printf("%s [sm_%d]: not checked: %s\n", name, visit->arch->sm, refusal.message);

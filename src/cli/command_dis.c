@@ -1,10 +1,10 @@
 #include <stdio.h>
 
-#include "api/edit_listing.h"
 #include "cli/command.h"
 #include "cli/input.h"
 #include "decoder/listing.h"
-#include "flow/lift.h"
+#include "driver/edit_listing.h"
+#include "program/read.h"
 #include "rewriter/ir/print.h"
 #include "rewriter/lift/lift.h"
 
@@ -25,7 +25,7 @@ static void list_ir(Arena *scratch, const Arch *arch, const CubinFunction *funct
     Cfg cfg;
     Function *lifted;
     Error refusal;
-    if (kernel_lift(scratch, arch, function, &kernel, &refusal) &&
+    if (kernel_read(scratch, arch, function, &kernel, &refusal) &&
         cfg_build(scratch, &kernel, &cfg, &refusal) &&
         lift_function(scratch, &kernel, &cfg, &lifted, &refusal))
         print_function(text, lifted);

@@ -1,9 +1,9 @@
 #include <unistd.h>
 
-#include "api/report.h"
 #include "base/file.h"
 #include "cli/outputs.h"
 #include "cli/rewriting.h"
+#include "driver/report.h"
 
 static const Option output_options[] = {
     {"output", 'o', "OUT", "where the result goes; it may be IN"},

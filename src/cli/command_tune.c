@@ -1,13 +1,13 @@
 // sassfix tune: times the possible rewrites of each launched kernel, and keeps the clear wins.
 #include <stdio.h>
 
-#include "api/plan_text.h"
-#include "api/tune.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/outputs.h"
 #include "cli/rewriting.h"
 #include "cli/terminal.h"
+#include "driver/plan_text.h"
+#include "driver/tune.h"
 
 enum { MAX_TIMING_ROUNDS = 10000 };
 

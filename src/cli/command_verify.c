@@ -1,13 +1,13 @@
 // sassfix verify: runs two versions of the same kernels and compares their results.
-#include "api/names.h"
 #include "cli/input.h"
 #include "cli/outputs.h"
 #include "cli/terminal.h"
 #include "cli/verify_report.h"
-#include "flow/lift.h"
-#include "hazard/check.h"
+#include "driver/names.h"
+#include "program/read.h"
+#include "validator/hazards/check.h"
+#include "validator/launch/variables.h"
 #include "validator/validate.h"
-#include "validator/variables.h"
 
 static const Option verify_options[] = {
     {"launch", 'l', "FILE.json", "the launches to run; without it, the emulator makes some up"},
@@ -60,8 +60,8 @@ static const Hazard *first_hazard(Arena *arena, const Cubin *cubin, const char *
     Kernel kernel;
     Cfg cfg;
     Error ignored;
-    if (!kernel_lift_for_reading(arena, arch_find(cubin->sm), find_function(cubin, name), &kernel,
-                                 &ignored) ||
+    if (!kernel_read_for_analysis(arena, arch_find(cubin->sm), find_function(cubin, name), &kernel,
+                                  &ignored) ||
         !cfg_build(arena, &kernel, &cfg, &ignored))
         return NULL;
     Hazards hazards = hazard_check(arena, &kernel, &cfg);

@@ -1,9 +1,9 @@
 #include "cli/input.h"
 
-#include "api/names.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/terminal.h"
+#include "driver/names.h"
 
 const Option input_options[] = {
     {"kernel", 'k', "GLOB", "only the functions whose mangled or demangled name matches"},

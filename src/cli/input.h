@@ -1,9 +1,9 @@
 // The file that a command works on, and the functions in it that the user chose.
 #pragma once
 
-#include "api/binary.h"
-#include "api/settings.h"
 #include "cli/options.h"
+#include "driver/binary.h"
+#include "driver/settings.h"
 #include "isa/arch.h"
 
 // --raw, --arch and --kernel.

@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 #include "base/json.h"
-#include "validator/launch_file.h"
+#include "validator/launch/launch_file.h"
 
 typedef VEC(const char *) Paths;
 

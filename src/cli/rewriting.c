@@ -1,9 +1,9 @@
 #include "cli/rewriting.h"
 
-#include "api/names.h"
-#include "api/profile.h"
 #include "base/text.h"
 #include "cli/terminal.h"
+#include "driver/names.h"
+#include "driver/profile.h"
 
 enum { SHORT_NAME_BYTES = 72 };
 

@@ -3,9 +3,9 @@
 
 #include <stdio.h>
 
-#include "api/batch.h"
 #include "cli/command.h"
 #include "cli/input.h"
+#include "driver/batch.h"
 
 // --passes, --block and the others that say how to rewrite. input_open reads them into Input.settings.
 extern const Option rewrite_options[];

@@ -1,6 +1,6 @@
 #include "cli/strict.h"
 
-#include "api/profile.h"
+#include "driver/profile.h"
 
 // Why a fatbin had no cubin that could be looked into, or NULL when all had one.
 static const char *why_out_of_reach(Arena *arena, const Input *input, const BatchResult *result) {

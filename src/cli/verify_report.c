@@ -7,7 +7,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "cli/terminal.h"
-#include "emulator/emulator.h"
+#include "validator/emulator/emulator.h"
 
 enum { VERIFY_REPORT_VERSION = 1 };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "validator/comparison.h"
+#include "validator/launch/comparison.h"
 
 typedef struct {
     const char *function;

@@ -1,10 +1,10 @@
 #include "rewriter/compile.h"
 
-#include "hazard/control.h"
-#include "hazard/schedule.h"
-#include "rewriter/budget.h"
 #include "rewriter/codegen/lower.h"
+#include "rewriter/codegen/schedule/control.h"
+#include "rewriter/codegen/schedule/schedule.h"
 #include "rewriter/lift/lift.h"
+#include "rewriter/target/budget.h"
 
 // Passes only estimate how many registers their work needs. When the allocator finds that it needs more, they
 // run again and leave this many unused.

@@ -1,6 +1,6 @@
 #include "rewriter/figures.h"
 
-#include "rewriter/budget.h"
+#include "rewriter/target/budget.h"
 #include "rewriter/target/occupancy.h"
 
 uint32_t count_instructions(const Kernel *kernel) {

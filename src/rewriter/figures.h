@@ -2,7 +2,7 @@
 #pragma once
 
 #include "isa/kernel.h"
-#include "rewriter/plan.h"
+#include "rewriter/plan/plan.h"
 
 // Of a kernel with several versions, the two counts are those of the entry tests and the new version.
 typedef struct {

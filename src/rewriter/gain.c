@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "rewriter/cost.h"
+#include "rewriter/analysis/cost.h"
 #include "rewriter/passes/repack.h"
 
 typedef bool Filter(const Inst *inst);

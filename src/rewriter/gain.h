@@ -2,7 +2,7 @@
 // just remove instructions, so theirs is measured here with the cost model.
 #pragma once
 
-#include "rewriter/remarks.h"
+#include "rewriter/ir/remarks.h"
 
 // Some instructions, and what the cost model says that they take.
 typedef struct {

@@ -1,7 +1,7 @@
 // The last word on a rewrite that promises little: it must not risk more than it gains.
 #pragma once
 
-#include "flow/cfg.h"
+#include "program/cfg.h"
 
 // The cycles that the control codes make one warp stall, with each loop counted several times. 0 on Kepler.
 double weighted_stalls(const Kernel *kernel, const Cfg *cfg);

@@ -3,12 +3,12 @@
 #include <math.h>
 
 #include "decoder/section.h"
-#include "encoder/layout.h"
-#include "flow/lift.h"
+#include "program/layout.h"
+#include "program/read.h"
+#include "rewriter/codegen/versions.h"
 #include "rewriter/compile.h"
 #include "rewriter/regression.h"
 #include "rewriter/soundness.h"
-#include "rewriter/versions.h"
 
 static const double SMALL_GAIN = 0.05;
 
@@ -136,7 +136,7 @@ void rewrite_function(Arena *arena, const Cubin *cubin, const CubinFunction *fun
     Rewriter rewriter = {arena, plan, .error = {SASSFIX_OK, ""}};
     Version version = {0};
     const Arch *arch = arch_find(cubin->sm);
-    bool succeeded = arch ? kernel_lift(arena, arch, function, &rewriter.original, &rewriter.error)
+    bool succeeded = arch ? kernel_read(arena, arch, function, &rewriter.original, &rewriter.error)
                           : FAIL(&rewriter.error, SASSFIX_UNSUPPORTED, "sm_%d is not supported", cubin->sm);
     if (succeeded) {
         report->kernel = rewriter.original;

@@ -1,6 +1,6 @@
 #include "rewriter/soundness.h"
 
-#include "hazard/check.h"
+#include "validator/hazards/check.h"
 
 bool is_supported(const Kernel *kernel, Error *error) {
     if (kernel->resources.registers > RZ + kernel->arch->reserved_registers)

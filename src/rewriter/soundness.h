@@ -1,7 +1,7 @@
 // The checks of machine code that come before and after a rewrite. Each fails with SASSFIX_UNSUPPORTED.
 #pragma once
 
-#include "flow/cfg.h"
+#include "program/cfg.h"
 
 // Whether it uses its registers only in ways that the rewriter can follow.
 bool is_supported(const Kernel *kernel, Error *error);

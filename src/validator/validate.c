@@ -3,9 +3,9 @@
 #include <pthread.h>
 #include <stdio.h>
 
-#include "validator/emulated.h"
-#include "validator/identical.h"
-#include "validator/variables.h"
+#include "validator/launch/identical.h"
+#include "validator/launch/variables.h"
+#include "validator/runs/emulated.h"
 
 struct Validator {
     ValidationOptions options;

@@ -1,8 +1,8 @@
 // Decides whether two versions of a kernel agree, on the GPU or in the emulator.
 #pragma once
 
-#include "validator/gpu.h"
-#include "validator/options.h"
+#include "validator/gpu/gpu.h"
+#include "validator/launch/options.h"
 
 // Threads may share one. It opens the GPU when a launch first needs it, and runs one launch on it at a time.
 typedef struct Validator Validator;

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "base/file.h"
-#include "validator/made_up.h"
+#include "validator/runs/made_up.h"
 
 enum { STEP_BUDGET = 100000, MAX_LAUNCHES = 4 * LAUNCH_STYLES };
 

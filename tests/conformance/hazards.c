@@ -10,12 +10,12 @@
 #include <time.h>
 
 #include "base/file.h"
-#include "encoder/layout.h"
-#include "flow/lift.h"
-#include "hazard/check.h"
-#include "hazard/control.h"
-#include "hazard/schedule.h"
+#include "program/layout.h"
+#include "program/read.h"
+#include "rewriter/codegen/schedule/control.h"
+#include "rewriter/codegen/schedule/schedule.h"
 #include "support/disturb.h"
+#include "validator/hazards/check.h"
 
 enum { LAST_SM = 90, FAULTS_PER_KERNEL = 2, EDIT_RARITY = 20 };
 enum { STEP_CHECK, STEP_SCHEDULE, STEP_REBUILD, STEPS };
@@ -42,7 +42,7 @@ static double cpu_seconds(void) {
 
 static bool lift(Arena *arena, int sm, const CubinFunction *function, Kernel *kernel, Cfg *cfg,
                  Error *error) {
-    return kernel_lift_for_reading(arena, arch_find(sm), function, kernel, error) &&
+    return kernel_read_for_analysis(arena, arch_find(sm), function, kernel, error) &&
            cfg_build(arena, kernel, cfg, error);
 }
 
@@ -111,7 +111,7 @@ static bool strip(const Run *run, int sm, const CubinFunction *function, Functio
                   Error *error) {
     Kernel kernel;
     Cfg cfg;
-    if (!kernel_lift(run->arena, arch_find(sm), function, &kernel, error) ||
+    if (!kernel_read(run->arena, arch_find(sm), function, &kernel, error) ||
         !cfg_build(run->arena, &kernel, &cfg, error))
         return true; // it stays as it is
     strip_controls(&kernel);

@@ -6,12 +6,12 @@
 #include "base/file.h"
 #include "decoder/print.h"
 #include "encoder/encode.h"
-#include "encoder/layout.h"
-#include "flow/lift.h"
-#include "hazard/check.h"
+#include "program/layout.h"
+#include "program/read.h"
 #include "rewriter/analysis/analysis.h"
-#include "validator/made_up.h"
-#include "validator/runs.h"
+#include "validator/hazards/check.h"
+#include "validator/runs/made_up.h"
+#include "validator/runs/runs.h"
 #include "validator/validate.h"
 
 enum { TRIES_PER_FAULT = 400, REQUIRED_PERCENT = 95, SURVEY_STEPS = 50000 };
@@ -172,7 +172,7 @@ static bool try_cubin(Arena *arena, Campaign *campaign, const char *path, Error 
     const CubinFunction *function =
         &victim.cubin.functions.items[random_below(&campaign->random, victim.cubin.functions.count)];
     Cfg cfg;
-    if (!function->is_kernel || !kernel_lift(arena, arch, function, &victim.kernel, &ignored) ||
+    if (!function->is_kernel || !kernel_read(arena, arch, function, &victim.kernel, &ignored) ||
         !cfg_build(arena, &victim.kernel, &cfg, &ignored) ||
         !analysis_build(arena, &victim.kernel, &cfg, &victim.analysis, &ignored))
         return true;

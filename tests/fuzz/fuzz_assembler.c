@@ -1,7 +1,7 @@
 // Assembles any text into each of a few samples. What is accepted must open.
 #include <stdlib.h>
 
-#include "api/reassemble.h"
+#include "driver/reassemble.h"
 #include "support/fixtures.h"
 
 typedef struct {

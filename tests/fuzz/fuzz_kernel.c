@@ -3,11 +3,11 @@
 #include <stdlib.h>
 
 #include "decoder/listing.h"
-#include "encoder/layout.h"
-#include "flow/cfg.h"
-#include "flow/lift.h"
-#include "hazard/check.h"
+#include "program/cfg.h"
+#include "program/layout.h"
+#include "program/read.h"
 #include "rewriter/rewrite.h"
+#include "validator/hazards/check.h"
 
 typedef struct {
     Arena arena;
@@ -20,11 +20,11 @@ static void exercise(Arena *arena, const Cubin *cubin, const CubinFunction *func
     Kernel kernel;
     Cfg cfg;
     Error error;
-    if (kernel_lift_for_reading(arena, arch, function, &kernel, &error) &&
+    if (kernel_read_for_analysis(arena, arch, function, &kernel, &error) &&
         cfg_build(arena, &kernel, &cfg, &error))
         hazard_check(arena, &kernel, &cfg);
     FunctionUpdate update = {0};
-    if (kernel_lift(arena, arch, function, &kernel, &error) &&
+    if (kernel_read(arena, arch, function, &kernel, &error) &&
         kernel_layout(arena, &kernel, &update, &error) && update.code.size != function->code.size)
         abort();
     RewriteReport report = {0};

@@ -1,7 +1,7 @@
 // Launch files: any text gives launches that can be generated from, or a message.
 #include <stdlib.h>
 
-#include "validator/launch_file.h"
+#include "validator/launch/launch_file.h"
 
 typedef struct {
     Arena arena;

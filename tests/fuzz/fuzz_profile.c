@@ -1,7 +1,7 @@
 // Reads a profile. What it accepts must survive being written and read again.
 #include <stdlib.h>
 
-#include "api/profile.h"
+#include "driver/profile.h"
 
 static bool same_choice(const ProfileEntry *a, const ProfileEntry *b) {
     const LaunchContract *first = &a->plan.contract, *second = &b->plan.contract;

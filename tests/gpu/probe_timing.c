@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 #include "support/probe_code.h"
-#include "validator/gpu.h"
+#include "validator/gpu/gpu.h"
 
 enum { PAIRS_AT_ONCE = 24, MULTIPROCESSOR_COUNT = 16, ONE_WARP_ROUNDS = 8, FULL_ROUNDS = 3, BLOCKS_EACH = 2 };
 // Either half of an address may be the shared register, so the buffer has places 4 GiB apart.
@@ -28,7 +28,7 @@ static void free_buffers(void *resource) {
 
 static bool open_probe(Probe *probe, Error *error) {
     Bytes image;
-    if (!file_read(probe->arena, "tests/hazard/hardware/host.sm_90.cubin", &image, error) ||
+    if (!file_read(probe->arena, "tests/timing/hardware/host.sm_90.cubin", &image, error) ||
         !cubin_open(probe->arena, image, &probe->host, error) || !gpu_open(probe->arena, &probe->gpu, error))
         return false;
     const Driver *driver = &probe->gpu->driver;

@@ -132,5 +132,5 @@ class Harness(unittest.TestCase):
         rewrites = builds.rewrite_in_every_mode(SASSFIX, self.original, [KERNEL])
         acted = {name for rewrite in rewrites for name in rewrite.passes.get(KERNEL.name, ())}
         self.assertLessEqual({'shared', 'arrays'}, acted)
-        plan = (SAMPLES.parent / 'src/rewriter/plan.h').read_text()
-        self.assertCountEqual(builds.PASSES, re.findall(r'X\(\w+, "(\w+)"\)', plan))
+        plan = (SAMPLES.parent / 'src/rewriter/plan/pass_list.h').read_text()
+        self.assertCountEqual(builds.PASSES, re.findall(r'PASS\(\w+, "(\w+)"\)', plan))

@@ -4,8 +4,8 @@
 #include <stdio.h>
 
 #include "base/file.h"
-#include "validator/gpu.h"
-#include "validator/launch_file.h"
+#include "validator/gpu/gpu.h"
+#include "validator/launch/launch_file.h"
 
 static bool load(Arena *arena, Gpu *gpu, const char *path, GpuModule **module, Error *error) {
     Bytes image;

@@ -6,7 +6,7 @@
 #include "decoder/decode.h"
 #include "decoder/print.h"
 #include "encoder/encode.h"
-#include "flow/transfer.h"
+#include "program/transfer.h"
 #include "support/round_trip.h"
 #include "support/testing.h"
 

@@ -1,7 +1,7 @@
 // The IR's text, and its verifier.
 #include <glob.h>
 
-#include "flow/lift.h"
+#include "program/read.h"
 #include "rewriter/ir/parse.h"
 #include "rewriter/ir/print.h"
 #include "rewriter/ir/verify.h"
@@ -65,7 +65,7 @@ static void every_sample_is_sound_and_reads_back(void **state) {
             Arena *arena = arena_child(test_arena());
             Kernel kernel;
             Error error;
-            if (kernel_lift(arena, arch_find(cubin->sm), code, &kernel, &error)) {
+            if (kernel_read(arena, arch_find(cubin->sm), code, &kernel, &error)) {
                 const Function *function = lifted(arena, &kernel);
                 assert_sound(function);
                 const char *text = text_of(function);

@@ -1,7 +1,7 @@
 // Every launch that was valid stays valid: versions and their entry tests, and the resources that all share.
 #include "base/text.h"
-#include "flow/lift.h"
-#include "flow/transfer.h"
+#include "program/read.h"
+#include "program/transfer.h"
 #include "rewriter/target/occupancy.h"
 #include "support/fixtures.h"
 #include "support/passes.h"
@@ -102,8 +102,8 @@ static void the_original_follows_unchanged_and_no_bound_is_added(void **state) {
             assert_int_equal(after->resources.stack_bytes, before->resources.stack_bytes);
             Kernel old, new;
             Error error;
-            assert_true(kernel_lift(test_arena(), arch_find(*sm), before, &old, &error));
-            assert_true(kernel_lift(test_arena(), arch_find(*sm), after, &new, &error));
+            assert_true(kernel_read(test_arena(), arch_find(*sm), before, &old, &error));
+            assert_true(kernel_read(test_arena(), arch_find(*sm), after, &new, &error));
             assert_in_range(versions.reports[i].after.instructions, 1, new.code.count - old.code.count);
             // NVIDIA's disassembler rejects a branch over a named subroutine.
             const Instruction *fallback = new.code.items + new.code.count - old.code.count;
@@ -127,7 +127,7 @@ static void every_version_has_its_lines(void **state) {
             const Kernel *kernel = &versions.reports[i].kernel;
             Kernel written;
             Error error;
-            assert_true(kernel_lift(test_arena(), kernel->arch, &versions.after->functions.items[i], &written,
+            assert_true(kernel_read(test_arena(), kernel->arch, &versions.after->functions.items[i], &written,
                                     &error));
             size_t exits = 0;
             for (size_t index = 0; index < kernel->code.count; index++) {
@@ -235,7 +235,7 @@ static void kernels_with_calls_to_other_sections_have_versions(void **state) {
         assert_true(cubin_write(test_arena(), before, updates, &image, &error));
         const Cubin *after = opened_cubin(image);
         const CubinFunction *new = &after->functions.items[index];
-        assert_true(kernel_lift(test_arena(), report.kernel.arch, new, &written, &error));
+        assert_true(kernel_read(test_arena(), report.kernel.arch, new, &written, &error));
         assert_int_equal(written.jump_tables.count, 2);
         assert_int_equal(new->relocations.count, 2 * old->relocations.count);
         assert_int_equal(new->pinned.count, 2 * old->pinned.count);

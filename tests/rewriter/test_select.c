@@ -3,18 +3,18 @@
 
 #include "base/random.h"
 #include "decoder/print.h"
-#include "flow/lift.h"
-#include "hazard/control.h"
+#include "program/read.h"
 #include "rewriter/codegen/lower.h"
+#include "rewriter/codegen/schedule/control.h"
 #include "rewriter/codegen/select.h"
 #include "rewriter/codegen/select/constants.h"
+#include "rewriter/codegen/versions.h"
 #include "rewriter/ir/builder.h"
 #include "rewriter/ir/evaluate.h"
 #include "rewriter/ir/parse.h"
 #include "rewriter/ir/print.h"
 #include "rewriter/ir/verify.h"
 #include "rewriter/lift/lift.h"
-#include "rewriter/versions.h"
 #include "support/emulation.h"
 #include "support/fixtures.h"
 #include "support/sass.h"
@@ -599,7 +599,7 @@ static void immediates_mean_what_registers_do_in_the_samples(void **state) {
         const Cubin *cubin = opened_cubin(fixture_bytes(paths.gl_pathv[i]));
         VEC_EACH (code, &cubin->functions) {
             Kernel kernel;
-            if (!kernel_lift(test_arena(), arch_find(cubin->sm), code, &kernel, &(Error){0}))
+            if (!kernel_read(test_arena(), arch_find(cubin->sm), code, &kernel, &(Error){0}))
                 continue;
             begin_case(&fixture, &kernel);
             count += check_encodings(fixture.function, seen);

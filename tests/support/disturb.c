@@ -1,9 +1,9 @@
 #include "support/disturb.h"
 
 #include "encoder/encode.h"
-#include "flow/edit.h"
-#include "flow/transfer.h"
 #include "isa/access.h"
+#include "program/edit.h"
+#include "program/transfer.h"
 
 void strip_controls(Kernel *kernel) {
     VEC_EACH (instruction, &kernel->code) {

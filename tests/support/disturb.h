@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/random.h"
-#include "flow/cfg.h"
+#include "program/cfg.h"
 
 // As text with no control codes would be assembled.
 void strip_controls(Kernel *kernel);

@@ -1,7 +1,7 @@
 // Runs SASS text in the emulator.
 #pragma once
 
-#include "emulator/emulator.h"
+#include "validator/emulator/emulator.h"
 
 enum { TEST_BUFFER_WORDS = 128 };
 

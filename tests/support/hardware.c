@@ -8,17 +8,17 @@
 #include "base/text.h"
 #include "support/sass.h"
 #include "support/testing.h"
-#include "validator/launch_file.h"
+#include "validator/launch/launch_file.h"
 
 enum { EDGES = 32, SAMPLE_BLOCKS = 2 };
 
 #define PROBE(sm, kind, text) {sm, PROBE_##kind, text},
 #define SASS_PROBE(kind, text) {90, PROBE_##kind, text},
 static const Probe from_ptx[] = {
-#include "../emulator/hardware/probes.def"
+#include "validator/emulator/hardware/probes.def"
 };
 static const Probe from_sass[] = {
-#include "../emulator/hardware/sass_probes.def"
+#include "validator/emulator/hardware/sass_probes.def"
 };
 
 const ProbeSet ptx_probes = {"ptx", from_ptx, COUNT_OF(from_ptx)};

@@ -1,10 +1,10 @@
-// The cases for which a Hopper GPU's results are on record, in tests/emulator/hardware/sm_90.tsv.
+// The cases for which a Hopper GPU's results are on record, in tests/validator/emulator/hardware/sm_90.tsv.
 #pragma once
 
-#include "../emulator/hardware/probes.h"
-#include "validator/launch.h"
+#include "validator/emulator/hardware/probes.h"
+#include "validator/launch/launch.h"
 
-#define HARDWARE_FOLDER "tests/emulator/hardware"
+#define HARDWARE_FOLDER "tests/validator/emulator/hardware"
 
 typedef struct {
     int first_sm, kind;

@@ -1,10 +1,10 @@
 #include "support/identity.h"
 
-#include "encoder/layout.h"
-#include "flow/lift.h"
-#include "hazard/timing.h"
+#include "program/layout.h"
+#include "program/read.h"
 #include "rewriter/codegen/lower.h"
 #include "rewriter/lift/lift.h"
+#include "timing/timing.h"
 
 static bool is_unmarked(const Kernel *kernel, Error *cause) {
     VEC_EACH (instruction, &kernel->code)
@@ -19,7 +19,7 @@ Identity lift_and_lower(Arena *arena, int sm, const CubinFunction *function, Err
     Cfg cfg;
     Function *lifted;
     FunctionUpdate update;
-    if (!kernel_lift(arena, arch_find(sm), function, &source, cause) ||
+    if (!kernel_read(arena, arch_find(sm), function, &source, cause) ||
         !cfg_build(arena, &source, &cfg, cause))
         return IDENTITY_UNTESTED;
     if (!lift_function(arena, &source, &cfg, &lifted, cause) ||

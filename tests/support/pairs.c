@@ -9,7 +9,7 @@
 #define FIXED(line) {.text = (line)},
 #define ASYNCHRONOUS(line) {.text = (line), .asynchronous = true},
 static const Port samples[] = {
-#include "hazard/hardware/instructions.def"
+#include "timing/hardware/instructions.def"
 };
 
 // The second instruction's registers move up by `shift`. Those that the two share start at `shared`.

@@ -3,8 +3,8 @@
 #include "base/bytes.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "emulator/emulator.h"
 #include "support/random_kernel_phrases.h"
+#include "validator/emulator/emulator.h"
 
 enum { FIRST_DATA = 8, DATA_REGISTERS = 16, FRAME_BYTES = 64, TABLE_PARAMETER = 16, MAX_DEPTH = 3 };
 

@@ -2,11 +2,11 @@
 
 #include <stdlib.h>
 
-#include "decoder/editable.h"
-#include "encoder/assemble.h"
-#include "encoder/layout.h"
-#include "flow/lift.h"
 #include "isa/access.h"
+#include "program/assembler/assemble.h"
+#include "program/assembler/editable.h"
+#include "program/layout.h"
+#include "program/read.h"
 #include "support/testing.h"
 
 enum { SLOWEST_STALL = 15, SLOW_KEPLER_CODE = 0x2f };
@@ -124,7 +124,7 @@ Kernel *sass_kernel(int sm, const char *text) {
     Kernel *kernel = NEW(test_arena(), Kernel, 1);
     Error error;
     expect_success(
-        kernel_lift(test_arena(), arch_find(sm), sass_cubin(sm, text)->functions.items, kernel, &error),
+        kernel_read(test_arena(), arch_find(sm), sass_cubin(sm, text)->functions.items, kernel, &error),
         &error);
     return kernel;
 }

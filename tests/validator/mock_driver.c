@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "base/random.h"
-#include "emulator/emulator.h"
-#include "validator/driver.h"
-#include "validator/limits.h"
+#include "validator/emulator/emulator.h"
+#include "validator/gpu/driver.h"
+#include "validator/launch/limits.h"
 
 #define DECLARE_CALL(name, ...) __attribute__((visibility("default"))) int name(__VA_ARGS__);
 EACH_DRIVER_CALL(DECLARE_CALL)

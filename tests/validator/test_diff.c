@@ -2,7 +2,7 @@
 #include "base/random.h"
 #include "support/sass.h"
 #include "support/testing.h"
-#include "validator/diff.h"
+#include "validator/edits/diff.h"
 
 enum { SHORT = 24, LONG = 6000 };
 

@@ -2,7 +2,7 @@
 #include "support/sass.h"
 #include "support/testing.h"
 #include "support/verdicts.h"
-#include "validator/variables.h"
+#include "validator/launch/variables.h"
 
 #define LAUNCH(configuration)                                                                                \
     "{\"kernel\": \"kernel\", " configuration                                                                \

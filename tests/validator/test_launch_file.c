@@ -1,6 +1,6 @@
 #include "support/sass.h"
 #include "support/testing.h"
-#include "validator/launch_file.h"
+#include "validator/launch/launch_file.h"
 
 #define LAUNCH(rest) "{\"kernel\": \"k\", \"grid\": 1, \"block\": 1, " rest "}"
 #define ARGUMENT(fields) LAUNCH("\"args\": [{" fields "}]")

@@ -3,7 +3,7 @@
 #include "support/sass.h"
 #include "support/testing.h"
 #include "support/verdicts.h"
-#include "validator/made_up.h"
+#include "validator/runs/made_up.h"
 
 #define RARELY "MOV32I R8, 0x12345678; ISETP.NE.AND P0, PT, R4, R8, PT\n"
 #define WITHIN_BOUNDS                                                                                        \

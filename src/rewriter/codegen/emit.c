@@ -1,8 +1,8 @@
 #include "rewriter/codegen/emit.h"
 
 #include "encoder/encode.h"
-#include "flow/edit.h"
-#include "flow/transfer.h"
+#include "program/edit.h"
+#include "program/transfer.h"
 #include "rewriter/codegen/operands.h"
 
 typedef struct {

@@ -1,6 +1,6 @@
 #include "rewriter/codegen/load_leads.h"
 
-#include "rewriter/cost.h"
+#include "rewriter/analysis/cost.h"
 
 enum { LEAD_POINTS = 256, MAX_ADDRESS_DEPTH = 4 };
 // For the stack pointer, and for the alignment of tuples.

@@ -4,7 +4,6 @@
 #include "rewriter/codegen/select/constants.h"
 #include "rewriter/codegen/select/operations.h"
 #include "rewriter/ir/builder.h"
-#include "rewriter/lift/lift.h"
 
 static bool select_inst(Function *function, Inst *inst);
 

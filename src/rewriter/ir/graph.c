@@ -1,6 +1,6 @@
 #include "rewriter/ir/graph.h"
 
-#include "flow/graph.h"
+#include "program/graph.h"
 #include "rewriter/ir/edit.h"
 
 void add_edge(Function *function, BasicBlock *from, BasicBlock *to) {

@@ -1,6 +1,6 @@
 #include "rewriter/ir/ir.h"
 
-#include "flow/transfer.h"
+#include "program/transfer.h"
 #include "rewriter/ir/evaluate.h"
 
 #define IR_OP_NAME(name, text) text,
@@ -91,4 +91,13 @@ Inst *terminator_of(const BasicBlock *block) {
                    (ends_block(last->machine) && transfer_of(last->machine) != TRANSFER_EXTERNAL_CALL)
                ? last
                : NULL;
+}
+
+RegFile file_of(Location location) {
+    return location < LOCATION_UNIFORM             ? FILE_GENERAL
+           : location < LOCATION_PREDICATE         ? FILE_UNIFORM
+           : location < LOCATION_UNIFORM_PREDICATE ? FILE_PREDICATE
+           : location < LOCATION_CONDITION_CODE    ? FILE_UNIFORM_PREDICATE
+           : location < LOCATION_BARRIER           ? FILE_CARRY
+                                                   : FILE_BARRIER;
 }

@@ -3,10 +3,10 @@
 // Passes read these structures freely, and change them only through edit.h and builder.h.
 #pragma once
 
-#include "flow/cfg.h"
 #include "isa/access.h"
+#include "program/cfg.h"
 #include "rewriter/ir/assumptions.h"
-#include "rewriter/target/memory.h"
+#include "rewriter/ir/memory.h"
 
 typedef struct Value Value;
 typedef struct Arg Arg;
@@ -27,6 +27,9 @@ typedef enum {
     FILE_IMMEDIATE, // as a predicate, 0 or 1
     FILE_BANK,      // a word of a constant bank
 } RegFile;
+
+// The file that a register belongs to.
+RegFile file_of(Location location);
 
 enum { NO_LOCATION = UINT16_MAX, NO_OPERAND = GUARD_OPERAND - 1 };
 

@@ -6,7 +6,6 @@
 #include "decoder/print.h"
 #include "rewriter/ir/evaluate.h"
 #include "rewriter/ir/syntax.h"
-#include "rewriter/lift/lift.h"
 
 typedef struct {
     Text *text;

@@ -1,18 +1,9 @@
 #include "rewriter/lift/instruction.h"
 
-#include "flow/edit.h"
-#include "flow/transfer.h"
+#include "program/edit.h"
+#include "program/transfer.h"
 #include "rewriter/lift/describer.h"
 #include "rewriter/lift/lift.h"
-
-RegFile file_of(Location location) {
-    return location < LOCATION_UNIFORM             ? FILE_GENERAL
-           : location < LOCATION_PREDICATE         ? FILE_UNIFORM
-           : location < LOCATION_UNIFORM_PREDICATE ? FILE_PREDICATE
-           : location < LOCATION_CONDITION_CODE    ? FILE_UNIFORM_PREDICATE
-           : location < LOCATION_BARRIER           ? FILE_CARRY
-                                                   : FILE_BARRIER;
-}
 
 Value *new_register_value(Function *function, uint32_t location) {
     Value *value = new_value(function, file_of(location));

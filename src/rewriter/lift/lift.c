@@ -1,6 +1,6 @@
 #include "rewriter/lift/lift.h"
 
-#include "flow/transfer.h"
+#include "program/transfer.h"
 #include "rewriter/ir/builder.h"
 #include "rewriter/ir/graph.h"
 #include "rewriter/lift/guards.h"

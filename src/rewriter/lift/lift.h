@@ -9,6 +9,3 @@ bool lift_function(Arena *arena, const Kernel *kernel, const Cfg *cfg, Function 
 // A shift count, a selector or a factor that has become constant can give an instruction a meaning, or a
 // simpler one. If so, the same machine instruction with that meaning takes its place.
 bool describe_again(Function *function, Inst *inst);
-
-// The file that a register belongs to.
-RegFile file_of(Location location);

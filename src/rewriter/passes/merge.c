@@ -1,7 +1,7 @@
 // Neighbouring loads or stores become one wide access.
+#include "rewriter/codegen/versions.h"
 #include "rewriter/passes/merge_gather.h"
 #include "rewriter/passes/merge_widen.h"
-#include "rewriter/versions.h"
 
 enum { MAX_DOUBLED_INSTRUCTIONS = 2048 };
 

@@ -1,7 +1,7 @@
 // Conversions of bytes and halves to float. The conversion can pick its own field from a word, which saves
 // the shift before it; and where a loop is bound by the slow unit, a share of them moves to the others.
+#include "rewriter/analysis/cost.h"
 #include "rewriter/analysis/forecast.h"
-#include "rewriter/cost.h"
 #include "rewriter/passes/packed.h"
 #include "rewriter/target/units.h"
 

@@ -2,13 +2,13 @@
 // kernel then tests on entry unless its own launch bounds enforce it.
 #include <stdlib.h>
 
-#include "rewriter/budget.h"
+#include "rewriter/codegen/versions.h"
 #include "rewriter/passes/stack/pressure.h"
 #include "rewriter/passes/stack/relocate.h"
 #include "rewriter/passes/stack/stack.h"
+#include "rewriter/target/budget.h"
 #include "rewriter/target/launch.h"
 #include "rewriter/target/occupancy.h"
-#include "rewriter/versions.h"
 
 // What a plain run assumes when it only points out the opportunity.
 enum { TYPICAL_THREADS = 128 };
@@ -192,7 +192,7 @@ static void apply(const Planner *planner, const Placement *placement) {
 static const char *find_obstacle(const Planner *planner, const Placement *placement) {
     const Function *function = planner->function;
     if (planner->is_after_dynamic && !knows_dynamic_shared_size(function->arch))
-        return "the kernel has shared memory, and on sm_30 the end of its dynamic part cannot be found";
+        return "the kernel has shared memory, and this GPU does not tell where its dynamic part ends";
     const char *obstacle = obstacle_to_more_shared(function, planner->target);
     if (obstacle || !placement->chosen)
         return obstacle ? obstacle : "it does not fit";

@@ -1,8 +1,8 @@
 #include "rewriter/target/build_entry.h"
 
 #include "encoder/encode.h"
+#include "encoder/machine.h"
 #include "rewriter/target/launch.h"
-#include "rewriter/target/machine.h"
 
 // R1 is left out, as it is the stack pointer. P0 says that the launch fails a test.
 enum { FIRST = 0, SECOND = 2, THIRD = 3, FAILS = 0 };

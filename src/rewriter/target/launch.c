@@ -1,6 +1,6 @@
 #include "rewriter/target/launch.h"
 
-#include "flow/transfer.h"
+#include "program/transfer.h"
 #include "rewriter/target/features.h"
 
 // Offsets in constant bank 0; 0 for a dynamic size that is not known.

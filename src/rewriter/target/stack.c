@@ -1,6 +1,6 @@
 #include "rewriter/target/stack.h"
 
-#include "flow/transfer.h"
+#include "program/transfer.h"
 
 bool touches_local_memory(const Inst *inst) {
     return inst->op == IR_OPAQUE ? uses_local_memory(inst->machine)

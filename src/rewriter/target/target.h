@@ -1,7 +1,7 @@
 // What a pass may know of the machine, and of what the user allows.
 #pragma once
 
-#include "rewriter/plan.h"
+#include "rewriter/plan/plan.h"
 #include "rewriter/target/features.h"
 
 typedef struct {

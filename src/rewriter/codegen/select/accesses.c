@@ -1,8 +1,8 @@
 #include "rewriter/codegen/select/accesses.h"
 
 #include "encoder/encode.h"
+#include "encoder/machine.h"
 #include "rewriter/ir/builder.h"
-#include "rewriter/target/machine.h"
 
 static bool is_zero(const Arg *input) {
     return input->value->file == FILE_IMMEDIATE && !input->value->constant;

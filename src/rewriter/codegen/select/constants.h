@@ -1,8 +1,8 @@
 // Puts an immediate or a bank word into a machine instruction, where it had a register.
 #pragma once
 
+#include "encoder/machine.h"
 #include "rewriter/ir/ir.h"
-#include "rewriter/target/machine.h"
 
 // Whether the use holds a constant, although the machine instruction reads a register for it.
 static inline bool needs_legalising(const Arg *use) {

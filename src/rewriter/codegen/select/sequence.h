@@ -2,8 +2,8 @@
 // a form and go back, and so that an operation's length can be known without changing the function.
 #pragma once
 
+#include "encoder/machine.h"
 #include "rewriter/ir/ir.h"
-#include "rewriter/target/machine.h"
 
 // An operand, and the value that it holds. General registers and predicates have placeholders for numbers.
 typedef struct {

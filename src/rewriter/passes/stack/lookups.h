@@ -1,7 +1,7 @@
 // The ways to read an entry of a table on the stack from where the table came from.
 #pragma once
 
-#include "rewriter/frame_cost.h"
+#include "rewriter/analysis/frame_cost.h"
 #include "rewriter/passes/stack/edit.h"
 
 typedef enum { NO_METHOD, BY_SELECTING, FROM_BANK, FROM_NEW_TABLE } Method;

@@ -1,8 +1,10 @@
 // What the passes that empty the stack frame have in common.
 #pragma once
 
-#include "rewriter/frame_cost.h"
-#include "rewriter/passes/pass.h"
+#include "rewriter/analysis/frame_cost.h"
+#include "rewriter/ir/builder.h"
+#include "rewriter/ir/remarks.h"
+#include "rewriter/target/target.h"
 
 // Each one costs a walk over the whole function.
 enum { MAX_CONSIDERED_ARRAYS = 16 };

@@ -1,5 +1,5 @@
 // Words of the frame move to the thread's column of shared memory.
-#include "rewriter/cost.h"
+#include "rewriter/analysis/cost.h"
 #include "rewriter/passes/stack/relocate.h"
 
 double shared_access_cost(const FrameAccess *access, uint32_t element) {

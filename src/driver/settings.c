@@ -1,0 +1,224 @@
+#include "driver/settings.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+#include "base/bytes.h"
+#include "base/text.h"
+#include "isa/arch.h"
+#include "validator/emulator/extent.h"
+
+enum { MAX_BLOCK_DEPTH = 64, MAX_SHARED_BYTES = 227 << 10, DEFAULT_MIN_GAIN_PERCENT = 1 };
+enum { FEWEST_REGISTERS = 8, MOST_REGISTERS = 255 };
+
+// Each reader returns NULL, or what it would have accepted.
+typedef const char *Reader(Arena *arena, Settings *settings, const char *value);
+
+// Returns the rest of the text, or NULL when it does not start with a number up to `most`.
+static const char *scan_number(const char *text, uint32_t most, uint32_t *number) {
+    char *end;
+    unsigned long long value = strtoull(text, &end, 10);
+    *number = (uint32_t)value;
+    return isdigit((unsigned char)*text) && value <= most ? end : NULL;
+}
+
+static bool is_number(const char *text, uint32_t most, uint32_t *number) {
+    const char *rest = scan_number(text, most, number);
+    return rest && !*rest;
+}
+
+static uint32_t passes_named(const char *name, size_t length) {
+    for (Pass pass = 0; pass < PASS_COUNT; pass++)
+        if (strlen(pass_name(pass)) == length && !strncmp(pass_name(pass), name, length))
+            return 1u << pass;
+    return length == 3 && !strncmp(name, "all", 3) ? ALL_PASSES : 0;
+}
+
+static const char *with_pass_names(Arena *arena, const char *introduction) {
+    Text text = {.arena = arena};
+    text_puts(&text, introduction);
+    for (Pass pass = 0; pass < PASS_COUNT; pass++)
+        text_printf(&text, "%s%s", pass ? "," : " ", pass_name(pass));
+    return text_string(&text);
+}
+
+static const char *read_pass_list(Arena *arena, const char *list, uint32_t *passes) {
+    *passes = *list == '-' ? ALL_PASSES : 0;
+    if (!strcmp(list, "none"))
+        return NULL;
+    for (;; list++) {
+        bool removes = *list == '-';
+        size_t length = strcspn(list += removes, ",");
+        uint32_t named = passes_named(list, length);
+        if (!named)
+            break;
+        *passes = removes ? *passes & ~named : *passes | named;
+        if (!*(list += length))
+            return NULL;
+    }
+    return with_pass_names(arena, "none, all or a list of");
+}
+
+static const char *read_passes(Arena *arena, Settings *settings, const char *value) {
+    return read_pass_list(arena, value, &settings->plan.passes);
+}
+
+static const char *read_force(Arena *arena, Settings *settings, const char *value) {
+    return read_pass_list(arena, value, &settings->plan.forced);
+}
+
+// It may be given several times.
+static const char *read_print_after(Arena *arena, Settings *settings, const char *value) {
+    uint32_t points = passes_named(value, strlen(value));
+    if (points == ALL_PASSES || !strcmp(value, "lift"))
+        points |= AFTER_LIFT;
+    settings->plan.print_after |= points;
+    return points ? NULL : with_pass_names(arena, "lift, all or one of");
+}
+
+static const char *read_reallocate(Arena *arena, Settings *settings, const char *value) {
+    uint32_t *count = &settings->plan.reallocate;
+    *count = KEEP_REGISTER_COUNT;
+    return !strcmp(value, "keep") || (is_number(value, MOST_REGISTERS, count) && *count >= FEWEST_REGISTERS)
+               ? NULL
+               : arena_printf(arena, "keep, or a number of registers from %d to %d", FEWEST_REGISTERS,
+                              MOST_REGISTERS);
+}
+
+static const char *read_block(Arena *arena, Settings *settings, const char *value) {
+    (void)arena;
+    uint32_t *block = memset(settings->plan.contract.block, 0, sizeof settings->plan.contract.block);
+    settings->plan.contract.declared_block = !strcmp(value, "auto");
+    if (settings->plan.contract.declared_block)
+        return NULL;
+    const char *rest = scan_number(value, MAX_BLOCK_THREADS, &block[0]);
+    if (rest && *rest == 'x') {
+        block[2] = 1;
+        rest = scan_number(rest + 1, MAX_BLOCK_THREADS, &block[1]);
+        rest = rest && *rest == 'x' ? scan_number(rest + 1, MAX_BLOCK_DEPTH, &block[2]) : rest;
+        uint64_t threads = rest ? volume(block) : 0;
+        rest = threads && threads <= MAX_BLOCK_THREADS ? rest : NULL;
+    }
+    return rest && !*rest && block[0] ? NULL : "auto, N or XxYxZ, with 1 to 1024 threads in all";
+}
+
+static const char *read_dynamic_shared(Arena *arena, Settings *settings, const char *value) {
+    settings->plan.contract.promises_dynamic_shared = true;
+    return is_number(value, MAX_SHARED_BYTES, &settings->plan.contract.dynamic_shared_bytes)
+               ? NULL
+               : arena_printf(arena, "a number of bytes up to %d", MAX_SHARED_BYTES);
+}
+
+// Not with strtod, whose decimal point depends on the locale of the program that holds the library.
+static const char *read_min_gain(Arena *arena, Settings *settings, const char *value) {
+    (void)arena;
+    double digits = 0, scale = 1;
+    const char *at = value, *point = strchr(value, '.');
+    for (; isdigit((unsigned char)*at) || at == point; at++)
+        if (at != point) {
+            digits = 10 * digits + (*at - '0');
+            scale *= point && at > point ? 10 : 1;
+        }
+    settings->plan.min_gain = digits / scale / 100;
+    bool is_decimal = strpbrk(value, "0123456789") && (!*at || !strcmp(at, "%"));
+    return is_decimal && settings->plan.min_gain <= 1 ? NULL : "a percentage from 0 to 100, such as 2 or 0.5";
+}
+
+static const char *read_jobs(Arena *arena, Settings *settings, const char *value) {
+    return is_number(value, MAX_THREADS, &settings->threads)
+               ? NULL
+               : arena_printf(arena, "a number up to %d", MAX_THREADS);
+}
+
+static const char *read_architecture(const char *value, int *sm) {
+    uint32_t number;
+    const char *rest = scan_number(value + (strncmp(value, "sm_", 3) ? 0 : 3), INT32_MAX, &number);
+    *sm = (int)number;
+    return rest && (!*rest || !strcmp(rest, "a")) && arch_find(*sm) ? NULL
+                                                                    : "an architecture from sm_30 to sm_90";
+}
+
+static const char *read_arch(Arena *arena, Settings *settings, const char *value) {
+    (void)arena;
+    return read_architecture(value, &settings->only_sm);
+}
+
+static const char *read_raw(Arena *arena, Settings *settings, const char *value) {
+    (void)arena;
+    return read_architecture(value, &settings->raw_sm);
+}
+
+// One with no reader is stored at `member`: a flag as a bool, and any other as its text.
+typedef struct {
+    const char *name;
+    Reader *read;
+    size_t member;
+    bool is_flag;
+} Setting;
+
+static const Setting known_settings[] = {
+    {"passes", .read = read_passes},
+    {"force", .read = read_force},
+    {"min-gain", .read = read_min_gain},
+    {"reallocate", .read = read_reallocate},
+    {"print-after", .read = read_print_after},
+    {"block", .read = read_block},
+    {"dynamic-shared", .read = read_dynamic_shared},
+    {"cooperative", .member = offsetof(Settings, plan.contract.cooperative), .is_flag = true},
+    {"kernel", .member = offsetof(Settings, kernels)},
+    {"arch", .read = read_arch},
+    {"raw", .read = read_raw},
+    {"jobs", .read = read_jobs},
+    {"verify", .member = offsetof(Settings, verify), .is_flag = true},
+    {"no-verify", .member = offsetof(Settings, no_verify), .is_flag = true},
+    {"launch", .member = offsetof(Settings, launch_file)},
+    {"profile", .member = offsetof(Settings, profile_file)},
+};
+
+static const Setting *find_setting(const char *name) {
+    for (size_t i = 0; i < COUNT_OF(known_settings); i++)
+        if (!strcmp(known_settings[i].name, name))
+            return &known_settings[i];
+    return NULL;
+}
+
+Settings default_settings(void) {
+    return (Settings){.plan = {.passes = ALL_PASSES, .min_gain = DEFAULT_MIN_GAIN_PERCENT / 100.0}};
+}
+
+void hinted_block(const LaunchContract *contract, const Resources *resources, uint32_t block[3]) {
+    const uint32_t at_most[3] = {(uint32_t)MIN(volume(resources->max_threads), MAX_BLOCK_THREADS)};
+    const uint32_t *declared = volume(resources->required_threads) ? resources->required_threads : at_most;
+    memcpy(block, contract->declared_block ? declared : contract->block, sizeof contract->block);
+}
+
+bool is_setting(const char *name) {
+    return find_setting(name) != NULL;
+}
+
+bool settings_set(Arena *arena, Settings *settings, const char *name, const char *value, Error *error) {
+    const Setting *setting = find_setting(name);
+    if (!setting)
+        return FAIL(error, SASSFIX_BAD_INPUT, "%s is not an option", name);
+    void *member = (char *)settings + setting->member;
+    const char *wanted = NULL;
+    if (setting->read)
+        wanted = setting->read(arena, settings, value);
+    else if (setting->is_flag == (*value != 0))
+        wanted = setting->is_flag ? "no value" : "a value";
+    else if (setting->is_flag)
+        *(bool *)member = true;
+    else
+        *(const char **)member = arena_printf(arena, "%s", value);
+    return !wanted || FAIL(error, SASSFIX_BAD_INPUT, "%s takes %s, not '%s'", name, wanted, value);
+}
+
+bool settings_check(const Settings *settings, Error *error) {
+    const LaunchContract *contract = &settings->plan.contract;
+    if (contract->cooperative && !has_block_hint(contract) && !settings->profile_file)
+        return FAIL(error, SASSFIX_BAD_INPUT, "--cooperative has no effect without --block or --profile");
+    if (settings->no_verify && (settings->verify || settings->launch_file))
+        return FAIL(error, SASSFIX_BAD_INPUT, "--no-verify and --%s exclude each other",
+                    settings->verify ? "verify" : "launch");
+    return true;
+}

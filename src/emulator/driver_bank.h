@@ -1,6 +1,0 @@
-// Constant bank 0 as the driver fills it in: the launch's shape, the memory windows and the parameters.
-#pragma once
-
-#include "emulator/machine.h"
-
-Bytes driver_bank(Machine *m, const Code *kernel);

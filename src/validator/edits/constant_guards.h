@@ -1,0 +1,14 @@
+// Finds code that no launch can run, because a guard is computed from constants alone. It asks the emulator,
+// and shares nothing with the rewriter's constant propagation.
+#pragma once
+
+#include "program/cfg.h"
+
+typedef enum {
+    NEVER_REACHED, // every path to it takes a branch against its guard
+    ALWAYS_SKIPPED,
+    MAY_RUN,
+} Reach;
+
+// By instruction.
+Reach *find_reach(Arena *arena, const Kernel *kernel, const Cfg *cfg);

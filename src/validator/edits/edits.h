@@ -1,0 +1,52 @@
+// Where two versions of a function differ, and how far each place has been exercised.
+#pragma once
+
+#include "validator/edits/alignment.h"
+#include "validator/edits/constant_guards.h"
+#include "validator/edits/uses.h"
+
+// In order of strength.
+typedef enum { NOT_EXERCISED, AS_REGION, ON_FORCED_PATH, BY_LAUNCH } Exercise;
+
+// An instruction that one version lacks, or has with other waits, targets or constants.
+typedef struct {
+    Side side;
+    int32_t index;
+    int32_t place;       // an instruction of A that runs whenever this is reached
+    uint32_t edit;       // neighbouring changes make one edit
+    uint8_t copy;        // of A in B; the tests at the entry count to the first
+    bool must_execute;   // it is not enough to reach it with a false guard
+    uint64_t last_count; // the emulator's, after the previous run
+    Exercise exercise;
+    uint32_t agreements; // runs in which it was exercised
+    uint8_t attempts;    // paths that failed to exercise it
+} Change;
+
+typedef struct {
+    AlignedCode code[VERSIONS];
+    const Reach *reach_in_a; // by instruction
+    Copy copies[MAX_COPIES];
+    size_t copy_count;
+    VEC(Change) changes; // in code order
+    bool same_branches;  // see Alignment
+    bool same_accesses;  // no memory access came, went or changed its kind, and the frame has the same size
+    bool same_global_accesses;
+    bool uses_stack_less;
+    bool stack_to_shared; // B has shared accesses in place of some that A makes to its stack
+} Edits;
+
+// False when an architecture is not supported.
+bool edits_find(Arena *arena, const Cubin *const cubins[VERSIONS], const char *function, Edits *edits);
+
+EditCoverage edits_coverage(const Edits *edits);
+
+static inline const Instruction *changed_instruction(const Edits *edits, const Change *change) {
+    return &edits->code[change->side].kernel.code.items[change->index];
+}
+
+// "B's 0x0120 IADD R0, R1, R2".
+const char *instruction_text(Arena *arena, const Edits *edits, Side side, int32_t index);
+
+// An instruction that both have, and that indexes a table of the compiler's whose entries differ. A run reads
+// only some of them. NULL when there is none.
+const char *tables_difference(Arena *arena, const Edits *edits);

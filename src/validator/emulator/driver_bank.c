@@ -1,0 +1,72 @@
+#include "validator/emulator/driver_bank.h"
+
+#include "validator/emulator/spaces.h"
+
+// Where the driver puts the launch's facts in constant bank 0.
+typedef struct {
+    uint32_t block, grid, dynamic_shared, shared_window, local_window, user_bank_window, parameters;
+    uint32_t workspace; // of a cooperative launch, upper word first
+} DriverLayout;
+
+static DriverLayout driver_layout(const Arch *arch) {
+    if (arch->family <= FAMILY_KEPLER)
+        return (DriverLayout){0x28, 0x34, 0x114, 0x20, 0x24, 0xf0, 0x140, 0x50};
+    if (arch->family == FAMILY_MAXWELL)
+        return (DriverLayout){0x8, 0x14, 0xfc, 0x0, 0x4, 0xd0, 0x140, 0x34};
+    if (arch->sm < 90)
+        return (DriverLayout){0x0, 0xc, 0x2c, 0x18, 0x20, 0x50, 0x160, 0x8c};
+    return (DriverLayout){0x0, 0xc, 0x2c, 0x18, 0x20, 0xd0, 0x210, 0x44};
+}
+
+uint32_t emulator_parameter_base(const Arch *arch, const CubinFunction *function) {
+    return function->parameter_base ? function->parameter_base : driver_layout(arch).parameters;
+}
+
+// Code finds its cluster by multiplying its block's index by the reciprocal, so that is rounded up.
+static void describe_clusters(uint8_t *bank, const EmulatedLaunch *launch) {
+    enum { DECLARED = 0x140, SHAPE = 0x144, SHAPE_RECIPROCAL = 0x150, GRID = 0x15c, BLOCKS = 0x188 };
+    for (unsigned axis = 0; axis < 3; axis++) {
+        uint32_t extent = cluster_extent(launch->function, axis);
+        store_bytes(bank + SHAPE + 4 * axis, 4, extent);
+        store_bytes(bank + SHAPE_RECIPROCAL + 4 * axis, 4, float_encode(TYPE_F32, 1.0 / extent, ROUND_UP));
+        store_bytes(bank + GRID + 4 * axis, 4, launch->grid[axis] / extent);
+    }
+    store_bytes(bank + DECLARED, 4, volume(launch->function->cluster) != 0);
+    store_bytes(bank + BLOCKS, 4, cluster_blocks(launch->function));
+}
+
+// From sm_70 a kernel can take the generic address of a __grid_constant__ parameter.
+static void map_parameters(Machine *m, uint8_t *bank, size_t base) {
+    enum { BANK_POINTER = 0x40, SM90_PARAMETER_POINTER = 0x198 };
+    if (m->arch->sm >= 90)
+        store_bytes(bank + SM90_PARAMETER_POINTER, 8, DRIVER_BANK_ADDRESS + base);
+    else
+        store_bytes(bank + BANK_POINTER, 8, DRIVER_BANK_ADDRESS);
+    memory_store(m->memory, DRIVER_BANK_ADDRESS + base, bank + base, m->launch->parameters.size);
+}
+
+Bytes driver_bank(Machine *m, const Code *kernel) {
+    const EmulatedLaunch *launch = m->launch;
+    DriverLayout layout = driver_layout(m->arch);
+    size_t base = emulator_parameter_base(m->arch, kernel->function);
+    size_t size = MAX(MAX(base, layout.parameters) + launch->parameters.size, kernel->banks[0].size);
+    uint8_t *bank = NEW(m->arena, uint8_t, size);
+    if (kernel->banks[0].size)
+        memcpy(bank, kernel->banks[0].data, kernel->banks[0].size);
+    size_t window_bytes = before_volta(m) ? 4 : 8;
+    memcpy(bank + layout.block, launch->block, sizeof launch->block);
+    memcpy(bank + layout.grid, launch->grid, sizeof launch->grid);
+    store_bytes(bank + layout.dynamic_shared, 4, launch->dynamic_shared_bytes);
+    store_bytes(bank + layout.shared_window, window_bytes, m->shared_window);
+    store_bytes(bank + layout.local_window, window_bytes, m->local_window);
+    store_bytes(bank + layout.user_bank_window, 8, kernel->user_bank.address);
+    store_bytes(bank + m->arch->stack_constant, 4, STACK_TOP);
+    if (launch->parameters.size)
+        memcpy(bank + base, launch->parameters.data, launch->parameters.size);
+    store_bytes(bank + layout.workspace, 8, WORKSPACE_ADDRESS >> 32 | WORKSPACE_ADDRESS << 32);
+    if (!before_volta(m))
+        map_parameters(m, bank, base);
+    if (m->arch->sm >= 90)
+        describe_clusters(bank, launch);
+    return (Bytes){bank, size};
+}

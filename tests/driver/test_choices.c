@@ -1,0 +1,110 @@
+#include "driver/tune_choices.h"
+#include "support/sass.h"
+#include "support/testing.h"
+
+static bool beats_original(Timing candidate, Timing original) {
+    return is_clear_win(&candidate, &original, &original, 1);
+}
+
+static void a_win_must_exceed_the_noise(void **state) {
+    (void)state;
+    assert_true(beats_original((Timing){0.98, 0.001}, (Timing){1, 0.001}));
+    assert_false(beats_original((Timing){0.995, 0}, (Timing){1, 0}));
+    assert_false(beats_original((Timing){0.95, 0.1}, (Timing){1, 0.1}));
+    assert_false(beats_original((Timing){0, 0}, (Timing){0, 0}));
+}
+
+static void a_win_slows_no_launch_down(void **state) {
+    (void)state;
+    const Timing original[] = {{10, 0}, {1, 0}}, mixed[] = {{1, 0}, {1.1, 0}}, even[] = {{1, 0}, {1.005, 0}};
+    assert_false(is_clear_win(mixed, original, original, 2));
+    assert_true(is_clear_win(even, original, original, 2));
+}
+
+static LaunchContract contract_for(const Launch **launches, size_t count, LaunchContract given) {
+    return contract_of_launches(&(KernelLaunches){launches, count, count}, &given,
+                                &(Resources){.max_threads = {64, 8, 1}});
+}
+
+static void assert_block(LaunchContract contract, uint32_t x, uint32_t y, uint32_t z) {
+    assert_memory_equal(contract.block, ((uint32_t[]){x, y, z}), sizeof contract.block);
+}
+
+static void the_hint_covers_every_launch_unless_one_is_given(void **state) {
+    (void)state;
+    const Launch flat = {.block = {128, 1, 1}}, square = {.block = {16, 16, 1}},
+                 cooperative = {.block = {128, 1, 1}, .cooperative = true};
+    const Launch *all[] = {&flat, &cooperative, &square};
+    assert_block(contract_for(all, 2, (LaunchContract){0}), 128, 1, 1);
+    assert_block(contract_for(all, 3, (LaunchContract){0}), 256, 0, 0);
+    assert_block(contract_for(all, 3, (LaunchContract){.block = {128}}), 128, 0, 0);
+    assert_block(contract_for(all, 3, (LaunchContract){.block = {64}}), 0, 0, 0);
+    assert_block(contract_for(all, 3, (LaunchContract){.declared_block = true}), 512, 0, 0);
+    assert_false(contract_for(all, 1, (LaunchContract){0}).cooperative);
+    assert_true(contract_for(all, 3, (LaunchContract){.block = {128}}).cooperative);
+}
+
+static void dynamic_shared_memory_is_noted_and_never_promised(void **state) {
+    (void)state;
+    const Launch without = {.block = {32, 1, 1}}, with = {.block = {32, 1, 1}, .shared_bytes = 64},
+                 configured = {.block = {32, 1, 1}, .has_dynamic_shared = true};
+    const LaunchContract promise = {.dynamic_shared_bytes = 128, .promises_dynamic_shared = true};
+    const Launch *all[] = {&with, &without, &configured};
+    assert_false(contract_for(all + 1, 1, (LaunchContract){0}).promises_dynamic_shared);
+    LaunchContract contract = contract_for(all + 1, 1, promise);
+    assert_true(contract.promises_dynamic_shared && !contract.has_dynamic_shared);
+    assert_int_equal(contract.dynamic_shared_bytes, 128);
+    for (size_t first = 0; first < 2; first++) {
+        contract = contract_for(all + first, 2, promise);
+        assert_true(contract.has_dynamic_shared && !contract.promises_dynamic_shared);
+        Plans plans = neighbouring_plans(test_arena(), &(RewritePlan){.passes = ALL_PASSES, .min_gain = 0.5},
+                                         ALL_PASSES, &contract);
+        VEC_EACH (plan, &plans)
+            assert_true(plan->contract.has_dynamic_shared && plan->min_gain < 1e-6);
+    }
+}
+
+static bool has_plan(const Plans *plans, uint32_t passes, uint32_t forced) {
+    VEC_EACH (plan, plans)
+        if (plan->passes == passes && plan->forced == forced)
+            return true;
+    return false;
+}
+
+static void each_allowed_pass_is_tried_off_and_forced(void **state) {
+    (void)state;
+    enum { ALLOWED = ALL_PASSES & ~(1 << PASS_MERGE), ARRAYS = 1 << PASS_ARRAYS };
+    Plans plans = neighbouring_plans(test_arena(), &(RewritePlan){.passes = ALLOWED}, ALLOWED,
+                                     &(LaunchContract){.block = {32}});
+    assert_int_equal(plans.items[0].contract.block[0], 0);
+    assert_int_equal(plans.items[1].contract.block[0], 32);
+    assert_true(has_plan(&plans, ALLOWED & ~ARRAYS, 0));
+    assert_true(has_plan(&plans, ALLOWED, ARRAYS));
+    assert_true(has_plan(&plans, ALLOWED & ~(1 << PASS_LOCAL | 1 << PASS_TABLES | 1 << PASS_SHARED), ARRAYS));
+    VEC_EACH (plan, &plans)
+        assert_false((plan->passes | plan->forced) & ~ALLOWED);
+}
+
+static void the_scalar_passes_are_one_decision(void **state) {
+    (void)state;
+    Plans plans = neighbouring_plans(test_arena(), &(RewritePlan){.passes = ALL_PASSES}, ALL_PASSES,
+                                     &(LaunchContract){0});
+    assert_true(has_plan(&plans, ALL_PASSES & ~SCALAR_PASSES, 0));
+    assert_true(has_plan(&plans, ALL_PASSES, SCALAR_PASSES));
+    VEC_EACH (plan, &plans) {
+        uint32_t on = plan->passes & SCALAR_PASSES, forced = plan->forced & SCALAR_PASSES;
+        assert_true((!on || on == SCALAR_PASSES) && (!forced || forced == SCALAR_PASSES));
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_win_must_exceed_the_noise),
+        cmocka_unit_test(a_win_slows_no_launch_down),
+        cmocka_unit_test(the_hint_covers_every_launch_unless_one_is_given),
+        cmocka_unit_test(dynamic_shared_memory_is_noted_and_never_promised),
+        cmocka_unit_test(each_allowed_pass_is_tried_off_and_forced),
+        cmocka_unit_test(the_scalar_passes_are_one_decision),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
