@@ -8,7 +8,8 @@ from statistics import geometric_mean
 from bench_chart import draw_chart
 from samples import Sample, argument_parser, find_samples, run
 
-MODES = {'plain': 'Plain run', 'block': '`--block`', 'tuned': 'Tuned', 'twin': 'Twin'}
+MODES = {'plain': 'Plain run', 'block': '`--block`', 'tuned': 'Tuned', 'twin': 'Twin',
+         'reallocated': 'Allocated anew'}
 GROUPS = {'workloads': 'Workload', 'further': 'Further kernel'}
 SpeedUps = dict[str, dict[str, float]]  # by workload, then by mode
 
@@ -26,6 +27,7 @@ def build_versions(options: Namespace, sample: Sample, folder: Path) -> dict[str
         'plain': [original],
         'block': [original, *sample.launch_options()],
         'tuned': ['tune', original, '--launch', sample.launch],
+        'reallocated': [original, '--reallocate', 'keep', '--passes', 'none', '--no-verify'],
     }
     versions = {'original': original}
     for mode in options.modes:
@@ -59,7 +61,7 @@ def main() -> int:
     parser = argument_parser(__doc__)
     parser.add_argument('--output', type=Path, default=Path('build/bench'),
                         help='for bench.md and bench.svg')
-    parser.add_argument('--modes', nargs='+', choices=MODES, default=list(MODES))
+    parser.add_argument('--modes', nargs='+', choices=MODES, default=list(MODES)[:-1])
     options = parser.parse_args()
     samples = find_samples(list(GROUPS), options.names)
     with tempfile.TemporaryDirectory() as folder:

@@ -2,7 +2,7 @@
 from html import escape
 from math import ceil, floor, log2
 
-COLOURS = ['#56b4e9', '#0072b2', '#009e73', '#999999']
+COLOURS = ['#56b4e9', '#0072b2', '#009e73', '#999999', '#e69f00']
 WIDTH, LEFT, RIGHT, TOP, BAR, GAP = 820, 140, 50, 76, 7, 9
 
 

@@ -12,7 +12,8 @@ from pathlib import Path
 from samples import EVERY_REWRITE, Sample, argument_parser, find_samples, run
 
 FOLDERS = ['awkward', 'faults', 'workloads', 'further']
-MODES = ['plain', 'block', 'nops']
+REALLOCATIONS = {'reallocated': ['--reallocate', 'keep', '--passes', 'none'], 'spilled': ['--reallocate', '20']}
+MODES = ['plain', 'block', *REALLOCATIONS, 'nops']
 NOPS_GRID_BLOCKS = 64
 
 
@@ -21,7 +22,7 @@ def rewrite(options: Namespace, sample: Sample, mode: str, output: Path) -> tupl
     if mode == 'nops':
         return run(options.build / 'stress-layout', original, output)
     return run(options.build / 'sassfix', original, '-o', output, *EVERY_REWRITE,
-               *(sample.launch_options() * (mode == 'block')))
+               *(sample.launch_options() * (mode == 'block')), *REALLOCATIONS.get(mode, []))
 
 
 def verify(options: Namespace, sample: Sample, output: Path, launch: Path, *more: str) -> tuple[int, str]:

@@ -30,6 +30,8 @@ MODES = [
     # The passes that run first would leave these nothing to do.
     Mode('shared', '--force shared --passes=-local,-tables --block 32x2x2'),
     Mode('arrays', '--force arrays,merge --passes=-tables'),
+    Mode('reallocated', '--reallocate keep --passes none'),
+    Mode('spilled', '--reallocate 24'),
 ]
 
 
