@@ -129,10 +129,3 @@ double promised_gain(const Findings *findings) {
         left *= finding->fixed ? 1 - MIN(finding->gain, 1.0) : 1;
     return 1 - left;
 }
-
-uint32_t passes_that_acted(const Findings *findings) {
-    uint32_t passes = 0;
-    VEC_EACH (finding, findings)
-        passes |= (uint32_t)finding->fixed << finding->pass;
-    return passes;
-}

@@ -34,6 +34,3 @@ void credit_allocator(Gains *gains, const Function *function, const Kernel *kern
 
 // The share of the kernel's time that the fixes save together.
 double promised_gain(const Findings *findings);
-
-// The set of passes that fixed something.
-uint32_t passes_that_acted(const Findings *findings);

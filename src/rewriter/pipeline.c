@@ -19,14 +19,6 @@ typedef struct {
 #define EXTRA_STEP(id, run) {PASS_##id, run},
 static const Step steps[] = {EACH_PASS(PASS_STEP, EXTRA_STEP)};
 
-// The scheduler works on the allocated code, so here it has nothing to do.
-bool pass_schedule(Function *function, const Target *target, Remarks *remarks) {
-    (void)function;
-    (void)target;
-    (void)remarks;
-    return false;
-}
-
 static bool run_step(Pipeline *pipeline, const Step *step) {
     size_t first_remark = pipeline->remarks.findings.count;
     if (!step->run(pipeline->function, &pipeline->target, &pipeline->remarks))

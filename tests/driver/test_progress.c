@@ -29,7 +29,8 @@ static Outputs rewrite(const char *path, const Settings *settings, BatchHooks ho
 
 static void progress_grows_to_the_end_and_alters_nothing(void **state) {
     (void)state;
-    const char *const paths[] = {SAMPLE_CUBIN("rdc_linked.sm_50"), CUBIN_FIXTURE("duplicates.sm_90.cubin")};
+    const char *const paths[] = {CUBIN_FIXTURE("versions_linked.sm_50.cubin"),
+                                 CUBIN_FIXTURE("duplicates.sm_90.cubin")};
     for (size_t i = 0; i < 2 * COUNT_OF(paths); i++) {
         Settings settings = {
             .plan = {ALL_PASSES, ALL_PASSES, .contract.block = {64}}, .threads = 3, .no_verify = i % 2};

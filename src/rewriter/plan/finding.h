@@ -18,3 +18,11 @@ typedef struct {
 } Finding;
 
 typedef VEC(Finding) Findings;
+
+// A bit for each pass that fixed something.
+static inline uint32_t passes_that_acted(const Findings *findings) {
+    uint32_t passes = 0;
+    VEC_EACH (finding, findings)
+        passes |= (uint32_t)finding->fixed << finding->pass;
+    return passes;
+}

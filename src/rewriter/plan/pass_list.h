@@ -17,6 +17,6 @@
     PASS(ARRAYS, "arrays", pass_arrays)                                                                      \
     PASS(PACKED, "packed", pass_packed)                                                                      \
     PASS(MERGE, "merge", pass_merge)                                                                         \
-    PASS(SCHEDULE, "schedule", pass_schedule) /* after register allocation */
+    PASS(SCHEDULE, "schedule", pass_schedule) /* and again after register allocation */
 
 #define NO_STEP(id, run)

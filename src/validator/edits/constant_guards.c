@@ -148,3 +148,34 @@ Reach *find_reach(Arena *arena, const Kernel *kernel, const Cfg *cfg) {
     }
     return reach;
 }
+
+static bool reads_one_register_twice(const Instruction *instruction, const Accesses *accesses) {
+    if (accesses->read_count != 2 || accesses->reads[0].first != accesses->reads[1].first ||
+        (instruction->opcode != OP_ISETP && instruction->opcode != OP_IMNMX &&
+         instruction->opcode != OP_VIMNMX))
+        return false;
+    const Operand *first = &instruction->operands[accesses->reads[0].operand],
+                  *second = &instruction->operands[accesses->reads[1].operand];
+    return first->flags == second->flags;
+}
+
+bool has_fixed_outcome(Arena *arena, const Kernel *kernel, const Cfg *cfg, int32_t index) {
+    Instruction instruction = kernel->code.items[index];
+    if (!cfg->blocks.count || find_operand_of_kind(&instruction, OPERAND_CONSTANT))
+        return false;
+    instruction.guard = PT;
+    Accesses accesses;
+    instruction_accesses(&instruction, &accesses);
+    if (reads_one_register_twice(&instruction, &accesses))
+        return true;
+    ArenaMark mark = arena_mark(arena);
+    Search search = {kernel, cfg, NEW(arena, WarpRegisters, 1), NEW(arena, uint32_t, cfg->blocks.count),
+                     .steps_left = STEPS_PER_GUARD};
+    uint32_t word;
+    bool is_fixed = true;
+    for (unsigned i = 0; i < accesses.read_count && is_fixed; i++)
+        is_fixed =
+            accesses.reads[i].count == 1 && constant_before(&search, index, accesses.reads[i].first, &word);
+    arena_rewind(arena, mark);
+    return is_fixed;
+}

@@ -12,3 +12,6 @@ typedef enum {
 
 // By instruction.
 Reach *find_reach(Arena *arena, const Kernel *kernel, const Cfg *cfg);
+
+// Whether a comparison or a clamp can come out only one way: it reads constants, or one register twice.
+bool has_fixed_outcome(Arena *arena, const Kernel *kernel, const Cfg *cfg, int32_t index);

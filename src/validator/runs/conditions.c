@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/random.h"
+#include "validator/edits/constant_guards.h"
 
 // Indices and offsets into private arrays stay below this. Made-up data meets them by chance.
 enum { SMALL_LITERAL = 256 };
@@ -151,7 +152,8 @@ static void watch_versions(Arena *arena, Conditions *conditions) {
     VEC_EACH (watched, &conditions->watched) {
         const AlignedCode *code = &edits->code[watched->side];
         if ((watched->is_lone || watched->is_rare) &&
-            is_dead(arena, &code->kernel, &code->cfg, watched->index))
+            (is_dead(arena, &code->kernel, &code->cfg, watched->index) ||
+             (watched->side == A && has_fixed_outcome(arena, &code->kernel, &code->cfg, watched->index))))
             watched->is_lone = watched->is_rare = false;
         conditions->rewrites_arrays |= watched->side == A && watched->is_lone && in_choice[watched->index];
     }

@@ -1,0 +1,122 @@
+// The part of scheduling that comes before register allocation: global loads move up, with the arithmetic of
+// their addresses, so that their latencies overlap. Afterwards, shared registers would hold them back.
+// codegen/schedule orders the allocated code.
+#include "rewriter/analysis/cost.h"
+#include "rewriter/analysis/liveness.h"
+#include "rewriter/passes/pass.h"
+
+enum { MAX_DISTANCE = 128, MAX_CHAIN = 8 };
+// Tuples need a few more registers than their values, and the allocator needs some to choose from.
+enum { SPARE_REGISTERS = 4 };
+
+// A load, and then the instructions that it depends on, from the last to the first.
+typedef struct {
+    Inst *insts[MAX_CHAIN];
+    unsigned count;
+    bool has_carry;
+    Pressure held; // the values that moving it makes live for longer
+} Chain;
+
+static bool is_candidate(const Inst *inst) {
+    return inst->op == IR_LOAD && is_global_access(inst) && inst->memory.is_weak && !inst->guard &&
+           !(inst->effects & ~EFFECT_READS);
+}
+
+static bool touches_carry(const Inst *inst) {
+    bool touches = false;
+    EACH_ARG (arg, inst)
+        touches |= arg->value->file == FILE_CARRY;
+    EACH_RESULT (result, inst)
+        touches |= result->file == FILE_CARRY;
+    return touches;
+}
+
+static bool feeds(const Inst *inst, const Chain *chain) {
+    for (unsigned i = 0; i < chain->count; i++)
+        EACH_ARG (arg, chain->insts[i])
+            if (arg->value->def == inst)
+                return true;
+    return false;
+}
+
+static bool is_plain_arithmetic(const Inst *inst) {
+    bool is_plain = !inst->effects && !inst->guard && inst->op != IR_LOAD;
+    EACH_RESULT (result, inst)
+        is_plain &= result->file <= FILE_PREDICATE || result->file == FILE_CARRY;
+    return is_plain;
+}
+
+static void add_to_chain(Chain *chain, Inst *inst) {
+    chain->insts[chain->count++] = inst;
+    chain->has_carry |= touches_carry(inst);
+    EACH_RESULT (result, inst)
+        if (inst->op == IR_LOAD || !has_one_use(result)) {
+            chain->held.general += result->file == FILE_GENERAL;
+            chain->held.predicates += result->file == FILE_PREDICATE && result->uses;
+        }
+}
+
+// Global loads keep their order, and there is only one carry flag.
+static bool may_pass(const Chain *chain, const Inst *inst) {
+    if (inst->effects & ~(EFFECT_READS | EFFECT_WRITES) || (chain->has_carry && touches_carry(inst)))
+        return false;
+    if (inst->op == IR_LOAD)
+        return inst->memory.is_weak && !is_global_access(inst);
+    if (inst->op != IR_STORE)
+        return !inst->effects;
+    return inst->memory.is_weak && (chain->insts[0]->memory.is_read_only ||
+                                    inst->memory.space == SPACE_SHARED || inst->memory.space == SPACE_LOCAL);
+}
+
+// Whether the instruction waits for a global load. Passing one is what makes two loads overlap.
+static bool awaits_load(const Inst *inst) {
+    EACH_ARG (arg, inst)
+        if (arg->value->def && arg->value->def->op == IR_LOAD && is_global_access(arg->value->def))
+            return true;
+    return false;
+}
+
+static bool hoist(Inst *load, Pressure *pressures, uint32_t limit) {
+    Chain chain = {0}, best = {0};
+    Inst *place = NULL, *inst = load->previous;
+    add_to_chain(&chain, load);
+    for (unsigned distance = 0; inst && inst->op != IR_PHI && distance < MAX_DISTANCE;
+         inst = inst->previous, distance++) {
+        if (feeds(inst, &chain)) {
+            if (chain.count == MAX_CHAIN || !is_plain_arithmetic(inst))
+                break;
+            add_to_chain(&chain, inst);
+        } else if (!may_pass(&chain, inst) || chain.held.predicates ||
+                   pressures[inst->id].general + chain.held.general > limit) {
+            break;
+        } else if (awaits_load(inst)) {
+            place = inst;
+            best = chain;
+        }
+    }
+    if (!place)
+        return false;
+    for (inst = place; inst != load; inst = inst->next)
+        pressures[inst->id].general += best.held.general;
+    for (unsigned i = best.count; i-- > 0;) {
+        pressures[best.insts[i]->id] = pressures[place->id];
+        move_inst(load->block, place, best.insts[i]);
+    }
+    return true;
+}
+
+bool pass_schedule(Function *function, const Target *target, Remarks *remarks) {
+    if (!(passes_that_acted(&remarks->findings) & ~SCALAR_PASSES))
+        return false;
+    Arena *scratch = arena_child(function->arena);
+    Pressure *pressures = find_pressures(scratch, function).at;
+    uint32_t limit = registers_for_values(function, function->register_budget);
+    limit -= MIN(limit, SPARE_REGISTERS + target->register_margin);
+    bool changed = false;
+    EACH_BLOCK (block, function)
+        if (block->is_changed)
+            EACH_INST (inst, block)
+                changed |= is_candidate(inst) && hoist(inst, pressures, limit);
+    arena_free(scratch);
+    return changed;
+}

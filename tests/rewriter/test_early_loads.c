@@ -1,0 +1,46 @@
+#include "support/passes.h"
+#include "support/sass.h"
+#include "support/testing.h"
+
+// A round trip through the stack, so that `local` changes the block. Then a load and its user.
+#define START                                                                                                \
+    ".parameters 8; .frame 8; MOV R1, c[0x0][0x20]; IADD R1, R1, -0x8; S2R R0, SR_TID.X; STL [R1], R0;"      \
+    "LDL R0, [R1]; ISCADD R2.CC, R0, c[0x0][0x140], 0x5; IADD.X R3, RZ, c[0x0][0x144];"                      \
+    "LDG.E R4, [R2]; FMUL R5, R4, R4;"
+#define END "FADD R4, R4, R5; STG.E [R2+0x10], R4; EXIT"
+
+static bool loads_overlap(const char *text) {
+    RewritePlan plan = {.passes = 1 << PASS_LOCAL | 1 << PASS_SCHEDULE, .forced = 1 << PASS_LOCAL};
+    RewriteReport report = rewritten(50, text, plan);
+    assert_true(report.changed);
+    unsigned loads = 0;
+    for (const Instruction *at = report.kernel.code.items; at->opcode != OP_FMUL; at++)
+        loads += at->opcode == OP_LDG;
+    return loads == 2;
+}
+
+static void a_load_and_its_address_pass_the_users_of_the_load_before(void **state) {
+    (void)state;
+    assert_true(loads_overlap(START "IADD R6.CC, R2, 0x8; IADD.X R7, R3, RZ; LDG.E R4, [R6];" END));
+}
+
+static void only_a_read_only_load_passes_a_global_store(void **state) {
+    (void)state;
+    assert_false(loads_overlap(START "STG.E [R2+0x8], R5; LDG.E R4, [R2+0x8];" END));
+    assert_true(loads_overlap(START "STG.E [R2+0xc], R5; LDG.E.CI R4, [R2+0x8];" END));
+}
+
+static void nothing_passes_a_barrier_and_a_volatile_load_stays(void **state) {
+    (void)state;
+    assert_false(loads_overlap(START "BAR.SYNC 0x0; LDG.E R4, [R2+0x8];" END));
+    assert_false(loads_overlap(START "LDG.E.CV R4, [R2+0x8];" END));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_load_and_its_address_pass_the_users_of_the_load_before),
+        cmocka_unit_test(only_a_read_only_load_passes_a_global_store),
+        cmocka_unit_test(nothing_passes_a_barrier_and_a_volatile_load_stays),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
