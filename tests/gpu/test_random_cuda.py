@@ -133,4 +133,4 @@ class Harness(unittest.TestCase):
         acted = {name for rewrite in rewrites for name in rewrite.passes.get(KERNEL.name, ())}
         self.assertLessEqual({'shared', 'arrays'}, acted)
         plan = (SAMPLES.parent / 'src/rewriter/plan/pass_list.h').read_text()
-        self.assertCountEqual(builds.PASSES, re.findall(r'PASS\(\w+, "(\w+)"\)', plan))
+        self.assertCountEqual(builds.PASSES, re.findall(r'PASS\(\w+, "(\w+)",', plan))

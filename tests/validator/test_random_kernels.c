@@ -33,6 +33,7 @@ static const struct {
 
 typedef struct {
     unsigned refused, changed, undecided, spilled;
+    unsigned reallocated, undecided_reallocations; // these are among `changed` and `undecided`
     unsigned fixes[PASS_COUNT];
 } Tally;
 
@@ -81,6 +82,8 @@ static void rewrite_and_validate(Arena *arena, int sm, uint64_t seed, Tally *tal
         Comparison comparison =
             validate(arena, before, sass_cubin_of(&report.kernel), &modes[mode].plan.contract, seed);
         tally->changed++;
+        tally->reallocated += plan.reallocate != 0;
+        tally->undecided_reallocations += plan.reallocate && comparison.verdict == VERDICT_UNDECIDED;
         VEC_EACH (finding, &report.findings)
             tally->fixes[finding->pass] += finding->fixed;
         if (comparison.verdict == VERDICT_UNDECIDED && !tally->undecided++)
@@ -120,7 +123,10 @@ static void rewrites_keep_results(void **state) {
     for (Pass pass = 0; pass < PASS_COUNT; pass++)
         printf(" %s %u%s", pass_name(pass), tally.fixes[pass], pass + 1 < PASS_COUNT ? "," : "\n");
     assert_true(tally.changed >= count * 3 / 4);
-    assert_true(tally.undecided <= (tally.changed + 9) / 10);
+    assert_true(tally.undecided - tally.undecided_reallocations <=
+                (tally.changed - tally.reallocated + 9) / 10);
+    // There every instruction is an edit, and all must run.
+    assert_true(tally.undecided_reallocations <= (tally.reallocated + 4) / 5);
     assert_true(tally.spilled || !is_whole);
     if (is_whole && idle_pass(&tally))
         fail_msg("sm_%d: %s never acted", sm, idle_pass(&tally));
