@@ -4,7 +4,7 @@ VENDOR ?= $(BUILD)/vendor
 SET ?= corpus
 
 .PHONY: conformance bench-throughput
-conformance: all $(BUILD)/tests/conformance/decode_words $(BUILD)/tests/conformance/hazards
+conformance: all $(addprefix $(BUILD)/tests/conformance/,decode_words hazards lift_and_lower)
 	scripts/fetch_vendor_code.sh '$(VENDOR)' tools $(SET)
 	python3 scripts/conformance.py --build $(BUILD) --vendor '$(VENDOR)' --set $(SET) $(OPTIONS) $(PARTS)
 

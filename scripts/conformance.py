@@ -16,6 +16,7 @@ from conformance_run import Group, Run
 
 PARTS = {
     "identity": conformance_rewriting.identity,
+    "ir": conformance_rewriting.lift_and_lower,
     "dis": conformance_decoding.listings,
     "words": conformance_decoding.words,
     "mutants": conformance_decoding.mutants,

@@ -50,6 +50,17 @@ def identity(run: Run) -> None:
         print_row(group, len(group.cubins), sum(run.each(comes_back, group.cubins)))
 
 
+def lift_and_lower(run: Run) -> None:
+    def count_functions(cubin: Path) -> list[int]:
+        result = subprocess.run([run.test_tool("lift_and_lower"), cubin], capture_output=True, text=True)
+        run.expect(result.returncode == 0, f"{result.stderr}{result.stdout[:600]}")
+        return [int(count) for count in re.findall(r"\d+", result.stdout.strip().rpartition("\n")[2])]
+
+    print_header("Code", "Functions the same", "Different", "Cannot be moved")
+    for group in run.groups:
+        print_row(group, *map(sum, zip(*run.each(count_functions, group.cubins))))
+
+
 def check(run: Run) -> None:
     def check_cubin(cubin: Path) -> Counter[str]:
         result = run.sassfix("check", cubin)
