@@ -6,7 +6,8 @@ NVCC_KEPLER ?= nvcc-11.8
 SAMPLE_SOURCES := $(wildcard $(patsubst %,samples/%/*.cu,workloads further awkward faults))
 SAMPLE_NAMES := $(basename $(notdir $(SAMPLE_SOURCES)))
 OLD_SAMPLE_NAMES := $(filter-out %.twin alloca_stack async_copy,$(SAMPLE_NAMES))
-SAMPLE_TARGETS := $(SAMPLE_NAMES:%=sample/%.sm_90) $(OLD_SAMPLE_NAMES:%=sample/%.sm_35) \
+REPORTED_NAMES := $(basename $(notdir $(wildcard samples/reported/*.cu samples/reported/*.ptx)))
+SAMPLE_TARGETS := $(REPORTED_NAMES:%=sample/%.sm_90) $(SAMPLE_NAMES:%=sample/%.sm_90) $(OLD_SAMPLE_NAMES:%=sample/%.sm_35) \
   $(OLD_SAMPLE_NAMES:%=sample/%.sm_50) sample/alloca_stack.sm_52
 
 sample/debug_g.%: SAMPLE_FLAGS = -G
@@ -22,11 +23,13 @@ samples: $(SAMPLE_TARGETS) $(foreach sm,35 50 90,linked-sample/sm_$(sm))
 
 # Debug sections record the source's folder, so each sample is compiled in a neutral one.
 SAMPLE_FOLDER := /tmp/samples
-sample_compiler = $(if $(filter %sm_90,$@),$(NVCC),$(NVCC_KEPLER))
+sample_source = $(wildcard samples/*/$(basename $*).cu samples/*/$(basename $*).ptx)
+# Only CUDA 11 leaves the fault that param_scan11 shows.
+sample_compiler = $(if $(filter-out sample/param_scan11%,$(filter %sm_90,$@)),$(NVCC),$(NVCC_KEPLER))
 sample/%:
-	@mkdir -p $(SAMPLE_FOLDER) && cp samples/*/$(basename $*).cu $(SAMPLE_FOLDER)
+	@mkdir -p $(SAMPLE_FOLDER) && cp $(sample_source) $(SAMPLE_FOLDER)
 	cd $(SAMPLE_FOLDER) && $(sample_compiler) -cubin -arch=$(subst .,,$(suffix $*)) $(SAMPLE_FLAGS) \
-	  $(basename $*).cu -o '$(CURDIR)/samples/cubins/$*.cubin'
+	  $(notdir $(sample_source)) -o '$(CURDIR)/samples/cubins/$*.cubin'
 
 sample_linker = $(if $(filter %sm_90,$@),$(NVLINK),$(NVCC_KEPLER) -dlink -cubin)
 linked-sample/%: sample/rdc_caller.% sample/rdc_callee.%

@@ -10,7 +10,7 @@ from samples import Sample, argument_parser, find_samples, run
 
 MODES = {'plain': 'Plain run', 'block': '`--block`', 'tuned': 'Tuned', 'twin': 'Twin',
          'reallocated': 'Allocated anew'}
-GROUPS = {'workloads': 'Workload', 'further': 'Further kernel'}
+GROUPS = {'workloads': 'Workload', 'further': 'Further kernel', 'reported': 'Reported fault'}
 SpeedUps = dict[str, dict[str, float]]  # by workload, then by mode
 
 

@@ -25,7 +25,8 @@ class Sample:
 
     def first_launch(self) -> dict[str, Any]:
         document = json.loads(self.launch.read_text())
-        return dict(document.get('launches', [document])[0])
+        launch = dict(document.get('launches', [document])[0])
+        return launch | {'block': [launch['block']] if isinstance(launch['block'], int) else launch['block']}
 
     def launch_options(self) -> list[str]:
         """The rewriter's options that describe this sample's launches."""
