@@ -62,6 +62,19 @@ def parameter_copy(w: Writer) -> None:
             w.write(f'$v += bits(copy.{element}s[{w.index(length)}]);')
 
 
+def piecewise_copy(w: Writer) -> None:
+    """A loop copies a table, or its start, in pieces of any width. Some loops do more than copy."""
+    element, piece = w.pick(list(PARAMETER_TABLES)), w.pick(['u8', 'u8', 'u16', 'u32'])
+    length = w.pick([PARAMETER_TABLES[element], PARAMETER_TABLES[element] * 3 // 4 + 1 & ~3])
+    with w.block():
+        w.write(f'__align__(8) {element} copy[{length}];', '#pragma unroll `1,1,3,4,64`')
+        with w.block(f'for (`u32,i32,u64` at = 0; at < sizeof copy / sizeof({piece}); at++)'):
+            w.write(f'(({piece} *)copy)[at] = ((const {piece} *)tables.{element}s)[at]`,,,, + 1, ^ id`;')
+        w.write(f'`,,if ($c) `copy[{w.chance.randrange(length)}] = $v;' if w.sometimes(0.3) else '')
+        for _ in range(w.pick([1, 2, 3])):
+            w.write(f'$v += bits(copy[{w.index(length)}]);')
+
+
 def records(w: Writer) -> None:
     length = w.pick([2, 4, 6, 8])
     values = (f'{{tables.u32s[{at}], (u16)$v, tables.u8s[{at}], {at}}}' for at in range(length))
@@ -104,4 +117,5 @@ def traversal_stack(w: Writer) -> None:
 
 
 ON_ARRAYS = [Statement(load), Statement(load), Statement(store), Statement(through_pointer)]
-STATEMENTS = [*map(Statement, [parameter_copy, records, mixed_widths, select_chain, traversal_stack])]
+STATEMENTS = [*map(Statement, [parameter_copy, piecewise_copy, records, mixed_widths, select_chain,
+                               traversal_stack])]

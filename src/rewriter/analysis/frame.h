@@ -3,9 +3,32 @@
 
 #include "rewriter/analysis/pointers.h"
 
-// What a byte holds on every path: nothing known, a number, or a byte of a value.
+// What a byte holds on every path: nothing known, a number, a byte of a constant bank, or a byte of a value.
 typedef uint32_t Content;
-enum { CONTENT_UNKNOWN = 1, CONTENT_NUMBER = 2, CONTENT_VALUE = CONTENT_NUMBER + 256 };
+enum {
+    CONTENT_UNKNOWN = 1,
+    CONTENT_NUMBER = 2,
+    CONTENT_BANK = CONTENT_NUMBER + 256,
+    CONTENT_VALUE = CONTENT_BANK + (CONSTANT_BANKS << 16),
+};
+
+static inline Content bank_content(uint32_t bank, uint32_t offset) {
+    return CONTENT_BANK + (bank << 16) + offset;
+}
+
+static inline uint32_t bank_of_content(Content content) {
+    return (content - CONTENT_BANK) >> 16;
+}
+
+static inline uint32_t offset_of_content(Content content) {
+    return (content - CONTENT_BANK) & UINT16_MAX;
+}
+
+// Whether it loads from the bank that it names, with no mode or relocation that could choose another.
+static inline bool reads_plain_bank(const Inst *inst) {
+    return inst->op == IR_LOAD && inst->memory.space == SPACE_CONSTANT && inst->memory.is_weak &&
+           !inst->effects && inst->memory.bank < CONSTANT_BANKS && operand_count_of(inst) == INPUT_DATA;
+}
 
 typedef struct {
     Inst *inst;

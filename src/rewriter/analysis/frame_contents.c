@@ -1,8 +1,29 @@
 // What each byte of the frame holds: a forward data-flow analysis.
 #include "rewriter/analysis/frame.h"
 
+#include "rewriter/ir/edit.h"
+
+// A byte of a constant bank is the same whether it was read as an operand or by a load of any width.
+static Content byte_of_value(const Value *value, unsigned byte) {
+    if (value->file == FILE_BANK)
+        return bank_content(value->bank, value->bank_offset + byte);
+    Content own = CONTENT_VALUE + bit_of(value, 8 * byte) / 8;
+    const Inst *load = value->def;
+    if (!load || !reads_plain_bank(load) || load->guard || byte >= load->memory.bytes)
+        return own;
+    uint32_t offset = (uint32_t)load->memory.offset, term;
+    for (const Arg *input = load->args; input < load->args + INPUT_DATA; input++) {
+        if (!is_whole(input) || !constant_of(input->value, &term))
+            return own;
+        offset += term;
+    }
+    return offset > UINT16_MAX || offset % load->memory.bytes
+               ? own
+               : bank_content(load->memory.bank, offset + 4 * result_number(value) + byte);
+}
+
 // Goes by provenance, so that copies of one value agree.
-static Content content_of(const Bits *bits, const Value *value, unsigned byte) {
+static Content content_of(const BitFacts *facts, const Bits *bits, const Value *value, unsigned byte) {
     const Bit *at = bits->at + 8 * byte;
     bool is_number = true, is_copy = at[0] > BIT_ONE && origin_position(at[0]) % 8 == 0;
     uint32_t number = 0;
@@ -11,8 +32,10 @@ static Content content_of(const Bits *bits, const Value *value, unsigned byte) {
         is_copy &= at[bit] == at[0] + bit;
         number |= (at[bit] & 1) << bit;
     }
-    return is_number ? CONTENT_NUMBER + number
-                     : CONTENT_VALUE + (is_copy ? at[0] : bit_of(value, 8 * byte)) / 8;
+    if (is_number)
+        return CONTENT_NUMBER + number;
+    const Value *origin = is_copy ? origin_value(facts, at[0]) : NULL;
+    return origin ? byte_of_value(origin, origin_position(at[0]) / 8) : byte_of_value(value, byte);
 }
 
 bool join_contents(const Frame *frame, const Content *bytes, unsigned count, Contents *contents) {
@@ -21,10 +44,14 @@ bool join_contents(const Frame *frame, const Content *bytes, unsigned count, Con
         Bit origin = 8 * (bytes[0] - CONTENT_VALUE);
         contents->value = origin_value(frame->pointers.numbers.bits, origin);
         contents->byte = origin_position(origin) / 8;
+    } else if (bytes[0] >= CONTENT_BANK) {
+        uint32_t offset = offset_of_content(bytes[0]);
+        contents->value = bank_word(frame->function, bank_of_content(bytes[0]), offset / 4 * 4);
+        contents->byte = offset % 4;
     }
     for (unsigned i = 0; i < count; i++) {
         if (contents->value ? bytes[i] != bytes[0] + i || contents->byte + i > 3
-                            : bytes[i] < CONTENT_NUMBER || bytes[i] >= CONTENT_VALUE)
+                            : bytes[i] < CONTENT_NUMBER || bytes[i] >= CONTENT_BANK)
             return false;
         contents->number |= (bytes[i] - CONTENT_NUMBER) << 8 * i;
     }
@@ -41,7 +68,8 @@ static void apply_store(const BitFacts *facts, const FrameAccess *store, Content
         const Value *data = store->inst->args[INPUT_DATA + part].value;
         Bits bits = bits_of(facts, data);
         for (unsigned byte = 0; byte < MIN(store->bytes, 4U); byte++) {
-            Content content = content_of(&bits, data, byte), *held = &state[store->first + 4 * part + byte];
+            Content content = content_of(facts, &bits, data, byte),
+                    *held = &state[store->first + 4 * part + byte];
             *held = overwrites(store) || *held == content ? content : CONTENT_UNKNOWN;
         }
     }

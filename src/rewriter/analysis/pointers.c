@@ -174,8 +174,32 @@ static bool uses_stack_limit(const Inst *inst) {
     return false;
 }
 
+// Whether the address, and all that is computed from it, only says where local accesses go. `is_checked` is
+// by value, and lasts from call to call, because one failure ends the analysis.
+static bool only_places_accesses(const Pointers *pointers, bool *is_checked, Value *address) {
+    Values pending = {0};
+    VEC_PUSH(pointers->numbers.arena, &pending, address);
+    while (pending.count) {
+        const Value *value = pending.items[--pending.count];
+        if (is_checked[value->id])
+            continue;
+        is_checked[value->id] = true;
+        EACH_USE (use, value) {
+            const Inst *user = use->user;
+            if (!pointers->is_live[user->id] ||
+                (is_access(user) && touches_local_memory(user) && use < user->args + INPUT_DATA))
+                continue;
+            if (user->op != IR_PHI && user->op != IR_COPY && user->op != IR_SUM && user->op != IR_PRODUCT)
+                return false;
+            EACH_RESULT (result, user)
+                VEC_PUSH(pointers->numbers.arena, &pending, result);
+        }
+    }
+    return true;
+}
+
 // Once all addresses are known: is every use one that can be followed, and is no address mixed with numbers?
-static bool is_contained(Pointers *pointers, const Inst *inst) {
+static bool is_contained(Pointers *pointers, bool *is_checked, const Inst *inst) {
     EACH_ARG (arg, inst)
         if (sees_mixture(pointers, arg))
             return false;
@@ -192,10 +216,12 @@ static bool is_contained(Pointers *pointers, const Inst *inst) {
     for (unsigned i = 1; i < inst->result_count; i++)
         if (is_word(inst->results[i]) || is_read(pointers, inst->results[i]))
             return false;
+    // On a path that never sets an address, its register holds some earlier number. As no stack address
+    // escapes, that number is none, and a correct program makes no local access through it.
     if (inst->op == IR_PHI)
         EACH_ARG (arg, inst)
             if (!pointer_in(pointers, arg) && !is_undefined(arg->value))
-                return false;
+                return only_places_accesses(pointers, is_checked, inst->results[0]);
     return inst->op != IR_SELECT || count == 2;
 }
 
@@ -220,10 +246,11 @@ static const Inst *trace_function(Tracer *tracer, const Function *function) {
                     return inst;
             }
     }
+    bool *is_checked = NEW(pointers->numbers.arena, bool, function->value_count);
     EACH_BLOCK (block, function)
         EACH_INST (inst, block)
             if (pointers->is_live[inst->id] &&
-                (!is_contained(pointers, inst) || is_uniform_choice(pointers, inst)))
+                (!is_contained(pointers, is_checked, inst) || is_uniform_choice(pointers, inst)))
                 return inst;
     return NULL;
 }

@@ -13,7 +13,7 @@ void edit_accesses(const Frame *frame, const bool *is_variable, bool needs_offse
                    void *context) {
     Function *function = frame->function;
     FrameEdit edit = {frame, is_variable, variables_begin(frame->arena, function, frame->words, NULL),
-                      needs_offsets ? build_offsets(frame) : (FrameOffsets){0}};
+                      .offsets = needs_offsets ? build_offsets(frame) : (FrameOffsets){0}};
     VEC_EACH (access, &frame->accesses)
         note_access(&edit, access);
     place_phis(edit.variables);

@@ -11,6 +11,7 @@ typedef struct {
     const bool *is_variable; // by word
     Variables *variables;    // numbered by word
     FrameOffsets offsets;    // only if the edit was asked for them
+    Value *biased_index;     // the last sum of an index and a constant, which neighbouring lookups share
 } FrameEdit;
 
 typedef void AccessEditor(FrameEdit *edit, const FrameAccess *access, void *context);

@@ -3,7 +3,7 @@
 #include "rewriter/passes/stack/selection.h"
 
 // Places that hold something else than the rest, each of which takes a test and a select.
-enum { MAX_EXCEPTIONS = 2, MAX_SLOPE = 256 };
+enum { MAX_EXCEPTIONS = 2, MAX_SLOPE = 256, BIAS_UNIT = 256 };
 
 // False when the bytes are a run-time value.
 static bool held_at(const Lookup *lookup, uint32_t place, unsigned part, Contents *held) {
@@ -91,7 +91,10 @@ Lookup plan_lookup(const FrameCosts *costs, const bool *is_written, const FrameA
             literals += is_padding || (is_source && !held.value);
             run_time += !is_source && !is_padding;
         }
-    for (uint32_t place = 0; place + 1 < places && place <= 2 * MAX_EXCEPTIONS; place++)
+    uint32_t first = 0; // a partial copy leaves the places before it unwritten
+    while (first < places && is_unwritten(&best, first, 0))
+        first++;
+    for (uint32_t place = first; place + 1 < places && place <= first + 2 * MAX_EXCEPTIONS; place++)
         if (plan_from_bank(costs, place, &line) && (!best.method || line.cost < best.cost))
             best = line;
     if (literals == words)
@@ -113,7 +116,7 @@ bool place_new_table(Lookup *lookup, Bytes *constants) {
     if (old_size)
         memcpy(bytes, constants->data, old_size);
     for (size_t i = 0; i < size; i++)
-        if (load->contents[i] >= CONTENT_NUMBER && load->contents[i] < CONTENT_VALUE)
+        if (load->contents[i] >= CONTENT_NUMBER && load->contents[i] < CONTENT_BANK)
             bytes[end + i] = (uint8_t)(load->contents[i] - CONTENT_NUMBER);
     size_t at = end % 8;
     while (at + size <= old_size && memcmp(bytes + at, bytes + end, size) != 0)
@@ -166,6 +169,15 @@ static void build_exceptions(FrameEdit *edit, const Lookup *lookup, Index index,
     }
 }
 
+static Value *biased_index(FrameEdit *edit, const FrameAccess *load, Value *index, uint32_t bias) {
+    Builder builder = builder_before(edit->frame->function, load->inst);
+    const Inst *last = edit->biased_index ? edit->biased_index->def : NULL;
+    if (!last || last->block != builder.block || last->args[0].value != index ||
+        last->args[1].value->constant != bias)
+        edit->biased_index = build_add(&builder, whole(index), number(&builder, bias));
+    return edit->biased_index;
+}
+
 static void build_from_bank(FrameEdit *edit, const Lookup *lookup, Value **loaded) {
     const FrameAccess *load = lookup->load;
     Builder builder = builder_in_place_of(edit->frame->function, load->inst);
@@ -173,7 +185,13 @@ static void build_from_bank(FrameEdit *edit, const Lookup *lookup, Value **loade
     Value *base = index.value;
     int32_t offset = lookup->origin + lookup->slope * index.addend, first = source_offset(lookup, 0);
     // The hardware takes the register as unsigned, and the offset in the instruction has only 16 bits.
-    if (index.addend > (int32_t)load->first || offset < 0 || offset > INT16_MAX - 16 || lookup->slope != 1) {
+    bool may_be_negative = index.addend > (int32_t)load->first;
+    bool has_plain_offset = offset >= 0 && offset <= INT16_MAX - 16 && lookup->slope == 1;
+    int32_t bias = may_be_negative ? (int32_t)align_up((size_t)index.addend, BIAS_UNIT) : 0;
+    if (has_plain_offset && may_be_negative && bias <= offset) {
+        base = biased_index(edit, load, base, (uint32_t)bias);
+        offset -= bias;
+    } else if (may_be_negative || !has_plain_offset) {
         if (index_at(index, load, 0))
             base = build_add(&builder, whole(base), number(&builder, -index_at(index, load, 0)));
         base = build_scaled_index(&builder, base, (uint32_t)lookup->slope, number(&builder, 0).value);
