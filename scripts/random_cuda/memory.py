@@ -23,6 +23,27 @@ def split_loads(w: Writer) -> None:
         w.write(*(f'$v `+,^`= {load}(row + {column}) * {2 * column + 1}u;' for column in columns))
 
 
+def pitched_loads(w: Writer) -> None:
+    """The pitch is a parameter, which only some launches make a multiple of the row's size."""
+    width, length, columns = neighbours(w)
+    with w.block():
+        w.write(f'const u{width} *row = (const u{width} *)`words,vectors` + id % 4096 * {length}'
+                ' + `blockIdx.x % 64,thread,1` * trips`,, * 2`;')
+        with w.block('`,,if ((size_t)row % 8 == 0),if ((size_t)row & 4),if (trips % 4 == 0)`'):
+            w.write(*(f'$v `+,^`= row[{column}] * {2 * column + 1}u;' for column in columns))
+
+
+def conversion(w: Writer) -> None:
+    """Loads and stores of different widths take turns, through pointers that some launches overlap."""
+    source, target = w.chance.sample(['left', 'right'], 2)
+    wide, narrow = w.pick([8, 16, 32]), w.pick([8, 16, 32])
+    with w.block('`,,,if ($c)`'):
+        w.write(f'u{wide} *from = (u{wide} *)SLOT({source});', f'u{narrow} *to = (u{narrow} *)SLOT({target});')
+        step = w.pick([1, 1, 3])
+        length = w.pick([4, 8])
+        w.write(*(f'to[{column}] = from[{column * step % length}] * 3 + $v;' for column in range(length)))
+
+
 def beside_a_wide_load(w: Writer) -> None:
     """The wide load proves the alignment of the narrow ones."""
     with w.block():
@@ -83,4 +104,4 @@ def surface(w: Writer) -> None:
 
 
 STATEMENTS = [*map(Statement, [split_loads, split_loads, beside_a_wide_load, split_stores, split_stores,
-                               ordered_access, atomic, texture, surface])]
+                               pitched_loads, conversion, ordered_access, atomic, texture, surface])]

@@ -180,7 +180,7 @@ static void unproven_pointers_are_tested_on_entry(void **state) {
 #define COPY MAXWELL_START "LDG.E R6, [R2]; STG.E [R4], R6; LDG.E R6, [R2+0x4]; STG.E [R4+0x4], R6; EXIT;"
     RewriteReport report = assert_merges(
         50, COPY,
-        "MOV R0, c[0x0][0x148]; LOP32I.AND R0, R0, 0x7; MOV R2, c[0x0][0x140]; LOP32I.AND R2, R2, 0x7;"
+        "MOV R0, c[0x0][0x140]; LOP32I.AND R0, R0, 0x7; MOV R2, c[0x0][0x148]; LOP32I.AND R2, R2, 0x7;"
         "IADD R0, R0, R2; ISETP.NE.AND P0, PT, R0, RZ, PT; @P0 BRA old;" MAXWELL_START
         "LDG.E.64 R8, [R2]; STG.E.64 [R4], R8; EXIT; old:" COPY);
     assert_false(merged(sass_cubin_of(&report.kernel)).changed);
@@ -233,10 +233,10 @@ static void what_must_not_merge(void **state) {
         "LDG.E R6, [R2]; STG.E [R4+0x4], R0; LDG.E R7, [R2+0x4];",  // the pointers may be equal
         "LDG.E R6, [R2]; STG.E [R2+0x14], R0; LDG.E R7, [R2+0x4];", // the next lane's word
         "STG.E [R4], R0; LDG.E R6, [R2]; STG.E [R4+0x4], R0;",
-        "STG.E [R4+0x20], R0; STG.E [R4+0x28], R0;",                       // a hole
-        "LDG.E R6, [R2]; IADD32I R2, R2, 0x10; LDG.E R7, [R2+0x4];",       // the base changes
-        "SHL R8, R0, 0x3; LDS R6, [R8]; LDS R9, [RZ]; LDS R7, [R8+0x4];",  // perhaps a volatile flag
-        "IADD R2, R2, c[0x0][0x150]; LDG.E R6, [R2]; LDG.E R7, [R2+0x4];", // a pitch
+        "STG.E [R4+0x20], R0; STG.E [R4+0x28], R0;",                      // a hole
+        "LDG.E R6, [R2]; IADD32I R2, R2, 0x10; LDG.E R7, [R2+0x4];",      // the base changes
+        "SHL R8, R0, 0x3; LDS R6, [R8]; LDS R9, [RZ]; LDS R7, [R8+0x4];", // perhaps a volatile flag
+        "IADD R2, R2, R12; LDG.E R6, [R2]; LDG.E R7, [R2+0x4];",          // an offset from memory
         "top: LDG.E R6, [R2]; LDG.E R7, [R2+0x4]; IADD32I R2, R2, 0x4; @P0 BRA top;",
     };
     for (size_t i = 0; i < COUNT_OF(bodies); i++)
@@ -263,6 +263,139 @@ static void a_witness_must_always_run(void **state) {
             test_arena(), MAXWELL_START "%s LDG.E R6, [R2]; LDG.E R7, [R2+0x4]; EXIT", witnesses[i]);
         assert_string_equal(merged(sass_cubin(50, text)).entry_test,
                             "the pointer at c[0x0][0x140] is aligned to 8 bytes");
+    }
+}
+
+static const int GENERATIONS[] = {35, 50, 90};
+
+// Of a kernel (in, out, pitch). R0 is the thread's number and R9 the pitch. R2 points at the thread's 16-byte
+// record in row `blockIdx.x + 1` of `in`, and R4 at its record in `out`.
+static const char *pitched_start(int sm) {
+    if (sm == 90)
+        return ".parameters 8 8 4; S2R R0, SR_TID.X; S2R R8, SR_CTAID.X; ULDC.64 UR4, c[0x0][0x208];"
+               "LDC.64 R2, c[0x0][0x210]; LDC.64 R4, c[0x0][0x218]; LDC R9, c[0x0][0x220];"
+               "IMAD R8, R8, R9, R9; LEA R8, R0, R8, 0x4; IMAD.WIDE.U32 R2, R8, 0x1, R2;"
+               "IMAD.WIDE.U32 R4, R0, 0x10, R4;";
+    return arena_printf(test_arena(),
+                        ".parameters 8 8 4; S2R R0, SR_TID.X; S2R R8, SR_CTAID.X; MOV R9, c[0x0][0x150];"
+                        "%s R8, R8, R9, R9; ISCADD R8, R0, R8, 0x4; IADD R2.CC, R8, c[0x0][0x140];"
+                        "IADD.X R3, RZ, c[0x0][0x144]; ISCADD R4.CC, R0, c[0x0][0x148], 0x4;"
+                        "IADD.X R5, RZ, c[0x0][0x14c];",
+                        sm == 50 ? "XMAD" : "IMAD");
+}
+
+static const char *load_text(int sm, const char *size, unsigned data, unsigned base, unsigned offset) {
+    return arena_printf(test_arena(),
+                        sm == 90 ? "LD%s.E%s R%u, desc[UR4][R%u.64+%u];" : "LD%s.E%s R%u, [R%u+%u];",
+                        sm < 50 ? "" : "G", size, data, base, offset);
+}
+
+static const char *store_text(int sm, const char *size, unsigned base, unsigned offset, unsigned data) {
+    return arena_printf(test_arena(),
+                        sm == 90 ? "ST%s.E%s desc[UR4][R%u.64+%u], R%u;" : "ST%s.E%s [R%u+%u], R%u;",
+                        sm < 50 ? "" : "G", size, base, offset, data);
+}
+
+static unsigned count_loads(int sm, const RewriteReport *report) {
+    return count_opcode(&report->kernel, sm < 50 ? OP_LD : OP_LDG);
+}
+
+// Adds up the first two words of the record in R2.
+static const char *sum_of_two(int sm) {
+    return arena_printf(test_arena(), "%s %s FADD R6, R6, R7; %s EXIT;", load_text(sm, "", 6, 2, 0),
+                        load_text(sm, "", 7, 2, 4), store_text(sm, "", 4, 0, 6));
+}
+
+static RewriteReport merged_and_compared(int sm, const char *text) {
+    return rewritten(sm, text, (RewritePlan){.passes = 1 << PASS_MERGE, .forced = 1 << PASS_MERGE});
+}
+
+// As the cubin's parameters are then known, it names them by number.
+static const char *entry_test_of(int sm, const char *text) {
+    Cubin *cubin = sass_cubin(sm, text);
+    cubin->functions.items->parameter_base = sm == 90 ? 0x210 : 0x140;
+    return merged(cubin).entry_test;
+}
+
+static void pitches_are_tested_on_entry(void **state) {
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(GENERATIONS); i++) {
+        int sm = GENERATIONS[i];
+        const char *text = arena_printf(test_arena(), "%s %s", pitched_start(sm), sum_of_two(sm));
+        RewriteReport report = merged_and_compared(sm, text);
+        assert_int_equal(count_loads(sm, &report), 1 + 2);
+        assert_non_null(strstr(entry_test_of(sm, text), "parameter 1 is aligned to 8 bytes"));
+        assert_non_null(strstr(entry_test_of(sm, text), "parameter 3 is a multiple of 8"));
+        assert_null(strstr(entry_test_of(sm, text), "parameter 2"));
+        assert_false(merged(sass_cubin_of(&report.kernel)).changed);
+        for (unsigned pitch = 512; pitch <= 520; pitch += 4)
+            assert_same_launch(sass_cubin(sm, text), sass_cubin_of(&report.kernel),
+                               arena_printf(test_arena(),
+                                            "{\"kernel\": \"kernel\", \"grid\": 3, \"block\": 32, \"args\": ["
+                                            "{\"buffer\": \"f32\", \"count\": 1024, \"fill\": \"random\"},"
+                                            "{\"buffer\": \"f32\", \"count\": 128, \"fill\": \"output\"},"
+                                            "{\"u32\": %u}]}",
+                                            pitch));
+    }
+}
+
+static void a_pitch_is_asked_for_no_more_than_it_must_give(void **state) {
+    (void)state;
+#define SCALED(shift)                                                                                        \
+    ".parameters 8 8 4;"                                                                                     \
+    "S2R R0, SR_TID.X; MOV R9, c[0x0][0x150]; XMAD R8, R0, R9, RZ;"                                          \
+    "ISCADD R2.CC, R8, c[0x0][0x140], " #shift "; IADD.X R3, RZ, c[0x0][0x144];"                             \
+    "LDG.E R6, [R2]; LDG.E R7, [R2+0x4]; BAR.SYNC 0x0; STG.E [R2], R7; EXIT"
+    assert_non_null(strstr(entry_test_of(50, SCALED(0x2)), "parameter 3 is a multiple of 2"));
+    assert_string_equal(entry_test_of(50, SCALED(0x3)), "parameter 1 is aligned to 8 bytes");
+}
+
+static void only_the_path_that_passes_the_kernels_own_test_is_merged(void **state) {
+    (void)state;
+    static const char *const tests_of_misalignment[] = {
+        "LOP32I.AND R10, R2, 0x7; ISETP.NE.AND P0, PT, R10, RZ, PT;", "LOP.AND.NZ P0, RZ, R2, 0x7;",
+        "LOP3.LUT P0, RZ, R2, 0x7, RZ, 0xc0, !PT;"};
+    for (size_t i = 0; i < 2 * COUNT_OF(GENERATIONS); i++) {
+        int sm = GENERATIONS[i / 2];
+        bool when_aligned = i % 2;
+        RewriteReport report = merged_and_compared(
+            sm, arena_printf(test_arena(), "%s %s @%sP0 BRA other; %s other: %s EXIT", pitched_start(sm),
+                             tests_of_misalignment[i / 2], when_aligned ? "" : "!", sum_of_two(sm),
+                             store_text(sm, "", 4, 0, 0)));
+        assert_int_equal(report.changed, when_aligned);
+        assert_int_equal(count_loads(sm, &report), when_aligned ? 1 + 2 : 2);
+    }
+}
+
+// Narrows `count` words at R2 to bytes at `to`, one after the other.
+static const char *narrowing(int sm, unsigned count, unsigned to, unsigned offset) {
+    Text text = {.arena = test_arena()};
+    text_puts(&text, pitched_start(sm));
+    for (unsigned i = 0; i < count; i++)
+        text_printf(&text, "%s %s", load_text(sm, "", 6, 2, 4 * i), store_text(sm, ".U8", to, offset + i, 6));
+    text_puts(&text, "EXIT");
+    return text_string(&text);
+}
+
+static unsigned count_guarded_loads(const Kernel *kernel) {
+    unsigned count = 0;
+    VEC_EACH (instruction, &kernel->code)
+        count += (instruction->opcode == OP_LD || instruction->opcode == OP_LDG) && is_guarded(instruction);
+    return count;
+}
+
+static void loads_pass_stores_behind_a_test_of_distance(void **state) {
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(GENERATIONS); i++) {
+        int sm = GENERATIONS[i];
+        // Where the pointers are aliased, the first stores change what the last load reads.
+        RewriteReport report = merged_and_compared(sm, narrowing(sm, 4, 4, 12));
+        assert_outcome(&report, "6 fewer");
+        assert_int_equal(count_guarded_loads(&report.kernel), 1);
+        // Through one pointer, they may be another lane's bytes.
+        report = merged_and_compared(sm, narrowing(sm, 4, 2, 24));
+        assert_int_equal(count_guarded_loads(&report.kernel), 0);
+        assert_false(merged_and_compared(sm, narrowing(sm, 2, 4, 4)).changed);
     }
 }
 
@@ -345,6 +478,10 @@ int main(int argc, char **argv) {
         cmocka_unit_test(what_must_not_merge),
         cmocka_unit_test(a_store_does_not_sink_past_a_hoisted_load),
         cmocka_unit_test(a_witness_must_always_run),
+        cmocka_unit_test(pitches_are_tested_on_entry),
+        cmocka_unit_test(a_pitch_is_asked_for_no_more_than_it_must_give),
+        cmocka_unit_test(only_the_path_that_passes_the_kernels_own_test_is_merged),
+        cmocka_unit_test(loads_pass_stores_behind_a_test_of_distance),
         cmocka_unit_test(random_accesses_keep_their_results),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -12,7 +12,9 @@ typedef struct {
 } Witness;
 
 struct Alignments {
+    const Function *function;
     const BitFacts *facts;
+    AlignedWords assumed;
     // By value, with no bits until it has been seen. `outputs` hold where the definition's guard does.
     Residue *residues, *outputs;
     Witness witnesses[MAX_WITNESSES];
@@ -45,17 +47,17 @@ static Residue either(Residue a, Residue b) {
     return make(a.root, a.root == b.root ? agreeing : 0, a.offset);
 }
 
-static unsigned trailing_zeros(Residue residue) {
-    return residue.root ? 0 : (unsigned)__builtin_ctz(residue.offset | 1U << residue.bits);
-}
-
-static Residue residue_of(const Alignments *alignments, const Value *value) {
+Residue residue_of(const Alignments *alignments, const Value *value) {
     if (value->is_constant)
         return exactly(value->constant);
+    if (value->file == FILE_BANK && value->bank == 0)
+        VEC_EACH (word, &alignments->assumed)
+            if (word->offset == value->bank_offset)
+                return multiple_of((unsigned)__builtin_ctz(word->bytes));
     return alignments->residues[value->id].bits ? alignments->residues[value->id] : own_root(value);
 }
 
-static Residue residue_of_input(const Alignments *alignments, const Arg *input) {
+Residue residue_of_input(const Alignments *alignments, const Arg *input) {
     const Value *value = input->value;
     Residue residue = residue_of(alignments, value);
     if (value->def && alignments->outputs[value->id].bits && runs_whenever(value->def, input->user))
@@ -77,8 +79,8 @@ static Residue residue_of_output(const Alignments *alignments, const Inst *inst,
         return residue_of_input(alignments, &inst->args[number]);
     Residue sum = exactly(0);
     if (inst->op == IR_PRODUCT)
-        sum = multiple_of(trailing_zeros(residue_of_input(alignments, &inst->args[0])) +
-                          trailing_zeros(residue_of_input(alignments, &inst->args[1])));
+        sum = multiple_of(trailing_zeros_of(residue_of_input(alignments, &inst->args[0])) +
+                          trailing_zeros_of(residue_of_input(alignments, &inst->args[1])));
     else if (inst->op != IR_SUM)
         return multiple_of(0);
     for (unsigned i = inst->op == IR_PRODUCT ? 2 : 0; i < inst->input_count; i++)
@@ -164,11 +166,11 @@ static void add_witness(Alignments *alignments, const Inst *access) {
         alignments->witnesses[alignments->witness_count++] = (Witness){address.root, known, access->block};
 }
 
-const Alignments *find_alignments(Arena *arena, const Function *function) {
-    Alignments *alignments = NEW(arena, Alignments, 1);
-    alignments->facts = find_bits(arena, function);
+static const Alignments *solve(Arena *arena, Alignments *alignments) {
+    const Function *function = alignments->function;
     alignments->residues = NEW(arena, Residue, function->value_count);
     alignments->outputs = NEW(arena, Residue, function->value_count);
+    alignments->witness_count = 0;
     bool changed = true;
     for (int round = 0; changed && round < MAX_ROUNDS; round++)
         changed = propagate(alignments, function);
@@ -182,4 +184,18 @@ const Alignments *find_alignments(Arena *arena, const Function *function) {
                 alignments->witness_count < MAX_WITNESSES)
                 add_witness(alignments, inst);
     return alignments;
+}
+
+const Alignments *find_alignments(Arena *arena, const Function *function) {
+    Alignments *alignments = NEW(arena, Alignments, 1);
+    alignments->function = function;
+    alignments->facts = find_bits(arena, function);
+    return solve(arena, alignments);
+}
+
+const Alignments *assume_alignments(Arena *arena, const Alignments *alignments, AlignedWords words) {
+    Alignments *assumed = NEW(arena, Alignments, 1);
+    *assumed = *alignments;
+    assumed->assumed = words;
+    return solve(arena, assumed);
 }

@@ -35,8 +35,10 @@ bool can_stand_behind(const Function *fallback, const Function *first) {
 
 static void describe_pointer(Text *text, const CubinFunction *function, const AlignedPointer *pointer) {
     VEC_EACH (parameter, &function->parameters)
-        if (function->parameter_base + parameter->offset == pointer->offset && parameter->size == 8) {
-            text_printf(text, "parameter %td is aligned to %u bytes",
+        if (function->parameter_base + parameter->offset == pointer->offset && parameter->size <= 8) {
+            text_printf(text,
+                        parameter->size == 8 ? "parameter %td is aligned to %u bytes"
+                                             : "parameter %td is a multiple of %u",
                         parameter - function->parameters.items + 1, pointer->bytes);
             return;
         }

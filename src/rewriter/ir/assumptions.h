@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-// A pointer among the parameters whose low bits must be zero.
+// A pointer or a pitch among the parameters whose low bits must be zero.
 typedef struct {
     uint32_t offset; // in constant bank 0
     unsigned bytes;

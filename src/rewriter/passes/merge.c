@@ -4,6 +4,8 @@
 #include "rewriter/passes/merge_widen.h"
 
 enum { MAX_DOUBLED_INSTRUCTIONS = 2048 };
+// Free for tests of distance.
+enum { SPARE_PREDICATES = 2 };
 
 // The accesses saved, as a share of all instructions, that pay for new code and for a second copy of it.
 #define LEAST_SHARE 0.02
@@ -19,7 +21,12 @@ typedef struct {
     Remarks *remarks;
     AccessList list;
     double instruction_weight;
+    bool tests_distances;
 } Merger;
+
+static MergePlan plan_for(const Merger *merger, unsigned widest, Trust trust) {
+    return plan_merges(&merger->list, (MergeOptions){widest, trust, merger->tests_distances});
+}
 
 static const char *obstacle_to_doubling(const Merger *merger, const MergePlan *plan) {
     const Kernel *source = merger->function->source;
@@ -37,15 +44,28 @@ static double gain_of_plan(const Merger *merger, const MergePlan *plan) {
     return MAX(saved - test / 2, 0.0) / (merger->instruction_weight + saved);
 }
 
+// The weight of the accesses through the cache that a launch with aligned pointers runs.
+static double aligned_access_weight(const AccessList *list) {
+    double weight = 0;
+    VEC_EACH (access, &list->accesses) {
+        const BasicBlock *block = access->inst->block;
+        if (access->inst->memory.space != SPACE_SHARED &&
+            (!list->aligned_paths || list->aligned_paths[block->id]))
+            weight += block_frequency(block);
+    }
+    return weight;
+}
+
 static bool doubling_pays(const Merger *merger, const MergePlan *proven, const MergePlan *assumed) {
     double saved = assumed->saved_weight - proven->saved_weight;
     return gain_of_plan(merger, assumed) > gain_of_plan(merger, proven) &&
            saved >= least_gain(merger->target, LEAST_SHARE_TO_DOUBLE) * merger->instruction_weight &&
-           saved >= least_gain(merger->target, LEAST_ACCESS_SHARE_TO_DOUBLE) * merger->list.access_weight;
+           saved >= least_gain(merger->target, LEAST_ACCESS_SHARE_TO_DOUBLE) *
+                        aligned_access_weight(&merger->list);
 }
 
 // The widest merges for which there are registers; later loads and narrower accesses need fewer at once.
-static MergePlan plan_within_budget(const Merger *merger, const uint32_t *numbers, bool may_assume) {
+static MergePlan plan_within_budget(const Merger *merger, const uint32_t *numbers, Trust trust) {
     static const struct {
         unsigned widest;
         bool loads_late;
@@ -57,7 +77,7 @@ static MergePlan plan_within_budget(const Merger *merger, const uint32_t *number
     if (merger->target->register_margin > 1 && pressures.most.general > allowed)
         return (MergePlan){0};
     for (size_t attempt = 0; attempt < COUNT_OF(attempts); attempt++) {
-        MergePlan plan = plan_merges(&merger->list, attempts[attempt].widest, may_assume);
+        MergePlan plan = plan_for(merger, attempts[attempt].widest, trust);
         if (plan.pointers.count > MAX_ALIGNED_POINTERS)
             break;
         Forecast forecast = forecast_begin(scratch, merger->function, &pressures, numbers);
@@ -78,11 +98,11 @@ static bool packing_costs_too_much(const MergePlan *plan) {
     return packing >= ACCESS_COST * plan->saved;
 }
 
-static void apply_merges(const Merger *merger, bool may_assume, Finding *finding) {
+static void apply_merges(const Merger *merger, Trust trust, Finding *finding) {
     Function *function = merger->function;
     uint32_t numbered = function->inst_count;
-    const uint32_t *numbers = number_insts(merger->list.arena, function);
-    MergePlan plan = plan_within_budget(merger, numbers, may_assume);
+    const uint32_t *numbers = merger->list.numbers;
+    MergePlan plan = plan_within_budget(merger, numbers, trust);
     if (!plan.saved) {
         finding->outcome = "wide accesses would need more registers than the occupancy allows";
         return;
@@ -104,13 +124,34 @@ static void apply_merges(const Merger *merger, bool may_assume, Finding *finding
                                                         : "as their alignment is proved");
 }
 
+// A pitch is misaligned more often than a pointer, and then all the version's gain is lost. So pitches are
+// assumed only where they pay for a version by themselves.
+static Trust choose_trust(const Merger *merger, MergePlan *plan) {
+    Trust trust = merger->target->may_assume_alignment ? ASSUME_POINTERS : ASSUME_NOTHING;
+    *plan = plan_for(merger, WIDEST_ACCESS, trust);
+    if (!trust || obstacle_to_doubling(merger, plan))
+        return trust;
+    MergePlan pitched = plan_for(merger, WIDEST_ACCESS, ASSUME_PITCHES);
+    if (pitched.saved <= plan->saved || obstacle_to_doubling(merger, &pitched) ||
+        !(is_forced(merger->target, PASS_MERGE) || doubling_pays(merger, plan, &pitched)))
+        return trust;
+    *plan = pitched;
+    return ASSUME_PITCHES;
+}
+
 static bool merge_accesses(Merger *merger) {
     const Target *target = merger->target;
-    MergePlan assumed = plan_merges(&merger->list, WIDEST_ACCESS, target->may_assume_alignment);
+    if (!merger->list.alignments)
+        return false;
+    merger->instruction_weight = insts_run(merger->function);
+    merger->tests_distances =
+        target->register_margin <= 1 &&
+        find_pressures(merger->list.arena, merger->function).most.predicates + SPARE_PREDICATES <= PT;
+    MergePlan assumed;
+    Trust trust = choose_trust(merger, &assumed);
     if (!assumed.saved)
         return false;
-    MergePlan proven = plan_merges(&merger->list, WIDEST_ACCESS, false);
-    merger->instruction_weight = insts_run(merger->function);
+    MergePlan proven = plan_for(merger, WIDEST_ACCESS, ASSUME_NOTHING);
     Finding *finding =
         add_remark(merger->remarks, PASS_MERGE, assumed.groups.items->members[0].inst,
                    "neighbouring bytes are loaded or stored one piece at a time",
@@ -123,7 +164,7 @@ static bool merge_accesses(Merger *merger) {
     bool proven_pays = proven.saved && (forced || proven.saved_weight >= least_gain(target, LEAST_SHARE) *
                                                                              merger->instruction_weight);
     if (doubles || proven_pays) {
-        apply_merges(merger, doubles, finding);
+        apply_merges(merger, doubles ? trust : ASSUME_NOTHING, finding);
     } else {
         finding->declined = !obstacle || proven.saved;
         finding->outcome = obstacle ? obstacle : "merging them would save too little";

@@ -2,9 +2,16 @@
 
 #include <stdlib.h>
 
+#include "rewriter/analysis/alignment_tests.h"
+#include "rewriter/analysis/forecast.h"
+#include "rewriter/analysis/pitches.h"
+#include "rewriter/target/fences.h"
+
 // Members of a group lie within this many accesses, which keeps the search linear.
 enum { WINDOW = 48 };
 enum { MAX_ADDITIONS = 4 };
+// Fewer do not pay for a test of distance.
+enum { LEAST_TESTED_MEMBERS = 4 };
 
 // Like copy_source, but also through copies of pairs and of uniform registers.
 static Value *source_of(Value *value) {
@@ -89,12 +96,16 @@ AccessList list_accesses(Arena *arena, const Function *function) {
         EACH_INST (inst, block)
             if (is_access(inst) && inst->memory.is_weak) {
                 VEC_PUSH(arena, &list.accesses, describe(inst, run));
-                list.access_weight += inst->memory.space == SPACE_SHARED ? 0 : block_frequency(block);
             } else if (is_access(inst) || inst->effects & EFFECT_ORDERS) {
                 run++;
             }
     }
-    list.alignments = has_neighbours(&list) ? find_alignments(arena, function) : NULL;
+    if (has_neighbours(&list)) {
+        list.alignments = find_alignments(arena, function);
+        list.numbers = number_insts(arena, function);
+        list.last_fence = find_last_fence(function);
+        list.aligned_paths = find_aligned_paths(arena, function);
+    }
     return list;
 }
 
@@ -108,7 +119,9 @@ typedef struct {
 typedef struct {
     const AccessList *list;
     const Access *accesses;
+    MergeOptions options;
     AccessState *states;
+    Pitches *pitches; // while it is being found out which of them the plan needs
     MergePlan plan;
 } Planner;
 
@@ -122,24 +135,32 @@ static bool *find_masked_values(Arena *arena, const Function *function) {
     return is_masked;
 }
 
-static bool may_be_pointer_parameter(const Function *function, const Value *word) {
-    return word && word->file == FILE_BANK && word->bank == 0 && word->bank_offset % 8 == 0 &&
-           word->bank_offset >= function->source->function->parameter_base;
+static bool masks_a_pointer(const Function *function, const bool *is_masked) {
+    EACH_BLOCK (block, function)
+        EACH_INST (inst, block)
+            EACH_INPUT (input, inst)
+                if (is_masked[input->value->id] && may_be_pointer_parameter(function, input->value))
+                    return true;
+    return false;
 }
 
-static AccessState *prepare_states(const AccessList *list, bool may_assume) {
-    const bool *is_masked = may_assume ? find_masked_values(list->arena, list->function) : NULL;
+// `pitched` is what the assumed parameters give, for ASSUME_PITCHES.
+static AccessState *prepare_states(const AccessList *list, Trust trust, const Alignments *pitched) {
+    const bool *is_masked = trust ? find_masked_values(list->arena, list->function) : NULL;
+    bool has_own_paths = pitched && !list->aligned_paths && masks_a_pointer(list->function, is_masked);
     AccessState *states = NEW(list->arena, AccessState, list->accesses.count);
     for (size_t i = 0; i < list->accesses.count; i++) {
         const Inst *inst = list->accesses.items[i].inst;
         Residue address = address_residue(list->alignments, inst),
-                proven = proven_residue(list->alignments, inst);
-        bool assumes = may_assume && inst->memory.space <= SPACE_GLOBAL &&
-                       may_be_pointer_parameter(list->function, address.root) &&
-                       !is_masked[address.root->id] &&
-                       (address.offset & low_mask(proven.bits)) == proven.offset;
-        states[i] = (AccessState){proven, assumes ? (Residue){NULL, address.bits, address.offset} : proven,
-                                  address.root, i, false};
+                proven = proven_residue(list->alignments, inst), assumed = proven;
+        if (pitched && !has_own_paths && (!list->aligned_paths || list->aligned_paths[inst->block->id]))
+            assumed = proven_residue(pitched, inst);
+        else if (trust == ASSUME_POINTERS && may_be_pointer_parameter(list->function, address.root) &&
+                 !is_masked[address.root->id])
+            assumed = (Residue){NULL, address.bits, address.offset};
+        bool assumes = inst->memory.space <= SPACE_GLOBAL && assumed.bits > proven.bits &&
+                       (assumed.offset & low_mask(proven.bits)) == proven.offset;
+        states[i] = (AccessState){proven, assumes ? assumed : proven, address.root, i, false};
     }
     return states;
 }
@@ -147,6 +168,10 @@ static AccessState *prepare_states(const AccessList *list, bool may_assume) {
 static void rely_on(Planner *planner, size_t access, unsigned bytes) {
     const AccessState *state = &planner->states[access];
     if (bytes <= 1U << state->proven.bits)
+        return;
+    if (planner->pitches)
+        require_alignment(planner->pitches, planner->accesses[access].inst, (unsigned)__builtin_ctz(bytes));
+    if (planner->options.trust == ASSUME_PITCHES)
         return;
     VEC_EACH (pointer, &planner->plan.pointers)
         if (pointer->offset == state->parameter->bank_offset) {
@@ -193,6 +218,7 @@ typedef struct {
     Group group;
     size_t places[WIDEST_ACCESS]; // of its members in the list
     uint32_t covered;             // a bit for each byte
+    bool may_test;                // its distance from what it passes
 } Candidate;
 
 static bool is_member(const Candidate *candidate, size_t access) {
@@ -202,29 +228,43 @@ static bool is_member(const Candidate *candidate, size_t access) {
     return false;
 }
 
-static bool may_hoist(Planner *planner, const Candidate *candidate, size_t load, bool commits) {
+static bool may_pass(Planner *planner, Candidate *candidate, size_t member, size_t other, bool commits) {
+    return may_swap(planner, member, other, is_member(candidate, other), commits) ||
+           (candidate->may_test &&
+            add_obstacle(planner->list->function, &candidate->group.obstacles, planner->accesses[member].inst,
+                         planner->accesses[other].inst));
+}
+
+static bool may_hoist(Planner *planner, Candidate *candidate, size_t load, bool commits) {
     for (size_t other = candidate->group.first + 1; other < load; other++)
-        if (!may_swap(planner, other, load, is_member(candidate, other), commits))
+        if (!may_pass(planner, candidate, load, other, commits))
             return false;
     return true;
 }
 
 // Loads were planned first, and some of those that come after the last member now run before it.
-static bool may_sink(Planner *planner, const Candidate *candidate, size_t store, bool commits) {
+static bool may_sink(Planner *planner, Candidate *candidate, size_t store, bool commits) {
     size_t last = candidate->places[candidate->group.count - 1];
     for (size_t other = store + 1; other < MIN(last + WINDOW, planner->list->accesses.count); other++)
-        if (planner->states[other].place < last &&
-            !may_swap(planner, store, other, is_member(candidate, other), commits))
+        if (planner->states[other].place < last && !may_pass(planner, candidate, store, other, commits))
             return false;
     return true;
 }
 
-static bool may_move(Planner *planner, const Candidate *candidate, bool commits) {
-    bool stores = candidate->group.members[0].inst->op == IR_STORE;
-    for (unsigned i = 0; i < candidate->group.count; i++)
+// It also finds the obstacles, and the first member that needs their test.
+static bool may_move(Planner *planner, Candidate *candidate, bool commits) {
+    Group *group = &candidate->group;
+    bool stores = group->members[0].inst->op == IR_STORE;
+    group->obstacles.count = group->first_tested = 0;
+    for (unsigned i = 0; i < group->count; i++) {
         if (!(stores ? may_sink : may_hoist)(planner, candidate, candidate->places[i], commits))
             return false;
-    return true;
+        group->first_tested += !stores && !group->obstacles.count;
+    }
+    return !group->obstacles.count ||
+           (group->count >= LEAST_TESTED_MEMBERS &&
+            are_known_at(&group->obstacles, group->members[group->first_tested].inst,
+                         planner->list->numbers));
 }
 
 static void collect_members(Planner *planner, Candidate *candidate) {
@@ -269,9 +309,9 @@ static bool covers_enough(const Inst *access, uint32_t covered, unsigned bytes) 
     return 2 * count > bytes && covered & 1 && covered >> (bytes - 1);
 }
 
-static bool try_group(Planner *planner, size_t first, unsigned bytes) {
+static bool try_group(Planner *planner, size_t first, unsigned bytes, bool may_test) {
     const Inst *leader = planner->accesses[first].inst;
-    Candidate candidate = {.group = {.bytes = bytes, .first = first}};
+    Candidate candidate = {.group = {.bytes = bytes, .first = first}, .may_test = may_test};
     Group *group = &candidate.group;
     collect_members(planner, &candidate);
     if (group->count < 2 || group->members[0].inst != leader ||
@@ -279,7 +319,7 @@ static bool try_group(Planner *planner, size_t first, unsigned bytes) {
         return false;
     may_move(planner, &candidate, true);
     rely_on(planner, first, bytes);
-    group->last_site = find_last_site(planner, &candidate);
+    group->last_site = group->obstacles.count ? 0 : find_last_site(planner, &candidate);
     for (unsigned i = 0; i < group->count; i++) {
         AccessState *state = &planner->states[candidate.places[i]];
         state->is_grouped = true;
@@ -291,13 +331,24 @@ static bool try_group(Planner *planner, size_t first, unsigned bytes) {
     return true;
 }
 
-static void plan_groups(Planner *planner, Op op, unsigned widest) {
+// A tested store is in the code twice. Before a fence, the validator could not tell that from a store that
+// has crossed it.
+static bool may_test_distance(const Planner *planner, const Inst *access) {
+    const Inst *fence = planner->list->last_fence;
+    const uint32_t *numbers = planner->list->numbers;
+    return planner->options.tests_distances &&
+           (access->op == IR_LOAD || !fence || fence->block->id < access->block->id ||
+            (fence->block == access->block && numbers[fence->id] < numbers[access->id]));
+}
+
+static void plan_groups(Planner *planner, Op op) {
     for (size_t i = 0; i < planner->list->accesses.count; i++) {
         const Access *access = &planner->accesses[i];
         if (!access->may_merge || access->inst->op != op || planner->states[i].is_grouped)
             continue;
-        unsigned bytes = MIN(widest, 1U << planner->states[i].assumed.bits);
-        while (bytes > access->inst->memory.bytes && !try_group(planner, i, bytes))
+        unsigned bytes = MIN(planner->options.widest, 1U << planner->states[i].assumed.bits);
+        while (bytes > access->inst->memory.bytes && !try_group(planner, i, bytes, false) &&
+               !(may_test_distance(planner, access->inst) && try_group(planner, i, bytes, true)))
             bytes /= 2;
     }
 }
@@ -306,13 +357,28 @@ static int by_first_member(const void *a, const void *b) {
     return ((const Group *)a)->first < ((const Group *)b)->first ? -1 : a != b;
 }
 
-MergePlan plan_merges(const AccessList *list, unsigned widest, bool may_assume) {
-    if (!list->alignments)
-        return (MergePlan){0};
-    Planner planner = {list, list->accesses.items, .states = prepare_states(list, may_assume)};
-    plan_groups(&planner, IR_LOAD, widest);
-    plan_groups(&planner, IR_STORE, widest);
+static MergePlan make_plan(const AccessList *list, MergeOptions options, const Alignments *pitched,
+                           Pitches *pitches) {
+    Planner planner = {list, list->accesses.items, options, prepare_states(list, options.trust, pitched),
+                       .pitches = pitches};
+    plan_groups(&planner, IR_LOAD);
+    plan_groups(&planner, IR_STORE);
     if (planner.plan.groups.count)
         qsort(planner.plan.groups.items, planner.plan.groups.count, sizeof(Group), by_first_member);
     return planner.plan;
+}
+
+MergePlan plan_merges(const AccessList *list, MergeOptions options) {
+    if (!list->alignments)
+        return (MergePlan){0};
+    if (options.trust != ASSUME_PITCHES)
+        return make_plan(list, options, NULL, NULL);
+    // A draft shows which parameters matter. The plan then rests on those alone.
+    Pitches *pitches = find_pitches(list->arena, list->function, list->alignments);
+    make_plan(list, options, best_alignments(pitches), pitches);
+    AlignedWords words = required_words(pitches);
+    MergePlan plan = make_plan(
+        list, options, words.count ? assume_alignments(list->arena, list->alignments, words) : NULL, NULL);
+    plan.pointers = words;
+    return plan;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "rewriter/analysis/alignment.h"
+#include "rewriter/passes/merge_apart.h"
 
 // A load or a store that asks for no ordering.
 typedef struct {
@@ -17,7 +18,9 @@ typedef struct {
     const Function *function;
     VEC(Access) accesses;         // in the order of the code
     const Alignments *alignments; // NULL when no two accesses are neighbours, so that nothing can merge
-    double access_weight;         // how often those that go through the cache run
+    const uint32_t *numbers;      // from number_insts, if there are alignments
+    const bool *aligned_paths;    // likewise, from find_aligned_paths
+    const Inst *last_fence;       // likewise
 } AccessList;
 
 AccessList list_accesses(Arena *arena, const Function *function);
@@ -33,14 +36,25 @@ typedef struct {
     unsigned site; // the member in whose place the wide access goes, once that is chosen
     size_t first;  // its first member's place in the list
     Member members[WIDEST_ACCESS];
+    // If there are any, the members from `first_tested` on still run where the group is close to one.
+    Obstacles obstacles;
+    unsigned first_tested;
 } Group;
 
 typedef struct {
-    VEC(Group) groups;            // by their first member
-    VEC(AlignedPointer) pointers; // the alignments that they assume
-    size_t saved;                 // accesses
+    VEC(Group) groups;     // by their first member
+    AlignedWords pointers; // the alignments that they assume
+    size_t saved;          // accesses
     double saved_weight;
 } MergePlan;
 
-// With `may_assume`, pointers among the parameters count as aligned, unless the kernel tests them itself.
-MergePlan plan_merges(const AccessList *list, unsigned widest, bool may_assume);
+// Which parameters count as aligned. A pointer that the kernel tests itself does so only behind such a test.
+typedef enum { ASSUME_NOTHING, ASSUME_POINTERS, ASSUME_PITCHES } Trust;
+
+typedef struct {
+    unsigned widest;
+    Trust trust;
+    bool tests_distances;
+} MergeOptions;
+
+MergePlan plan_merges(const AccessList *list, MergeOptions options);

@@ -83,22 +83,18 @@ unsigned count_packing(const Group *group) {
     return count;
 }
 
-// The access at the group's site, widened to the whole group. A load has no `words`.
-static Inst *build_wide_access(Builder *builder, const Group *group, Value *const *words) {
-    const Inst *narrow = group->members[group->site].inst;
+// An access like `narrow`, but for what `memory` says. A load has no `words`.
+static Inst *build_access_like(Builder *builder, const Inst *narrow, Memory memory, Value *const *words) {
     Arg args[MAX_ACCESS_ARGS];
     Inst model = {.op = narrow->op,
                   .effects = narrow->effects,
                   .args = args,
                   .input_count = INPUT_DATA,
-                  .result_count = words ? 0 : words_in(group->bytes),
-                  .memory = narrow->memory};
-    model.memory.bytes = group->bytes;
-    model.memory.is_signed = false;
-    model.memory.offset -= (int32_t)group->members[group->site].position;
+                  .result_count = words ? 0 : words_in(memory.bytes),
+                  .memory = memory};
     memcpy(args, narrow->args, INPUT_DATA * sizeof(Arg));
-    for (unsigned i = 0; words && i < words_in(group->bytes); i++)
-        args[model.input_count++] = field(words[i], 0, MIN(8 * group->bytes, 32U), false);
+    for (unsigned i = 0; words && i < words_in(memory.bytes); i++)
+        args[model.input_count++] = field(words[i], 0, MIN(8U * memory.bytes, 32U), false);
     model.arg_count = model.input_count;
     EACH_ARG (arg, narrow)
         if (arg->role == ARG_OPERAND)
@@ -106,8 +102,33 @@ static Inst *build_wide_access(Builder *builder, const Group *group, Value *cons
     return build_inst(builder, model, FILE_GENERAL);
 }
 
+// The access at the group's site, widened to the whole group.
+static Inst *build_wide_access(Builder *builder, const Group *group, Value *const *words) {
+    const Member *site = &group->members[group->site];
+    Memory memory = site->inst->memory;
+    memory.bytes = group->bytes;
+    memory.is_signed = false;
+    memory.offset -= (int32_t)site->position;
+    return build_access_like(builder, site->inst, memory, words);
+}
+
+// Repeats a member for the threads that fail the test of distance, which is made at the first such member.
+// NULL if the member needs no test.
+static Inst *repeat_where_close(Builder builder, const Group *group, unsigned member, Value **apart) {
+    const Inst *narrow = group->members[member].inst;
+    if (!group->obstacles.count || member < group->first_tested)
+        return NULL;
+    if (!*apart)
+        *apart = build_distance_test(&builder, &group->obstacles, narrow);
+    builder.guard = negation(whole(*apart));
+    Value *data[MAX_WORDS] = {0};
+    for (unsigned i = INPUT_DATA; i < narrow->input_count; i++)
+        data[i - INPUT_DATA] = narrow->args[i].value;
+    return build_access_like(&builder, narrow, narrow->memory, narrow->op == IR_STORE ? data : NULL);
+}
+
 static void widen_stores(Function *function, const Group *group) {
-    Value *words[MAX_WORDS] = {0};
+    Value *words[MAX_WORDS] = {0}, *apart = NULL;
     for (unsigned i = 0; i < group->count; i++) {
         Inst *store = group->members[i].inst;
         unsigned position = group->members[i].position, bytes = store->memory.bytes;
@@ -118,6 +139,8 @@ static void widen_stores(Function *function, const Group *group) {
         else
             for (unsigned part = 0; part < words_in(bytes); part++)
                 word[part] = store->args[INPUT_DATA + part].value;
+        if (repeat_where_close(builder, group, i, &apart))
+            builder.guard = whole(apart);
         if (i == group->site)
             build_wide_access(&builder, group, words);
         replace_inst(function, store, NULL);
@@ -128,6 +151,7 @@ static void widen_loads(Function *function, const Group *group, const uint32_t *
     uint32_t start = numbers[group->members[0].inst->id];
     Builder builder = builder_in_place_of(function, group->members[group->site].inst);
     Inst *wide = build_wide_access(&builder, group, NULL);
+    Value *apart = NULL;
     for (unsigned i = 0; i < group->count; i++) {
         const Member *member = &group->members[i];
         Inst *load = member->inst;
@@ -147,6 +171,11 @@ static void widen_loads(Function *function, const Group *group, const uint32_t *
                 set_arg(&wide->olds[word], load->olds[part].value);
                 replace_uses(load->results[part], pieces[part]);
             }
+        }
+        Inst *again = repeat_where_close(builder, group, i, &apart);
+        for (unsigned part = 0; again && part < load->result_count; part++) {
+            set_arg(&again->olds[part], pieces[part]);
+            pieces[part] = again->results[part];
         }
         replace_inst(function, load, pieces);
     }

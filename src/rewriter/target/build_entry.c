@@ -5,7 +5,7 @@
 #include "rewriter/target/launch.h"
 
 // R1 is left out, as it is the stack pointer. P0 says that the launch fails a test.
-enum { FIRST = 0, SECOND = 2, THIRD = 3, FAILS = 0 };
+enum { FIRST = 0, SECOND = 2, THIRD = 3, FOURTH = 4, FAILS = 0 };
 
 typedef struct {
     Arena *arena;
@@ -65,23 +65,21 @@ static void append_block_test(Tests *tests, const uint32_t block[3]) {
     append_branch(tests);
 }
 
-static void append_and(Tests *tests, unsigned reg, uint32_t mask) {
-    if (tests->arch->family == FAMILY_VOLTA)
-        APPEND(tests, MNEMONIC(OP_LOP3, MOD_LUT), WRITE(reg), READ(reg), integer_operand(mask), READ(RZ),
-               integer_operand(TABLE_A & TABLE_B), NEVER);
-    else
-        APPEND(tests, MNEMONIC(OP_LOP32I, MOD_AND), WRITE(reg), READ(reg), integer_operand(mask));
-}
-
 static void append_alignment_test(Tests *tests, const AlignedPointer *pointers, size_t count) {
+    // The words take turns in several registers, so that their loads overlap.
+    static const unsigned others[] = {SECOND, THIRD, FOURTH};
     for (size_t i = 0; i < count; i++) {
-        unsigned misalignment = i ? SECOND : FIRST;
-        append_load(tests, misalignment, pointers[i].offset);
-        append_and(tests, misalignment, pointers[i].bytes - 1);
-        if (i && tests->arch->family == FAMILY_VOLTA)
-            APPEND(tests, MNEMONIC(OP_IADD3), WRITE(FIRST), READ(FIRST), READ(SECOND), READ(RZ));
-        else if (i)
-            APPEND(tests, MNEMONIC(OP_IADD), WRITE(FIRST), READ(FIRST), READ(SECOND));
+        unsigned word = i ? others[(i - 1) % COUNT_OF(others)] : FIRST;
+        Operand mask = integer_operand(pointers[i].bytes - 1);
+        append_load(tests, word, pointers[i].offset);
+        if (tests->arch->family == FAMILY_VOLTA) {
+            APPEND(tests, MNEMONIC(OP_LOP3, MOD_LUT), WRITE(FIRST), READ(word), mask, READ(i ? FIRST : RZ),
+                   integer_operand((TABLE_A & TABLE_B) | TABLE_C), NEVER);
+            continue;
+        }
+        APPEND(tests, MNEMONIC(OP_LOP32I, MOD_AND), WRITE(word), READ(word), mask);
+        if (i)
+            APPEND(tests, MNEMONIC(OP_IADD), WRITE(FIRST), READ(FIRST), READ(word));
     }
     append_comparison(tests, MOD_NE, FIRST, READ(RZ), false);
     append_branch(tests);
