@@ -68,6 +68,27 @@ def ordered_access(w: Writer) -> None:
     w.write(f'{word} = $x;', '`,,__threadfence_block();,__threadfence();`', f'$v += {word};')
 
 
+def generic_pointer(w: Writer) -> None:
+    """Accesses through a pointer whose space the compiler cannot see, between stores to shared memory that it
+    may or may not point at."""
+    w.needs.add('scratch')
+    places = ['mine', 'own', 'SLOT(left)', 'SLOT(right)']
+    first, second = w.pick(places), w.pick(places)
+    with w.block():
+        w.write('__align__(16) u32 own[4] = {$v, $v, $k, $x};', *(f'mine[{at}] = $x;' for at in range(4)))
+        w.write_one_of([
+            f'u32 *far = hide_space({first});', f'u32 *far = hide_space({first});',
+            f'u32 *far = (u32 *)((u64)hide_space({first}) + 3 & ~3ull);',
+            f'u32 *far = hide_space($c ? {first} : {second});',
+            f'u32 *far = hide_space({first}) + ((u64)hide_space(mine) >> 2 & 3);',
+            f'u32 *volatile kept = {first}, *far = kept;'])
+        for _ in range(w.pick([2, 4, 6])):
+            w.write_one_of([f'mine[`0,1,2,3`] = far[{w.index(4)}];', 'mine[`0,1,2,3`] = far[`0,1,2,3`];',
+                            f'((`u8,u16,u32` *)far)[{w.index(4)}] = $x;',
+                            f'$v += ((`i8,u16,u32` *)far)[{w.index(4)}];'])
+        w.write('$v += own[`0,1,2,3`] + mine[0] + 3 * mine[1] + 5 * mine[2] + 7 * mine[3];')
+
+
 def atomic(w: Writer) -> None:
     """Threads share a counter only through one commutative operation, whose result they do not use."""
     group, operation = w.pick(list(enumerate(['Add', 'Xor', 'Min', 'Max'])))
@@ -104,4 +125,5 @@ def surface(w: Writer) -> None:
 
 
 STATEMENTS = [*map(Statement, [split_loads, split_loads, beside_a_wide_load, split_stores, split_stores,
-                               pitched_loads, conversion, ordered_access, atomic, texture, surface])]
+                               pitched_loads, conversion, ordered_access, generic_pointer, generic_pointer,
+                               atomic, texture, surface])]

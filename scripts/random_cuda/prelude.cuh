@@ -82,6 +82,13 @@ template <> __device__ inline __nv_bfloat162 as(u32 x) {
 template <> __device__ inline uchar4 as(u32 x) { return make_uchar4(x, x >> 8, x >> 16, x >> 24); }
 template <> __device__ inline Record as(u32 x) { return {x, (u16)(x >> 3), (u8)(x >> 8), (i8)(x >> 24)}; }
 
+// The same address, after a sum with a zero that neither compiler can see: no launch has 2^31 trips.
+#define hide_space(pointer) as_generic((u64)(pointer) + (trips >> 31) * 16)
+INLINE u32 *as_generic(u64 address) {
+    asm("" : "+l"(address));
+    return (u32 *)address;
+}
+
 INLINE u32 shared_address(const void *pointer) { return (u32)__cvta_generic_to_shared(pointer); }
 INLINE void cluster_arrive() { asm volatile("barrier.cluster.arrive;" ::: "memory"); }
 INLINE void cluster_wait() { asm volatile("barrier.cluster.wait;" ::: "memory"); }

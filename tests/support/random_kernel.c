@@ -56,8 +56,9 @@ static void expand_placeholder(Generator *generator, char letter) {
     } else if (letter == 'c') {
         text_printf(text, "0x%x",
                     generator->parameters + TABLE_PARAMETER + 4 * pick(generator, FRAME_BYTES / 4));
-    } else if (letter == 'L' || letter == 'S') {
-        text_printf(text, "%s%s.E", letter == 'L' ? "LD" : "ST", generic ? "" : "G");
+    } else if (strchr("LSYZ", letter)) {
+        text_printf(text, "%s%s.E", strchr("LY", letter) ? "LD" : "ST",
+                    generic || strchr("YZ", letter) ? "" : "G");
         generator->needs_scope = generator->volta && generator->arch->sm < 80;
     } else if (generator->arch->sm >= 90) {
         text_puts(text, letter == 'M' ? "desc[UR4]" : ".64");

@@ -152,6 +152,9 @@ const Phrase kernel_phrases[] = {
     {TOPIC_SPLIT, ALL,
      "%L %d, %M[R2%A+0x20]; %S %M[R4%A+0x10], %D; %L %d, %M[R2%A+0x24]; %S %M[R4%A+0x14], %D"},
 
+    // Generic accesses that are global.
+    {TOPIC_SPLIT, ALL, "%g %Y %d, %M[R2%A+%3]; %G %Z %M[R4%A+%3], %D; %Y.U16 %r, %M[R2%A+%2]"},
+
     {TOPIC_WIDE, ALL, "%g {%L.64 %w, %M[R2%A+%4]|%L.128 %q, %M[R2%A+%5]}"},
     {TOPIC_WIDE, ALL, "%g {%S.64 %M[R4%A+%4], %w|%S.128 %M[R4%A+%5], %q}"},
 

@@ -11,6 +11,7 @@
 //     %1 to %5       an offset below 64, aligned to 1, 2, 4, 8 or 16 bytes
 //     %6 to %9, %0   the same below 32
 //     %c             the constant-bank offset of a word of the third parameter
+//     %Y %Z          the mnemonics of a generic load and store
 //     %L %S          the mnemonics of a global load and store       %M %A   the descriptor and the width of
 //     their address
 #pragma once

@@ -29,6 +29,8 @@ static void synchronisation_counts(void **state) {
         {KERNEL("MEMBAR.GL"), KERNEL("NOP")},
         {KERNEL("MEMBAR.GL"), KERNEL("MEMBAR.CTA")},
         {KERNEL("STG.E [R2+0x4], R4; MEMBAR.GL"), KERNEL("MEMBAR.GL; STG.E [R2+0x4], R4")},
+        {KERNEL("ST.E [R2+0x4], R4; MEMBAR.GL; MEMBAR.GL"),
+         KERNEL("MEMBAR.GL; STG.E [R2+0x4], R4; MEMBAR.GL")},
         {KERNEL("RED.E.ADD [R2+0x4], R4"), KERNEL("LDG.E R8, [R2+0x4]; IADD R8, R8, R4; STG.E [R2+0x4], R8")},
         {KERNEL("LDG.E.CV R5, [R6]"), KERNEL("LDG.E R5, [R6]")},
         {KERNEL("STG.E.WT [R2+0x4], R4"), KERNEL("STG.E [R2+0x4], R4")},
@@ -36,6 +38,8 @@ static void synchronisation_counts(void **state) {
     for (size_t i = 0; i < COUNT_OF(pairs); i++)
         assert_never_same(sass_cubin(50, pairs[i][A]), sass_cubin(50, pairs[i][B]));
     expect(VERDICT_SAME, NULL, KERNEL("MEMBAR.GL; " LOW_BYTE), KERNEL(LOW_BYTE_AGAIN "; MEMBAR.GL"));
+    expect(VERDICT_SAME, NULL, KERNEL("ST.E [R2+0x4], R4; MEMBAR.GL"),
+           KERNEL("STG.E [R2+0x4], R4; MEMBAR.GL"));
 }
 
 // The first warp writes what all read, so the order in which warps usually run hides it.

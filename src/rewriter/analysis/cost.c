@@ -5,7 +5,7 @@
 #include "rewriter/target/launch.h"
 
 static const double SLOW_PATH_SHARE = 1e-4;
-static const double COST_ISSUE = 0.3, COST_GLOBAL = 4;
+static const double COST_ISSUE = 0.3;
 // An instruction that goes has often only filled a slot in which its warp would have waited anyway.
 static const double REMOVAL_YIELD = 0.5;
 

@@ -6,6 +6,7 @@
 
 #define COST_ARITHMETIC 0.5
 #define COST_SHARED 1.0
+#define COST_GLOBAL 4.0
 // For each distinct address in the warp.
 #define COST_CONSTANT 2.0
 // For each word, when all lanes reach the same one.

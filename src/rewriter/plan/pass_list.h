@@ -11,6 +11,7 @@
     PASS(REPACK, "repack", pass_repack)                                                                      \
     PASS(GVN, "gvn", pass_gvn)                                                                               \
     PASS(DCE, "dce", pass_dce)                                                                               \
+    PASS(GENERIC, "generic", pass_generic)                                                                   \
     STEP(TABLES, pass_copy_loops)                                                                            \
     PASS(LOCAL, "local", pass_local)                                                                         \
     PASS(TABLES, "tables", pass_tables)                                                                      \

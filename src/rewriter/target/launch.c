@@ -32,6 +32,61 @@ static const char *special_register(const Instruction *instruction) {
                : "";
 }
 
+bool reads_special_register(const Inst *inst) {
+    return inst->op == IR_OPAQUE && *special_register(inst->machine);
+}
+
+Window window_in_constant(const Arch *arch, uint32_t offset) {
+    uint32_t shared = driver_constants[arch->family].shared_window, local = local_window_constant(arch);
+    uint32_t bytes = arch->family == FAMILY_VOLTA ? 8 : 4;
+    if (offset == local)
+        return LOCAL_WINDOW;
+    if (offset == shared && !features_of(arch).has_cluster_rank)
+        return SHARED_WINDOW;
+    return offset - shared < bytes || offset - local < bytes ? PART_OF_A_WINDOW : NO_WINDOW;
+}
+
+static Window window_named_by(const Arch *arch, const Instruction *instruction) {
+    const char *name = special_register(instruction);
+    if (!strcmp(name, "SR_SWINHI") && features_of(arch).has_cluster_rank)
+        return SHARED_WINDOW;
+    if (!strncmp(name, "SR_SWIN", strlen("SR_SWIN")) || !strncmp(name, "SR_LWIN", strlen("SR_LWIN")))
+        return PART_OF_A_WINDOW;
+    const Operand *constant = find_operand_of_kind(instruction, OPERAND_CONSTANT);
+    return constant && !constant->bank && constant->reg == RZ && constant->ureg == URZ &&
+                   window_in_constant(arch, constant->value)
+               ? PART_OF_A_WINDOW
+               : NO_WINDOW;
+}
+
+Window window_read_by(const Arch *arch, const Inst *inst) {
+    bool hides_constant = inst->op == IR_OPAQUE || inst->op == IR_LOAD;
+    return hides_constant && inst->machine ? window_named_by(arch, inst->machine) : NO_WINDOW;
+}
+
+bool reads_a_window(const Kernel *kernel) {
+    VEC_EACH (instruction, &kernel->code)
+        if (window_named_by(kernel->arch, instruction))
+            return true;
+    return false;
+}
+
+Value *build_offset_in_window(Builder *builder, Space space, Value *address) {
+    const Arch *arch = builder->function->arch;
+    if (space == SPACE_SHARED && features_of(arch).has_cluster_rank)
+        return address;
+    uint32_t window =
+        space == SPACE_SHARED ? driver_constants[arch->family].shared_window : local_window_constant(arch);
+    return build_add(builder, whole(address), negation(whole(bank_word(builder->function, 0, window))));
+}
+
+bool may_use_cluster(const Kernel *kernel) {
+    VEC_EACH (instruction, &kernel->code)
+        if (instruction->opcode == OP_UCGABAR_ARV || instruction->opcode == OP_UCGABAR_WAIT)
+            return true;
+    return kernel->function->cluster[0];
+}
+
 bool reads_thread_identity(const Inst *inst) {
     if (inst->op == IR_SPECIAL)
         return inst->control == SPECIAL_THREAD_X || inst->control == SPECIAL_LANE;
@@ -113,11 +168,10 @@ bool may_use_dynamic_shared(const Kernel *kernel) {
 bool may_wait_for_other_blocks(const Kernel *kernel, const Cfg *cfg) {
     for (int32_t index = 0; index < (int32_t)kernel->code.count; index++) {
         const Instruction *instruction = &kernel->code.items[index];
-        if (instruction->opcode == OP_UCGABAR_ARV || instruction->opcode == OP_UCGABAR_WAIT ||
-            (block_at(cfg, index)->loop_depth && may_poll_memory(instruction)))
+        if (block_at(cfg, index)->loop_depth && may_poll_memory(instruction))
             return true;
     }
-    return kernel->function->cluster[0];
+    return may_use_cluster(kernel);
 }
 
 Value *block_extent(Function *function, unsigned axis) {

@@ -10,6 +10,21 @@ enum { LOCAL_ADDRESS_MASK = 0xffffff };
 // The word of constant bank 0 that holds blockDim.x, .y or .z.
 uint32_t block_extent_constant(const Arch *arch, unsigned axis);
 
+// What a word is of the windows through which generic addresses reach shared and local memory. The first two
+// are the word that tells a generic address from an offset: the upper one for shared memory where blocks have
+// a rank in a cluster, and otherwise the lower.
+typedef enum { NO_WINDOW, SHARED_WINDOW, LOCAL_WINDOW, PART_OF_A_WINDOW } Window;
+
+Window window_in_constant(const Arch *arch, uint32_t offset);
+// From a special register, or from constant bank 0 in a way that no input shows.
+Window window_read_by(const Arch *arch, const Inst *inst);
+bool reads_a_window(const Kernel *kernel);
+// The shared or local address for the lower word of a generic one.
+Value *build_offset_in_window(Builder *builder, Space space, Value *address);
+// Whether its blocks may reach each other's shared memory, which takes a barrier of the cluster first.
+bool may_use_cluster(const Kernel *kernel);
+
+bool reads_special_register(const Inst *inst);
 bool reads_thread_identity(const Inst *inst);
 bool reads_stack_limit(const Inst *inst);
 bool is_copy_to_uniform(const Inst *inst);

@@ -29,10 +29,18 @@ static bool synchronises(const Instruction *instruction) {
     return instruction->form->unit == UNIT_ATOMIC || is_fence(instruction) || is_strong_access(instruction);
 }
 
+// Merging keeps the number of bytes that are stored, but not of those that are loaded.
+typedef struct {
+    int64_t stored_bytes, loads;
+} Traffic;
+
 typedef struct {
     int32_t index;
-    uint64_t kind;  // the operation with its scope; for a block barrier, also its number and its thread count
-    uint64_t place; // its guard, and for a fence, the global accesses since the one before
+    uint64_t kind; // the operation with its scope; for a block barrier, also its number and its thread count
+    bool is_guarded;
+    // For a fence, the accesses since the one before: the global ones, and those that a rewrite may trade for
+    // them. On Kepler these are shared and local, and later they are generic.
+    Traffic global, others;
 } SyncPoint;
 typedef VEC(SyncPoint) SyncPoints;
 
@@ -53,28 +61,48 @@ static bool is_surely_global(const Arch *arch, const Instruction *instruction) {
                                          : instruction->opcode == OP_LDG || instruction->opcode == OP_STG;
 }
 
-// Merging keeps the number of bytes that are stored, but not of those that are loaded.
+static bool may_change_space(const Arch *arch, const Instruction *instruction) {
+    return arch->family <= FAMILY_KEPLER ? accesses_stack(instruction) || accesses_shared_memory(instruction)
+                                         : instruction->opcode == OP_LD || instruction->opcode == OP_ST;
+}
+
+static void count_access(const Arch *arch, const Instruction *instruction, Traffic *traffic) {
+    if (is_read_only_load(arch, instruction))
+        return;
+    traffic->stored_bytes += instruction->form->unit == UNIT_STORE ? access_size(instruction) : 0;
+    traffic->loads += instruction->form->unit == UNIT_LOAD;
+}
+
 static SyncPoints find_points(Arena *arena, const Kernel *kernel, int32_t first, int32_t end) {
     SyncPoints points = {0};
-    uint64_t stored = 0;
-    bool loaded = false;
+    Traffic global = {0}, others = {0}, none = {0};
     for (int32_t i = first; i < end; i++) {
         const Instruction *instruction = &kernel->code.items[i];
+        bool fences = is_fence(instruction);
         if (synchronises(instruction))
             VEC_PUSH(arena, &points,
-                     (SyncPoint){i, kind_of(instruction),
-                                 (is_fence(instruction) ? stored << 2 | loaded << 1 : 0) |
-                                     is_guarded(instruction)});
-        if (is_fence(instruction)) {
-            stored = 0;
-            loaded = false;
-        } else if (is_surely_global(kernel->arch, instruction) &&
-                   !is_read_only_load(kernel->arch, instruction)) {
-            stored += instruction->form->unit == UNIT_STORE ? access_size(instruction) : 0;
-            loaded |= instruction->form->unit == UNIT_LOAD;
-        }
+                     (SyncPoint){i, kind_of(instruction), is_guarded(instruction), fences ? global : none,
+                                 fences ? others : none});
+        if (fences)
+            global = others = none;
+        else if (is_surely_global(kernel->arch, instruction))
+            count_access(kernel->arch, instruction, &global);
+        else if (may_change_space(kernel->arch, instruction))
+            count_access(kernel->arch, instruction, &others);
     }
     return points;
+}
+
+// B may name the space of accesses that are generic in A. On Kepler it then has fewer that count as global,
+// and later it has more. Either way the other kind must make up the difference, between the same two fences.
+static bool has_same_place(const Arch *arch, const SyncPoint *a, const SyncPoint *b) {
+    const SyncPoint *fewer = arch->family <= FAMILY_KEPLER ? b : a, *more = fewer == a ? b : a;
+    int64_t stored = more->global.stored_bytes - fewer->global.stored_bytes;
+    bool same_stores =
+        !stored || (stored > 0 && stored <= fewer->others.stored_bytes - more->others.stored_bytes);
+    bool same_loads = !a->global.loads == !b->global.loads ||
+                      (!fewer->global.loads && fewer->others.loads > more->others.loads);
+    return a->is_guarded == b->is_guarded && same_stores && same_loads;
 }
 
 static size_t count_kind(const SyncPoints *points, uint64_t kind) {
@@ -99,7 +127,8 @@ static const char *compare_points(Arena *arena, const Edits *edits, const SyncPo
     size_t same = 0;
     while (same < points[A].count && same < points[B].count &&
            points[A].items[same].kind == points[B].items[same].kind &&
-           (points[A].items[same].place == points[B].items[same].place || !edits->same_branches))
+           (has_same_place(edits->code[A].kernel.arch, &points[A].items[same], &points[B].items[same]) ||
+            !edits->same_branches))
         same++;
     if (same == points[A].count && same == points[B].count)
         return NULL;

@@ -83,11 +83,16 @@ static bool make_access_like(const Arch *arch, const Inst *inst, const MemoryAcc
            instruction->operands[made.address].value == (uint32_t)inst->memory.offset;
 }
 
+// Kepler reaches global memory with generic instructions.
+static bool serves_space(Space instruction, Space wanted) {
+    return instruction == wanted || (instruction == SPACE_GENERIC && wanted == SPACE_GLOBAL);
+}
+
 // Whether the access can copy the addressing mode of `memory.like`, which `like` then describes.
 static bool can_follow_like(const Inst *inst, MemoryAccess *like) {
     const Memory *memory = &inst->memory;
     if (!memory->like || memory->space > SPACE_SHARED || !describe_access(memory->like, like) ||
-        like->space != memory->space || like->is_store != (inst->op == IR_STORE))
+        !serves_space(like->space, memory->space) || like->is_store != (inst->op == IR_STORE))
         return false;
     const Operand *address = &memory->like->operands[like->address];
     const Arg *base = &inst->args[INPUT_BASE], *uniform = &inst->args[INPUT_UNIFORM_BASE];
