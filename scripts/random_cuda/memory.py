@@ -33,12 +33,34 @@ def pitched_loads(w: Writer) -> None:
             w.write(*(f'$v `+,^`= row[{column}] * {2 * column + 1}u;' for column in columns))
 
 
+def record_of_halves(w: Writer) -> None:
+    """Every other record starts in the middle of a word."""
+    half, length = w.pick(['u16', 'u16', 'i16']), w.pick([9, 9, 11, 17])
+    columns = list(range(length - w.pick([0, 0, 1])))
+    if w.sometimes(0.3):
+        w.chance.shuffle(columns)
+    with w.block('`,,,if ($c)`'):
+        w.write(f'const {half} *row = (const {half} *)words + `id,$v` % 1024 * {length} + `0,1`;')
+        w.write(*(f'$v `+,^`= row[{column}] * {2 * column + 1}u;' for column in columns))
+
+
+def loads_around_a_branch(w: Writer) -> None:
+    """The later loads may run less often than the first, or see a store in between."""
+    with w.block():
+        w.write('const u32 *row = `words + id % 4096 * 4,SLOT(left)`;', '$v += row[0];')
+        with w.loop('$v % 3', diverges=True, unroll='1'):
+            w.write('$v = $e;', '`,,SLOT(right)[1] = $v;`')
+        with w.block('`,,if ($c)`'):
+            w.write(*(f'$v ^= row[{column}];' for column in (1, 2, 3)))
+
+
 def conversion(w: Writer) -> None:
     """Loads and stores of different widths take turns, through pointers that some launches overlap."""
     source, target = w.chance.sample(['left', 'right'], 2)
     wide, narrow = w.pick([8, 16, 32]), w.pick([8, 16, 32])
     with w.block('`,,,if ($c)`'):
-        w.write(f'u{wide} *from = (u{wide} *)SLOT({source});', f'u{narrow} *to = (u{narrow} *)SLOT({target});')
+        w.write(f'u{wide} *from = (u{wide} *)SLOT({source});',
+                f'u{narrow} *to = (u{narrow} *)SLOT({target});')
         step = w.pick([1, 1, 3])
         length = w.pick([4, 8])
         w.write(*(f'to[{column}] = from[{column * step % length}] * 3 + $v;' for column in range(length)))
@@ -125,5 +147,5 @@ def surface(w: Writer) -> None:
 
 
 STATEMENTS = [*map(Statement, [split_loads, split_loads, beside_a_wide_load, split_stores, split_stores,
-                               pitched_loads, conversion, ordered_access, generic_pointer, generic_pointer,
-                               atomic, texture, surface])]
+                               pitched_loads, record_of_halves, loads_around_a_branch, conversion,
+                               ordered_access, generic_pointer, generic_pointer, atomic, texture, surface])]

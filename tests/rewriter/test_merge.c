@@ -399,6 +399,88 @@ static void loads_pass_stores_behind_a_test_of_distance(void **state) {
     }
 }
 
+static const char *loads_around(int sm, const char *before, const char *between, const char *after) {
+    return arena_printf(test_arena(),
+                        "%s ISETP.LT.AND P0, PT, R0, 0x9, PT; MOV R7, RZ; %s %s %s %s %s"
+                        "FADD R6, R6, R7; %s EXIT",
+                        pitched_start(sm), before, load_text(sm, "", 6, 2, 0), between,
+                        load_text(sm, "", 7, 2, 4), after, store_text(sm, "", 4, 0, 6));
+}
+
+static void loads_merge_across_blocks_if_both_always_run(void **state) {
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(GENERATIONS); i++) {
+        int sm = GENERATIONS[i];
+        const char *merging[] = {
+            "@P0 BRA on; FMUL R6, R6, R6; on:",
+            sm == 90 ? "top: IADD3 R0, R0, 0x1, RZ; ISETP.LT.AND P0, PT, R0, 0x9, PT; @P0 BRA top;"
+                     : "top: IADD R0, R0, 0x1; ISETP.LT.AND P0, PT, R0, 0x9, PT; @P0 BRA top;",
+            sm == 90   ? "BSSY B0, on; @P0 BRA join; FMUL R6, R6, R6; join: BSYNC B0; on:"
+            : sm == 50 ? "SSY on; @P0 SYNC; FMUL R6, R6, R6; SYNC; on:"
+                       : "SSY on; @P0 NOP.S; FMUL R6, R6, R6; NOP.S; on:"};
+        for (size_t j = 0; j < COUNT_OF(merging); j++) {
+            RewriteReport report = merged_and_compared(sm, loads_around(sm, "", merging[j], ""));
+            assert_int_equal(count_loads(sm, &report), 1 + 2);
+        }
+        assert_left_alone(
+            sm, loads_around(sm, "", "top: LDS R8, [RZ]; ISETP.EQ.AND P0, PT, R8, RZ, PT; @P0 BRA top;", ""));
+        // The buffer may end after the first word if the second load does not run.
+        assert_left_alone(sm, loads_around(sm, "", "@P0 BRA on;", "on:"));
+        assert_left_alone(sm, loads_around(sm, "", "@P0 EXIT;", ""));
+        assert_left_alone(sm, loads_around(sm, "@P0 BRA on;", "on:", ""));
+        assert_left_alone(sm, loads_around(sm, "", "top:", "@P0 BRA top;"));
+        assert_left_alone(
+            sm,
+            loads_around(sm, "",
+                         arena_printf(test_arena(), "@P0 BRA on; %s on:", store_text(sm, "", 4, 4, 0)), ""));
+    }
+}
+
+// Each thread mixes the `count` halves of its record, but for `missing`. They start at `offset` from R2.
+static const char *record_of_halves(int sm, unsigned count, unsigned offset, unsigned missing,
+                                    const char *middle) {
+    Text text = {.arena = test_arena()};
+    text_printf(&text, ".parameters 8 8; S2R R0, SR_TID.X; MOV R6, RZ; MOV R9, %u;", 2 * count);
+    if (sm == 90)
+        text_puts(&text, "ULDC.64 UR4, c[0x0][0x208]; LDC.64 R2, c[0x0][0x210]; LDC.64 R4, c[0x0][0x218];"
+                         "IMAD.WIDE.U32 R2, R0, R9, R2; IMAD.WIDE.U32 R4, R0, 0x4, R4;");
+    else
+        text_printf(&text,
+                    "%s R8, R0, R9, RZ; IADD R2.CC, R8, c[0x0][0x140]; IADD.X R3, RZ, c[0x0][0x144];"
+                    "ISCADD R4.CC, R0, c[0x0][0x148], 0x2; IADD.X R5, RZ, c[0x0][0x14c];",
+                    sm == 50 ? "XMAD" : "IMAD");
+    for (unsigned i = 0; i < count; i++)
+        if (i != missing)
+            text_printf(&text, "%s %s R6, R6, R7, 0x1; %s",
+                        load_text(sm, i % 3 ? ".U16" : ".S16", 7, 2, offset + 2 * i),
+                        sm == 90 ? "LEA" : "ISCADD", i == count / 2 ? middle : "");
+    text_printf(&text, "%s EXIT", store_text(sm, "", 4, 0, 6));
+    return text_string(&text);
+}
+
+static void halves_are_loaded_by_aligned_words(void **state) {
+    (void)state;
+    for (size_t i = 0; i < 2 * COUNT_OF(GENERATIONS); i++) {
+        int sm = GENERATIONS[i / 2];
+        unsigned offset = 2 * (i % 2);
+        const char *text = record_of_halves(sm, 9, offset, 9, "");
+        RewriteReport report = merged_and_compared(sm, text);
+        assert_int_equal(count_loads(sm, &report), 4 + 2);
+        assert_null(report.entry_test);
+        // The buffer ends with the last half, which is the first of a word in one of these.
+        for (unsigned threads = 31; threads <= 32; threads++)
+            assert_same_launch(sass_cubin(sm, text), sass_cubin_of(&report.kernel),
+                               arena_printf(test_arena(),
+                                            "{\"kernel\": \"kernel\", \"grid\": 1, \"block\": %u, \"args\": ["
+                                            "{\"buffer\": \"u16\", \"count\": %u, \"fill\": \"random\"},"
+                                            "{\"buffer\": \"u32\", \"count\": 32, \"fill\": \"output\"}]}",
+                                            threads, 9 * threads + offset / 2));
+        assert_left_alone(sm, record_of_halves(sm, 7, offset, 7, ""));
+        assert_left_alone(sm, record_of_halves(sm, 9, offset, 3, ""));
+        assert_left_alone(sm, record_of_halves(sm, 9, offset, 9, store_text(sm, "", 4, 0, 6)));
+    }
+}
+
 // Runs of accesses to two records, interleaved at random.
 static const char *random_accesses(Random *random, int sm) {
     static const char *const sizes[] = {".U8", ".U16", "", ".64"}, *const signed_sizes[] = {".S8", ".S16"};
@@ -482,6 +564,8 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_pitch_is_asked_for_no_more_than_it_must_give),
         cmocka_unit_test(only_the_path_that_passes_the_kernels_own_test_is_merged),
         cmocka_unit_test(loads_pass_stores_behind_a_test_of_distance),
+        cmocka_unit_test(loads_merge_across_blocks_if_both_always_run),
+        cmocka_unit_test(halves_are_loaded_by_aligned_words),
         cmocka_unit_test(random_accesses_keep_their_results),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

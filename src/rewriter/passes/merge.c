@@ -1,6 +1,7 @@
 // Neighbouring loads or stores become one wide access.
 #include "rewriter/codegen/versions.h"
 #include "rewriter/passes/merge_gather.h"
+#include "rewriter/passes/merge_halves.h"
 #include "rewriter/passes/merge_widen.h"
 
 enum { MAX_DOUBLED_INSTRUCTIONS = 2048 };
@@ -172,10 +173,33 @@ static bool merge_accesses(Merger *merger) {
     return finding->fixed;
 }
 
+static bool merge_halves(const Merger *merger) {
+    SpanPlan plan = plan_spans(&merger->list, merger->target);
+    if (!plan.saved)
+        return false;
+    double instructions = insts_run(merger->function), saved = ACCESS_COST * plan.saved_weight;
+    if (!is_forced(merger->target, PASS_MERGE) &&
+        plan.saved_weight < least_gain(merger->target, LEAST_SHARE_TO_DOUBLE) * instructions)
+        return false;
+    Finding *finding = add_remark(merger->remarks, PASS_MERGE, plan.spans.items->earliest,
+                                  "a record that is aligned to 2 bytes is loaded one half at a time",
+                                  "pad the record to a multiple of 4 bytes, and load whole words");
+    VEC_EACH (span, &plan.spans)
+        load_span_by_words(merger->function, span);
+    finding->fixed = true;
+    finding->gain = saved / (instructions + saved);
+    finding->outcome =
+        arena_printf(merger->remarks->arena, "loaded it by aligned words, %zu fewer", plan.saved);
+    return true;
+}
+
 bool pass_merge(Function *function, const Target *target, Remarks *remarks) {
     Arena *scratch = arena_child(function->arena);
     Merger merger = {function, target, remarks, .list = list_accesses(scratch, function)};
     bool changed = merge_accesses(&merger);
+    if (changed)
+        merger.list = list_accesses(scratch, function);
+    changed |= merge_halves(&merger);
     arena_free(scratch);
     return changed;
 }

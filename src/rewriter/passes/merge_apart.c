@@ -8,13 +8,16 @@
 // other lanes' too where a warp takes consecutive packets.
 enum { CLOSE = 1024, REACH = 256 };
 
-static const Value *tested_pointer(const Function *function, const Inst *access) {
+bool has_plain_address(const Inst *access) {
     const Arg *base = &access->args[INPUT_BASE];
     uint32_t uniform;
-    bool is_simple = !access->guard && access->memory.space <= SPACE_GLOBAL && is_whole(base) &&
-                     base->value->file == FILE_GENERAL &&
-                     constant_of(access->args[INPUT_UNIFORM_BASE].value, &uniform) && !uniform;
-    return is_simple ? pointer_origin(function, base->value) : NULL;
+    return !access->guard && access->memory.space <= SPACE_GLOBAL && is_whole(base) &&
+           base->value->file == FILE_GENERAL &&
+           constant_of(access->args[INPUT_UNIFORM_BASE].value, &uniform) && !uniform;
+}
+
+static const Value *tested_pointer(const Function *function, const Inst *access) {
+    return has_plain_address(access) ? pointer_origin(function, access->args[INPUT_BASE].value) : NULL;
 }
 
 bool add_obstacle(const Function *function, Obstacles *obstacles, const Inst *access, const Inst *other) {

@@ -17,6 +17,9 @@ typedef struct {
     unsigned count;
 } Obstacles;
 
+// Whether it is an unguarded global or generic access, at a general register plus its offset.
+bool has_plain_address(const Inst *access);
+
 // Adds `other` to what `access` must keep clear of. False if their distance cannot be tested.
 bool add_obstacle(const Function *function, Obstacles *obstacles, const Inst *access, const Inst *other);
 

@@ -2,112 +2,10 @@
 
 #include <stdlib.h>
 
-#include "rewriter/analysis/alignment_tests.h"
-#include "rewriter/analysis/forecast.h"
 #include "rewriter/analysis/pitches.h"
-#include "rewriter/target/fences.h"
 
-// Members of a group lie within this many accesses, which keeps the search linear.
-enum { WINDOW = 48 };
-enum { MAX_ADDITIONS = 4 };
 // Fewer do not pay for a test of distance.
 enum { LEAST_TESTED_MEMBERS = 4 };
-
-// Like copy_source, but also through copies of pairs and of uniform registers.
-static Value *source_of(Value *value) {
-    while (value->def && value->def->op == IR_COPY && !value->def->guard &&
-           result_number(value) < value->def->output_count)
-        value = value->def->args[result_number(value)].value;
-    return value;
-}
-
-// Moves a 64-bit addition of an unsigned constant from the base to the offset.
-static bool peel_addition(Access *access) {
-    const Inst *low = operation_of(access->base[0]), *high = operation_of(access->base[1]);
-    if (!low || !high || low->op != IR_SUM || low->input_count != 2 || high->op != IR_CARRY_SUM ||
-        high->args[2].value->def != low || !runs_whenever(low, access->inst) ||
-        !runs_whenever(high, access->inst) || !runs_whenever(low, high))
-        return false;
-    uint32_t addend, upper_addend;
-    EACH_INPUT (input, low)
-        if (!is_whole(input) || input->negated)
-            return false;
-    if (!constant_of(low->args[1].value, &addend) || !constant_of(high->args[0].value, &upper_addend) ||
-        upper_addend)
-        return false;
-    access->offset += addend;
-    access->base[0] = source_of(low->args[0].value);
-    access->base[1] = source_of(high->args[1].value);
-    return true;
-}
-
-static Access describe(Inst *inst, uint32_t run) {
-    const Memory *memory = &inst->memory;
-    Access access = {inst,
-                     {source_of(inst->args[INPUT_BASE].value), source_of(inst->args[INPUT_BASE_HIGH].value)},
-                     memory->offset,
-                     run,
-                     memory->space <= SPACE_SHARED && memory->bytes < WIDEST_ACCESS &&
-                         !(inst->effects & EFFECT_PINNED)};
-    // With no displacement in the instruction, the compiler adds each one to the base.
-    if (memory->like && loads_through_texture_unit(memory->like))
-        for (int i = 0; i < MAX_ADDITIONS && peel_addition(&access);)
-            i++;
-    return access;
-}
-
-static unsigned count_operands(const Inst *inst) {
-    return (inst->guard ? (unsigned)(inst->guard - inst->args) : inst->arg_count) - inst->input_count;
-}
-
-// All but the base, the offset, the size and the data.
-static bool are_alike(const Inst *a, const Inst *b) {
-    const Instruction *x = a->memory.like, *y = b->memory.like;
-    bool same =
-        a->op == b->op && a->memory.space == b->memory.space && runs_whenever(a, b) && runs_whenever(b, a) &&
-        a->args[INPUT_BASE].shift == b->args[INPUT_BASE].shift &&
-        source_of(a->args[INPUT_UNIFORM_BASE].value) == source_of(b->args[INPUT_UNIFORM_BASE].value) &&
-        count_operands(a) == count_operands(b) && (x && y ? differ_in_size_only(x, y) : x == y);
-    for (unsigned i = 0; same && i < count_operands(a); i++)
-        same = source_of(a->args[a->input_count + i].value) == source_of(b->args[b->input_count + i].value);
-    return same;
-}
-
-static bool are_neighbours(const Access *a, const Access *b) {
-    return a->may_merge && b->may_merge && llabs(a->offset - b->offset) < WIDEST_ACCESS &&
-           a->base[0] == b->base[0] && a->base[1] == b->base[1] && are_alike(a->inst, b->inst);
-}
-
-static bool has_neighbours(const AccessList *list) {
-    const Access *accesses = list->accesses.items;
-    for (size_t i = 0; i < list->accesses.count; i++)
-        for (size_t j = i + 1;
-             j < MIN(i + WINDOW, list->accesses.count) && accesses[j].run == accesses[i].run; j++)
-            if (are_neighbours(&accesses[i], &accesses[j]))
-                return true;
-    return false;
-}
-
-AccessList list_accesses(Arena *arena, const Function *function) {
-    AccessList list = {arena, .function = function};
-    uint32_t run = 0;
-    EACH_BLOCK (block, function) {
-        run++;
-        EACH_INST (inst, block)
-            if (is_access(inst) && inst->memory.is_weak) {
-                VEC_PUSH(arena, &list.accesses, describe(inst, run));
-            } else if (is_access(inst) || inst->effects & EFFECT_ORDERS) {
-                run++;
-            }
-    }
-    if (has_neighbours(&list)) {
-        list.alignments = find_alignments(arena, function);
-        list.numbers = number_insts(arena, function);
-        list.last_fence = find_last_fence(function);
-        list.aligned_paths = find_aligned_paths(arena, function);
-    }
-    return list;
-}
 
 typedef struct {
     Residue proven, assumed; // of its address
@@ -231,13 +129,19 @@ static bool is_member(const Candidate *candidate, size_t access) {
 static bool may_pass(Planner *planner, Candidate *candidate, size_t member, size_t other, bool commits) {
     return may_swap(planner, member, other, is_member(candidate, other), commits) ||
            (candidate->may_test &&
+            planner->accesses[other].inst->block == planner->accesses[member].inst->block &&
             add_obstacle(planner->list->function, &candidate->group.obstacles, planner->accesses[member].inst,
                          planner->accesses[other].inst));
 }
 
 static bool may_hoist(Planner *planner, Candidate *candidate, size_t load, bool commits) {
+    const Access *accesses = planner->accesses;
+    // Between blocks, a shared access may be a wait for another warp to write what the load reads.
+    bool may_be_awaited = accesses[load].inst->block != accesses[candidate->group.first].inst->block &&
+                          !accesses[load].inst->memory.is_read_only;
     for (size_t other = candidate->group.first + 1; other < load; other++)
-        if (!may_pass(planner, candidate, load, other, commits))
+        if ((may_be_awaited && accesses[other].inst->memory.space == SPACE_SHARED) ||
+            !may_pass(planner, candidate, load, other, commits))
             return false;
     return true;
 }
@@ -245,10 +149,14 @@ static bool may_hoist(Planner *planner, Candidate *candidate, size_t load, bool 
 // Loads were planned first, and some of those that come after the last member now run before it.
 static bool may_sink(Planner *planner, Candidate *candidate, size_t store, bool commits) {
     size_t last = candidate->places[candidate->group.count - 1];
-    for (size_t other = store + 1; other < MIN(last + WINDOW, planner->list->accesses.count); other++)
+    for (size_t other = store + 1; other < MIN(last + MERGE_WINDOW, planner->list->accesses.count); other++)
         if (planner->states[other].place < last && !may_pass(planner, candidate, store, other, commits))
             return false;
     return true;
+}
+
+static bool is_in_one_block(const Group *group) {
+    return group->members[0].inst->block == group->members[group->count - 1].inst->block;
 }
 
 // It also finds the obstacles, and the first member that needs their test.
@@ -262,7 +170,7 @@ static bool may_move(Planner *planner, Candidate *candidate, bool commits) {
         group->first_tested += !stores && !group->obstacles.count;
     }
     return !group->obstacles.count ||
-           (group->count >= LEAST_TESTED_MEMBERS &&
+           (group->count >= LEAST_TESTED_MEMBERS && is_in_one_block(group) &&
             are_known_at(&group->obstacles, group->members[group->first_tested].inst,
                          planner->list->numbers));
 }
@@ -271,7 +179,7 @@ static void collect_members(Planner *planner, Candidate *candidate) {
     Group *group = &candidate->group;
     const Access *leader = &planner->accesses[group->first];
     int64_t start = leader->offset - planner->states[group->first].assumed.offset % group->bytes;
-    size_t end = MIN(group->first + WINDOW, planner->list->accesses.count);
+    size_t end = MIN(group->first + MERGE_WINDOW, planner->list->accesses.count);
     for (size_t i = group->first; i < end && planner->accesses[i].run == leader->run; i++) {
         const Access *access = &planner->accesses[i];
         int64_t position = access->offset - start;
@@ -319,7 +227,8 @@ static bool try_group(Planner *planner, size_t first, unsigned bytes, bool may_t
         return false;
     may_move(planner, &candidate, true);
     rely_on(planner, first, bytes);
-    group->last_site = group->obstacles.count ? 0 : find_last_site(planner, &candidate);
+    group->last_site =
+        group->obstacles.count || !is_in_one_block(group) ? 0 : find_last_site(planner, &candidate);
     for (unsigned i = 0; i < group->count; i++) {
         AccessState *state = &planner->states[candidate.places[i]];
         state->is_grouped = true;

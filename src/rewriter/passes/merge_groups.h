@@ -1,29 +1,8 @@
 // Finds the narrow accesses that could be one wide access.
 #pragma once
 
-#include "rewriter/analysis/alignment.h"
+#include "rewriter/passes/merge_accesses.h"
 #include "rewriter/passes/merge_apart.h"
-
-// A load or a store that asks for no ordering.
-typedef struct {
-    Inst *inst;
-    Value *base[2]; // equal bases make addresses differ by exactly the difference of their offsets
-    int64_t offset;
-    uint32_t run; // accesses of one run have nothing between them that orders memory
-    bool may_merge;
-} Access;
-
-typedef struct {
-    Arena *arena;
-    const Function *function;
-    VEC(Access) accesses;         // in the order of the code
-    const Alignments *alignments; // NULL when no two accesses are neighbours, so that nothing can merge
-    const uint32_t *numbers;      // from number_insts, if there are alignments
-    const bool *aligned_paths;    // likewise, from find_aligned_paths
-    const Inst *last_fence;       // likewise
-} AccessList;
-
-AccessList list_accesses(Arena *arena, const Function *function);
 
 typedef struct {
     Inst *inst;

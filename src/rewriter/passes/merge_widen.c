@@ -83,8 +83,7 @@ unsigned count_packing(const Group *group) {
     return count;
 }
 
-// An access like `narrow`, but for what `memory` says. A load has no `words`.
-static Inst *build_access_like(Builder *builder, const Inst *narrow, Memory memory, Value *const *words) {
+Inst *build_access_like(Builder *builder, const Inst *narrow, Memory memory, Value *const *words) {
     Arg args[MAX_ACCESS_ARGS];
     Inst model = {.op = narrow->op,
                   .effects = narrow->effects,

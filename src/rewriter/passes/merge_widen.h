@@ -13,6 +13,9 @@ void add_group_ranges(Forecast *forecast, const Group *group);
 // An estimate of the instructions that will take the pieces out of the wide access, or put them in.
 unsigned count_packing(const Group *group);
 
+// An access like `narrow`, but for what `memory` says. A load has no `words`.
+Inst *build_access_like(Builder *builder, const Inst *narrow, Memory memory, Value *const *words);
+
 // Groups must be widened in the order of their first members. `numbers` has the first `numbered`
 // instructions.
 void widen_group(Function *function, const Group *group, const uint32_t *numbers, uint32_t numbered);

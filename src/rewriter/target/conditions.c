@@ -91,3 +91,11 @@ bool is_direct_branch(const Inst *terminator) {
 bool is_inverted(const Arg *operand) {
     return operand->user->machine->operands[operand->slot.operand].flags & OPERAND_INVERTED;
 }
+
+bool only_steers(const Inst *inst) {
+    if (inst->op != IR_OPAQUE || is_direct_branch(inst))
+        return is_direct_branch(inst);
+    Opcode opcode = inst->machine->opcode;
+    return opcode == OP_BSYNC || opcode == OP_SYNC || opcode == OP_BRK ||
+           (opcode == OP_NOP && inst->machine->joins);
+}

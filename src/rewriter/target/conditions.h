@@ -28,3 +28,6 @@ bool is_direct_branch(const Inst *terminator);
 
 // Whether such an operand of an opaque instruction is inverted.
 bool is_inverted(const Arg *operand);
+
+// Whether it is a branch or a point of reconvergence, which does nothing to memory and ends no thread.
+bool only_steers(const Inst *inst);
