@@ -116,6 +116,14 @@ def traversal_stack(w: Writer) -> None:
         w.write('if (top) $v ^= pending[$v % top];')
 
 
+def driver_call(w: Writer) -> None:
+    """Calls that share the frame. Those that run print nothing, since a precision of 0 hides a zero."""
+    w.write_one_of(['assert(trips >> 30 == 0 || $c);',
+                    'if (trips >> 30) printf("%u %f %llx\\n", $v, (double)$v, (u64)$x);',
+                    'if (id % 61 == `0,7` && $c) printf("%.0u%.0llx", trips >> 30, (u64)(trips >> 29));',
+                    'if (id % 61 == `0,7`) printf("%.0u", trips >> 30);'])
+
+
 ON_ARRAYS = [Statement(load), Statement(load), Statement(store), Statement(through_pointer)]
 STATEMENTS = [*map(Statement, [parameter_copy, piecewise_copy, records, mixed_widths, select_chain,
-                               traversal_stack])]
+                               traversal_stack, driver_call])]

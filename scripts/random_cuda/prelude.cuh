@@ -1,6 +1,8 @@
 // What every generated file starts with. launches.py mirrors the parameters, and says what they point to.
+#include <assert.h>
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
+#include <stdio.h>
 
 // Kernels read memory at other widths than they wrote it.
 #define MAY_ALIAS __attribute__((may_alias))

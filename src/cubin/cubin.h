@@ -58,9 +58,18 @@ typedef struct {
     int64_t addend;     // from the symbol
     bool into_own_code; // then the addend is an offset in this function
     AddressPart part;
+    bool is_imported;      // the module does not define the symbol
+    const char *prototype; // of a function, as in "#iil": its result and its parameters; or NULL
+    const char *literal;   // the string literal that it points to, or NULL
 } Relocation;
 typedef Relocation CodeRelocation;
 typedef VEC(Relocation) Relocations; // sorted by offset
+
+// NULL when none starts there.
+const Relocation *relocation_at(const Relocations *relocations, uint64_t offset);
+
+// From sm_80, code loads the addresses of variables and functions from this bank.
+enum { ADDRESS_BANK = 4 };
 
 typedef VEC(uint32_t) Offsets;
 
@@ -81,6 +90,7 @@ typedef struct {
     VEC(Parameter) parameters;   // in declaration order
     VEC(Subroutine) subroutines; // sorted by offset
     Relocations relocations;
+    Relocations address_table; // those of ADDRESS_BANK
     VEC(BranchHint) branch_hints;
     Offsets pinned; // instructions that attributes describe, which must stay as they are; sorted
     Bytes constant_banks[CONSTANT_BANKS]; // as the function sees them: its own sections and the module's

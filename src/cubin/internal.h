@@ -55,5 +55,7 @@ bool read_relocations(Arena *arena, Cubin *cubin, Error *error);
 
 // How many bytes a relocation of this type patches in data; 0 for any other type.
 size_t relocation_data_bytes(uint32_t type);
-// NULL when there is none at that offset.
-const Relocation *relocation_at(const Relocations *relocations, uint64_t offset);
+// By symbol, or NULL.
+const char **read_prototypes(Arena *arena, const Cubin *cubin);
+// The text of a symbol that is a string literal, or NULL.
+const char *literal_of(const Cubin *cubin, const CubinSymbol *symbol);

@@ -34,7 +34,8 @@ const Relocation *relocation_at(const Relocations *relocations, uint64_t offset)
     return bsearch(&key, relocations->items, relocations->count, sizeof key, compare_relocations);
 }
 
-static bool read_relocation(Arena *arena, Cubin *cubin, const ElfSection *section, const Elf64_Rela *entry) {
+static bool read_relocation(Arena *arena, Cubin *cubin, const ElfSection *section, const Elf64_Rela *entry,
+                            const char **prototypes) {
     const ElfSection *patched = &cubin->elf->file.sections.items[section->header.sh_info];
     SectionUse *use = &cubin->elf->uses[section->header.sh_info];
     Relocation relocation = {.offset = entry->r_offset,
@@ -50,6 +51,9 @@ static bool read_relocation(Arena *arena, Cubin *cubin, const ElfSection *sectio
     relocation.part = address_part(relocation.type);
     if (section->header.sh_type == SHT_REL)
         relocation.addend = (int64_t)load_bytes(patched->data.data + relocation.offset, size);
+    relocation.is_imported = symbol->kind == SYMBOL_UNDEFINED;
+    relocation.prototype = prototypes[relocation.symbol];
+    relocation.literal = relocation.addend ? NULL : literal_of(cubin, symbol);
     if (symbol->kind == SYMBOL_CODE && (int32_t)symbol->owner == use->function) {
         relocation.into_own_code = true;
         relocation.addend = (int64_t)(symbol->offset + relocation.addend);
@@ -102,15 +106,26 @@ static void find_addresses_in_data(Arena *arena, Cubin *cubin) {
     }
 }
 
+static void share_address_table(Cubin *cubin) {
+    const CubinData *table = NULL;
+    VEC_EACH (data, &cubin->data)
+        if (data->space == DATA_CONSTANT && data->bank == ADDRESS_BANK && data->function == NO_OWNER)
+            table = data;
+    VEC_EACH (function, &cubin->functions)
+        if (table && function->constant_banks[ADDRESS_BANK].data == table->initial.data)
+            function->address_table = table->relocations;
+}
+
 bool read_relocations(Arena *arena, Cubin *cubin, Error *error) {
     CubinElf *elf = cubin->elf;
+    const char **prototypes = read_prototypes(arena, cubin);
     VEC_EACH (section, &elf->file.sections) {
         if (!is_relocation_section(section))
             continue;
         ElfRelocations entries = elf_relocations(arena, section);
         VEC_EACH (entry, &entries)
             if (section->header.sh_info >= elf->file.sections.count ||
-                !read_relocation(arena, cubin, section, entry))
+                !read_relocation(arena, cubin, section, entry, prototypes))
                 return FAIL(error, SASSFIX_BAD_INPUT, "damaged cubin: bad relocation in section %td",
                             section - elf->file.sections.items);
     }
@@ -122,6 +137,7 @@ bool read_relocations(Arena *arena, Cubin *cubin, Error *error) {
         if (use->data != NO_OWNER)
             cubin->data.items[use->data].relocations = use->relocations;
     }
+    share_address_table(cubin);
     find_addresses_in_data(arena, cubin);
     return true;
 }

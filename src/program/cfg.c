@@ -25,6 +25,7 @@ typedef struct {
     Visit *visits;
     bool prepares;       // it has an SSY, PBK or PCNT
     bool expects_return; // some instruction loads the address after its call
+    bool is_called;      // a subroutine starts here
     int32_t table;       // of its BRX, counting from 1
     Indices returns;     // for a function's entry, the blocks that return from it
 } BlockState;
@@ -160,6 +161,15 @@ static bool push_prepared(Walk *walk, const Block *block, const StackEntry **sta
     return true;
 }
 
+// The compiler puts nothing after a trap or a failed assertion, so a subroutine may come next.
+static bool ends_function(const Walk *walk, const Block *block) {
+    const Instruction *last = &walk->kernel->code.items[block->end - 1];
+    int32_t next = walk->cfg->block_of[block->end];
+    return next >= 0 && walk->states[next].is_called && !is_guarded(last) &&
+           ((last->opcode == OP_BPT && has_modifier(last, MOD_TRAP)) ||
+            transfer_of(last) == TRANSFER_EXTERNAL_CALL);
+}
+
 static bool visit_block(Walk *walk, int32_t from, const StackEntry *stack) {
     const Block *block = &walk->cfg->blocks.items[from];
     const Instruction *last = &walk->kernel->code.items[block->end - 1];
@@ -168,7 +178,8 @@ static bool visit_block(Walk *walk, int32_t from, const StackEntry *stack) {
     Transfer transfer = transfer_of(last);
     bool falls_through =
         transfer == TRANSFER_NONE || transfer == TRANSFER_EXTERNAL_CALL || is_conditional(last);
-    if (falls_through && !follow(walk, from, walk->cfg->block_of[block->end], stack))
+    if (falls_through && !ends_function(walk, block) &&
+        !follow(walk, from, walk->cfg->block_of[block->end], stack))
         return false;
     if ((transfer == TRANSFER_BRANCH || transfer == TRANSFER_CALL) && last->target == NO_TARGET)
         return refuse(walk, last, "has no fixed target");
@@ -243,6 +254,12 @@ static void prepare_walk(Walk *walk) {
         if (instruction->target > 0 && kernel->code.items[instruction->target - 1].opcode == OP_CALL &&
             holds_return_address(instruction))
             walk->states[cfg->block_of[instruction->target - 1]].expects_return = true;
+    }
+    for (size_t i = 0; i < cfg->blocks.count; i++) {
+        const Instruction *last = &kernel->code.items[cfg->blocks.items[i].end - 1];
+        if (transfer_of(last) == TRANSFER_CALL && last->target != NO_TARGET &&
+            cfg->block_of[last->target] >= 0 && (last->opcode != OP_CALL || walk->states[i].expects_return))
+            walk->states[cfg->block_of[last->target]].is_called = true;
     }
     for (size_t i = 0; i < kernel->jump_tables.count; i++)
         walk->states[cfg->block_of[kernel->jump_tables.items[i].branch]].table = (int32_t)i + 1;

@@ -25,6 +25,14 @@ static Progression scaled(Progression value, uint32_t factor) {
     return (Progression){value.base * factor, value.scale * factor, value.most};
 }
 
+// For an instruction that takes the minimum or the maximum of something and `limit`.
+static Progression clamp(const Instruction *instruction, Progression limit) {
+    const Operand *choice = find_operand_of_kind(instruction, OPERAND_PREDICATE);
+    bool is_minimum = choice && choice->reg == PT && !(choice->flags & (OPERAND_INVERTED | OPERAND_WRITTEN));
+    return is_minimum && !limit.scale && has_modifier(instruction, MOD_U32) ? (Progression){0, 1, limit.base}
+                                                                            : any_value;
+}
+
 static Progression evaluate_instruction(const Lifting *lifting, int32_t index, unsigned steps) {
     const Instruction *instruction = &lifting->kernel->code.items[index];
     const Operand *sources[] = {data_source(instruction, 0), data_source(instruction, 1),
@@ -33,6 +41,8 @@ static Progression evaluate_instruction(const Lifting *lifting, int32_t index, u
         return evaluate(lifting, index, moved_operand(instruction), steps);
     if (!sources[1] || has_modifier(instruction, MOD_HI) || has_modifier(instruction, MOD_R))
         return any_value;
+    if (instruction->opcode == OP_VIADDMNMX)
+        return clamp(instruction, evaluate(lifting, index, sources[2], steps));
     Progression second = evaluate(lifting, index, sources[1], steps);
     if (second.scale)
         return any_value;
@@ -63,13 +73,8 @@ static Progression evaluate_instruction(const Lifting *lifting, int32_t index, u
                          : any_value;
     }
     case OP_IMNMX:
-    case OP_VIMNMX: {
-        const Operand *choice = find_operand_of_kind(instruction, OPERAND_PREDICATE);
-        bool is_minimum =
-            choice && choice->reg == PT && !(choice->flags & (OPERAND_INVERTED | OPERAND_WRITTEN));
-        return is_minimum && has_modifier(instruction, MOD_U32) ? (Progression){0, 1, second.base}
-                                                                : any_value;
-    }
+    case OP_VIMNMX:
+        return clamp(instruction, second);
     default:
         return any_value;
     }
@@ -96,8 +101,8 @@ typedef struct {
     uint32_t most; // its last index, where the code clamps it
 } Candidate;
 
-static bool locate_table(Lifting *lifting, int32_t branch, Candidate *candidate) {
-    Instruction *code = lifting->kernel->code.items;
+static bool locate_table(const Lifting *lifting, int32_t branch, Candidate *candidate) {
+    const Instruction *code = lifting->kernel->code.items;
     int32_t load = address_source(lifting, branch);
     if (load < 0 || (code[load].opcode != OP_LDC && code[load].opcode != OP_ULDC) ||
         code[load].operands[0].width != 1 || code[load].marks & INSTRUCTION_RELOCATED)
@@ -114,8 +119,6 @@ static bool locate_table(Lifting *lifting, int32_t branch, Candidate *candidate)
     Progression offset = evaluate(lifting, load, &index, MAX_INDEX_STEPS);
     *candidate = (Candidate){
         {branch, entry->bank, entry->value + offset.base, {0}, code[load].origin}, load, offset.most};
-    // The words that it loads change with the code, so no pass may take them for constants.
-    code[load].marks |= INSTRUCTION_PINNED | INSTRUCTION_RELOCATED;
     return offset.scale == ENTRY_BYTES && candidate->table.offset % ENTRY_BYTES == 0;
 }
 
@@ -161,6 +164,23 @@ static bool refuse_branch(Lifting *lifting, int32_t branch) {
                               "has a jump table that cannot be resolved", lifting->error);
 }
 
+// The compiler may load a table's entry early, before a short conditional that ends at the branch.
+static BranchSources *find_branch_sources(const Lifting *lifting) {
+    const Instructions *code = &lifting->kernel->code;
+    BranchSources *sources = NEW_RAW(lifting->arena, BranchSources, code->count + 1);
+    for (size_t i = 0; i <= code->count; i++)
+        sources[i] = (BranchSources){-1, -1};
+    for (int32_t i = 0; i < (int32_t)code->count; i++) {
+        const Instruction *instruction = &code->items[i];
+        if (instruction->target == NO_TARGET)
+            continue;
+        BranchSources *found = &sources[instruction->target];
+        bool is_branch = instruction->opcode == OP_BRA || instruction->opcode == OP_BSSY;
+        *found = (BranchSources){!is_branch ? -1 : found->last < 0 ? i : found->first, i};
+    }
+    return sources;
+}
+
 bool lift_jump_tables(Lifting *lifting) {
     Kernel *kernel = lifting->kernel;
     Candidates candidates = {0};
@@ -171,6 +191,7 @@ bool lift_jump_tables(Lifting *lifting) {
         bank_is_private &= transfer != TRANSFER_EXTERNAL_CALL || kernel->function->has_no_linked_callee;
         if (transfer != TRANSFER_TABLE)
             continue;
+        lifting->sources = lifting->sources ? lifting->sources : find_branch_sources(lifting);
         Candidate candidate;
         if (!locate_table(lifting, i, &candidate))
             return refuse_branch(lifting, i);
@@ -186,10 +207,19 @@ bool lift_jump_tables(Lifting *lifting) {
             return refuse_branch(lifting, candidate->table.branch);
         VEC_PUSH(lifting->arena, &kernel->jump_tables, candidate->table);
     }
-    // The tables added labels, and none may lie between a load and its branch.
-    VEC_EACH (candidate, &candidates)
-        for (int32_t i = candidate->load + 1; i <= candidate->table.branch; i++)
-            if (lifting->labelled[i])
-                return refuse_branch(lifting, candidate->table.branch);
+    // The tables added labels, and none may lie in the code that computes a branch's address.
+    BranchSources *sources = lifting->sources;
+    VEC_EACH (table, &kernel->jump_tables)
+        VEC_EACH (target, &table->targets)
+            sources[*target].first = -1;
+    VEC_EACH (candidate, &candidates) {
+        Candidate again;
+        if (!locate_table(lifting, candidate->table.branch, &again) ||
+            again.table.offset != candidate->table.offset || again.most != candidate->most)
+            return refuse_branch(lifting, candidate->table.branch);
+        // The words that it loads change with the code, so no pass may take them for constants.
+        kernel->code.items[candidate->load].marks |= INSTRUCTION_PINNED | INSTRUCTION_RELOCATED;
+    }
+    lifting->sources = NULL; // later steps add labels
     return true;
 }

@@ -24,7 +24,13 @@ bool lift_label(Lifting *lifting, Instruction *instruction, uint64_t offset) {
 
 int32_t straight_line_definition(const Lifting *lifting, int32_t index, const Operand *use) {
     Location location = (use->kind == OPERAND_UNIFORM ? LOCATION_UNIFORM : LOCATION_REGISTER) + use->reg;
-    for (int32_t i = index - 1; i >= 0 && index - i < DEFINITION_DISTANCE && !lifting->labelled[i + 1]; i--) {
+    int32_t first_branch = index;
+    for (int32_t i = index - 1; i >= 0 && index - i < DEFINITION_DISTANCE; i--) {
+        if (lifting->labelled[i + 1]) {
+            if (!lifting->sources || lifting->sources[i + 1].last >= index)
+                break;
+            first_branch = MIN(first_branch, lifting->sources[i + 1].first);
+        }
         const Instruction *instruction = &lifting->kernel->code.items[i];
         if (is_call(instruction))
             break;
@@ -33,7 +39,7 @@ int32_t straight_line_definition(const Lifting *lifting, int32_t index, const Op
         for (const LocationRange *write = accesses.writes; write < accesses.writes + accesses.write_count;
              write++)
             if (location >= write->first && location < write->first + write->count)
-                return i;
+                return i < first_branch ? i : -1;
     }
     return -1;
 }

@@ -48,6 +48,15 @@ static void every_kind_of_condition_falls_through(void **state) {
     assert_edges(50, "EXIT CC.EQ; @!P0 EXIT; EXIT; EXIT", "0>1 1>2 2>");
 }
 
+static void a_trap_does_not_fall_into_a_subroutine(void **state) {
+    (void)state;
+    assert_edges(35, "CAL f; @P0 EXIT; BPT.TRAP 0x1; f: RET", "0>3 1>2 2> 3>1");
+    assert_edges(50, "CAL f; @P0 EXIT; JCAL 0x0; f: RET", "0>3 1>2 2> 3>1");
+    assert_edges(90, "MOV R4, back; CALL.REL.NOINC f; back: @P0 EXIT; BPT.TRAP 0x1; f: RET.REL.NODEC R4 0x0",
+                 "0>4 2>3 3> 4>2");
+    assert_refused(50, "CAL f; @P0 BPT.TRAP 0x1; f: RET", "without a call");
+}
+
 static void convergence_barriers_make_no_edges(void **state) {
     (void)state;
     assert_edges(90, "BSSY B0, end; @P0 BREAK B0; BSYNC B0; end: EXIT", "0>3 3>");
@@ -115,6 +124,7 @@ static void loops_nest_and_count_in_callees(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_kind_of_condition_falls_through),
+        cmocka_unit_test(a_trap_does_not_fall_into_a_subroutine),
         cmocka_unit_test(convergence_barriers_make_no_edges),
         cmocka_unit_test(sync_and_break_follow_the_stack),
         cmocka_unit_test(broken_stacks_are_refused),

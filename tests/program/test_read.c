@@ -181,6 +181,34 @@ static void a_jump_table_ends_where_other_data_begins(void **state) {
     }
 }
 
+static void a_clamp_with_an_addition_bounds_a_jump_table(void **state) {
+    (void)state;
+    CubinFunction *function =
+        function_of(90, "VIADDMNMX.U32 R0, R0, R3, 0x1, PT; IMAD.SHL.U32 R0, R0, 0x4, RZ;"
+                        "LDC R4, c[0x2][R0]; BRX R4; .targets a, b\n a: NOP; b: EXIT");
+    append_to_bank(function, 0x40);
+    assert_int_equal(lifted(90, function)->jump_tables.items->targets.count, 2);
+}
+
+static void a_jump_tables_entry_may_be_loaded_before_a_conditional(void **state) {
+    (void)state;
+    const char *form = "%s; SHL R0, R0, 0x2; LDC R0, c[0x2][R0]; @P0 BRA join; %s; join: BRX R0; .targets a, "
+                       "b\n a: %s; b: EXIT";
+    for (int sm = 35; sm <= 50; sm += 15) {
+        CubinFunction *function =
+            function_of(sm, arena_printf(test_arena(), form, "NOP", "MOV R4, R5", "NOP"));
+        assert_sass(with_nop(lifted(sm, function), 0, edit_insert_before),
+                    arena_printf(test_arena(), form, "NOP; NOP", "MOV R4, R5", "NOP"));
+    }
+    // Another value may reach the branch: from before the load, from the conditional, or from a case.
+    const char *others[][3] = {
+        {"@P1 BRA join", "NOP", "NOP"}, {"NOP", "MOV R0, R5", "NOP"}, {"NOP", "NOP", "@P1 BRA join"}};
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        assert_refused(
+            50, function_of(50, arena_printf(test_arena(), form, others[i][0], others[i][1], others[i][2])),
+            "jump table");
+}
+
 static void code_that_a_jump_table_may_hide_is_refused(void **state) {
     (void)state;
     assert_refused(
@@ -230,6 +258,8 @@ int main(void) {
         cmocka_unit_test(external_calls_keep_their_program_counter),
         cmocka_unit_test(doubtful_addresses_are_refused),
         cmocka_unit_test(a_jump_table_ends_where_other_data_begins),
+        cmocka_unit_test(a_clamp_with_an_addition_bounds_a_jump_table),
+        cmocka_unit_test(a_jump_tables_entry_may_be_loaded_before_a_conditional),
         cmocka_unit_test(code_that_a_jump_table_may_hide_is_refused),
         cmocka_unit_test(layout_maps_offsets_and_counts_registers),
     };

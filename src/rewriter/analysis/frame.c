@@ -1,5 +1,7 @@
 #include "rewriter/analysis/frame.h"
 
+#include "rewriter/analysis/printf_buffers.h"
+#include "rewriter/target/calls.h"
 #include "rewriter/target/stack.h"
 
 // Contents are kept for every byte at every block and every load.
@@ -20,15 +22,19 @@ static bool give_up(Frame *frame, const Inst *inst, const char *obstacle) {
     return false;
 }
 
+static const char *why_it_escapes(const Inst *inst) {
+    if (!is_external_call(inst))
+        return "an address in the frame escapes, so anything may use it";
+    return callee_of(inst).kind ? "an address in the frame escapes to a function in another section"
+                                : "it calls another section, which may use the frame";
+}
+
 static bool follow_pointers(Frame *frame) {
     if (!frame->function->source->function->is_kernel)
         return give_up(frame, NULL, "it is a device function, whose callers share its stack");
     frame->pointers = find_pointers(frame->arena, frame->function);
     const Inst *escape = frame->pointers.escape;
-    return !escape ||
-           give_up(frame, escape,
-                   is_external_call(escape) ? "it calls another section, which may use the frame"
-                                               : "an address in the frame escapes, so anything may use it");
+    return !escape || give_up(frame, escape, why_it_escapes(escape));
 }
 
 static bool measure_frame(Frame *frame) {
@@ -89,6 +95,14 @@ static bool add_access(Frame *frame, Inst *inst) {
     return true;
 }
 
+static void index_by_block(Frame *frame) {
+    frame->blocks = NEW(frame->arena, FrameBlock, frame->function->blocks.count);
+    VEC_EACH (access, &frame->accesses) {
+        FrameBlock *block = &frame->blocks[access->inst->block->id];
+        block->items = block->count++ ? block->items : access;
+    }
+}
+
 static bool list_accesses(Frame *frame) {
     const Function *function = frame->function;
     EACH_BLOCK_OF (block, function->blocks)
@@ -96,14 +110,51 @@ static bool list_accesses(Frame *frame) {
             if (touches_local_memory(inst) && !add_access(frame, inst))
                 return false;
     size_t effort = function->blocks.count * 4 * frame->words;
-    frame->blocks = NEW(frame->arena, FrameBlock, function->blocks.count);
-    VEC_EACH (access, &frame->accesses) {
-        FrameBlock *block = &frame->blocks[access->inst->block->id];
-        block->items = block->count++ ? block->items : access;
+    index_by_block(frame);
+    VEC_EACH (access, &frame->accesses)
         effort += access->last - access->first;
-    }
     return effort <= MAX_FRAME_EFFORT ||
            give_up(frame, NULL, "the frame and the code together are past the analysis limit");
+}
+
+// The first store to a buffer that a load at a fixed offset may read back. That buffer is the program's own.
+static const Inst *find_reread_store(const Frame *frame, const bool *fills_buffer) {
+    Frame fixed = {frame->arena, frame->function, .words = frame->words};
+    VEC_EACH (access, &frame->accesses)
+        if (!is_indexed(access))
+            VEC_PUSH(frame->arena, &fixed.accesses, *access);
+    index_by_block(&fixed);
+    find_live_bytes(&fixed);
+    VEC_EACH (access, &fixed.accesses)
+        if (fills_buffer[access->inst->id] && !access->is_dead)
+            return access->inst;
+    return NULL;
+}
+
+static bool set_buffers_aside(Frame *frame) {
+    const Function *function = frame->function;
+    if (!function->shares_registers)
+        return true;
+    bool *fills_buffer = NEW(frame->arena, bool, function->inst_count);
+    EACH_BLOCK (block, function)
+        EACH_INST (inst, block)
+            if (callee_of(inst).kind == CALLEE_PRINTF &&
+                !find_buffer_stores(&frame->pointers, inst, fills_buffer))
+                return give_up(frame, inst,
+                               "an address in the frame escapes to printf, which may read any of it");
+    if (!memchr(fills_buffer, true, function->inst_count))
+        return true;
+    const Inst *reread = find_reread_store(frame, fills_buffer);
+    if (reread)
+        return give_up(frame, reread, "an object that the kernel reads escapes to printf");
+    size_t kept = 0;
+    VEC_EACH (access, &frame->accesses)
+        if (!fills_buffer[access->inst->id])
+            frame->accesses.items[kept++] = *access;
+    frame->accesses.count = kept;
+    frame->has_buffers = true;
+    index_by_block(frame);
+    return true;
 }
 
 static void find_arrays(Frame *frame) {
@@ -142,7 +193,7 @@ Frame *analyse_frame(Arena *arena, Function *function) {
     Frame *frame = NEW(arena, Frame, 1);
     frame->arena = arena;
     frame->function = function;
-    if (follow_pointers(frame) && measure_frame(frame) && list_accesses(frame)) {
+    if (follow_pointers(frame) && measure_frame(frame) && list_accesses(frame) && set_buffers_aside(frame)) {
         find_arrays(frame);
         find_live_bytes(frame);
     }

@@ -67,6 +67,8 @@ typedef struct {
     VEC(FrameArray) arrays;
     FrameArray **array_of; // by word; NULL where only fixed offsets reach it
     bool *is_used;         // by word
+    // It holds arguments for printf. Their stores are not among the accesses, and must stay as they are.
+    bool has_buffers;
 } Frame;
 
 uint32_t count_local_accesses(const Function *function);

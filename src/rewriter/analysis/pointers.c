@@ -1,10 +1,11 @@
 #include "rewriter/analysis/pointers.h"
 
+#include "rewriter/target/calls.h"
 #include "rewriter/target/launch.h"
 #include "rewriter/target/stack.h"
 
 // A range that keeps growing is in a loop, and loses its bounds.
-enum { MAX_GROWTH = 3, STACK_ALIGNMENT = 8 };
+enum { MAX_GROWTH = 3, STACK_ALIGNMENT = 8, MAX_CARRY_STEPS = 64 };
 
 typedef struct {
     Pointers *pointers;
@@ -97,12 +98,29 @@ static Pointer trace_logic(Tracer *tracer, const Inst *inst, const Arg *address,
     return (Pointer){range_add(pointer.offset, range_exactly(set)), pointer.is_generic, .low_bits = set};
 }
 
+static bool is_printf_argument(const Arg *use, unsigned word) {
+    return callee_of(use->user).kind == CALLEE_PRINTF && use == call_argument(use->user, word);
+}
+
+Value *kept_across_call(const Pointers *pointers, const Arg *use) {
+    return !use->user->guard && pointer_in(pointers, use)
+               ? carried_across_call(pointers->numbers.function->arch, use)
+               : NULL;
+}
+
+// A callee gets the stack pointer only to put its frame below. The analysis of the frame accounts for printf.
+static bool is_safe_at_call(const Pointers *pointers, const Arg *use) {
+    return passes_stack_pointer(use) || is_printf_argument(use, PRINTF_BUFFER) ||
+           kept_across_call(pointers, use);
+}
+
 // The operands that are stack addresses, leaving out a local access's own address.
 static unsigned find_addresses(const Pointers *pointers, const Inst *inst, const Arg **last) {
     unsigned count = 0;
     EACH_ARG (arg, inst) {
         bool is_own = (arg < inst->args + INPUT_DATA || !is_access(inst)) && touches_local_memory(inst);
-        if (arg->role <= ARG_OPERAND && !is_own && pointer_in(pointers, arg)) {
+        if (arg->role <= ARG_OPERAND && !is_own && pointer_in(pointers, arg) &&
+            !is_safe_at_call(pointers, arg)) {
             *last = arg;
             count++;
         }
@@ -140,6 +158,13 @@ static void trace_inst_pointers(Tracer *tracer, const Inst *inst) {
     unsigned count = find_addresses(pointers, inst, &address);
     if (count && inst->result_count && is_word(inst->results[0]))
         update(tracer, &pointers->outputs[inst->results[0]->id], trace_output(tracer, inst, address, count));
+    if (callee_of(inst).kind)
+        EACH_ARG (arg, inst) {
+            const Value *result = kept_across_call(pointers, arg);
+            if (result)
+                update(tracer, &pointers->outputs[result->id],
+                       join(tracer, *pointer_in(pointers, arg), NULL));
+        }
     for (unsigned i = 0; inst->guard && i < inst->result_count; i++) {
         uint32_t id = inst->results[i]->id;
         const Pointer *output = pointers->outputs[id], *old = pointer_in(pointers, &inst->olds[i]);
@@ -159,10 +184,19 @@ static bool sees_mixture(const Pointers *pointers, const Arg *use) {
            !(pointer_in(pointers, old) || is_undefined(seen_by(old).value));
 }
 
-static bool is_read(const Pointers *pointers, const Value *value) {
-    EACH_USE (use, value)
-        if (pointers->is_live[use->user->id])
+// Whether the carry out of an address goes anywhere but into the upper word of printf's buffer.
+static bool is_read(const Pointers *pointers, const Value *value, unsigned *steps_left) {
+    EACH_USE (use, value) {
+        const Inst *user = use->user;
+        if (!pointers->is_live[user->id] || is_printf_argument(use, PRINTF_BUFFER_HIGH))
+            continue;
+        if (user->effects || use->role == ARG_GUARD || !*steps_left)
             return true;
+        --*steps_left;
+        EACH_RESULT (result, user)
+            if (is_read(pointers, result, steps_left))
+                return true;
+    }
     return false;
 }
 
@@ -201,7 +235,8 @@ static bool only_places_accesses(const Pointers *pointers, bool *is_checked, Val
 // Once all addresses are known: is every use one that can be followed, and is no address mixed with numbers?
 static bool is_contained(Pointers *pointers, bool *is_checked, const Inst *inst) {
     EACH_ARG (arg, inst)
-        if (sees_mixture(pointers, arg))
+        if (sees_mixture(pointers, arg) ||
+            (arg->role == ARG_OLD && pointer_in(pointers, arg) && is_external_call(inst)))
             return false;
     const Arg *address;
     unsigned count = find_addresses(pointers, inst, &address);
@@ -214,7 +249,7 @@ static bool is_contained(Pointers *pointers, bool *is_checked, const Inst *inst)
     if (!inst->result_count || !is_word(inst->results[0]))
         return false;
     for (unsigned i = 1; i < inst->result_count; i++)
-        if (is_word(inst->results[i]) || is_read(pointers, inst->results[i]))
+        if (is_word(inst->results[i]) || is_read(pointers, inst->results[i], &(unsigned){MAX_CARRY_STEPS}))
             return false;
     // On a path that never sets an address, its register holds some earlier number. As no stack address
     // escapes, that number is none, and a correct program makes no local access through it.

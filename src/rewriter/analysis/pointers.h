@@ -33,6 +33,10 @@ static inline const Pointer *pointer_in(const Pointers *pointers, const Arg *use
     return pointer_seen(pointers, seen_by(use));
 }
 
+// For a stack address that a call only leaves in its register: the result that holds it afterwards. Else
+// NULL.
+Value *kept_across_call(const Pointers *pointers, const Arg *use);
+
 // Whether the input is the base of the window through which generic addresses reach local memory.
 bool is_window(const Pointers *pointers, const Arg *input);
 

@@ -5,6 +5,7 @@
 #include "rewriter/codegen/assign.h"
 #include "rewriter/codegen/coalesce.h"
 #include "rewriter/codegen/spill_code.h"
+#include "rewriter/target/calls.h"
 #include "rewriter/target/occupancy.h"
 
 enum { MAX_ROUNDS = 40, FILES = FILE_PREDICATE + 1 };
@@ -28,7 +29,8 @@ static void allow_named_registers(Allocator *allocator, const LocationRange *ran
                 bits_add(allocator->usable[file].words, number);
 }
 
-// Where other sections share the registers, only those are safe that the compiler has used and so saved.
+// Where other sections share the registers, only those are safe that the compiler has used and so saved,
+// and in a kernel those that its callees preserve.
 static void find_usable_registers(Allocator *allocator) {
     const Function *function = allocator->function;
     if (function->shares_registers)
@@ -40,6 +42,9 @@ static void find_usable_registers(Allocator *allocator) {
         }
     else
         memset(allocator->usable, 0xff, sizeof allocator->usable);
+    for (int number = 0; function->knows_callees && number < allocator->counts[FILE_GENERAL]; number++)
+        if (is_preserved_by_calls(function->arch, LOCATION_REGISTER + number))
+            bits_add(allocator->usable[FILE_GENERAL].words, number);
     if (allocator->may_spill ||
         (function->has_stack_pointer && (function->resources.stack_bytes || function->shares_registers)))
         bits_put(allocator->usable[FILE_GENERAL].words, STACK_POINTER, false);

@@ -223,6 +223,9 @@ typedef struct {
     bool has_stack_pointer;
     // Code in other sections shares its registers, so it may use none that the compiler did not.
     bool shares_registers;
+    // Of a kernel: every call to another section follows the calling convention, so the registers that it
+    // preserves may be used too. And all those callees are the driver's, such as printf.
+    bool knows_callees, calls_only_driver;
 
     // What passes decide about the function as a whole.
     Resources resources;

@@ -1,6 +1,7 @@
 #include "rewriter/lift/guards.h"
 
 #include "rewriter/ir/edit.h"
+#include "rewriter/target/calls.h"
 
 // The threads in which a value is read.
 typedef struct {
@@ -41,6 +42,12 @@ static Readers readers_of_old(const Readers *all, const Inst *inst, const Arg *o
                                                                                  : under(inst->guard, true);
 }
 
+// Whether it only takes a register across a call, after which nothing reads that register.
+static bool is_carried_in_vain(const Function *function, const Readers *all, const Arg *arg) {
+    const Value *result = function->shares_registers ? carried_across_call(function->arch, arg) : NULL;
+    return result && !all[result->id].extent;
+}
+
 static Readers readers_through(const Readers *all, const Inst *inst, const Arg *arg) {
     if (arg->role == ARG_OLD)
         return readers_of_old(all, inst, arg);
@@ -59,7 +66,8 @@ static void find_readers(const Function *function, Readers *all) {
             EACH_INST_BACKWARDS (inst, function->order.items[rank])
                 EACH_ARG (arg, inst) {
                     const Inst *def = arg->value->def;
-                    if (def && (def->guard || def->op == IR_PHI))
+                    if (def && (def->guard || def->op == IR_PHI || def->effects & EFFECT_CONTROL) &&
+                        !is_carried_in_vain(function, all, arg))
                         again |= add_readers(&all[arg->value->id], readers_through(all, inst, arg)) &&
                                  def->block->rank >= rank && inst->op == IR_PHI;
                 }
@@ -74,6 +82,10 @@ void drop_unseen_old_values(Function *function) {
         EACH_INST (inst, block) {
             if (inst->op == IR_PHI && !all[inst->results[0]->id].extent)
                 remove_inst(inst);
+            if (inst->effects & EFFECT_CONTROL)
+                EACH_ARG (arg, inst)
+                    if (arg->value->def && is_carried_in_vain(function, all, arg))
+                        set_arg(arg, new_value(function, arg->value->file));
             for (Arg *old = inst->olds; old && old < inst->olds + inst->result_count; old++)
                 if (old->value->def && !readers_of_old(all, inst, old).extent)
                     set_arg(old, new_value(function, old->value->file));

@@ -11,6 +11,17 @@ Value *new_register_value(Function *function, uint32_t location) {
     return value;
 }
 
+bool call_writes(const Lifter *lifter, int32_t index, Location location) {
+    return !lifter->callees[index].kind ||
+           (file_of(location) <= FILE_PREDICATE && !is_preserved_by_calls(lifter->function->arch, location));
+}
+
+bool call_reads(const Lifter *lifter, int32_t index, Location location) {
+    Callee callee = lifter->callees[index];
+    return is_read_by_callee(lifter->function->arch, callee, location) ||
+           (call_writes(lifter, index, location) && !is_returned_by_callee(callee, location));
+}
+
 // An instruction's registers as values. There is room for a call, which has them all.
 typedef struct {
     Arg reads[LOCATION_COUNT + MAX_DESCRIBED_INPUTS + 2 * MAX_OPERANDS], olds[LOCATION_COUNT], guard;
@@ -60,8 +71,9 @@ static void find_registers(Lifter *lifter, int32_t index, const Accesses *access
     registers->guard.negated = instruction->guard_negated;
     if (leaves) {
         VEC_EACH (location, &lifter->named) {
-            add_read(lifter, registers, *location, (Slot){NO_OPERAND, 0, *location});
-            if (is_call(instruction))
+            if (call_reads(lifter, index, *location))
+                add_read(lifter, registers, *location, (Slot){NO_OPERAND, 0, *location});
+            if (is_call(instruction) && call_writes(lifter, index, *location))
                 add_result(lifter, registers, *location, (Slot){NO_OPERAND, 0, *location});
         }
         return;
@@ -230,6 +242,8 @@ void lift_instruction(Lifter *lifter, BasicBlock *block, int32_t index, const Ac
                   .origin = instruction,
                   .machine = detaches_join ? without_join(function, instruction) : instruction};
     give_meaning(function, &registers, &model);
+    if (lifter->callees && is_call(instruction))
+        model.control = callee_control(lifter->callees[index]);
     model.op = instruction->opcode == OP_BRA && is_plain_branch(instruction) ? IR_BRANCH : model.op;
     model.args = registers.reads;
     model.arg_count = registers.read_count;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "rewriter/ir/variables.h"
+#include "rewriter/target/calls.h"
 
 // The variables are the registers, numbered as Locations.
 typedef struct {
@@ -10,8 +11,14 @@ typedef struct {
     Variables *variables;
     // Those that the code names. Code in another section may read and write them all.
     VEC(Location) named;
+    Callee *callees;           // by instruction, where the function shares registers
     const bool *is_collective; // by instruction: between a WARPSYNC.COLLECTIVE and its end
 } Lifter;
+
+// Whether a transfer to another section takes the register as an operand, and whether it defines it anew.
+// A known callee leaves alone all that the allocator does not choose.
+bool call_reads(const Lifter *lifter, int32_t index, Location location);
+bool call_writes(const Lifter *lifter, int32_t index, Location location);
 
 Value *new_register_value(Function *function, uint32_t location);
 

@@ -108,6 +108,21 @@ static void find_named_registers(Lifter *lifter) {
     }
 }
 
+static void find_callees(Lifter *lifter) {
+    Function *function = lifter->function;
+    const Kernel *kernel = function->source;
+    lifter->callees = NEW(lifter->scratch, Callee, kernel->code.count);
+    function->knows_callees = function->calls_only_driver = kernel->function->is_kernel;
+    EACH_BLOCK (block, function) {
+        int32_t last = block->source_end - 1;
+        if (last < block->source_first || !leaves_section(kernel, last))
+            continue;
+        lifter->callees[last] = find_callee(function, block, last);
+        function->knows_callees &= lifter->callees[last].kind != CALLEE_UNKNOWN;
+        function->calls_only_driver &= lifter->callees[last].kind >= CALLEE_DRIVER;
+    }
+}
+
 static void note_accesses(Lifter *lifter, const BasicBlock *block, int32_t index) {
     const Kernel *kernel = lifter->function->source;
     const Instruction *instruction = &kernel->code.items[index];
@@ -125,8 +140,10 @@ static void note_accesses(Lifter *lifter, const BasicBlock *block, int32_t index
         }
     if (may_transfer(instruction) && leaves_section(kernel, index))
         VEC_EACH (location, &lifter->named) {
-            note_read(lifter->variables, block, *location);
-            note_write(lifter->variables, block, *location);
+            if (call_reads(lifter, index, *location) || is_guarded(instruction))
+                note_read(lifter->variables, block, *location);
+            if (call_writes(lifter, index, *location))
+                note_write(lifter->variables, block, *location);
         }
 }
 
@@ -198,8 +215,10 @@ bool lift_function(Arena *arena, const Kernel *kernel, const Cfg *cfg, Function 
     add_edges(function, cfg, arrivals);
     update_graph(function);
     survey(&lifter);
-    if (function->shares_registers)
+    if (function->shares_registers) {
         find_named_registers(&lifter);
+        find_callees(&lifter);
+    }
     lift_reachable_code(&lifter);
     EACH_BLOCK_OF (block, function->blocks)
         if (!block->reachable)

@@ -1,5 +1,6 @@
 #include "rewriter/target/budget.h"
 
+#include "rewriter/target/calls.h"
 #include "rewriter/target/launch.h"
 #include "rewriter/target/occupancy.h"
 
@@ -15,14 +16,15 @@ uint32_t hinted_threads(const Arch *arch, const Resources *resources, const Laun
 
 static uint32_t find_register_ceiling(const Function *function, const Target *target) {
     const Resources *resources = &function->resources;
-    if (function->shares_registers)
+    if (function->shares_registers && !function->calls_only_driver)
         return resources->registers;
     uint32_t ceiling = registers_keeping_largest_block(target->arch, resources);
     if (!target->threads || target->keeps_occupancy)
         ceiling = MIN(ceiling, registers_keeping_occupancy(target->arch, resources));
     if (resources->register_limit)
         ceiling = MIN(ceiling, MAX(resources->register_limit, resources->registers));
-    return ceiling;
+    return function->shares_registers ? MIN(ceiling, MAX(resources->registers, END_OF_PRESERVED_RUN))
+                                      : ceiling;
 }
 
 Target target_for(const Function *function, const Cfg *cfg, const RewritePlan *plan) {
@@ -62,7 +64,7 @@ const char *obstacle_to_more_shared(const Function *function, const Target *targ
         return contract->cooperative
                    ? "a cooperative launch needs every block that is resident now"
                    : "the kernel may wait for other blocks, so it needs every one that is resident now";
-    if (function->shares_registers)
+    if (function->shares_registers && !function->calls_only_driver)
         return "code in another section may use dynamic shared memory, or wait for other blocks";
     if (reads_shared_size(function->source))
         return "the kernel reads the size of its shared memory";

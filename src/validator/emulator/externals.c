@@ -116,6 +116,14 @@ static uint64_t call_free(Machine *m, unsigned lane) {
     return argument(m, lane, 0);
 }
 
+// The driver's functions leave rubbish in these, so a rewrite that keeps a value there must fail here too.
+static void spoil_scratch_registers(Machine *m, unsigned lane) {
+    enum { SCRATCH_REGISTERS = 0xfff9, RUBBISH = 0x5c4a7c00 };
+    for (unsigned number = 0; SCRATCH_REGISTERS >> number; number++)
+        if (SCRATCH_REGISTERS >> number & 1)
+            m->warp->registers.registers[number][lane] = RUBBISH;
+}
+
 void external_call(Machine *m, uint32_t lanes, const char *name) {
     static const struct {
         const char *name;
@@ -129,6 +137,7 @@ void external_call(Machine *m, uint32_t lanes, const char *name) {
             continue;
         FOR_LANES_IN (lane, lanes) {
             uint64_t result = machine_is_running(m) ? functions[i].call(m, lane) : 0;
+            spoil_scratch_registers(m, lane);
             m->warp->registers.registers[FIRST_ARGUMENT][lane] = (uint32_t)result;
             m->warp->registers.registers[FIRST_ARGUMENT + 1][lane] = result >> 32;
         }

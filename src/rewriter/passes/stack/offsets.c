@@ -1,6 +1,7 @@
 #include "rewriter/passes/stack/offsets.h"
 
 #include "rewriter/target/features.h"
+#include "rewriter/target/stack.h"
 
 static bool is_variable(const Pointer *pointer) {
     return pointer && !is_exact_range(pointer->offset);
@@ -65,6 +66,14 @@ static void repeat_inst(const FrameOffsets *offsets, Inst *inst) {
     offsets->merged[result->id] = merged;
 }
 
+static void repeat_call(const FrameOffsets *offsets, const Inst *call) {
+    EACH_ARG (arg, call) {
+        const Value *result = kept_across_call(&offsets->frame->pointers, arg);
+        if (result && is_variable(pointer_in(&offsets->frame->pointers, arg)))
+            offsets->outputs[result->id] = offset_seen(offsets, seen_by(arg));
+    }
+}
+
 FrameOffsets build_offsets(const Frame *frame) {
     uint32_t count = frame->pointers.value_count;
     FrameOffsets offsets = {frame, NEW(frame->arena, Value *, count), NEW(frame->arena, Value *, count)};
@@ -73,7 +82,10 @@ FrameOffsets build_offsets(const Frame *frame) {
         EACH_INST (inst, block) {
             if (!inst->result_count || inst->results[0]->id >= count)
                 continue;
-            repeat_inst(&offsets, inst);
+            if (is_external_call(inst))
+                repeat_call(&offsets, inst);
+            else
+                repeat_inst(&offsets, inst);
             if (inst->op == IR_PHI && offsets.outputs[inst->results[0]->id])
                 VEC_PUSH(frame->arena, &phis, inst);
         }

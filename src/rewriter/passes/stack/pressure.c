@@ -3,8 +3,9 @@
 #include "base/bits.h"
 
 uint32_t room_for_values(const Frame *frame, const Target *target, uint32_t register_count, bool frame_goes) {
-    uint32_t room =
-        registers_for_values(frame->function, register_count) + (frame_goes && !frame->pointers.are_compared);
+    bool frees_stack_pointer =
+        frame_goes && !frame->pointers.are_compared && !frame->function->shares_registers;
+    uint32_t room = registers_for_values(frame->function, register_count) + frees_stack_pointer;
     return room - MIN(room, target->register_margin);
 }
 

@@ -58,7 +58,12 @@ static void remove_frame(Function *function, const Target *target) {
         remove_inst(prologue.lowering);
         replace_uses(prologue.lowering->results[0], top);
     }
-    function->resources.frame_bytes = function->resources.stack_bytes = 0;
+    Resources *resources = &function->resources;
+    if (!function->shares_registers)
+        resources->stack_bytes = 0;
+    else if (resources->stack_bytes != UINT32_MAX) // the callees keep their part
+        resources->stack_bytes -= MIN(resources->frame_bytes, resources->stack_bytes);
+    resources->frame_bytes = 0;
     // The stack pointer stays unless its register is badly needed.
     Arena *scratch = arena_child(function->arena);
     if (!top->uses && find_pressures(scratch, function).most.general + target->register_margin >
@@ -116,7 +121,7 @@ void shrink_frame(Function *function, const Target *target) {
     } while (frame && remove_dead_stores(frame));
     if (!frame)
         remove_frame(function, target);
-    else if (!frame->obstacle)
+    else if (!frame->obstacle && !frame->has_buffers)
         compact_frame(frame);
     arena_free(scratch);
 }
