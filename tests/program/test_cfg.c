@@ -54,7 +54,7 @@ static void a_trap_does_not_fall_into_a_subroutine(void **state) {
     assert_edges(50, "CAL f; @P0 EXIT; JCAL 0x0; f: RET", "0>3 1>2 2> 3>1");
     assert_edges(90, "MOV R4, back; CALL.REL.NOINC f; back: @P0 EXIT; BPT.TRAP 0x1; f: RET.REL.NODEC R4 0x0",
                  "0>4 2>3 3> 4>2");
-    assert_refused(50, "CAL f; @P0 BPT.TRAP 0x1; f: RET", "without a call");
+    assert_refused(50, "CAL f; NOP; f: RET", "without a call");
 }
 
 static void convergence_barriers_make_no_edges(void **state) {

@@ -26,7 +26,7 @@ static RewriteReport rewrite_kernel(const char *fixture, int sm, const char *nam
                 "{\"kernel\": \"%s\", \"grid\": 1, \"block\": 64, \"args\": [{\"buffer\": \"u32\", "
                 "\"count\": 64, \"fill\": \"random\"}, {\"bytes\": \"",
                 name);
-    for (unsigned byte = 0; byte < 160; byte++)
+    for (unsigned byte = 0; byte < 256; byte++)
         text_printf(&launch, "%02x", 'A' + byte * 7 % 26);
     text_puts(&launch, "\"}, {\"i32\": 16}]}");
     if (report.changed)
@@ -68,6 +68,7 @@ static void printf_reaches_only_its_arguments(void **state) {
     (void)state;
     assert_table_goes("escapes", "prints", true);
     assert_table_goes("escapes", "prints_twice", true);
+    assert_table_goes("escapes", "prints_in_a_row", true);
 }
 
 static void array_moves_to_shared_memory_past_printf(void **state) {
@@ -94,6 +95,13 @@ static void linked_callee_reaches_nothing_without_an_address(void **state) {
     assert_table_goes("escapes_linked", "passes_values", false);
 }
 
+static void address_may_wait_in_any_register_during_a_call(void **state) {
+    (void)state;
+    RewriteReport report = rewrite_kernel("escapes_linked", 50, "calls_nearby", only(PASS_TABLES));
+    assert_true(report.changed);
+    assert_int_equal(report.after.local_accesses, 0);
+}
+
 static void linked_callee_may_reach_below_its_address(void **state) {
     (void)state;
     assert_frame_stays("escapes_linked", "passes_address", "escapes");
@@ -112,6 +120,7 @@ int main(void) {
         cmocka_unit_test(printf_may_read_a_string_in_the_frame),
         cmocka_unit_test(format_that_may_change_gives_no_bound),
         cmocka_unit_test(linked_callee_reaches_nothing_without_an_address),
+        cmocka_unit_test(address_may_wait_in_any_register_during_a_call),
         cmocka_unit_test(linked_callee_may_reach_below_its_address),
         cmocka_unit_test(linked_callee_may_take_arguments_from_the_frame),
     };

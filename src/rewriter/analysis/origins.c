@@ -1,6 +1,7 @@
 #include "rewriter/analysis/origins.h"
 
 #include "rewriter/ir/evaluate.h"
+#include "rewriter/target/calls.h"
 #include "rewriter/target/features.h"
 #include "rewriter/target/launch.h"
 #include "rewriter/target/stack.h"
@@ -96,7 +97,7 @@ static Origin trace_output(const Origins *origins, const Value *result) {
 // What other lanes or other code receive counts as being in memory.
 static bool leaks(const Origins *origins, const Inst *inst) {
     if (is_external_call(inst))
-        return true;
+        return !calls_driver(inst);
     if (!(inst->effects & (EFFECT_WRITES | EFFECT_READS | EFFECT_CONVERGENT)))
         return false;
     for (const Arg *arg = inst->args; arg < inst->args + operand_count_of(inst); arg++)
@@ -129,7 +130,7 @@ Origins find_origins(Arena *arena, Function *function) {
         EACH_BLOCK (block, function)
             EACH_INST (inst, block) {
                 changed |= trace_results(&origins, inst);
-                origins.uses_cluster |= is_external_call(inst);
+                origins.uses_cluster |= is_external_call(inst) && !calls_driver(inst);
             }
     }
     return origins;

@@ -30,7 +30,7 @@ static void allow_named_registers(Allocator *allocator, const LocationRange *ran
 }
 
 // Where other sections share the registers, only those are safe that the compiler has used and so saved,
-// and in a kernel those that its callees preserve.
+// and in a kernel those whose fate at its calls is known.
 static void find_usable_registers(Allocator *allocator) {
     const Function *function = allocator->function;
     if (function->shares_registers)
@@ -42,9 +42,10 @@ static void find_usable_registers(Allocator *allocator) {
         }
     else
         memset(allocator->usable, 0xff, sizeof allocator->usable);
-    for (int number = 0; function->knows_callees && number < allocator->counts[FILE_GENERAL]; number++)
-        if (is_preserved_by_calls(function->arch, LOCATION_REGISTER + number))
-            bits_add(allocator->usable[FILE_GENERAL].words, number);
+    for (int file = 0; function->knows_callees && file < FILES; file++)
+        for (int number = 0; number < allocator->counts[file]; number++)
+            if (is_settled_by_calls(function, first_locations[file] + number))
+                bits_add(allocator->usable[file].words, number);
     if (allocator->may_spill ||
         (function->has_stack_pointer && (function->resources.stack_bytes || function->shares_registers)))
         bits_put(allocator->usable[FILE_GENERAL].words, STACK_POINTER, false);

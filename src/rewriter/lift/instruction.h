@@ -9,7 +9,7 @@ typedef struct {
     Arena *scratch;
     Function *function;
     Variables *variables;
-    // Those that the code names. Code in another section may read and write them all.
+    // Those that the code names or may be given. Code in another section may read and write them all.
     VEC(Location) named;
     Callee *callees;           // by instruction, where the function shares registers
     const bool *is_collective; // by instruction: between a WARPSYNC.COLLECTIVE and its end

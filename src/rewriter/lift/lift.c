@@ -106,6 +106,11 @@ static void find_named_registers(Lifter *lifter) {
         name_registers(lifter, accesses.reads, accesses.read_count, is_named);
         name_registers(lifter, accesses.writes, accesses.write_count, is_named);
     }
+    const Function *function = lifter->function;
+    for (Location location = 0; function->knows_callees && location < LOCATION_COUNT; location++)
+        if (!is_named[location] && is_settled_by_calls(function, location) &&
+            !is_preserved_by_calls(function->arch, location))
+            VEC_PUSH(lifter->scratch, &lifter->named, location);
 }
 
 static void find_callees(Lifter *lifter) {
@@ -216,8 +221,8 @@ bool lift_function(Arena *arena, const Kernel *kernel, const Cfg *cfg, Function 
     update_graph(function);
     survey(&lifter);
     if (function->shares_registers) {
-        find_named_registers(&lifter);
         find_callees(&lifter);
+        find_named_registers(&lifter);
     }
     lift_reachable_code(&lifter);
     EACH_BLOCK_OF (block, function->blocks)

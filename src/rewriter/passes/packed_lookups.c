@@ -204,7 +204,9 @@ static Replacement describe_trees(Arena *arena, const Target *target, const Look
 // Every chain goes, or none does, since they may share their tests.
 bool shorten_lookups(Arena *scratch, Function *function, const Target *target, Remarks *remarks) {
     // Other sections may keep something in a predicate that this one never names.
-    Lookups lookups = function->shares_registers ? (Lookups){0} : find_lookups(scratch, function);
+    Lookups lookups = function->shares_registers && !function->knows_callees
+                          ? (Lookups){0}
+                          : find_lookups(scratch, function);
     if (!lookups.count)
         return false;
     Replacement trees = describe_trees(scratch, target, &lookups);

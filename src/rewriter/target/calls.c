@@ -7,52 +7,88 @@
 
 // Arguments and results start in R4. What does not fit below R16 goes through the caller's frame.
 enum { FIRST_ARGUMENT = 4, ARGUMENT_REGISTERS = 12, MAX_RECORD_BYTES = 16, RETURN_ADDRESS = 20 };
-enum { SEARCH_DISTANCE = 256 };
+enum { SEARCH_DISTANCE = 8192 };
 
 typedef struct {
     const BasicBlock *block;
     int32_t index;
 } Position;
 
-// Steps back to the instruction that writes the register on the one path that leads to `at`.
-static const Instruction *find_writer(const Kernel *kernel, Position *at, Location location) {
-    for (unsigned steps = 0; steps < SEARCH_DISTANCE; steps++) {
-        if (at->index == at->block->source_first) {
-            if (at->block->is_return_site || at->block->predecessors.count != 1)
-                return NULL;
-            at->block = at->block->predecessors.items[0];
-            at->index = at->block->source_end;
+static bool writes(const Arch *arch, const Instruction *instruction, Location location) {
+    if (transfer_of(instruction) == TRANSFER_EXTERNAL_CALL)
+        return !is_preserved_by_calls(arch, location);
+    Accesses accesses;
+    instruction_accesses(instruction, &accesses);
+    for (const LocationRange *range = accesses.writes; range < accesses.writes + accesses.write_count;
+         range++)
+        if (location >= range->first && location < range->first + range->count)
+            return true;
+    return false;
+}
+
+// Walks back along every path. False unless they all meet one write of the register, which `at` then names.
+static bool meets_one_write(Arena *arena, const Function *function, Position *at, Location location) {
+    const Instruction *code = function->source->code.items;
+    VEC(Position) pending = {0};
+    VEC_PUSH(arena, &pending, *at);
+    bool *is_queued = NULL;
+    Position found = {0};
+    for (unsigned steps = 0; pending.count && steps < SEARCH_DISTANCE; steps++) {
+        Position now = pending.items[--pending.count];
+        for (now.index--;
+             now.index >= now.block->source_first && !writes(function->arch, &code[now.index], location);
+             now.index--)
+            if (++steps == SEARCH_DISTANCE)
+                return false;
+        if (now.index >= now.block->source_first) {
+            if (found.block && found.index != now.index)
+                return false;
+            found = now;
             continue;
         }
-        const Instruction *instruction = &kernel->code.items[--at->index];
-        Accesses accesses;
-        instruction_accesses(instruction, &accesses);
-        for (unsigned i = 0; i < accesses.write_count; i++)
-            if ((unsigned)(location - accesses.writes[i].first) < accesses.writes[i].count)
-                return is_guarded(instruction) || accesses.writes[i].first != location ? NULL : instruction;
+        if (!now.block->predecessors.count)
+            return false;
+        is_queued = is_queued ? is_queued : NEW(arena, bool, function->blocks.count);
+        EACH_BLOCK_OF (predecessor, now.block->predecessors)
+            if (!is_queued[predecessor->id]) {
+                is_queued[predecessor->id] = true;
+                VEC_PUSH(arena, &pending, (Position){predecessor, predecessor->source_end});
+            }
     }
-    return NULL;
+    *at = found;
+    return found.block && !pending.count;
+}
+
+// The one instruction whose result, or its low word, the register holds at `at`, which moves there. Or NULL.
+static const Instruction *find_writer(const Function *function, Position *at, Location location) {
+    Arena *scratch = arena_child(function->arena);
+    const Instruction *writer =
+        meets_one_write(scratch, function, at, location) ? &function->source->code.items[at->index] : NULL;
+    arena_free(scratch);
+    return writer && !is_guarded(writer) && !(writer->marks & INSTRUCTION_RELOCATED) &&
+                   writer->operand_count && writer->operands[0].reg == location
+               ? writer
+               : NULL;
 }
 
 // From sm_80 the callee's address is loaded from the module's table of addresses.
-static const Relocation *find_table_entry(const Kernel *kernel, Position at, const Operand *address) {
+static const Relocation *find_table_entry(const Function *function, Position at, const Operand *address) {
     const Instruction *load =
-        address->kind == OPERAND_REGISTER ? find_writer(kernel, &at, address->reg) : NULL;
-    const Operand *entry = load && load->opcode == OP_LDC && !(load->marks & INSTRUCTION_RELOCATED)
-                               ? find_operand_of_kind(load, OPERAND_CONSTANT)
-                               : NULL;
+        address->kind == OPERAND_REGISTER ? find_writer(function, &at, address->reg) : NULL;
+    const Operand *entry =
+        load && load->opcode == OP_LDC ? find_operand_of_kind(load, OPERAND_CONSTANT) : NULL;
     if (!entry || entry->bank != ADDRESS_BANK || (entry->ureg_width && entry->ureg != URZ))
         return NULL;
     uint32_t offset = entry->value;
     if (entry->reg != RZ) {
-        const Instruction *move = find_writer(kernel, &at, entry->reg);
-        const Operand *index = move && !(move->marks & INSTRUCTION_RELOCATED) ? moved_operand(move) : NULL;
+        const Instruction *move = find_writer(function, &at, entry->reg);
+        const Operand *index = move ? moved_operand(move) : NULL;
         if (!index ||
             (index->kind != OPERAND_INTEGER && (index->kind != OPERAND_REGISTER || index->reg != RZ)))
             return NULL;
         offset += index->kind == OPERAND_INTEGER ? index->value : 0;
     }
-    return relocation_at(&kernel->function->address_table, offset);
+    return relocation_at(&function->source->function->address_table, offset);
 }
 
 // Reads one type of a prototype, and returns the most words that it takes. That is too many for registers
@@ -93,7 +129,7 @@ Callee find_callee(const Function *function, const BasicBlock *block, int32_t in
     if (!kernel->function->is_kernel || !is_call(call) || transfer_of(call) != TRANSFER_EXTERNAL_CALL)
         return (Callee){0};
     const Operand *address = address_register(call);
-    const Relocation *relocation = address ? find_table_entry(kernel, (Position){block, index}, address)
+    const Relocation *relocation = address ? find_table_entry(function, (Position){block, index}, address)
                                            : relocation_at(&kernel->function->relocations, call->origin);
     if (!relocation || relocation->addend || relocation->into_own_code)
         return (Callee){0};
@@ -122,6 +158,16 @@ bool is_preserved_by_calls(const Arch *arch, Location location) {
         return location == STACK_POINTER || location == 2;
     return location < RZ && (location < END_OF_PRESERVED_RUN || location & 4) &&
            !is_return_address(arch, location);
+}
+
+bool is_settled_by_calls(const Function *function, Location location) {
+    if (!function->knows_callees)
+        return false;
+    if (location >= LOCATION_PREDICATE && location < LOCATION_PREDICATE + PT)
+        return true;
+    return is_preserved_by_calls(function->arch, location) ||
+           (location < RZ &&
+            location + function->arch->reserved_registers < function->source->resources.registers);
 }
 
 bool is_read_by_callee(const Arch *arch, Callee callee, Location location) {

@@ -22,6 +22,11 @@ Callee find_callee(const Function *function, const BasicBlock *block, int32_t in
 uint32_t callee_control(Callee callee);
 Callee callee_of(const Inst *inst);
 
+// The driver's functions keep no address that they are given, and use no shared memory.
+static inline bool calls_driver(const Inst *inst) {
+    return callee_of(inst).kind >= CALLEE_DRIVER;
+}
+
 // Callees preserve the registers from R16 up to this, and only some of those above.
 enum { END_OF_PRESERVED_RUN = 32 };
 
@@ -29,6 +34,10 @@ enum { END_OF_PRESERVED_RUN = 32 };
 bool is_preserved_by_calls(const Arch *arch, Location location);
 bool is_read_by_callee(const Arch *arch, Callee callee, Location location);
 bool is_returned_by_callee(Callee callee, Location location);
+
+// Where all callees are known, whether every call defines the register anew or preserves it, even if the
+// compiler's code never names it. The allocator may then use it.
+bool is_settled_by_calls(const Function *function, Location location);
 
 // Some compilers keep values in more registers than all callees are known to preserve. Such a value is an
 // operand of the call, and comes back as a result. Returns that result, or NULL for any other use.

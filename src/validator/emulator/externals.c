@@ -85,6 +85,9 @@ static uint64_t call_vprintf(Machine *m, unsigned lane) {
             count += arguments != before;
         }
     }
+    // Made-up arguments can take an index past its array and into the buffer, whose life is over.
+    if (machine_tolerates_traps(m))
+        stack_forget(m, lane, argument(m, lane, 2), arguments);
     return count;
 }
 

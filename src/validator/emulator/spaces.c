@@ -75,6 +75,12 @@ void spaces_reset(Machine *m) {
         memset(warp->stack_defined, 0, (size_t)m->stack_bytes / 4 * WARP_LANES);
 }
 
+void stack_forget(Machine *m, unsigned lane, uint64_t first, uint64_t end) {
+    uint64_t bottom = m->local_window + STACK_TOP - m->stack_bytes;
+    for (uint64_t offset = first - bottom; offset < m->stack_bytes && offset + 4 <= end - bottom; offset += 4)
+        m->warp->stack_defined[((size_t)lane * m->stack_bytes + offset) / 4] = false;
+}
+
 static uint64_t change_hash(const Machine *m, uint64_t place, const uint8_t *word) {
     uint32_t value = load_bytes(word, 4);
     return value == undefined_word(m, place) ? 0 : hash_mix(hash_mix(place + 1) + value);

@@ -12,6 +12,8 @@ enum { STACK_TOP = 0xfffc00 };
 void spaces_create(Machine *m, const Code *kernel);
 // Makes shared memory and the stacks undefined.
 void spaces_reset(Machine *m);
+// Makes the lane's stack words undefined between these generic addresses, as when an object's life ends.
+void stack_forget(Machine *m, unsigned lane, uint64_t first, uint64_t end);
 // Hashes of what differs from the undefined contents.
 uint64_t shared_memory_hash(const Machine *m);
 uint64_t local_memory_hash(const Machine *m);
