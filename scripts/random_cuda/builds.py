@@ -9,7 +9,7 @@ from random_cuda.generator import Kernel, source_file
 from samples import EVERY_REWRITE, run_tool
 
 PASSES = ['fold', 'branches', 'repack', 'gvn', 'dce', 'generic', 'local', 'tables', 'shared', 'arrays',
-          'packed', 'merge', 'schedule']
+          'packed', 'merge', 'alias', 'schedule']
 PTXAS_OPTIONS = {'O3': '-O3', 'O1': '-O1', 'O0': '-O0', 'O2-r24': '-O2 -maxrregcount=24',
                  'O3-r32': '-O3 -maxrregcount=32', 'O3-r48': '-O3 -maxrregcount=48'}
 
@@ -30,6 +30,7 @@ MODES = [
     # The passes that run first would leave these nothing to do.
     Mode('shared', '--force shared --passes=-local,-tables --block 32x2x2'),
     Mode('arrays', '--force arrays,merge --passes=-tables'),
+    Mode('alias', '--force alias --passes=-merge'),
     Mode('reallocated', '--reallocate keep --passes none'),
     Mode('spilled', '--reallocate 24'),
 ]

@@ -85,6 +85,26 @@ def split_stores(w: Writer) -> None:
                 w.write(f'$v += from[{w.index(length)}];')
 
 
+def loads_between_stores(w: Writer) -> None:
+    """Sums in memory, reloads and unrolled copies. With an index that varies, only some lanes overlap."""
+    width = w.pick([8, 16, 32, 32, 32])
+    target, source = w.pick([('left', 'right'), ('right', 'left'), ('left', 'left'), ('left', 'right')])
+    step = w.pick(['*to = *to * 3 + from[@];', 'to[@] = from[@] * 5 + $v;', 'to[@] = from[0] * $v + from[1];',
+                   '*to += *from; from[1] ^= *to + $v;', 'if ($c) to[@] = from[@] + 1;',
+                   '*to += from[from[@] & 3];'])
+    traps = ['$v += to[`0,1,2`];', '$v += ((u8 *)to)[`0,1,3`];', '((u8 *)from)[`0,2`] = $v;',
+             'to[$v & 3] = $x;', '$v += *(volatile u32 *)SLOT(right);', '$v += atomicAdd(SLOT(left), $x);',
+             '__threadfence_block();']
+    with w.block('`,,if ($c),for (u32 turn = 0; turn < trips; turn++)`'):
+        w.write(f'u{width} *to = (u{width} *)SLOT({target}) + `0,0,2,($v & 3),(thread % 4)`;',
+                f'u{width} *from = (u{width} *)SLOT({source}) + `0,0,4,($v & 3),($i & 3)`;',
+                'const int stride = `1,1,trips % 2,$v & 1`;')
+        for column in w.pick([range(4), range(4), range(3, -1, -1), range(3)]):
+            w.write(step.replace('@', f'{column} * stride'))
+            if w.sometimes(0.12):
+                w.write_one_of(traps)
+
+
 def ordered_access(w: Writer) -> None:
     word = '((volatile u32 *)SLOT(`left,right`))[`0,1,2,3`]'
     w.write(f'{word} = $x;', '`,,__threadfence_block();,__threadfence();`', f'$v += {word};')
@@ -148,4 +168,5 @@ def surface(w: Writer) -> None:
 
 STATEMENTS = [*map(Statement, [split_loads, split_loads, beside_a_wide_load, split_stores, split_stores,
                                pitched_loads, record_of_halves, loads_around_a_branch, conversion,
+                               loads_between_stores, loads_between_stores,
                                ordered_access, generic_pointer, generic_pointer, atomic, texture, surface])]

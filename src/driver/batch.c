@@ -214,10 +214,41 @@ static bool has_failed(const FunctionOutcome *outcome) {
     return outcome->changed && outcome->comparison.verdict != VERDICT_SAME;
 }
 
+static bool has_acted(const FunctionOutcome *outcome, Pass pass) {
+    VEC_EACH (placed, &outcome->findings)
+        if (placed->finding.fixed && placed->finding.pass == pass)
+            return true;
+    return false;
+}
+
+// The branches that `alias` adds keep the validator from forcing paths. That must not cost the other passes'
+// work, so an undecided rewrite is made again without it, for the next round to verify. False if there is
+// none.
+static bool retry_without_alias(const Task *task, size_t index) {
+    Job *job = task->job;
+    FunctionOutcome *outcome = &job->outcomes[index];
+    if (outcome->comparison.verdict != VERDICT_UNDECIDED || !has_acted(outcome, PASS_ALIAS))
+        return false;
+    RewritePlan *plan = &job->plans[index];
+    plan->passes &= ~(1U << PASS_ALIAS);
+    plan->forced &= plan->passes;
+    Rewrite retry = {.start = arena_mark(task->scratch)};
+    rewrite_anew(task, &job->before.functions.items[index], plan, &retry);
+    if (retry.report.changed) {
+        keep_report(task->results, &retry.report, &job->lines[index], outcome);
+        job->updates[index] = retry.update;
+        outcome->diff = retry.diff;
+        outcome->verified = false;
+        outcome->comparison = (Comparison){0};
+    }
+    arena_rewind(task->scratch, retry.start);
+    return retry.report.changed;
+}
+
 static void withdraw_failures(const Task *task) {
     for (size_t i = 0; i < task->job->function_count; i++) {
         const FunctionOutcome *outcome = &task->job->outcomes[i];
-        if (has_failed(outcome))
+        if (has_failed(outcome) && !retry_without_alias(task, i))
             withdraw(task, i, i + 1,
                      arena_printf(task->scratch, "its rewrite %s: %s",
                                   outcome->comparison.verdict == VERDICT_DIFFERENT ? "gave other results"

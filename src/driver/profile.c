@@ -47,6 +47,12 @@ typedef struct {
     uint64_t version;
 } Reader;
 
+// What "all" means in version 1.
+enum {
+    VERSION_1_PASSES = SCALAR_PASSES | 1 << PASS_LOCAL | 1 << PASS_TABLES | 1 << PASS_SHARED |
+                       1 << PASS_ARRAYS | 1 << PASS_PACKED | 1 << PASS_MERGE | 1 << PASS_SCHEDULE
+};
+
 #define VERSION_1_KEYS "name sm code passes force block dynamic-shared cooperative speedup"
 #define VERSION_2_KEYS VERSION_1_KEYS " result dynamic-shared-promised has-dynamic-shared"
 
@@ -90,6 +96,8 @@ static bool read_entry(void *context, json_t *item, Error *error) {
         !read_plan(reader->arena, item, &entry.plan, error))
         return false;
     entry.sm = (int)sm;
+    entry.plan.passes &= reader->version == 1 ? VERSION_1_PASSES : ALL_PASSES;
+    entry.plan.forced &= entry.plan.passes;
     VEC_PUSH(reader->arena, &reader->profile->entries, entry);
     return true;
 }

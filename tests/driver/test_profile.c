@@ -31,7 +31,10 @@ static void reads_every_member_of_version_1(void **state) {
     assert_int_equal(profile.entries.count, 2);
     const ProfileEntry *first = &profile.entries.items[0];
     assert_int_equal(first->fingerprint, 0xfedcba9876543210);
-    assert_int_equal(first->plan.passes, ALL_PASSES & ~(1 << PASS_MERGE));
+    // Its "-merge" leaves the other passes that there were then.
+    assert_int_equal(first->plan.passes, SCALAR_PASSES | 1 << PASS_LOCAL | 1 << PASS_TABLES |
+                                             1 << PASS_SHARED | 1 << PASS_ARRAYS | 1 << PASS_PACKED |
+                                             1 << PASS_SCHEDULE);
     assert_int_equal(first->plan.forced, 1 << PASS_SHARED);
     assert_memory_equal(first->plan.contract.block, ((uint32_t[]){16, 8, 1}), 12);
     assert_int_equal(first->plan.contract.dynamic_shared_bytes, 1024);

@@ -32,6 +32,7 @@ static const struct {
 };
 
 typedef struct {
+    unsigned retried; // without `alias`, as the driver does when that leaves a rewrite undecided
     unsigned refused, changed, undecided, spilled;
     unsigned reallocated, undecided_reallocations; // these are among `changed` and `undecided`
     unsigned fixes[PASS_COUNT];
@@ -56,11 +57,14 @@ static void rewrite_and_validate(Arena *arena, int sm, uint64_t seed, Tally *tal
     const char *text = random_kernel(arena, sm, seed);
     const Cubin *before = sass_cubin(sm, text);
     Bytes previous = {0};
-    for (size_t mode = 0; mode < COUNT_OF(modes); mode++) {
+    bool is_retry = false;
+    for (size_t mode = 0; mode < COUNT_OF(modes); mode += !is_retry) {
         FunctionUpdate update;
         RewriteReport report;
         RewritePlan plan = modes[mode].plan;
         plan.verifies_ir = true;
+        plan.passes &= is_retry ? ~(1U << PASS_ALIAS) : ALL_PASSES;
+        is_retry = false;
         rewrite_function(arena, before, before->functions.items, &plan, &update, &report);
         // A return address keeps the compiler's register, which may lie past a smaller budget.
         bool must_change =
@@ -81,6 +85,12 @@ static void rewrite_and_validate(Arena *arena, int sm, uint64_t seed, Tally *tal
         previous = update.code;
         Comparison comparison =
             validate(arena, before, sass_cubin_of(&report.kernel), &modes[mode].plan.contract, seed);
+        VEC_EACH (finding, &report.findings)
+            is_retry |=
+                comparison.verdict == VERDICT_UNDECIDED && finding->fixed && finding->pass == PASS_ALIAS;
+        tally->retried += is_retry;
+        if (is_retry)
+            continue;
         tally->changed++;
         tally->reallocated += plan.reallocate != 0;
         tally->undecided_reallocations += plan.reallocate && comparison.verdict == VERDICT_UNDECIDED;
@@ -118,8 +128,8 @@ static void rewrites_keep_results(void **state) {
         rewrite_and_validate(test_arena(), sm, first_seed + count, &tally);
         arena_rewind(test_arena(), mark);
     }
-    printf("sm_%d: %lu kernels, %u rewrites, %u undecided, %u refusals; fixes:", sm, count, tally.changed,
-           tally.undecided, tally.refused);
+    printf("sm_%d: %lu kernels, %u rewrites, %u undecided, %u retried, %u refusals; fixes:", sm, count,
+           tally.changed, tally.undecided, tally.retried, tally.refused);
     for (Pass pass = 0; pass < PASS_COUNT; pass++)
         printf(" %s %u%s", pass_name(pass), tally.fixes[pass], pass + 1 < PASS_COUNT ? "," : "\n");
     assert_true(tally.changed >= count * 3 / 4);

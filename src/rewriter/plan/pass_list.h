@@ -19,6 +19,7 @@
     PASS(ARRAYS, "arrays", pass_arrays)                                                                      \
     PASS(PACKED, "packed", pass_packed)                                                                      \
     PASS(MERGE, "merge", pass_merge)                                                                         \
+    PASS(ALIAS, "alias", pass_alias)                                                                         \
     PASS(SCHEDULE, "schedule", pass_schedule) /* and again after register allocation */
 
 #define NO_STEP(id, run)

@@ -130,6 +130,10 @@ static size_t count_accesses(const Edits *edits, Side side, bool (*counts)(const
     return count;
 }
 
+static bool is_vote(const Instruction *instruction) {
+    return instruction->opcode == OP_VOTE;
+}
+
 // A test at the entry may be one that no launch fails. Its branch need not be taken if it only leads to A's
 // own code.
 static void excuse_branches_to_original(Edits *edits) {
@@ -164,6 +168,7 @@ bool edits_find(Arena *arena, const Cubin *const cubins[VERSIONS], const char *f
         count_accesses(edits, B, accesses_stack) < count_accesses(edits, A, accesses_stack);
     edits->stack_to_shared = edits->uses_stack_less && count_accesses(edits, B, accesses_shared_memory) >
                                                            count_accesses(edits, A, accesses_shared_memory);
+    edits->adds_votes = count_accesses(edits, B, is_vote) > count_accesses(edits, A, is_vote);
     edits->same_global_accesses = every_copy_keeps(edits, accesses_global_memory);
     edits->same_accesses = every_copy_keeps(edits, accesses_memory) &&
                            a->function->resources.frame_bytes == b->function->resources.frame_bytes;

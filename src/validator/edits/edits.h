@@ -32,6 +32,7 @@ typedef struct {
     bool same_accesses;  // no memory access came, went or changed its kind, and the frame has the same size
     bool same_global_accesses;
     bool uses_stack_less;
+    bool adds_votes;      // as B does to choose between two versions of a stretch
     bool stack_to_shared; // B has shared accesses in place of some that A makes to its stack
 } Edits;
 

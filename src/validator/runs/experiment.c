@@ -116,7 +116,7 @@ static const char *find_excuse(Experiments *series, const Experiment *experiment
     bool one_byte = difference == RUNS_WRITE_OTHER_BYTES && edits->same_accesses;
     if (rests_on_undefined_values(series, experiment, a, one_byte ? &address : NULL))
         return "A's results rest on uninitialised values with made-up arguments";
-    if (difference != RUNS_FAILED && !edits->same_global_accesses &&
+    if (difference != RUNS_FAILED && !edits->same_global_accesses && !experiment->lone_thread &&
         agrees_without_races(series, *experiment, a)) {
         series->races++;
         return "they differ only when several threads run, which may be a race between made-up addresses";
@@ -196,7 +196,7 @@ static bool follow(Experiments *series, const Experiment *experiment, const Outc
 
 void experiment_run(Experiments *series, const MadeUpLaunch *launch, const Plan *plan) {
     ArenaMark mark = arena_mark(series->scratch);
-    Experiment experiment = {*launch, plan, 0};
+    Experiment experiment = {*launch, plan, launch->lone_thread};
     uint64_t warps = warps_in_cluster(launch->block, launch->recipe->kernels[A]);
     uint64_t budget = series->allowance + 2 * warps * series->testbed->edits.code[A].kernel.code.count;
     Outcome a = run_version(series, &experiment, A, budget, UNDEFINED_WORD);

@@ -14,6 +14,8 @@ enum {
     WASTE_BEFORE_TAMING = 4,
     MOST_AIMED_LAUNCHES = 8,
     MOST_LAUNCHES_FOR_OUTCOMES = 400,
+    LEAST_NEAR_LAUNCHES = 4 * LAUNCH_STYLES,
+    NEAR_ALLOWANCES = 4,
     ATTEMPTS_PER_CHANGE = 6,
     WANTED_RUNS_PER_CHANGE = 24, // while the budget lasts: one run seldom shows every fault
     LAUNCHES_PER_PATH = 2,
@@ -200,6 +202,23 @@ static const Change *first_unexercised(const Explorer *explorer) {
     return NULL;
 }
 
+// B's tests of addresses have no counterpart in A and cannot be forced, so the pointers must meet them. Some
+// launches are made even when every edit has run, as a wrong test shows only at some distances.
+static void try_near_pointers(Explorer *explorer) {
+    Experiments *series = &explorer->series;
+    uint64_t last_step = steps_taken(explorer) + NEAR_ALLOWANCES * series->allowance;
+    if (!explorer->edits->adds_votes)
+        return;
+    for (unsigned i = 0; i < MOST_LAUNCHES_FOR_OUTCOMES && may_go_on(explorer, last_step); i++) {
+        if (i >= LEAST_NEAR_LAUNCHES && !first_unexercised(explorer) &&
+            !conditions_are_one_sided(series->conditions))
+            break;
+        MadeUpLaunch launch = next_launch(explorer, true);
+        made_up_bring_near(series->scratch, &launch);
+        try_unsteered(explorer, &launch, false);
+    }
+}
+
 // Forcing a loop round can run an index out of its array. Data that takes it round by itself does not.
 static void try_tame_launches(Explorer *explorer) {
     Experiments *series = &explorer->series;
@@ -233,6 +252,7 @@ static void try_regions(Explorer *explorer) {
 static void try_made_up_launches(Explorer *explorer) {
     try_free_launches(explorer);
     try_neighbour_blocks(explorer);
+    try_near_pointers(explorer);
     try_literals(explorer);
     try_other_outcomes(explorer);
     try_paths(explorer);

@@ -13,6 +13,7 @@ enum {
     REGIONS = 1024,
     LARGEST_TAME_VALUE = 32,
     MAX_WHOLE_GRID = 4,
+    NEAR_DISTANCE_BITS = 16,
     FIRST_VARIED_POINTERS = 4
 };
 
@@ -70,6 +71,9 @@ LaunchRecipe launch_recipe(Arena *arena, const Cubin *const cubins[VERSIONS], co
     recipe.words =
         find_parameter_uses(arena, &(Kernel){.arch = arch, .function = recipe.kernels[A], .code = code});
     VEC_EACH (instruction, &code) {
+        const Operand *address = instruction->form ? find_operand_of_kind(instruction, OPERAND_MEMORY) : NULL;
+        if (address && accesses_global_memory(instruction))
+            VEC_PUSH(arena, &recipe.displacements, (int32_t)address->value);
         recipe.may_alias &= !is_read_only_load(arch, instruction);
         recipe.uses_shared |=
             accesses_shared_memory(instruction) || instruction->opcode == OP_BAR || is_call(instruction);
@@ -127,12 +131,20 @@ static uint32_t choose_size(Sizes sizes, Random *random) {
     return kind == SIZES_MIXED ? 9 + random_below(random, 56) : 16 * (1 + random_below(random, 8));
 }
 
+static uint64_t middle_of_region(uint64_t region) {
+    return EMULATOR_FIRST_ADDRESS + (2 * (region % REGIONS) + 1) * (UINT64_C(1) << (REGION_BITS - 1));
+}
+
+static uint32_t widest_access(const ParameterWord *pointer) {
+    return 1U << (31 - __builtin_clz(pointer->access_sizes));
+}
+
 // The first launch of each style is the plainest: exact aliases, or the least alignment that A can bear.
 static uint64_t choose_pointer(const MadeUpLaunch *launch, size_t word, Random *random) {
-    uint32_t sizes = launch->recipe->words[word].access_sizes, widest = 1U << (31 - __builtin_clz(sizes));
+    uint32_t sizes = launch->recipe->words[word].access_sizes,
+             widest = widest_access(&launch->recipe->words[word]);
     bool plainest = launch->number < FIRST_VARIED_POINTERS, aliased = launch->pointers == POINTERS_ALIASED;
-    uint64_t region = aliased ? 0 : word / 2 % REGIONS;
-    uint64_t middle = EMULATOR_FIRST_ADDRESS + (2 * region + 1) * (UINT64_C(1) << (REGION_BITS - 1));
+    uint64_t middle = middle_of_region(aliased ? 0 : word / 2);
     // Some lie just short of a carry into the upper word.
     uint64_t start = middle - (!aliased && random_below(random, 3) ? 1 << 30 : MEMORY_PAGE_BYTES);
     if (launch->pointers == POINTERS_APART || plainest)
@@ -216,6 +228,31 @@ void made_up_tame(Arena *arena, MadeUpLaunch *made_up) {
     made_up->contents = CONTENTS_BOUNDED;
     made_up->literal = 1 + random_below(&random, LARGEST_TAME_VALUE);
     made_up->parameters = choose_parameters(arena, made_up, SIZES_TINY, &random);
+}
+
+void made_up_bring_near(Arena *arena, MadeUpLaunch *made_up) {
+    const LaunchRecipe *recipe = made_up->recipe;
+    Random random = {hash_mix(made_up->seed)};
+    bool overlaps = recipe->may_alias && random_below(&random, 4);
+    // Two accesses with the same index meet if each pointer is moved back by its displacement.
+    bool is_aimed = recipe->displacements.count && random_below(&random, 2);
+    uint32_t reach = is_aimed ? 1 : 2U << random_below(&random, NEAR_DISTANCE_BITS);
+    uint32_t least_step = random_below(&random, 2) ? 16 : 1; // to pass a test of alignment
+    uint32_t *words = arena_copy(arena, made_up->parameters.data, align_up(made_up->parameters.size, 4));
+    for (size_t i = 0; i + 1 < made_up->parameters.size / 4; i += 2) {
+        if (recipe->words[i].use != USE_POINTER)
+            continue;
+        uint64_t step = MAX(widest_access(&recipe->words[i]), least_step);
+        uint64_t pointer = middle_of_region(overlaps ? 0 : i / 2) + step * random_below(&random, reach);
+        if (is_aimed)
+            pointer -=
+                (int64_t)recipe->displacements.items[random_below(&random, recipe->displacements.count)];
+        store_bytes(&words[i], 8, pointer & -step);
+    }
+    made_up->parameters.data = (const uint8_t *)words;
+    made_up->pointers = POINTERS_NEAR;
+    if (overlaps)
+        made_up->lone_thread = 1 + random_below(&random, (uint32_t)volume(made_up->block));
 }
 
 static uint64_t clusters_in_grid(const MadeUpLaunch *launch) {
@@ -312,7 +349,8 @@ DeviceMemory *made_up_prepare(Arena *arena, const MadeUpLaunch *made_up, Side si
 }
 
 const char *made_up_text(Arena *arena, const MadeUpLaunch *made_up) {
-    static const char *const pointers[] = {"", ", aliased pointers", ", misaligned pointers"};
+    static const char *const pointers[] = {"", ", aliased pointers", ", misaligned pointers",
+                                           ", pointers close together"};
     const uint32_t *grid = made_up->grid, *block = made_up->block;
     if (made_up->given)
         return arena_printf(arena, "%s %" PRIu64 " of this launch%s",

@@ -12,6 +12,7 @@ typedef struct {
     const CubinFunction *kernels[VERSIONS];
     const ValidationOptions *options;
     ParameterWord *words;
+    VEC(int32_t) displacements; // of its global accesses
     bool uses_shared;
     bool may_alias; // it has no loads that rely on their memory being read-only
     int sm[VERSIONS];
@@ -24,7 +25,7 @@ LaunchRecipe launch_recipe(Arena *arena, const Cubin *const cubins[VERSIONS], co
 // Whether the driver accepts this block for both versions.
 bool recipe_allows_block(const LaunchRecipe *recipe, const uint32_t block[3]);
 
-typedef enum { POINTERS_APART, POINTERS_ALIASED, POINTERS_MISALIGNED } PointerStyle;
+typedef enum { POINTERS_APART, POINTERS_ALIASED, POINTERS_MISALIGNED, POINTERS_NEAR } PointerStyle;
 
 typedef struct {
     const LaunchRecipe *recipe;
@@ -33,7 +34,8 @@ typedef struct {
     uint32_t grid[3], block[3], shared_bytes;
     uint64_t only_cluster; // the one that runs, of a large grid
     bool last_warp_first;
-    const Launch *given; // if set, the arguments and the memory are this launch's
+    uint32_t lone_thread; // see EmulatedLaunch
+    const Launch *given;  // if set, the arguments and the memory are this launch's
     Bytes parameters;
     PointerStyle pointers;
     uint8_t contents; // what kind of values memory holds
@@ -51,6 +53,10 @@ MadeUpLaunch launch_make_up(Arena *arena, const LaunchRecipe *recipe, uint32_t n
 
 // Makes its data and its sizes small numbers, which most kernels can take for counts and indices.
 void made_up_tame(Arena *arena, MadeUpLaunch *made_up);
+
+// Puts its pointers at distances from none to thousands of elements, in the low words of their addresses. In
+// most launches the arrays then overlap, and one thread runs alone so that there is no race.
+void made_up_bring_near(Arena *arena, MadeUpLaunch *made_up);
 
 // Some block of a launch that the user gave.
 MadeUpLaunch launch_vary(const LaunchRecipe *recipe, uint32_t number, const Launch *given);
