@@ -75,6 +75,17 @@ def piecewise_copy(w: Writer) -> None:
             w.write(f'$v += bits(copy[{w.index(length)}]);')
 
 
+def two_copies(w: Writer) -> None:
+    """One array holds two runs of a table, and its index has no bound that the code shows."""
+    element = w.pick(['u32', 'u16', 'u8'])
+    length = PARAMETER_TABLES[element]
+    first, second = w.chance.randrange(length - 4), w.chance.randrange(length - 4)
+    places = [*range(first, length), *range(second, length)]
+    with w.block():
+        w.write(f'{element} both[] = {{{", ".join(f"tables.{element}s[{at}]" for at in places)}}};')
+        w.write(f'$v += both[({w.index(len(places))}) + (trips >> 8)];')
+
+
 def records(w: Writer) -> None:
     length = w.pick([2, 4, 6, 8])
     values = (f'{{tables.u32s[{at}], (u16)$v, tables.u8s[{at}], {at}}}' for at in range(length))
@@ -125,5 +136,5 @@ def driver_call(w: Writer) -> None:
 
 
 ON_ARRAYS = [Statement(load), Statement(load), Statement(store), Statement(through_pointer)]
-STATEMENTS = [*map(Statement, [parameter_copy, piecewise_copy, records, mixed_widths, select_chain,
-                               traversal_stack, driver_call])]
+STATEMENTS = [*map(Statement, [parameter_copy, piecewise_copy, two_copies, records, mixed_widths,
+                               select_chain, traversal_stack, driver_call])]

@@ -71,6 +71,19 @@ static void loop_overwrites_only_what_it_reaches(void **state) {
     assert_copy_goes(50, MAXWELL "STL [R1+0x18], R0; STL [R1+0x1c], R0;" WORD_LOOP("", "0x1c") LOOK_UP END);
 }
 
+// The halves of the parameter change places, and the second starts at an odd word.
+#define TWO_SOURCES                                                                                          \
+    MAXWELL "LDC.64 R8, c[0x0][0x158]; LDC.64 R10, c[0x0][0x160]; STL.128 [R1], R8; MOV R8, c[0x0][0x14c];"  \
+            "MOV R9, c[0x0][0x150]; MOV R10, c[0x0][0x154]; MOV R11, c[0x0][0x158]; STL.128 [R1+0x10], R8;"
+
+static void index_reaches_two_copies(void **state) {
+    (void)state;
+    assert_copy_goes(50, TWO_SOURCES LOOK_UP END);
+    assert_copy_goes(50, TWO_SOURCES "LOP32I.AND R8, R4, 0x1e; IADD R8, R1, R8; LDL.S16 R4, [R8];" END);
+    assert_copy_goes(50, TWO_SOURCES
+                     "LOP32I.AND R8, R4, 0x18; IADD R8, R1, R8; LDL.64 R4, [R8]; IADD R4, R4, R5;" END);
+}
+
 static void other_loops_stay(void **state) {
     (void)state;
     const char *texts[] = {
@@ -113,6 +126,7 @@ int main(void) {
         cmocka_unit_test(loop_with_a_wide_counter),
         cmocka_unit_test(code_after_the_loop_finishes_the_copy),
         cmocka_unit_test(loop_overwrites_only_what_it_reaches),
+        cmocka_unit_test(index_reaches_two_copies),
         cmocka_unit_test(other_loops_stay),
         cmocka_unit_test(address_that_one_path_leaves_unset),
         cmocka_unit_test(neighbouring_lookups_share_their_index),

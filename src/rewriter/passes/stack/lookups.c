@@ -35,7 +35,31 @@ static bool bank_address(const Lookup *lookup, uint32_t place, unsigned part, ui
 }
 
 static int32_t source_offset(const Lookup *lookup, uint32_t place) {
-    return lookup->origin + lookup->slope * (int32_t)start_of(lookup->load, place);
+    int32_t origin = lookup->origin;
+    for (unsigned i = 0; i < lookup->break_count && lookup->breaks[i].place <= place; i++)
+        origin = lookup->breaks[i].origin;
+    return origin + lookup->slope * (int32_t)start_of(lookup->load, place);
+}
+
+// An index with no known bound reaches the copies of all parameters. Two places in a row that leave the line
+// start another.
+static void find_breaks(Lookup *lookup, uint32_t first) {
+    const FrameAccess *load = lookup->load;
+    for (uint32_t place = first; place + 1 < place_count(load) && lookup->break_count < MAX_BREAKS; place++) {
+        uint32_t bank, next_bank;
+        int32_t offset, next;
+        if (bank_address(lookup, place, 0, &bank, &offset) && offset != source_offset(lookup, place) &&
+            bank_address(lookup, place + 1, 0, &next_bank, &next) && bank == lookup->bank &&
+            next_bank == bank && next - offset == (int32_t)load->stride)
+            lookup->breaks[lookup->break_count++] = (Break){place, offset - (int32_t)start_of(load, place)};
+    }
+}
+
+static bool sources_are_aligned(const Lookup *lookup, int32_t bytes) {
+    bool are_aligned = source_offset(lookup, 0) % bytes == 0;
+    for (unsigned i = 0; i < lookup->break_count; i++)
+        are_aligned &= source_offset(lookup, lookup->breaks[i].place) % bytes == 0;
+    return are_aligned;
 }
 
 static bool is_exception(const Lookup *lookup, uint32_t place, unsigned part) {
@@ -66,17 +90,23 @@ static bool plan_from_bank(const FrameCosts *costs, uint32_t place, Lookup *look
     if (lookup->slope <= 0 || lookup->slope > MAX_SLOPE)
         return false;
     lookup->origin = offset - lookup->slope * (int32_t)start_of(load, place);
+    lookup->break_count = 0;
+    unsigned allowed = bytes < 4 ? 0 : MAX_EXCEPTIONS * words_of(load);
+    if (lookup->slope == 1 && count_exceptions(lookup) > allowed)
+        find_breaks(lookup, place);
     unsigned exceptions = count_exceptions(lookup);
     lookup->cost = distinct_places(costs, load) * COST_CONSTANT * ((words_of(load) + 1) >> 1) +
-                   (2 * exceptions + (lookup->slope != 1)) * COST_ARITHMETIC;
-    return exceptions <= (bytes < 4 ? 0 : MAX_EXCEPTIONS * words_of(load)) && source_offset(lookup, 0) >= 0 &&
-           source_offset(lookup, 0) % bytes == 0;
+                   (2 * (exceptions + lookup->break_count) + (lookup->slope != 1)) * COST_ARITHMETIC;
+    // An exception in another copy is a test that no run can confirm.
+    return exceptions <= (lookup->break_count ? 0 : allowed) && source_offset(lookup, 0) >= 0 &&
+           sources_are_aligned(lookup, bytes);
 }
 
 static void keep_cheaper(Lookup *best, Method method, double cost) {
     if (!best->method || cost < best->cost) {
         best->method = method;
         best->cost = cost;
+        best->break_count = 0;
     }
 }
 
@@ -132,7 +162,8 @@ bool place_new_table(Lookup *lookup, Bytes *constants) {
 }
 
 unsigned predicates_needed(const Lookup *lookup) {
-    return lookup->method == BY_SELECTING ? selection_depth(lookup->load) : count_exceptions(lookup) != 0;
+    return lookup->method == BY_SELECTING ? selection_depth(lookup->load)
+                                          : count_exceptions(lookup) || lookup->break_count;
 }
 
 static Value *source_at(FrameEdit *edit, const Lookup *lookup, uint32_t place, unsigned part) {
@@ -178,6 +209,18 @@ static Value *biased_index(FrameEdit *edit, const FrameAccess *load, Value *inde
     return edit->biased_index;
 }
 
+// The whole address in the bank.
+static Value *build_address_past_breaks(Builder *builder, const Lookup *lookup, Index index) {
+    Value *addend = number(builder, (uint32_t)(lookup->origin + index.addend)).value;
+    for (const Break *next = lookup->breaks; next < lookup->breaks + lookup->break_count; next++) {
+        Value *is_before = build_compare(builder, IF_LESS, true, whole(index.value),
+                                         number(builder, index_at(index, lookup->load, next->place)), NULL);
+        addend = build_select(builder, whole(is_before), addend,
+                              number(builder, (uint32_t)(next->origin + index.addend)).value);
+    }
+    return build_add(builder, whole(index.value), whole(addend));
+}
+
 static void build_from_bank(FrameEdit *edit, const Lookup *lookup, Value **loaded) {
     const FrameAccess *load = lookup->load;
     Builder builder = builder_in_place_of(edit->frame->function, load->inst);
@@ -188,7 +231,11 @@ static void build_from_bank(FrameEdit *edit, const Lookup *lookup, Value **loade
     bool may_be_negative = index.addend > (int32_t)load->first;
     bool has_plain_offset = offset >= 0 && offset <= INT16_MAX - 16 && lookup->slope == 1;
     int32_t bias = may_be_negative ? (int32_t)align_up((size_t)index.addend, BIAS_UNIT) : 0;
-    if (has_plain_offset && may_be_negative && bias <= offset) {
+    if (lookup->break_count) {
+        Builder unguarded = builder_before(builder.function, load->inst);
+        base = build_address_past_breaks(&unguarded, lookup, index);
+        offset = 0;
+    } else if (has_plain_offset && may_be_negative && bias <= offset) {
         base = biased_index(edit, load, base, (uint32_t)bias);
         offset -= bias;
     } else if (may_be_negative || !has_plain_offset) {
@@ -197,7 +244,8 @@ static void build_from_bank(FrameEdit *edit, const Lookup *lookup, Value **loade
         base = build_scaled_index(&builder, base, (uint32_t)lookup->slope, number(&builder, 0).value);
         offset = first;
     }
-    bool takes_pairs = load->bytes >= 8 && first % 8 == 0 && lookup->slope * (int32_t)load->stride % 8 == 0;
+    bool takes_pairs =
+        load->bytes >= 8 && sources_are_aligned(lookup, 8) && lookup->slope * (int32_t)load->stride % 8 == 0;
     Memory memory = {SPACE_CONSTANT, takes_pairs ? 8 : MIN(load->bytes, 4U), lookup->bank,
                      .is_signed = load->inst->memory.is_signed};
     for (unsigned part = 0; part < words_of(load);) {

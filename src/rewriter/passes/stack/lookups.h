@@ -6,6 +6,14 @@
 
 typedef enum { NO_METHOD, BY_SELECTING, FROM_BANK, FROM_NEW_TABLE } Method;
 
+enum { MAX_BREAKS = 3 };
+
+// Where the copy of another parameter starts, which has an origin of its own.
+typedef struct {
+    uint32_t place;
+    int32_t origin;
+} Break;
+
 typedef struct {
     const FrameAccess *load; // indexed, and with its contents
     const Frame *frame;
@@ -15,6 +23,8 @@ typedef struct {
     // Byte x of the frame, where a place starts, is read from c[bank][origin + slope * x].
     uint32_t bank;
     int32_t origin, slope;
+    Break breaks[MAX_BREAKS];
+    unsigned break_count;
 } Lookup;
 
 // The cheapest.
