@@ -76,14 +76,14 @@ def piecewise_copy(w: Writer) -> None:
 
 
 def two_copies(w: Writer) -> None:
-    """One array holds two runs of a table, and its index has no bound that the code shows."""
+    """One array holds two runs of a table."""
     element = w.pick(['u32', 'u16', 'u8'])
     length = PARAMETER_TABLES[element]
     first, second = w.chance.randrange(length - 4), w.chance.randrange(length - 4)
     places = [*range(first, length), *range(second, length)]
     with w.block():
         w.write(f'{element} both[] = {{{", ".join(f"tables.{element}s[{at}]" for at in places)}}};')
-        w.write(f'$v += both[({w.index(len(places))}) + (trips >> 8)];')
+        w.write(f'$v += both[{w.index(len(places))}];')
 
 
 def records(w: Writer) -> None:
