@@ -5,6 +5,7 @@
 #include "rewriter/codegen/schedule/schedule.h"
 #include "rewriter/lift/lift.h"
 #include "rewriter/target/budget.h"
+#include "rewriter/target/linked_callees.h"
 
 // Passes only estimate how many registers their work needs. When the allocator finds that it needs more, they
 // run again and leave this many unused.
@@ -39,6 +40,9 @@ static bool optimise(Rewriter *rewriter, uint32_t register_margin, bool may_assu
     if (!lift_function(arena, &rewriter->original, &rewriter->cfg, &pipeline->function, &rewriter->error))
         return false;
     Function *function = pipeline->function;
+    // Only a frame would move to more registers or to shared memory.
+    if (function->knows_callees && !function->has_plain_callees && function->resources.frame_bytes)
+        function->has_plain_callees = are_callees_plain(arena, rewriter->cubin, &rewriter->original);
     pipeline->target = target_for(function, &rewriter->cfg, rewriter->plan);
     pipeline->target.register_margin = register_margin;
     pipeline->target.may_assume_alignment = may_assume_alignment;

@@ -9,6 +9,7 @@ typedef struct {
     Kernel original;
     Cfg cfg; // the original's
     Error error;
+    const Cubin *cubin;
 } Rewriter;
 
 // One run of the passes, and the code that came of it.

@@ -133,7 +133,7 @@ void rewrite_function(Arena *arena, const Cubin *cubin, const CubinFunction *fun
     *update = (FunctionUpdate){0};
     *report =
         (RewriteReport){.before.resources = function->resources, .after.resources = function->resources};
-    Rewriter rewriter = {arena, plan, .error = {SASSFIX_OK, ""}};
+    Rewriter rewriter = {arena, plan, .error = {SASSFIX_OK, ""}, .cubin = cubin};
     Version version = {0};
     const Arch *arch = arch_find(cubin->sm);
     bool succeeded = arch ? kernel_read(arena, arch, function, &rewriter.original, &rewriter.error)

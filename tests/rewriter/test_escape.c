@@ -102,6 +102,21 @@ static void address_may_wait_in_any_register_during_a_call(void **state) {
     assert_int_equal(report.after.local_accesses, 0);
 }
 
+static void linked_callees_are_read_before_shared_memory_is_added(void **state) {
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(architectures); i++) {
+        RewriteReport report =
+            rewrite_kernel("escapes_linked", architectures[i], "passes_values", only(PASS_SHARED));
+        assert_true(report.after.resources.shared_bytes >= 64 * 256);
+        for (const char **name = (const char *[]){"shares_with_callee", "waits_in_callee", NULL}; *name;
+             name++) {
+            report = rewrite_kernel("escapes_linked", architectures[i], *name, only(PASS_SHARED));
+            assert_false(report.changed);
+            assert_outcome(&report, "code in another section");
+        }
+    }
+}
+
 static void linked_callee_may_reach_below_its_address(void **state) {
     (void)state;
     assert_frame_stays("escapes_linked", "passes_address", "escapes");
@@ -121,6 +136,7 @@ int main(void) {
         cmocka_unit_test(format_that_may_change_gives_no_bound),
         cmocka_unit_test(linked_callee_reaches_nothing_without_an_address),
         cmocka_unit_test(address_may_wait_in_any_register_during_a_call),
+        cmocka_unit_test(linked_callees_are_read_before_shared_memory_is_added),
         cmocka_unit_test(linked_callee_may_reach_below_its_address),
         cmocka_unit_test(linked_callee_may_take_arguments_from_the_frame),
     };

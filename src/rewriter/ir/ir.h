@@ -224,8 +224,8 @@ typedef struct {
     // Code in other sections shares its registers, so it may use none that the compiler did not.
     bool shares_registers;
     // Of a kernel: every call to another section follows the calling convention, so the registers that it
-    // preserves may be used too. And all those callees are the driver's, such as printf.
-    bool knows_callees, calls_only_driver;
+    // preserves may be used too. And none of those callees uses shared memory or waits for other blocks.
+    bool knows_callees, has_plain_callees;
 
     // What passes decide about the function as a whole.
     Resources resources;

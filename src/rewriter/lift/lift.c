@@ -117,14 +117,14 @@ static void find_callees(Lifter *lifter) {
     Function *function = lifter->function;
     const Kernel *kernel = function->source;
     lifter->callees = NEW(lifter->scratch, Callee, kernel->code.count);
-    function->knows_callees = function->calls_only_driver = kernel->function->is_kernel;
+    function->knows_callees = function->has_plain_callees = kernel->function->is_kernel;
     EACH_BLOCK (block, function) {
         int32_t last = block->source_end - 1;
         if (last < block->source_first || !leaves_section(kernel, last))
             continue;
         lifter->callees[last] = find_callee(function, block, last);
         function->knows_callees &= lifter->callees[last].kind != CALLEE_UNKNOWN;
-        function->calls_only_driver &= lifter->callees[last].kind >= CALLEE_DRIVER;
+        function->has_plain_callees &= lifter->callees[last].kind >= CALLEE_DRIVER;
     }
 }
 

@@ -16,7 +16,7 @@ uint32_t hinted_threads(const Arch *arch, const Resources *resources, const Laun
 
 static uint32_t find_register_ceiling(const Function *function, const Target *target) {
     const Resources *resources = &function->resources;
-    if (function->shares_registers && !function->calls_only_driver)
+    if (function->shares_registers && !function->has_plain_callees)
         return resources->registers;
     uint32_t ceiling = registers_keeping_largest_block(target->arch, resources);
     if (!target->threads || target->keeps_occupancy)
@@ -64,7 +64,7 @@ const char *obstacle_to_more_shared(const Function *function, const Target *targ
         return contract->cooperative
                    ? "a cooperative launch needs every block that is resident now"
                    : "the kernel may wait for other blocks, so it needs every one that is resident now";
-    if (function->shares_registers && !function->calls_only_driver)
+    if (function->shares_registers && !function->has_plain_callees)
         return "code in another section may use dynamic shared memory, or wait for other blocks";
     if (reads_shared_size(function->source))
         return "the kernel reads the size of its shared memory";

@@ -116,7 +116,7 @@ static Callee read_prototype(const char *text) {
     return MAX(callee.argument_words, callee.result_words) <= ARGUMENT_REGISTERS ? callee : (Callee){0};
 }
 
-Callee find_callee(const Function *function, const BasicBlock *block, int32_t index) {
+Callee driver_callee(const Relocation *relocation) {
     static const struct {
         const char *name;
         Callee callee;
@@ -124,6 +124,13 @@ Callee find_callee(const Function *function, const BasicBlock *block, int32_t in
                     {"__assertfail", {CALLEE_DRIVER, 10, 0}},
                     {"malloc", {CALLEE_DRIVER, 2, 2}},
                     {"free", {CALLEE_DRIVER, 2, 0}}};
+    for (size_t i = 0; relocation->is_imported && i < COUNT_OF(supplied); i++)
+        if (!strcmp(relocation->symbol_name, supplied[i].name))
+            return supplied[i].callee;
+    return (Callee){0};
+}
+
+Callee find_callee(const Function *function, const BasicBlock *block, int32_t index) {
     const Kernel *kernel = function->source;
     const Instruction *call = &kernel->code.items[index];
     if (!kernel->function->is_kernel || !is_call(call) || transfer_of(call) != TRANSFER_EXTERNAL_CALL)
@@ -133,10 +140,7 @@ Callee find_callee(const Function *function, const BasicBlock *block, int32_t in
                                            : relocation_at(&kernel->function->relocations, call->origin);
     if (!relocation || relocation->addend || relocation->into_own_code)
         return (Callee){0};
-    for (size_t i = 0; relocation->is_imported && i < COUNT_OF(supplied); i++)
-        if (!strcmp(relocation->symbol_name, supplied[i].name))
-            return supplied[i].callee;
-    return relocation->is_imported ? (Callee){0} : read_prototype(relocation->prototype);
+    return relocation->is_imported ? driver_callee(relocation) : read_prototype(relocation->prototype);
 }
 
 uint32_t callee_control(Callee callee) {

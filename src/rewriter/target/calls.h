@@ -15,6 +15,9 @@ typedef struct {
     unsigned argument_words, result_words; // upper bounds
 } Callee;
 
+// Unknown unless the relocation names one of the functions that the driver supplies.
+Callee driver_callee(const Relocation *relocation);
+
 // Of the call at `index` of the compiler's code, which is in `block`.
 Callee find_callee(const Function *function, const BasicBlock *block, int32_t index);
 
