@@ -135,6 +135,34 @@ def driver_call(w: Writer) -> None:
                     'if (id % 61 == `0,7`) printf("%.0u", trips >> 30);'])
 
 
+def counted_loop(w: Writer) -> None:
+    """A rolled loop over a short array. Some have an exit, a bound or an index that forbids unrolling."""
+    length, element = w.pick([2, 3, 5, 6, 8]), w.pick(['u32', 'u32', 'u64', 'u16', 'i8'])
+    with w.block():
+        values = ', '.join([f'({element})$x'] * length)
+        w.write(f'{element} few[{length}] = {{{values}}};', '#pragma unroll 1')
+        head = w.pick([f'u32 at = 0; at < {length}; at++', f'int at = {length - 1}; at >= 0; at--',
+                       f'u32 at = 1; at < {length}; at += 2', f'u32 at = $v & 1; at < {length}; at++'])
+        with w.block(f'for ({head})', diverges=True):
+            for _ in range(w.pick([1, 2, 3])):
+                w.write_one_of([
+                    '$v = $v * 5 + few[at];', '`,if ($c) `few[at] += $x;', f'$v ^= few[{length - 1} - at];',
+                    'if ((few[at] + $v) % 8 == 0) `break,continue`;',
+                    f'$v += few[(at + `1,1,$v`) % {length}];',
+                    '_Pragma("unroll 1") for (u32 to = 0; to <= at; to++) $v = $v * 3 + few[to];'])
+        w.write(f'$v += few[{w.pick([0, length - 1, w.index(length)])}];')
+
+
+def packed_counters(w: Writer) -> None:
+    length, element = w.pick([3, 5, 7, 12, 16]), w.pick(['u8', 'i8', 'u16', 'i16'])
+    with w.block():
+        w.write(f'{element} small[{length}] = {{{", ".join([f"({element})$v"] * length)}}};')
+        with w.loop('trips + 1'):
+            at = w.pick([f'__umulhi($v, {length})', w.index(length)])
+            w.write(f'`,if ($c) `small[{at}] `+,^,`= $x;', f'$v += small[{w.index(length)}];')
+        w.write(f'$v ^= small[0] + small[{length - 1}];')
+
+
 ON_ARRAYS = [Statement(load), Statement(load), Statement(store), Statement(through_pointer)]
 STATEMENTS = [*map(Statement, [parameter_copy, piecewise_copy, two_copies, records, mixed_widths,
-                               select_chain, traversal_stack, driver_call])]
+                               select_chain, traversal_stack, driver_call, counted_loop, packed_counters])]

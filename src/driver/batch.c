@@ -221,16 +221,21 @@ static bool has_acted(const FunctionOutcome *outcome, Pass pass) {
     return false;
 }
 
-// The branches that `alias` adds keep the validator from forcing paths. That must not cost the other passes'
-// work, so an undecided rewrite is made again without it, for the next round to verify. False if there is
-// none.
-static bool retry_without_alias(const Task *task, size_t index) {
+// The branches that `alias` and unrolling add keep the validator from forcing paths. That must not cost the
+// other passes' work, so an undecided rewrite is made again without one of them, for the next round to
+// verify. False if there is none.
+static bool retry_with_fewer_branches(const Task *task, size_t index) {
     Job *job = task->job;
     FunctionOutcome *outcome = &job->outcomes[index];
-    if (outcome->comparison.verdict != VERDICT_UNDECIDED || !has_acted(outcome, PASS_ALIAS))
-        return false;
     RewritePlan *plan = &job->plans[index];
-    plan->passes &= ~(1U << PASS_ALIAS);
+    if (outcome->comparison.verdict != VERDICT_UNDECIDED)
+        return false;
+    if (has_acted(outcome, PASS_ALIAS))
+        plan->passes &= ~(1U << PASS_ALIAS);
+    else if (outcome->has_unrolled)
+        plan->keeps_loops = true;
+    else
+        return false;
     plan->forced &= plan->passes;
     Rewrite retry = {.start = arena_mark(task->scratch)};
     rewrite_anew(task, &job->before.functions.items[index], plan, &retry);
@@ -248,7 +253,7 @@ static bool retry_without_alias(const Task *task, size_t index) {
 static void withdraw_failures(const Task *task) {
     for (size_t i = 0; i < task->job->function_count; i++) {
         const FunctionOutcome *outcome = &task->job->outcomes[i];
-        if (has_failed(outcome) && !retry_without_alias(task, i))
+        if (has_failed(outcome) && !retry_with_fewer_branches(task, i))
             withdraw(task, i, i + 1,
                      arena_printf(task->scratch, "its rewrite %s: %s",
                                   outcome->comparison.verdict == VERDICT_DIFFERENT ? "gave other results"

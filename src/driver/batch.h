@@ -17,6 +17,7 @@ typedef struct {
     size_t entry;
     int sm;
     bool changed;
+    bool has_unrolled;
     const char *refusal;    // why it was left alone; NULL when changed, or when there was nothing to gain
     const char *plan_note;  // from BatchHooks.choose_plan
     bool passes_withheld;   // choose_plan left it no pass, and `plan_note` says why

@@ -27,6 +27,7 @@ FunctionUpdate keep_update(Arena *arena, const FunctionUpdate *update) {
 void keep_report(Arena *arena, const RewriteReport *report, const SourceLines *lines,
                  FunctionOutcome *outcome) {
     outcome->changed = report->changed;
+    outcome->has_unrolled = report->has_unrolled;
     outcome->refusal = keep_text(arena, report->refusal);
     outcome->entry_test = report->changed ? keep_text(arena, report->entry_test) : NULL;
     outcome->ir = keep_text(arena, report->ir);

@@ -33,17 +33,19 @@ static bool is_worth_lowering(const Pipeline *pipeline) {
     return (copies > 0 || passes_that_acted(findings)) && promised_gain(findings) + copies >= plan->min_gain;
 }
 
-static bool optimise(Rewriter *rewriter, uint32_t register_margin, bool may_assume_alignment,
-                     Pipeline *pipeline) {
+static bool optimise(Rewriter *rewriter, const Unrolled *unrolled, uint32_t register_margin,
+                     bool may_assume_alignment, Pipeline *pipeline) {
     Arena *arena = rewriter->arena;
+    const Kernel *kernel = unrolled ? &unrolled->kernel : &rewriter->original;
+    const Cfg *cfg = unrolled ? &unrolled->cfg : &rewriter->cfg;
     *pipeline = (Pipeline){.remarks.arena = arena, .listing.arena = arena};
-    if (!lift_function(arena, &rewriter->original, &rewriter->cfg, &pipeline->function, &rewriter->error))
+    if (!lift_function(arena, kernel, cfg, &pipeline->function, &rewriter->error))
         return false;
     Function *function = pipeline->function;
     // Only a frame would move to more registers or to shared memory.
     if (function->knows_callees && !function->has_plain_callees && function->resources.frame_bytes)
         function->has_plain_callees = are_callees_plain(arena, rewriter->cubin, &rewriter->original);
-    pipeline->target = target_for(function, &rewriter->cfg, rewriter->plan);
+    pipeline->target = target_for(function, cfg, rewriter->plan);
     pipeline->target.register_margin = register_margin;
     pipeline->target.may_assume_alignment = may_assume_alignment;
     function->register_budget = initial_register_budget(&pipeline->target, &function->resources);
@@ -71,13 +73,17 @@ static bool lower(Rewriter *rewriter, Version *version) {
     return version->has_code;
 }
 
-bool compile_version(Rewriter *rewriter, uint32_t least_margin, bool may_assume_alignment, Version *version) {
+// From the unrolled code, or with NULL from the original.
+static bool compile_from(Rewriter *rewriter, const Unrolled *unrolled, uint32_t least_margin,
+                         bool may_assume_alignment, Version *version) {
     ArenaMark start = arena_mark(rewriter->arena);
     for (size_t attempt = 0; attempt < COUNT_OF(REGISTER_MARGINS); attempt++) {
         if (REGISTER_MARGINS[attempt] < least_margin)
             continue;
         arena_rewind(rewriter->arena, start);
-        if (!optimise(rewriter, REGISTER_MARGINS[attempt], may_assume_alignment, &version->pipeline))
+        if (!optimise(rewriter, unrolled, REGISTER_MARGINS[attempt], may_assume_alignment,
+                      &version->pipeline) ||
+            (unrolled && !confirm_unrolling(unrolled, &version->pipeline)))
             return false;
         if (!is_worth_lowering(&version->pipeline) || lower(rewriter, version))
             return true;
@@ -87,10 +93,22 @@ bool compile_version(Rewriter *rewriter, uint32_t least_margin, bool may_assume_
     return false;
 }
 
+bool compile_version(Rewriter *rewriter, uint32_t least_margin, bool may_assume_alignment, Version *version) {
+    ArenaMark start = arena_mark(rewriter->arena);
+    version->is_unrolled = true;
+    if (rewriter->unrolled &&
+        compile_from(rewriter, rewriter->unrolled, least_margin, may_assume_alignment, version) &&
+        version->has_code)
+        return true;
+    arena_rewind(rewriter->arena, start);
+    *version = (Version){0};
+    return compile_from(rewriter, NULL, least_margin, may_assume_alignment, version);
+}
+
 bool count_registers(Rewriter *rewriter, Version *version) {
     const Function *function = version->pipeline.function;
     uint32_t claimed = rewriter->original.resources.registers,
-             ceiling = version->pipeline.target.register_ceiling;
+             ceiling = MAX(version->pipeline.target.register_ceiling, function->register_budget);
     uint32_t needed_before = kernel_register_count(&rewriter->original),
              needed = kernel_register_count(&version->kernel);
     // The compiler's margin stays, in case it had a reason.

@@ -1,13 +1,14 @@
 // Makes one version of a kernel: lift, passes, lowering, and its register count and control codes.
 #pragma once
 
-#include "rewriter/pipeline.h"
+#include "rewriter/unroll.h"
 
 typedef struct {
     Arena *arena;
     const RewritePlan *plan;
     Kernel original;
-    Cfg cfg; // the original's
+    Cfg cfg;                  // the original's
+    const Unrolled *unrolled; // other code to start from, or NULL
     Error error;
     const Cubin *cubin;
 } Rewriter;
@@ -16,6 +17,7 @@ typedef struct {
 typedef struct {
     Pipeline pipeline;
     bool has_code; // false when there was nothing to gain
+    bool is_unrolled;
     Kernel kernel;
     Cfg cfg;
 } Version;

@@ -95,8 +95,11 @@ static bool add_fallbacks(Rewriter *rewriter, Version *version) {
 static bool rewrite(Rewriter *rewriter, Version *version, FunctionUpdate *update, RewriteReport *report) {
     const LaunchContract *contract = &rewriter->plan->contract;
     if (!is_supported(&rewriter->original, &rewriter->error) ||
-        !cfg_build(rewriter->arena, &rewriter->original, &rewriter->cfg, &rewriter->error) ||
-        !compile_version(rewriter, 0, true, version))
+        !cfg_build(rewriter->arena, &rewriter->original, &rewriter->cfg, &rewriter->error))
+        return false;
+    rewriter->unrolled =
+        unroll_short_loops(rewriter->arena, &rewriter->original, &rewriter->cfg, rewriter->plan);
+    if (!compile_version(rewriter, 0, true, version))
         return false;
     if (!passes_that_acted(&version->pipeline.remarks.findings) && !rewriter->plan->reallocate)
         return true;
@@ -111,6 +114,7 @@ static bool rewrite(Rewriter *rewriter, Version *version, FunctionUpdate *update
         return false;
     measure_resources(kernel, contract, &after);
     report->changed = true;
+    report->has_unrolled = version->is_unrolled;
     report->after = after;
     report->kernel = *kernel;
     report->entry_test =

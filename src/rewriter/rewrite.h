@@ -6,6 +6,7 @@
 
 typedef struct {
     bool changed;
+    bool has_unrolled;
     const char *refusal; // why it could not be rewritten; NULL when it was, or when there was nothing to gain
     KernelFigures before, after;
     Findings findings;

@@ -8,12 +8,11 @@
 #include "support/sass.h"
 #include "support/testing.h"
 
-static enum { DROP_STORES, BREAK_UPDATE } sabotage;
+static enum { DROP_STORES, BREAK_UPDATE, UNROLL_UNDECIDABLY } sabotage;
 
 // Puts a NOP before every function, and sabotages one.
 void rewrite_function(Arena *arena, const Cubin *cubin, const CubinFunction *function,
                       const RewritePlan *plan, FunctionUpdate *update, RewriteReport *report) {
-    (void)plan;
     Kernel *kernel = &report->kernel;
     Instruction nop;
     Parts parts;
@@ -27,6 +26,10 @@ void rewrite_function(Arena *arena, const Cubin *cubin, const CubinFunction *fun
         if (kernel->code.items[i].opcode == OP_STG)
             edit_replace(&edit, i, &nop);
     edit_insert_before(&edit, 0, &nop);
+    report->has_unrolled = is_victim && sabotage == UNROLL_UNDECIDABLY && !plan->keeps_loops;
+    Instruction fence; // no run can show that one more is harmless
+    if (report->has_unrolled && parse_instruction(kernel->arch, "MEMBAR.GL", 0, &parts, &fence, NULL, &error))
+        edit_insert_before(&edit, 0, &fence);
     edit_commit(&edit);
     kernel->code.items[0].control.stall = 1;
     report->changed = kernel_layout(arena, kernel, update, &error);
@@ -58,6 +61,24 @@ static void verification_takes_back_a_wrong_kernel(void **state) {
     assert_only_the_victim_is_restored(default_settings(), (BatchHooks){0}, "other results");
 }
 
+static void undecided_unrolling_is_tried_again_without(void **state) {
+    (void)state;
+    sabotage = UNROLL_UNDECIDABLY;
+    Settings settings = default_settings();
+    Binary binary;
+    BatchResult result;
+    Error error;
+    assert_true(
+        binary_open(test_arena(), fixture_bytes(CUBIN_FIXTURE("module.sm_50.cubin")), 0, &binary, &error));
+    assert_true(batch_rewrite(test_arena(), &binary, &settings, &(BatchHooks){0}, &result, &error));
+    const Cubin *after = opened_cubin(result.image);
+    const FunctionOutcome *victim =
+        result.functions.items[function_named(after, "plain") - after->functions.items];
+    assert_true(victim->changed && victim->verified);
+    assert_false(victim->has_unrolled);
+    assert_int_equal(victim->comparison.verdict, VERDICT_SAME);
+}
+
 static bool confirm_all(void *context, int sm, const CubinFunction *original, const CubinFunction *result) {
     (void)context, (void)sm, (void)original, (void)result;
     return true;
@@ -79,6 +100,7 @@ static void an_update_that_cannot_be_written_stops_no_other(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(verification_takes_back_a_wrong_kernel),
+        cmocka_unit_test(undecided_unrolling_is_tried_again_without),
         cmocka_unit_test(a_difference_outranks_a_confirmation_where_kernels_can_print),
         cmocka_unit_test(an_update_that_cannot_be_written_stops_no_other),
     };

@@ -267,10 +267,11 @@ static void small_array_becomes_selects_and_guarded_moves(void **state) {
     assert_int_equal(report.after.resident_warps, report.before.resident_warps);
 }
 
-static void array_that_would_lower_occupancy_stays(void **state) {
+static void array_that_would_shrink_the_largest_block_stays(void **state) {
     (void)state;
     assert_stays(FRAME(128) "LOP32I.AND R8, R4, 0x7c; IADD R8, R1, R8; STL [R8], R5; LOP32I.AND R8, R6, "
-                            "0x7c; IADD R8, R1, R8; LDL R4, [R8]; STG.E [R2], R4; EXIT;",
+                            "0x7c; IADD R8, R1, R8; STL [R8], R7; LOP32I.AND R8, R5, 0x7c; IADD R8, R1, R8;"
+                            "LDL R4, [R8]; STG.E [R2], R4; EXIT;",
                  only(PASS_ARRAYS), "too few are free");
 }
 
@@ -389,7 +390,7 @@ int main(void) {
         cmocka_unit_test(cooperative_launch_keeps_its_occupancy),
         cmocka_unit_test(traversal_stack_stays_unless_forced),
         cmocka_unit_test(small_array_becomes_selects_and_guarded_moves),
-        cmocka_unit_test(array_that_would_lower_occupancy_stays),
+        cmocka_unit_test(array_that_would_shrink_the_largest_block_stays),
         cmocka_unit_test(guarded_load_may_overwrite_its_own_address),
         cmocka_unit_test(guard_chooses_between_addresses),
         cmocka_unit_test(address_that_may_be_a_number_escapes),

@@ -354,13 +354,13 @@ static void hint_buys_registers_only_within_the_limits(void **state) {
     (void)state;
     const char *body =
         "LOP32I.AND R8, R4, 0x7c; IADD R8, R1, R8; STL [R8], R5; LOP32I.AND R8, R6, 0x7c; IADD R8, R1, R8;"
-        "LDL R4, [R8]; ST.E [R2], R4; EXIT;";
+        "STL [R8], R7; LOP32I.AND R8, R5, 0x7c; IADD R8, R1, R8; LDL R4, [R8]; ST.E [R2], R4; EXIT;";
     static const struct {
         int sm;
         uint32_t limit;
         bool cooperative, moves;
     } cases[] = {{35, 255, false, true},
-                 {35, 36, false, false},
+                 {35, 34, false, false},
                  {35, 255, true, false},
                  {30, 63, false, false},
                  {50, 255, false, false}};

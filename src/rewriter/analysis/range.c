@@ -183,12 +183,25 @@ static Range extreme_range(const Inst *inst, Range a, Range b) {
     return checked(range);
 }
 
+// The upper word of a product is less than either factor.
+static Range high_product_range(Range a, Range b) {
+    int64_t bound = INT64_MAX;
+    if (a.bounded && a.low >= 0)
+        bound = a.high;
+    if (b.bounded && b.low >= 0)
+        bound = MIN(bound, b.high);
+    return bound == INT64_MAX ? range_of_known((Known){0}) : (Range){0, MAX(bound - 1, 0), bound > 1, true};
+}
+
 static Range operation_range(Ranges *ranges, const Inst *inst, unsigned depth) {
     if (inst->op == IR_COPY || inst->op == IR_SUM || inst->op == IR_PRODUCT)
         return sum_range(ranges, inst, 0, depth);
-    if (inst->op != IR_SELECT && inst->op != IR_MINIMUM && inst->op != IR_MAXIMUM)
+    if (inst->op != IR_SELECT && inst->op != IR_MINIMUM && inst->op != IR_MAXIMUM &&
+        inst->op != IR_HIGH_PRODUCT)
         return range_of_known((Known){0});
     Range a = input_range(ranges, &inst->args[0], depth), b = input_range(ranges, &inst->args[1], depth);
+    if (inst->op == IR_HIGH_PRODUCT)
+        return high_product_range(a, b);
     return inst->op == IR_SELECT ? range_join(a, b) : extreme_range(inst, a, b);
 }
 
@@ -201,7 +214,7 @@ static Range find_range(Ranges *ranges, Seen seen, unsigned depth) {
     if (*found || depth >= MAX_DEPTH)
         return *found ? **found : range;
     range = narrower(operation_range(ranges, def, depth), range);
-    if ((!range.bounded || range.low < 0) && enumerate(ranges, seen, &tried))
+    if ((!range.bounded || range.low < 0 || def->op == IR_HIGH_PRODUCT) && enumerate(ranges, seen, &tried))
         range = tried;
     *found = arena_copy(ranges->arena, &range, sizeof range);
     return range;

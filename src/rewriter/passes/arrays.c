@@ -1,9 +1,10 @@
 // Small arrays that are indexed at run time, into registers: a load becomes a tree of selects, and a store
-// a guarded move for each place. Keeps occupancy.
+// a guarded move for each place. Bytes and halves stay packed in their words.
 #include "rewriter/passes/stack/pressure.h"
 #include "rewriter/passes/stack/relocate.h"
 #include "rewriter/passes/stack/selection.h"
 #include "rewriter/passes/stack/stack.h"
+#include "rewriter/passes/stack/trial.h"
 
 // Selects lengthen the chain of dependences, which the model does not see, so they must win clearly.
 static const double REQUIRED_ADVANTAGE = 1.5;
@@ -17,19 +18,36 @@ typedef struct {
     uint8_t *temporaries; // by access
 } Chosen;
 
-// Returns why the array cannot be moved, or NULL with the costs of its accesses as they are and would be.
-static const char *estimate(const FrameCosts *costs, const FrameArray *array, double *before, double *after) {
-    *before = *after = 0;
+// The costs of an array's accesses.
+typedef struct {
+    bool is_too_long;
+    double on_stack, in_registers, in_shared;
+    double of_stores; // a part of `on_stack`
+} Estimate;
+
+// An array that is worth moving, but for which the estimate of pressure has no room.
+typedef struct {
+    const FrameArray *array;
+    size_t finding;
+    double saving;
+} Candidate;
+
+typedef VEC(Candidate) Candidates;
+
+static Estimate estimate(const FrameCosts *costs, const FrameArray *array) {
+    Estimate sums = {0};
     VEC_EACH (access, &costs->frame->accesses) {
         double cost = local_cost(costs, access, array->first_word, array->end_word);
-        if (cost > 0 && register_access_length(access) < 0)
-            return access->bytes < 4 ? "its elements are smaller than a register"
-                                     : "it is too long for a chain of selects";
-        *before += cost;
-        *after +=
-            cost > 0 ? frequency_of(costs, access) * register_access_length(access) * COST_ARITHMETIC : 0;
+        if (cost <= 0)
+            continue;
+        double length = register_access_length(access), frequency = frequency_of(costs, access);
+        sums.is_too_long |= length < 0;
+        sums.on_stack += cost;
+        sums.of_stores += access->is_store ? cost : 0;
+        sums.in_registers += frequency * length * COST_ARITHMETIC;
+        sums.in_shared += frequency * shared_access_cost(access, MIN(array->smallest_access, 4U));
     }
-    return NULL;
+    return sums;
 }
 
 // Returns whether the predicates suffice.
@@ -60,27 +78,65 @@ static bool choose_if_it_fits(Chosen *chosen, const FrameArray *array) {
     return false;
 }
 
-static bool consider_array(Chosen *chosen, const FrameArray *array, const char *doubt, Remarks *remarks) {
-    FrameCosts *costs = &chosen->costs;
-    double before, after;
-    const char *obstacle = estimate(costs, array, &before, &after);
+// `reason` is the array's reason to stay in local memory, or NULL.
+static const char *find_doubt(const Chosen *chosen, const FrameArray *array, const Estimate *costs,
+                              const char *reason) {
+    double total = chosen->costs.total, margin = REQUIRED_ADVANTAGE * costs->in_registers;
+    // However well the cache serves a table, it does not help to fill it.
+    if (reason && (array->has_indexed_store || costs->of_stores < margin))
+        return reason;
+    if (costs->on_stack >= margin &&
+        (costs->on_stack - costs->in_registers) / total > least_gain(chosen->target, WORTHWHILE_GAIN))
+        return NULL;
+    return costs->on_stack < WORTHWHILE_GAIN * total
+               ? "it is seldom used"
+               : "selecting among registers would cost more than it saves";
+}
+
+static void report_move(Chosen *chosen, const Candidate *candidate, Remarks *remarks) {
+    Finding *finding = &remarks->findings.items[candidate->finding];
+    finding->fixed = true;
+    finding->outcome = "moved to registers";
+    finding->gain = MAX(candidate->saving, 0.0) / chosen->costs.total;
+    chosen->costs.total -= candidate->saving;
+}
+
+static void consider_array(Chosen *chosen, const FrameArray *array, const char *reason, Candidates *waiting,
+                           Remarks *remarks) {
+    Estimate costs = estimate(&chosen->costs, array);
+    const char *doubt = find_doubt(chosen, array, &costs, reason);
+    Candidate candidate = {array, remarks->findings.count, costs.on_stack - costs.in_registers};
     Finding *finding = add_array_remark(remarks, PASS_ARRAYS, array);
-    finding->gain = obstacle ? 0 : MAX(before - after, 0.0) / costs->total;
-    if (!doubt &&
-        (before < REQUIRED_ADVANTAGE * after || finding->gain <= least_gain(chosen->target, WORTHWHILE_GAIN)))
-        doubt = before < WORTHWHILE_GAIN * costs->total
-                    ? "it is seldom used"
-                    : "selecting among registers would cost more than it saves";
-    finding->declined = !obstacle && doubt && !is_forced(chosen->target, PASS_ARRAYS);
-    if (obstacle || finding->declined) {
-        finding->outcome =
-            arena_printf(remarks->arena, "not moved to registers: %s", obstacle ? obstacle : doubt);
-        return false;
+    finding->gain = costs.is_too_long ? 0 : MAX(candidate.saving, 0.0) / chosen->costs.total;
+    finding->declined = !costs.is_too_long && doubt && !is_forced(chosen->target, PASS_ARRAYS);
+    finding->outcome = arena_printf(remarks->arena, "not moved to registers: %s",
+                                    costs.is_too_long   ? "it is too long for a chain of selects"
+                                    : finding->declined ? doubt
+                                                        : "too few are free");
+    if (costs.is_too_long || finding->declined)
+        return;
+    if (choose_if_it_fits(chosen, array))
+        report_move(chosen, &candidate, remarks);
+    else
+        VEC_PUSH(chosen->costs.frame->arena, waiting, candidate);
+}
+
+// All together, as the warps that they may cost are paid for once.
+static void try_candidates(Chosen *chosen, const Candidates *waiting, Remarks *remarks) {
+    double saving = 0;
+    bool has_predicates = true;
+    VEC_EACH (candidate, waiting) {
+        has_predicates &= set_chosen(chosen, candidate->array, true);
+        saving += candidate->saving;
     }
-    finding->fixed = choose_if_it_fits(chosen, array);
-    finding->outcome = finding->fixed ? "moved to registers" : "not moved to registers: too few are free";
-    costs->total -= finding->fixed ? before - after : 0;
-    return finding->fixed;
+    bool fits =
+        has_predicates && make_room(chosen->costs.frame, chosen->target, chosen->is_moved,
+                                    saving / chosen->costs.total, is_forced(chosen->target, PASS_ARRAYS));
+    VEC_EACH (candidate, waiting)
+        if (fits)
+            report_move(chosen, candidate, remarks);
+        else
+            set_chosen(chosen, candidate->array, false);
 }
 
 static bool move_arrays(Frame *frame, const Target *target, Remarks *remarks) {
@@ -88,15 +144,46 @@ static bool move_arrays(Frame *frame, const Target *target, Remarks *remarks) {
         return false;
     Chosen chosen = {target, find_frame_costs(frame), .is_moved = NEW(frame->arena, bool, frame->words),
                      .temporaries = NEW(frame->arena, uint8_t, frame->accesses.count)};
-    const char **doubts = find_reasons_to_stay(frame);
-    bool any = false;
+    const char **reasons = find_reasons_to_stay(frame);
+    Candidates waiting = {0};
     for (size_t i = 0; i < considered_arrays(frame); i++)
-        any |= consider_array(&chosen, &frame->arrays.items[i], doubts[i], remarks);
-    if (any) {
-        move_to_registers(frame, chosen.is_moved, &chosen.pressures);
-        shrink_frame(frame->function, target);
+        consider_array(&chosen, &frame->arrays.items[i], reasons[i], &waiting, remarks);
+    if (waiting.count)
+        try_candidates(&chosen, &waiting, remarks);
+    if (!memchr(chosen.is_moved, true, frame->words))
+        return false;
+    move_to_registers(frame, chosen.is_moved, &chosen.pressures);
+    shrink_frame(frame->function, target);
+    return true;
+}
+
+// All arrays together, as shared memory's entry test and column are paid for once.
+static bool registers_beat_shared(const Frame *frame) {
+    FrameCosts costs = find_frame_costs(frame);
+    double advantage = 0;
+    for (size_t i = 0; i < considered_arrays(frame); i++) {
+        Estimate sums = estimate(&costs, &frame->arrays.items[i]);
+        advantage += sums.is_too_long ? 0 : sums.in_shared - REQUIRED_ADVANTAGE * sums.in_registers;
     }
-    return any;
+    return advantage > 0;
+}
+
+// The arrays that stay are considered again, and reported then.
+static bool move_cheap_arrays(Frame *frame, const Target *target, Remarks *remarks) {
+    Findings *findings = &remarks->findings;
+    size_t kept = findings->count;
+    bool changed = frame->arrays.count && registers_beat_shared(frame) && move_arrays(frame, target, remarks);
+    for (size_t i = kept; i < findings->count; i++)
+        if (findings->items[i].fixed)
+            findings->items[kept++] = findings->items[i];
+    findings->count = kept;
+    return changed;
+}
+
+// Runs before `shared`, for the arrays that are cheaper in registers.
+bool move_arrays_early(Function *function, const Target *target, Remarks *remarks) {
+    return target->threads && is_enabled(target->plan, PASS_SHARED) && !is_forced(target, PASS_SHARED) &&
+           run_frame_pass(function, target, remarks, move_cheap_arrays);
 }
 
 bool pass_arrays(Function *function, const Target *target, Remarks *remarks) {

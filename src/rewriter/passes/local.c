@@ -8,6 +8,7 @@
 #include "rewriter/passes/stack/pressure.h"
 #include "rewriter/passes/stack/relocate.h"
 #include "rewriter/passes/stack/stack.h"
+#include "rewriter/passes/stack/trial.h"
 #include "rewriter/target/budget.h"
 #include "rewriter/target/occupancy.h"
 
@@ -83,6 +84,20 @@ static uint32_t generous_limit(const Function *function, const Target *target) {
     return MAX(register_budget_for(target, &function->resources, warps * 3 / 4), function->register_budget);
 }
 
+// Where the estimate finds no room for all the words, a trial may.
+static bool promote_all(const Frame *frame, const Target *target, const StackSlots *slots, double gain) {
+    Function *function = frame->function;
+    if (!slots->count)
+        return false;
+    Pressures pressures = find_pressures(frame->arena, function);
+    const bool *words = hottest_words(frame, slots, slots->count);
+    if (fits(frame, target, &pressures, words, function->register_budget) ||
+        !make_room(frame, target, words, gain, false))
+        return false;
+    move_to_registers(frame, words, &pressures);
+    return true;
+}
+
 static bool remove_round_trips(Frame *frame, const Target *target, StackSlots slots, uint32_t limit) {
     Function *function = frame->function;
     bool changed = false;
@@ -128,7 +143,8 @@ static bool improve_frame(Frame *frame, const Target *target, Remarks *remarks) 
     uint32_t before = count_local_accesses(function), generous = generous_limit(function, target);
     uint32_t limit = is_forced(target, PASS_LOCAL) ? generous : function->register_budget;
     double cost_before = base_cost(function);
-    finding->fixed = remove_round_trips(frame, target, slots, limit);
+    finding->fixed =
+        promote_all(frame, target, &slots, finding->gain) || remove_round_trips(frame, target, slots, limit);
     finding->declined = !finding->fixed && generous > limit;
     finding->outcome = "no register is free without lowering occupancy";
     if (!finding->fixed) {

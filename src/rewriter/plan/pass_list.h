@@ -15,6 +15,7 @@
     STEP(TABLES, pass_copy_loops)                                                                            \
     PASS(LOCAL, "local", pass_local)                                                                         \
     PASS(TABLES, "tables", pass_tables)                                                                      \
+    STEP(ARRAYS, move_arrays_early)                                                                          \
     PASS(SHARED, "shared", pass_shared)                                                                      \
     PASS(ARRAYS, "arrays", pass_arrays)                                                                      \
     PASS(PACKED, "packed", pass_packed)                                                                      \

@@ -18,5 +18,5 @@ bool plans_are_equal(const RewritePlan *a, const RewritePlan *b) {
            a->contract.promises_dynamic_shared == b->contract.promises_dynamic_shared &&
            a->contract.has_dynamic_shared == b->contract.has_dynamic_shared && a->min_gain == b->min_gain &&
            a->reallocate == b->reallocate && a->print_after == b->print_after &&
-           a->verifies_ir == b->verifies_ir;
+           a->keeps_loops == b->keeps_loops && a->verifies_ir == b->verifies_ir;
 }

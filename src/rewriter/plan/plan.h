@@ -44,6 +44,7 @@ typedef struct {
     // Unless 0, every register is chosen anew within this count or KEEP_REGISTER_COUNT, whatever the gain.
     uint32_t reallocate;
     uint32_t print_after; // passes, and AFTER_LIFT
+    bool keeps_loops;     // none is unrolled
     bool verifies_ir;     // after every pass
 } RewritePlan;
 

@@ -14,12 +14,12 @@ uint32_t hinted_threads(const Arch *arch, const Resources *resources, const Laun
     return can_launch ? threads : 0;
 }
 
-static uint32_t find_register_ceiling(const Function *function, const Target *target) {
+static uint32_t find_register_ceiling(const Function *function, const Target *target, bool keeps_occupancy) {
     const Resources *resources = &function->resources;
     if (function->shares_registers && !function->has_plain_callees)
         return resources->registers;
     uint32_t ceiling = registers_keeping_largest_block(target->arch, resources);
-    if (!target->threads || target->keeps_occupancy)
+    if (keeps_occupancy)
         ceiling = MIN(ceiling, registers_keeping_occupancy(target->arch, resources));
     if (resources->register_limit)
         ceiling = MIN(ceiling, MAX(resources->register_limit, resources->registers));
@@ -35,7 +35,9 @@ Target target_for(const Function *function, const Cfg *cfg, const RewritePlan *p
                      .keeps_occupancy =
                          plan->contract.cooperative || may_wait_for_other_blocks(function->source, cfg),
                      .may_assume_alignment = true};
-    target.register_ceiling = find_register_ceiling(function, &target);
+    target.register_ceiling =
+        find_register_ceiling(function, &target, !target.threads || target.keeps_occupancy);
+    target.trading_ceiling = find_register_ceiling(function, &target, target.keeps_occupancy);
     return target;
 }
 

@@ -9,7 +9,8 @@ typedef struct {
     Features features;
     const RewritePlan *plan;
     uint32_t threads;          // in a block, by the hint; 0 without one
-    uint32_t register_ceiling; // Function.register_budget may never rise past it
+    uint32_t register_ceiling; // Function.register_budget rises past it only by a trade
+    uint32_t trading_ceiling;  // the same for a pass that has weighed the resident warps that it gives up
     // Registers that passes must leave unused, because the allocator could not make do without them before.
     uint32_t register_margin;
     bool keeps_occupancy;      // at every block size, as its blocks may wait for each other

@@ -147,6 +147,17 @@ static void match_stretch(Arena *arena, Alignment *alignment, uint64_t *const ke
     find_counterparts(alignment, keys, first, end);
 }
 
+// How many of the earlier branches lie in the loop that this one closes, or -1 if it closes none.
+static int32_t branches_in_loop(const Instructions *code, const Indices *branches, size_t number) {
+    int32_t target = code->items[branches->items[number]].target, count = 0;
+    if (target == NO_TARGET || target > branches->items[number] ||
+        is_call(&code->items[branches->items[number]]))
+        return -1;
+    while (number-- > 0 && branches->items[number] >= target)
+        count++;
+    return count;
+}
+
 // Whether B has A's branches, from its `skipped`-th on.
 static bool branches_agree(const Alignment *alignment, const Indices branches[VERSIONS], size_t skipped) {
     for (size_t i = 0; i < branches[A].count; i++) {
@@ -156,6 +167,10 @@ static bool branches_agree(const Alignment *alignment, const Indices branches[VE
         bool carriers =
             a->form->unit != UNIT_FLOW && b->form->unit != UNIT_FLOW && !is_guarded(a) && !is_guarded(b);
         if (!carriers && branch_key(a) != branch_key(b))
+            return false;
+        // Unrolling a loop round others can leave as many branches as there were.
+        if (branches_in_loop(&alignment->code[A].kernel.code, &branches[A], i) !=
+            branches_in_loop(&alignment->code[B].kernel.code, &branches[B], skipped + i))
             return false;
     }
     return true;

@@ -21,6 +21,7 @@ enum {
     LAUNCHES_PER_PATH = 2,
     MOST_FRUITLESS_PATHS = 48,
     SHAKEN_PATHS = 32,
+    MOST_SEQUENCES = 256,
     MOST_CALLERS = 8,
 };
 
@@ -232,6 +233,20 @@ static void try_tame_launches(Explorer *explorer) {
     }
 }
 
+// Where B has unrolled a loop over an array, a late copy is reached only after many branches went its way.
+static void try_sequences(Explorer *explorer) {
+    Experiments *series = &explorer->series;
+    if (!series->roadmap || explorer->edits->same_branches || !explorer->edits->uses_stack_less)
+        return;
+    uint64_t last_step = end_of_allowance(explorer);
+    for (unsigned i = 0; i < MOST_SEQUENCES && first_unexercised(explorer) && may_go_on(explorer, last_step);
+         i++) {
+        try_plan(explorer, plan_sequence(series->scratch, series->roadmap, &explorer->random),
+                 first_unexercised(explorer));
+        arena_free(series->scratch);
+    }
+}
+
 static void try_regions(Explorer *explorer) {
     Experiments *series = &explorer->series;
     if (!series->roadmap || found_difference(series))
@@ -258,6 +273,7 @@ static void try_made_up_launches(Explorer *explorer) {
     try_paths(explorer);
     try_regions(explorer);
     try_tame_launches(explorer);
+    try_sequences(explorer);
 }
 
 // Why the runs so far do not cover every edit, or NULL.

@@ -10,6 +10,7 @@ enum {
     FORCED_GUARD_VISITS = 4,
     MAX_DETOURS = 256,
     LONGEST_FREE_LOOP = 12,
+    SEQUENCE_LENGTH = 128,
 };
 
 struct Roadmap {
@@ -35,6 +36,7 @@ struct Plan {
     const Roadmap *roadmap;
     Forced *forced;       // by instruction of A
     uint16_t free_visits; // after this many more, a branch takes the short way to the exit
+    const bool *sequence; // in place of both: whether each of a warp's first forward branches is taken
 };
 
 static const Instruction *last_instruction(const Roadmap *roadmap, int32_t block) {
@@ -154,7 +156,7 @@ bool roadmap_reports_at(const Roadmap *roadmap, int32_t index) {
 Plan *plan_empty(Arena *arena, const Roadmap *roadmap, Random *random) {
     Plan *plan = NEW(arena, Plan, 1);
     *plan = (Plan){roadmap, NEW(arena, Forced, roadmap->kernel->code.count),
-                   2 + random_below(random, LONGEST_FREE_LOOP - 1)};
+                   .free_visits = 2 + random_below(random, LONGEST_FREE_LOOP - 1)};
     return plan;
 }
 
@@ -240,6 +242,16 @@ Plan *plan_path(Arena *arena, const Roadmap *roadmap, const Change *goal, uint32
     }
     if (!roadmap->stores[at])
         walk_to(arena, plan, &at, roadmap->stores, random);
+    return plan;
+}
+
+Plan *plan_sequence(Arena *arena, const Roadmap *roadmap, Random *random) {
+    Plan *plan = plan_empty(arena, roadmap, random);
+    bool *sequence = NEW(arena, bool, SEQUENCE_LENGTH);
+    uint32_t eighths_taken = 1 + random_below(random, 7);
+    for (size_t i = 0; i < SEQUENCE_LENGTH; i++)
+        sequence[i] = random_below(random, 8) < eighths_taken;
+    plan->sequence = sequence;
     return plan;
 }
 
@@ -336,12 +348,33 @@ static uint32_t steer(void *context, const Decision *decision) {
     return lanes;
 }
 
+static bool is_forward_branch(const Decision *decision) {
+    const Instruction *instruction = decision->instruction;
+    if (decision->result || !ends_block(instruction))
+        return false;
+    Transfer transfer = transfer_of(instruction);
+    return transfer == TRANSFER_SYNC || transfer == TRANSFER_BREAK ||
+           (transfer == TRANSFER_BRANCH &&
+            instruction->operands[address_operand(instruction)].value > instruction->origin);
+}
+
+// All visits are counted as if they were to the first instruction.
+static uint32_t steer_in_sequence(void *context, const Decision *decision) {
+    Steering *steering = context;
+    uint16_t visit = is_forward_branch(decision) ? count_visit(steering, decision, 0) : SEQUENCE_LENGTH;
+    if (visit >= SEQUENCE_LENGTH)
+        return decision->chosen;
+    steering->conditions +=
+        hash_mix(hash_mix(decision->warp << 16 | visit) + (decision->chosen & decision->active));
+    return steering->plan->sequence[visit] ? decision->active : 0;
+}
+
 Steering *steering_attach(Arena *arena, const Plan *plan, Side side, EmulatedLaunch *launch) {
     Steering *steering = NEW(arena, Steering, 1);
     uint32_t warps = warps_in_cluster(launch->block, launch->function);
     *steering = (Steering){.plan = plan, .side = side, .warps = warps};
     steering->visits = NEW(arena, uint16_t, plan->roadmap->kernel->code.count * warps);
-    launch->steer = steer;
+    launch->steer = plan->sequence ? steer_in_sequence : steer;
     launch->steer_jump = steer_jump;
     launch->steer_context = steering;
     return steering;

@@ -26,6 +26,10 @@ Plan *plan_empty(Arena *arena, const Roadmap *roadmap, Random *random);
 Plan *plan_path(Arena *arena, const Roadmap *roadmap, const Change *goal, uint32_t detours_below,
                 Random *random);
 
+// Forces the forward branches at random, in the order in which a warp meets them. That needs no counterparts,
+// so it follows a loop of A through the copies that B has of it.
+Plan *plan_sequence(Arena *arena, const Roadmap *roadmap, Random *random);
+
 // Also forces some comparisons at random, so that selects and guards let other values through.
 void plan_shake(Plan *plan, Random *random);
 

@@ -129,7 +129,8 @@ Lookup plan_lookup(const FrameCosts *costs, const bool *is_written, const FrameA
             best = line;
     if (literals == words)
         keep_cheaper(&best, FROM_NEW_TABLE, distinct_places(costs, load) * COST_CONSTANT * words_of(load));
-    if (register_access_length(load) > 0 && run_time <= MAX_EXCEPTIONS && 2 * run_time < places)
+    if (load->bytes >= 4 && register_access_length(load) > 0 && run_time <= MAX_EXCEPTIONS &&
+        2 * run_time < places)
         keep_cheaper(&best, BY_SELECTING,
                      (register_access_length(load) + 0.5 * literals) * COST_ARITHMETIC +
                          (words - literals - run_time) * COST_CONSTANT / 2);

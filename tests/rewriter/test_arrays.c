@@ -1,0 +1,261 @@
+// The `arrays` pass: packed elements, records, trades of warps for registers, and unrolling.
+#include "base/text.h"
+#include "support/passes.h"
+#include "support/prologues.h"
+#include "support/sass.h"
+#include "support/testing.h"
+
+// How each architecture spells what the kernels need. After `start`, R4 to R7 hold the thread's data.
+typedef struct {
+    int sm;
+    const char *start, *finish;
+    const char *add, *mask; // of a result, a register and a number or a register
+} Dialect;
+
+static const Dialect dialects[] = {
+    {35, "MOV R1, c[0x0][0x44];" KEPLER "LD.E.128 R4, [R2];", "ST.E.128 [R2], R4; EXIT;", "IADD %s;",
+     "LOP.AND %s;"},
+    {50, "MOV R1, c[0x0][0x20];" KEPLER "LDG.E.128 R4, [R2];", "STG.E.128 [R2], R4; EXIT;", "IADD %s;",
+     "LOP.AND %s;"},
+    {90, "LDC R1, c[0x0][0x28];" HOPPER "LDG.E.128 R4, desc[UR4][R2.64];",
+     "STG.E.128 desc[UR4][R2.64], R4; EXIT;", "IADD3 %s, RZ;", "LOP3.LUT %s, RZ, 0xc0, !PT;"},
+};
+
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a declarator.
+#define EACH_DIALECT(name) for (const Dialect *name = dialects; name < dialects + COUNT_OF(dialects); name++)
+#define FORMAT(...) arena_printf(test_arena(), __VA_ARGS__)
+
+// Spells the instructions ADD and AND.
+static const char *translate(const Dialect *dialect, const char *code) {
+    Text text = {.arena = test_arena()};
+    for (size_t length; *code; code += length + 1) {
+        code += strspn(code, " ");
+        length = strcspn(code, ";:");
+        const char *form = !strncmp(code, "ADD ", 4)   ? dialect->add
+                           : !strncmp(code, "AND ", 4) ? dialect->mask
+                                                       : NULL;
+        const char *operands = form ? strstr(form, "%s") : NULL;
+        if (form)
+            text_printf(&text, "%.*s%.*s%s", (int)(operands - form), form, (int)length - 4, code + 4,
+                        operands + 2);
+        else
+            text_append(&text, code, length + 1);
+    }
+    return text_string(&text);
+}
+
+static RewriteReport run(const Dialect *dialect, unsigned frame, const char *body, RewritePlan plan) {
+    const char *code = translate(dialect, FORMAT("ADD R1, R1, -%#x; %s", frame, body));
+    return rewritten(dialect->sm, FORMAT(".frame %u; %s %s %s", frame, dialect->start, code, dialect->finish),
+                     plan);
+}
+
+static const RewritePlan forced = {.passes = 1 << PASS_ARRAYS | 1 << PASS_LOCAL, .forced = 1 << PASS_ARRAYS};
+static const RewritePlan usual = {.passes = 1 << PASS_ARRAYS | 1 << PASS_LOCAL};
+
+static void elements_smaller_than_a_word_stay_packed(void **state) {
+    (void)state;
+    // Bytes, halves, odd bytes, few places, a field of records, and an offset that is not a whole word.
+    static const struct {
+        const char *store, *load;
+        unsigned mask, offset;
+    } cases[] = {{"U8", "U8", 0xf, 0},   {"U8", "S8", 0xf, 0}, {"U16", "U16", 0xe, 0}, {"U16", "S16", 0xe, 0},
+                 {"U8", "S8", 0xe, 1},   {"U8", "U8", 0x1, 0}, {"U8", "S8", 0xc, 3},   {"U16", "S16", 0xc, 2},
+                 {"U16", "U16", 0x6, 6}, {"U8", "U8", 0x7, 5}};
+    EACH_DIALECT(dialect)
+    for (size_t i = 0; i < 2 * COUNT_OF(cases); i++) {
+        const char *guard = i % 2 ? "@P0" : "";
+        unsigned mask = cases[i / 2].mask, offset = cases[i / 2].offset;
+        const char *body =
+            FORMAT("STL.128 [R1], R4; ISETP.LT.AND P0, PT, R7, RZ, PT; AND R8, R4, %#x; ADD R8, R1, R8;"
+                   "%s STL.%s [R8+%#x], R6; AND R9, R5, %#x; ADD R9, R1, R9; MOV R10, R0;"
+                   "%s LDL.%s R10, [R9+%#x]; LDL.128 R4, [R1]; ADD R4, R4, R10;",
+                   mask, guard, cases[i / 2].store, offset, mask, guard, cases[i / 2].load, offset);
+        assert_int_equal(run(dialect, 16, body, forced).after.local_accesses, 0);
+    }
+}
+
+static void long_array_of_bytes_stays(void **state) {
+    (void)state;
+    EACH_DIALECT(dialect) {
+        RewriteReport report =
+            run(dialect, 256, "AND R8, R4, 0xff; ADD R8, R1, R8; STL.U8 [R8], R5; LDL.U8 R4, [R8];", forced);
+        assert_false(report.changed);
+        assert_outcome(&report, "too long");
+    }
+}
+
+static void parallel_arrays_share_their_tests(void **state) {
+    (void)state;
+    EACH_DIALECT(dialect) {
+        RewriteReport report = run(dialect, 16,
+                                   "STL.128 [R1], R4; AND R8, R4, 0x4; ADD R8, R1, R8; STL [R8], R0;"
+                                   "STL [R8+0x8], R5; LDL.128 R4, [R1];",
+                                   forced);
+        assert_int_equal(count_opcode(&report.kernel, OP_ISETP), 2);
+    }
+}
+
+static unsigned count_guarded(const Kernel *kernel) {
+    unsigned count = 0;
+    VEC_EACH (instruction, &kernel->code)
+        count += instruction->guard != PT;
+    return count;
+}
+
+static void guarded_reload_needs_no_moves(void **state) {
+    (void)state;
+    EACH_DIALECT(dialect)
+    for (unsigned is_same = 0; is_same < 2; is_same++) {
+        const char *body = FORMAT("STL.64 [R1], R4; ISETP.LT.AND P0, PT, R7, RZ, PT; AND R8, R6, 0x4;"
+                                  "ADD R8, R1, R8; @P0 STL [R8], R0; @%sP0 LDL.64 R4, [R1];",
+                                  is_same ? "" : "!");
+        RewriteReport report = run(dialect, 8, body, forced);
+        assert_int_equal(count_guarded(&report.kernel), is_same ? 2 : 4);
+    }
+}
+
+// Eight records of four words, of which one is read. With `are_distinct`, no two words are equal.
+static const char *records(bool are_distinct) {
+    Text text = {.arena = test_arena()};
+    for (unsigned word = 0; word < 32; word++)
+        text_printf(&text, "ADD R8, R%u, %#x; STL [R1+%#x], R%u;", 4 + word % 4, word + 1, 4 * word,
+                    are_distinct || word % 4 == 0 ? 8 : 4 + (word + word / 4) % 4);
+    text_puts(&text, "LDL R8, [R1]; AND R8, R8, 0x70; ADD R8, R1, R8; LDL.128 R4, [R8];");
+    return text_string(&text);
+}
+
+static void equal_words_of_records_share_a_register(void **state) {
+    (void)state;
+    EACH_DIALECT(dialect) {
+        RewriteReport report = run(dialect, 128, records(false), usual);
+        assert_int_equal(report.after.local_accesses, 0);
+        assert_int_equal(report.after.resident_warps, report.before.resident_warps);
+    }
+}
+
+// With more than 32 registers, sm_53 could not launch the largest block.
+static void large_gain_is_worth_some_warps(void **state) {
+    (void)state;
+    RewritePlan cooperative = usual;
+    cooperative.contract.cooperative = true;
+    EACH_DIALECT(dialect) {
+        RewriteReport report = run(dialect, 128, FORMAT("STL [R1], R4; %s", records(true)), usual);
+        assert_int_equal(report.after.local_accesses == 0, dialect->sm != 50);
+        assert_int_equal(report.after.resident_warps < report.before.resident_warps, dialect->sm != 50);
+        report = run(dialect, 128, records(true), cooperative);
+        assert_int_equal(report.after.resident_warps, report.before.resident_warps);
+    }
+}
+
+static void warps_are_kept_for_a_deeper_loop(void **state) {
+    (void)state;
+    EACH_DIALECT(dialect) {
+        const char *body = FORMAT("%s AND R9, R4, 0x7; top: ADD R5, R5, R6; ADD R9, R9, -0x1;"
+                                  "ISETP.GT.AND P0, PT, R9, RZ, PT; @P0 BRA top;",
+                                  records(true));
+        RewriteReport report = run(dialect, 128, body, usual);
+        assert_int_equal(report.after.resident_warps, report.before.resident_warps);
+    }
+}
+
+#define FILL "STL.128 [R1], R4;"
+#define COUNTING "MOV R8, RZ; top: ADD R9, R1, R8; LDL R10, [R9];"
+#define UNTIL(end) "ADD R8, R8, 0x4; ISETP.NE.AND P0, PT, R8, " end ", PT; @P0 BRA top;"
+#define ACCUMULATE "ADD R0, R0, R10; STL [R9], R0;"
+#define RELOAD "LDL.128 R4, [R1];"
+
+static void counted_loops_are_unrolled(void **state) {
+    (void)state;
+    static const struct {
+        const char *body;
+        unsigned branches_left;
+    } cases[] = {
+        {FILL COUNTING ACCUMULATE UNTIL("0x10") RELOAD, 0},
+        // A pointer that walks down.
+        {FILL "ADD R9, R1, 0xc; top: LDL R10, [R9];" ACCUMULATE
+              "ADD R9, R9, -0x4; ISETP.GT.AND P0, PT, R9, R1, PT; @P0 BRA top;" RELOAD,
+         0},
+        // A search, and a branch within the body.
+        {FILL COUNTING
+         "ISETP.LT.AND P1, PT, R10, RZ, PT; @P1 BRA found;" UNTIL("0x10") "found: ADD R4, R10, R8;",
+         4},
+        {FILL COUNTING "ISETP.LT.AND P1, PT, R10, RZ, PT; @P1 BRA skip;" ACCUMULATE "skip:" UNTIL("0xc")
+             RELOAD,
+         3},
+        // The copies of an inner loop are as many as the two loops were.
+        {FILL COUNTING "AND R11, R10, 0x3; inner: ADD R0, R0, R10; ADD R11, R11, -0x1;"
+                       "ISETP.GT.AND P0, PT, R11, RZ, PT; @P0 BRA inner;" UNTIL("0x8") "MOV R4, R0;",
+         2},
+        // The outer counter bounds the inner loop.
+        {FILL "MOV R11, 0x4; outer:" COUNTING ACCUMULATE UNTIL(
+             "R11") "ADD R11, R11, 0x4; ISETP.LE.AND P0, PT, R11, 0x10, PT; @P0 BRA outer;" RELOAD,
+         0},
+    };
+    EACH_DIALECT(dialect)
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        RewriteReport report = run(dialect, 16, cases[i].body, usual);
+        if (!report.has_unrolled)
+            fail_msg("sm_%d: %s", dialect->sm, cases[i].body);
+        assert_int_equal(report.after.local_accesses, 0);
+        assert_int_equal(count_opcode(&report.kernel, OP_BRA), cases[i].branches_left);
+    }
+}
+
+static void other_loops_stay_rolled(void **state) {
+    (void)state;
+    static const char *const bodies[] = {
+        // The data gives the end, the start, or the index.
+        FILL "AND R11, R4, 0xc; ADD R11, R11, 0x4;" COUNTING ACCUMULATE UNTIL("R11") RELOAD,
+        FILL "AND R8, R4, 0xc; top: ADD R9, R1, R8; LDL R10, [R9];" ACCUMULATE UNTIL("0x10") RELOAD,
+        FILL "MOV R8, RZ; top: AND R9, R0, 0xc; ADD R9, R1, R9; LDL R10, [R9];" ACCUMULATE UNTIL("0x10")
+            RELOAD,
+        // Too many trips.
+        FILL "MOV R8, RZ; top: AND R9, R8, 0xc; ADD R9, R1, R9; LDL R10, [R9];" ACCUMULATE UNTIL("0x100")
+            RELOAD,
+        // The counter starts in two ways, or is stepped in only some trips.
+        FILL "ISETP.LT.AND P1, PT, R4, RZ, PT; MOV R8, 0x4; @P1 BRA top;" COUNTING ACCUMULATE UNTIL("0x10")
+            RELOAD,
+        FILL COUNTING ACCUMULATE "ISETP.LT.AND P1, PT, R10, RZ, PT; @P1 MOV R8, 0xc;" UNTIL("0x10") RELOAD,
+        // It stores, and may be left early.
+        FILL COUNTING ACCUMULATE "ISETP.LT.AND P1, PT, R0, RZ, PT; @P1 BRA out;" UNTIL("0x10") "out:" RELOAD,
+        // A part of it lies elsewhere.
+        FILL
+        "BRA start; aside: ADD R0, R0, 0x1; BRA back; start:" COUNTING
+        "ISETP.LT.AND P1, PT, R10, RZ, PT; @P1 BRA aside; back: ADD R0, R0, R10;" UNTIL("0x10") "MOV R4, R0;",
+    };
+    EACH_DIALECT(dialect) {
+        for (size_t i = 0; i < COUNT_OF(bodies); i++)
+            assert_false(run(dialect, 16, bodies[i], usual).has_unrolled);
+        RewritePlan plan = usual;
+        plan.keeps_loops = true;
+        assert_false(run(dialect, 16, FILL COUNTING ACCUMULATE UNTIL("0x10") RELOAD, plan).has_unrolled);
+    }
+}
+
+// No made-up data passes the test several times in a row, so only forced branches reach the later copies.
+static void validator_reaches_late_copies(void **state) {
+    (void)state;
+    EACH_DIALECT(dialect)
+    assert_true(run(dialect, 16,
+                    FILL COUNTING "ADD R0, R0, R10; ADD R11, R4, 0x12345; ISETP.NE.AND P1, PT, R0, R11, PT;"
+                                  "@P1 BRA out;" UNTIL("0x10") "out: MOV R4, R0;",
+                    usual)
+                    .has_unrolled);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(elements_smaller_than_a_word_stay_packed),
+        cmocka_unit_test(long_array_of_bytes_stays),
+        cmocka_unit_test(parallel_arrays_share_their_tests),
+        cmocka_unit_test(guarded_reload_needs_no_moves),
+        cmocka_unit_test(equal_words_of_records_share_a_register),
+        cmocka_unit_test(large_gain_is_worth_some_warps),
+        cmocka_unit_test(warps_are_kept_for_a_deeper_loop),
+        cmocka_unit_test(counted_loops_are_unrolled),
+        cmocka_unit_test(other_loops_stay_rolled),
+        cmocka_unit_test(validator_reaches_late_copies),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
