@@ -173,7 +173,9 @@ static void a_small_gain_does_not_pay_for_the_test(void **state) {
     (void)state;
     RewritePlan plan = {.passes = 1 << PASS_ALIAS, .min_gain = 0.01};
     assert_false(rewritten(50, kernel_text(50, COPY(0x0) COPY(0x10)), plan).changed);
-    assert_true(rewritten(50, kernel_text(50, COPIES), plan).changed);
+    // Neighbouring words come from the cache.
+    assert_false(rewritten(50, kernel_text(50, COPY(0x0) COPY(0x4) COPY(0x8) COPY(0xc)), plan).changed);
+    assert_true(rewritten(50, kernel_text(50, COPY(0x0) COPY(0x80) COPY(0x100) COPY(0x180)), plan).changed);
 }
 
 // B hoists the second load unless R4 - R2 + `tested` is between 0 and 0x10. They meet when R4 - R2 is -0x10.

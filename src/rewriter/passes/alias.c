@@ -6,8 +6,8 @@
 #include "rewriter/passes/alias_stretch.h"
 #include "rewriter/passes/pass.h"
 
-// These take about as long as so many plain instructions. A wait is for one round trip to memory.
-enum { LOAD_COST = 2, STORE_COST = 6, WAIT_COST = 10 };
+// These take about as long as so many plain instructions. A wait is for one round trip.
+enum { LOAD_COST = 2, STORE_COST = 6, MEMORY_WAIT_COST = 10, CACHE_WAIT_COST = 3 };
 // A stretch must save this many times the cost of its test, and all together this share of the time.
 enum { LEAST_RETURN = 2 };
 #define LEAST_SHARE 0.15
@@ -131,12 +131,13 @@ static Candidate weigh(Planner *planner, Stretch stretch) {
         stores += step->kind == STEP_DEAD_STORE;
     }
     for (size_t i = 0; is_possible && i < COUNT_OF(batch_words); i++) {
-        unsigned waits = order_stretch(planner->arena, &stretch, batch_words[i]);
-        unsigned saved = LOAD_COST * loads + STORE_COST * stores + WAIT_COST * waits;
+        SavedWaits waits = order_stretch(planner->arena, &stretch, batch_words[i]);
+        unsigned saved = LOAD_COST * loads + STORE_COST * stores + MEMORY_WAIT_COST * waits.for_memory +
+                         CACHE_WAIT_COST * waits.for_cache;
         if (saved < LEAST_RETURN * cost && !is_forced(planner->target, PASS_ALIAS))
             break;
         if (fits(planner, &stretch))
-            return (Candidate){stretch, loads + stores, waits, saved, cost};
+            return (Candidate){stretch, loads + stores, waits.for_memory + waits.for_cache, saved, cost};
     }
     return (Candidate){.stretch = stretch};
 }

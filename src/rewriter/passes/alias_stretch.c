@@ -75,15 +75,30 @@ Inst *first_load_before(Inst *store, const Inst *earliest) {
     return first;
 }
 
+static bool is_cached(const Stretch *stretch, const StretchStep *load) {
+    enum { SECTOR_BYTES = 32 };
+    for (const StretchStep *step = stretch->steps.items; step < load; step++) {
+        if (step->inst->op != IR_LOAD || !step->extent.bytes)
+            continue;
+        Linear distance = load->extent.address;
+        if (add_linear(&distance, &step->extent.address, UINT32_MAX) && !distance.count &&
+            distance.constant + SECTOR_BYTES / 2 <= SECTOR_BYTES)
+            return true;
+    }
+    return false;
+}
+
 // The load is the last step so far. It must miss the stores after `source`, or with none, all of them.
 static void classify_load(Stretch *stretch, Linearizer *linearizer, const Inst *source) {
     StretchStep *load = &stretch->steps.items[stretch->steps.count - 1];
-    Extent extent = {.bytes = load->inst->memory.bytes};
+
     OverlapTest test = stretch->test;
     load->kind = STEP_ORDERED_LOAD;
-    bool has_address = linear_address(linearizer, load->inst, &extent.address);
+    bool has_address = linear_address(linearizer, load->inst, &load->extent.address);
+    load->extent.bytes = has_address ? load->inst->memory.bytes : 0;
+    load->is_cached = has_address && is_cached(stretch, load);
     for (const StretchStep *step = load; step != stretch->steps.items && (--step)->inst != source;)
-        if (step->kind == STEP_STORE && !(has_address && require_apart(&test, &step->extent, &extent)))
+        if (step->kind == STEP_STORE && !(has_address && require_apart(&test, &step->extent, &load->extent)))
             return;
     stretch->test = test;
     for (unsigned i = 0; source && i < load->inst->result_count; i++)
@@ -106,11 +121,11 @@ Stretch find_stretch(Arena *arena, Linearizer *linearizer, const uint32_t *numbe
     size_t end = 0, stores = 0;
 
     for (Inst *inst = first; inst && stretch.steps.count < MAX_STEPS; inst = inst->next) {
-        StretchStep step = {inst, only_waits_for_results(inst) ? STEP_WAIT : STEP_ARITHMETIC,
-                            .extent.bytes = inst->memory.bytes};
+        StretchStep step = {.inst = inst, .kind = only_waits_for_results(inst) ? STEP_WAIT : STEP_ARITHMETIC};
         bool is_plain = is_plain_access(inst);
         if (is_plain && inst->op == IR_STORE) {
             step.kind = STEP_STORE;
+            step.extent.bytes = inst->memory.bytes;
             if (++stores > MAX_STORES || !linear_address(linearizer, inst, &step.extent.address))
                 break;
         } else if (!is_plain && step.kind != STEP_WAIT && !is_arithmetic(inst)) {
@@ -171,34 +186,49 @@ static void end_batch(Batch *batch) {
     *batch = (Batch){batch->arena, batch->stretch, .words = 0};
 }
 
-unsigned order_stretch(Arena *arena, Stretch *stretch, unsigned words) {
+// Returns whether the step is a load that has to be waited for anew.
+static bool add_to_batch(Batch *batch, const StretchStep *step) {
+    bool is_late = must_wait(batch, step),
+         is_load = step->kind == STEP_FREE_LOAD || step->kind == STEP_ORDERED_LOAD;
+    bool waits = is_load && (is_late || !batch->words);
+    if (is_late)
+        put_off(batch, step->inst);
+    else
+        VEC_PUSH(batch->arena, &batch->stretch->order, step->inst);
+    batch->is_pending[step - batch->stretch->steps.items] = is_late || step->inst->op == IR_LOAD;
+    batch->words += is_load ? step->inst->result_count : 0;
+    return waits;
+}
+
+// The loads between one store and the next.
+typedef struct {
+    bool follows_store, has_loads, reaches_memory, still_waits;
+} Round;
+
+static void end_round(Round *round, SavedWaits *saved) {
+    if (round->follows_store && round->has_loads && !round->still_waits)
+        ++*(round->reaches_memory ? &saved->for_memory : &saved->for_cache);
+    *round = (Round){.follows_store = true};
+}
+
+SavedWaits order_stretch(Arena *arena, Stretch *stretch, unsigned words) {
     Batch batch = {arena, stretch, .words = 0};
-    unsigned waits_before = 0, waits = 0;
-    bool follows_store = false, has_waited = true;
+    SavedWaits saved = {0};
+    Round round = {0};
     stretch->order = (Insts){0};
     VEC_EACH (step, &stretch->steps) {
-        bool is_load = step->kind != STEP_ARITHMETIC && step->inst->op == IR_LOAD;
-        if (is_load && follows_store) {
-            waits_before++;
-            follows_store = has_waited = false;
+        if (step->kind < STEP_KNOWN_LOAD)
+            round.still_waits |= add_to_batch(&batch, step);
+        if (step->inst->op == IR_STORE) {
+            end_round(&round, &saved);
+            if (batch.words >= words)
+                end_batch(&batch);
+        } else if (is_plain_access(step->inst)) {
+            round.has_loads = true;
+            round.reaches_memory |= !step->is_cached;
         }
-        follows_store |= step->inst->op == IR_STORE;
-        if (step->kind < STEP_KNOWN_LOAD) {
-            bool is_late = must_wait(&batch, step);
-            if (is_late)
-                put_off(&batch, step->inst);
-            else
-                VEC_PUSH(arena, &stretch->order, step->inst);
-            if (is_load && !has_waited && (is_late || !batch.words)) {
-                waits++;
-                has_waited = true;
-            }
-            batch.is_pending[step - stretch->steps.items] = is_late || step->inst->op == IR_LOAD;
-            batch.words += is_load ? step->inst->result_count : 0;
-        }
-        if (step->inst->op == IR_STORE && batch.words >= words)
-            end_batch(&batch);
     }
+    end_round(&round, &saved);
     end_batch(&batch);
-    return waits_before - MIN(waits, waits_before);
+    return saved;
 }

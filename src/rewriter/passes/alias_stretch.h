@@ -18,7 +18,8 @@ typedef enum {
 typedef struct {
     Inst *inst;
     StepKind kind;
-    Extent extent;    // of a store
+    Extent extent;    // of an access; it has no bytes when the address is not known
+    bool is_cached;   // of a load: an earlier one has fetched its sector
     Value *values[4]; // of a known load
 } StretchStep;
 
@@ -46,6 +47,10 @@ StretchStep *step_of(const Stretch *stretch, const Value *value);
 // What the new version reads in its place.
 Value *known_value(const Stretch *stretch, Value *value);
 
+// How often loads no longer come after a store, and so need no wait of their own.
+typedef struct {
+    unsigned for_memory, for_cache;
+} SavedWaits;
+
 // Sets `order`: batches in which about `words` words are loaded before any is used or anything is stored.
-// Returns how many times fewer a load then comes after a store, and so waits for memory by itself.
-unsigned order_stretch(Arena *arena, Stretch *stretch, unsigned words);
+SavedWaits order_stretch(Arena *arena, Stretch *stretch, unsigned words);
