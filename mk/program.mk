@@ -1,5 +1,6 @@
 # A development tool that puts lifting and layout under stress: see tests/program/stress_layout.c.
-$(BUILD)/stress-layout: $(BUILD)/obj/tests/program/stress_layout.o $(BUILD)/internal.a
+$(BUILD)/stress-layout: $(BUILD)/obj/tests/program/stress_layout.o $(BUILD)/obj/tests/support/edit.o \
+  $(BUILD)/internal.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 test: $(BUILD)/stress-layout
 

@@ -18,6 +18,8 @@ FAULTS ?= 1200
 planted-faults: $(BUILD)/tests/conformance/planted_faults
 	$< $(FAULTS) $(FAULT_CUBINS)
 
+test: $(BUILD)/tests/conformance/planted_faults
+
 # Recompiles the committed files in tests/fixtures/validator, with the compiler that mk/samples.mk names.
 .PHONY: validator-fixtures
 validator-fixtures:

@@ -48,7 +48,8 @@ FOLDERS = [
 
 # These ask rewriter/target/features.h what the machine can do.
 PORTABLE_FOLDERS = ('rewriter/passes', 'rewriter/analysis')
-ARCHITECTURE = re.compile(r'\bFAMILY_\w+|(?:->|\.)(?:family|sm)\b|\bsm_\d+|\b(?:Fermi|Kepler|Maxwell|Volta)\b')
+ARCHITECTURE = re.compile(
+    r'\bFAMILY_\w+|(?:->|\.)(?:family|sm)\b|\bsm_\d+|\b(?:Fermi|Kepler|Maxwell|Volta)\b')
 INCLUDE = re.compile(r'#\s*include "(.*)/[^/]*"')
 
 

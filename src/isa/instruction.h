@@ -31,7 +31,7 @@ enum {
     INSTRUCTION_EDITED = 4,    // new, changed or reordered: its control code is not the compiler's
     INSTRUCTION_AFTER_GAP = 8, // an instruction before it was deleted
     INSTRUCTION_AWAITED = 16,  // the compiler waited for it before the next fence; set when scheduling
-    INSTRUCTION_INDIRECT_CALL = 64, // a register CALL, or a PRET and its BRX; only in code lifted for reading
+    INSTRUCTION_INDIRECT_CALL = 64, // a register CALL, or a PRET and its BRX; only in code read for analysis
     INSTRUCTION_HOLDS_LEPC = 128,   // its immediate is the original offset of an LEPC, and follows that one
 };
 

@@ -25,8 +25,6 @@ typedef struct {
 // Fails with SASSFIX_UNSUPPORTED when some transfer of control cannot be resolved.
 bool cfg_build(Arena *arena, const Kernel *kernel, Cfg *cfg, Error *error);
 
-bool cfg_dominates(const Cfg *cfg, int32_t dominator, int32_t block);
-
 // How often the block runs, by the usual guess that each of up to four loops goes round eight times.
 static inline double loop_frequency(const Block *block) {
     return 1 << 3 * MIN(block->loop_depth, 4U);

@@ -111,8 +111,3 @@ void find_dominators(Arena *arena, Cfg *cfg) {
     number_tree(arena, cfg, tree.dominator);
     arena_rewind(arena, mark);
 }
-
-bool cfg_dominates(const Cfg *cfg, int32_t dominator, int32_t block) {
-    const Block *above = &cfg->blocks.items[dominator], *below = &cfg->blocks.items[block];
-    return below->reachable && above->tree_first <= below->tree_first && below->tree_first < above->tree_end;
-}

@@ -2,7 +2,7 @@
 
 #include "decoder/decode.h"
 #include "encoder/encode.h"
-#include "encoder/parse.h"
+#include "encoder/machine.h"
 #include "isa/bundle.h"
 #include "program/transfer.h"
 
@@ -190,12 +190,12 @@ static bool write_code(const Layout *layout) {
 
 static bool write_padding(const Layout *layout, uint32_t size) {
     const Instructions *code = &layout->kernel->code;
-    Instruction branch, filler;
-    Parts branch_parts, filler_parts;
-    if (!parse_instruction(layout->arch, "BRA 0x0", 0, &branch_parts, &branch, NULL, layout->error) ||
-        !parse_instruction(layout->arch, "NOP", 0, &filler_parts, &filler, NULL, layout->error))
-        return false;
-    branch.control = filler.control = CONTROL_NONE;
+    Operand target = plain_operand(OPERAND_TARGET, 0, 0);
+    Machine loop, filler;
+    if (!make_machine(layout->arch, MNEMONIC(OP_BRA), &target, 1, &loop) ||
+        !make_machine(layout->arch, MNEMONIC(OP_NOP), NULL, 0, &filler))
+        return FAIL(layout->error, SASSFIX_UNSUPPORTED, "its padding cannot be encoded");
+    Instruction branch = loop.instruction;
     if (layout->arch->family == FAMILY_MAXWELL) {
         branch.control.stall = 15;
         branch.control.no_yield = 1;
@@ -203,7 +203,7 @@ static bool write_padding(const Layout *layout, uint32_t size) {
     branch.target = (int32_t)code->count;
     bool written = write_instruction(layout, &branch, code->count);
     for (size_t i = code->count + 1; written && instruction_offset(layout->arch, i) < size; i++)
-        written = write_instruction(layout, &filler, i);
+        written = write_instruction(layout, &filler.instruction, i);
     return written;
 }
 

@@ -23,7 +23,6 @@ typedef enum {
     PIPE_UNIFORM_MOVE, // UMOV and VOTEU
     PIPE_UNIFORM_LOAD, // ULDC
     PIPE_TO_UNIFORM,   // R2UR
-    PIPE_COUNT,
 } Pipe;
 
 // The moments when an asynchronous instruction has read its sources, and has written its results.

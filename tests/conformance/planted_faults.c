@@ -8,7 +8,9 @@
 #include "encoder/encode.h"
 #include "program/layout.h"
 #include "program/read.h"
-#include "rewriter/analysis/analysis.h"
+#include "rewriter/analysis/demand.h"
+#include "rewriter/ir/edit.h"
+#include "rewriter/lift/lift.h"
 #include "validator/hazards/check.h"
 #include "validator/runs/made_up.h"
 #include "validator/runs/runs.h"
@@ -30,9 +32,34 @@ typedef struct {
     const char *path;
     Cubin cubin;
     Kernel kernel;
-    Analysis analysis;
+    Cfg cfg;
+    // By instruction.
+    bool *needed;        // it has an effect or a demanded result
+    uint32_t *live_bits; // of its first result in a general register
     Indices executed;
 } Victim;
+
+static bool find_needed(Arena *arena, Victim *victim, Error *error) {
+    Function *function;
+    if (!lift_function(arena, &victim->kernel, &victim->cfg, &function, error))
+        return false;
+    const bool *is_live = find_live_code(arena, function);
+    const uint32_t *demanded = find_demand(arena, function, NULL);
+    victim->needed = NEW(arena, bool, victim->kernel.code.count);
+    victim->live_bits = NEW(arena, uint32_t, victim->kernel.code.count);
+    EACH_BLOCK (block, function)
+        EACH_INST (inst, block) {
+            if (!inst->origin || !is_live[inst->id])
+                continue;
+            size_t index = inst->origin - victim->kernel.code.items;
+            victim->needed[index] |= !is_removable(inst);
+            EACH_RESULT (result, inst)
+                victim->needed[index] |= demanded[result->id] != 0;
+            if (inst->result_count && inst->results[0]->file == FILE_GENERAL)
+                victim->live_bits[index] = demanded[inst->results[0]->id];
+        }
+    return true;
+}
 
 // Live instructions that a launch executed on its way to writing something.
 static void find_executed(Arena *arena, Victim *victim) {
@@ -51,7 +78,7 @@ static void find_executed(Arena *arena, Victim *victim) {
         if (run.result.outcome != RUN_FINISHED || !run_written_bytes(&run))
             continue;
         for (size_t i = 0; i < victim->kernel.code.count; i++)
-            if (victim->analysis.needed[i] && !listed[i] &&
+            if (victim->needed[i] && !listed[i] &&
                 (listed[i] =
                      emulator_count(emulator, function, victim->kernel.code.items[i].origin).executed))
                 VEC_PUSH(arena, &victim->executed, i);
@@ -89,9 +116,9 @@ static bool plant(const Victim *victim, FaultKind kind, Parts *parts, Instructio
     if (!instruction->operand_count)
         return false;
     Operand *operand = &parts->operands[random_below(random, instruction->operand_count)], old = *operand;
-    ValueId result = register_result(&victim->analysis.values, instruction - victim->kernel.code.items);
     if (kind == WRONG_SELECTOR)
-        return change_selector(instruction, operand, result ? victim->analysis.demanded[result] : 0, random);
+        return change_selector(instruction, operand,
+                               victim->live_bits[instruction - victim->kernel.code.items], random);
     if (kind == WRONG_OFFSET) {
         operand->value += 1U << random_below(random, 6);
         return operand->kind == OPERAND_MEMORY;
@@ -104,7 +131,7 @@ static bool plant(const Victim *victim, FaultKind kind, Parts *parts, Instructio
 }
 
 static bool needs_missing_wait(Arena *arena, const Victim *victim) {
-    Hazards hazards = hazard_check(arena, &victim->kernel, &victim->analysis.cfg);
+    Hazards hazards = hazard_check(arena, &victim->kernel, &victim->cfg);
     VEC_EACH (hazard, &hazards)
         if (hazard->kind == HAZARD_WAIT)
             return true;
@@ -171,10 +198,8 @@ static bool try_cubin(Arena *arena, Campaign *campaign, const char *path, Error 
         return true;
     const CubinFunction *function =
         &victim.cubin.functions.items[random_below(&campaign->random, victim.cubin.functions.count)];
-    Cfg cfg;
     if (!function->is_kernel || !kernel_read(arena, arch, function, &victim.kernel, &ignored) ||
-        !cfg_build(arena, &victim.kernel, &cfg, &ignored) ||
-        !analysis_build(arena, &victim.kernel, &cfg, &victim.analysis, &ignored))
+        !cfg_build(arena, &victim.kernel, &victim.cfg, &ignored) || !find_needed(arena, &victim, &ignored))
         return true;
     find_executed(arena, &victim);
     for (FaultKind kind = 0; kind < FAULT_KINDS && victim.executed.count; kind++)

@@ -1,9 +1,9 @@
 // What a batch does with bad rewrites. This program has a rewriter of its own, which makes them on purpose.
 #include "driver/batch.h"
 #include "encoder/parse.h"
-#include "program/edit.h"
 #include "program/layout.h"
 #include "program/read.h"
+#include "support/edit.h"
 #include "support/fixtures.h"
 #include "support/sass.h"
 #include "support/testing.h"

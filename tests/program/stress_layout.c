@@ -5,9 +5,9 @@
 #include "base/file.h"
 #include "encoder/parse.h"
 #include "program/cfg.h"
-#include "program/edit.h"
 #include "program/layout.h"
 #include "program/read.h"
+#include "support/edit.h"
 
 typedef struct {
     Arena *arena;

@@ -88,6 +88,11 @@ static void a_call_without_a_return_address_is_a_jump(void **state) {
     assert_edges(80, "top: @P0 CALL.REL.NOINC out; BRA top; out: EXIT", "0>1,2 1>0 2>");
 }
 
+static bool cfg_dominates(const Cfg *cfg, int32_t dominator, int32_t block) {
+    const Block *above = &cfg->blocks.items[dominator], *below = &cfg->blocks.items[block];
+    return below->reachable && above->tree_first <= below->tree_first && below->tree_first < above->tree_end;
+}
+
 static void dominators_of_a_diamond(void **state) {
     (void)state;
     Cfg cfg = graph_of(90, "@P0 BRA right; BRA end; NOP; right: NOP; end: EXIT");

@@ -1,9 +1,9 @@
 // Lifting, editing and layout together: code moves, and every address must follow it.
 #include "decoder/section.h"
 #include "encoder/parse.h"
-#include "program/edit.h"
 #include "program/layout.h"
 #include "program/read.h"
+#include "support/edit.h"
 #include "support/sass.h"
 #include "support/testing.h"
 

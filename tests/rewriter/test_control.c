@@ -1,8 +1,8 @@
 #include "encoder/parse.h"
-#include "program/edit.h"
 #include "rewriter/codegen/schedule/control.h"
 #include "rewriter/codegen/schedule/schedule.h"
 #include "support/disturb.h"
+#include "support/edit.h"
 #include "support/random_kernel.h"
 #include "support/sass.h"
 #include "support/testing.h"
@@ -331,14 +331,6 @@ static void nothing_moves_across_a_fence_or_in_an_unchanged_block(void **state) 
     }
 }
 
-static void the_estimate_sees_which_loads_overlap(void **state) {
-    (void)state;
-    Kernel *chained = sass_kernel(90, "LDS R0, [R2]; LDS R4, [R0]; FADD R5, R0, R4; EXIT");
-    Kernel *parallel = sass_kernel(90, "LDS R0, [R2]; LDS R4, [R3]; FADD R5, R0, R4; EXIT");
-    assert_int_equal(estimate_block_cycles(test_arena(), chained, &(Block){.end = 4}), 58);
-    assert_int_equal(estimate_block_cycles(test_arena(), parallel, &(Block){.end = 4}), 34);
-}
-
 static void random_kernels_keep_their_results_and_pass_the_checker(void **state) {
     (void)state;
     static const int architectures[] = {30, 35, 50, 75, 86, 90};
@@ -390,7 +382,6 @@ int main(void) {
         cmocka_unit_test(a_nop_carries_what_one_stall_cannot),
         cmocka_unit_test(loads_move_up_to_overlap_but_not_past_a_store_to_their_space),
         cmocka_unit_test(nothing_moves_across_a_fence_or_in_an_unchanged_block),
-        cmocka_unit_test(the_estimate_sees_which_loads_overlap),
         cmocka_unit_test(random_kernels_keep_their_results_and_pass_the_checker),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

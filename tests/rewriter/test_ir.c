@@ -2,12 +2,12 @@
 #include <glob.h>
 
 #include "program/read.h"
-#include "rewriter/ir/parse.h"
 #include "rewriter/ir/print.h"
 #include "rewriter/ir/verify.h"
 #include "rewriter/lift/lift.h"
 #include "rewriter/passes/pass.h"
 #include "support/fixtures.h"
+#include "support/ir_parse.h"
 #include "support/sass.h"
 #include "support/testing.h"
 

@@ -11,12 +11,12 @@
 #include "rewriter/codegen/versions.h"
 #include "rewriter/ir/builder.h"
 #include "rewriter/ir/evaluate.h"
-#include "rewriter/ir/parse.h"
 #include "rewriter/ir/print.h"
 #include "rewriter/ir/verify.h"
 #include "rewriter/lift/lift.h"
 #include "support/emulation.h"
 #include "support/fixtures.h"
+#include "support/ir_parse.h"
 #include "support/sass.h"
 #include "support/testing.h"
 

@@ -2,8 +2,8 @@
 
 #include "encoder/encode.h"
 #include "isa/access.h"
-#include "program/edit.h"
 #include "program/transfer.h"
+#include "support/edit.h"
 
 void strip_controls(Kernel *kernel) {
     VEC_EACH (instruction, &kernel->code) {

@@ -98,15 +98,6 @@ Value *origin_value(const BitFacts *facts, Bit bit) {
                                                              : NULL;
 }
 
-Value *copied_value(const BitFacts *facts, Value *value) {
-    Fact fact = fact_of(facts, value, false);
-    if (!fact.bits)
-        return value;
-    Value *root = origin_value(facts, fact.bits->at[__builtin_ctz(~known_mask(fact.known))]);
-    Bits whole = bits_of(facts, root);
-    return bits_agree(fact.bits, &whole) == UINT32_MAX ? root : value;
-}
-
 static Fact fact_from(const BitFacts *facts, const Value *value, const Bits *bits) {
     Fact fact = {0};
     bool has_copy = false;

@@ -37,9 +37,6 @@ Bits input_bits(const BitFacts *facts, const Arg *input);
 // Whether some bit of the output is a copy of another value's, or of another of its own.
 bool has_copied_bits(const BitFacts *facts, const Value *value);
 
-// The value that this one equals in every bit: itself when there is no other.
-Value *copied_value(const BitFacts *facts, Value *value);
-
 static inline Bit bit_of(const Value *value, unsigned position) {
     return 32 * (value->id + 1) + position;
 }

@@ -1,7 +1,7 @@
 #include "rewriter/codegen/emit.h"
 
 #include "encoder/encode.h"
-#include "program/edit.h"
+#include "program/join.h"
 #include "program/transfer.h"
 #include "rewriter/codegen/operands.h"
 

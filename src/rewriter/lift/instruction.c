@@ -1,6 +1,6 @@
 #include "rewriter/lift/instruction.h"
 
-#include "program/edit.h"
+#include "program/join.h"
 #include "program/transfer.h"
 #include "rewriter/lift/describer.h"
 #include "rewriter/lift/lift.h"

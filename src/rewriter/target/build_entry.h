@@ -8,6 +8,3 @@
 // Appends to `code` the test of the block and then that of the pointers, where there is such an assumption.
 // Each ends in a branch that is taken when the launch fails it. The caller sets the targets.
 bool build_entry_tests(Arena *arena, const Arch *arch, const Assumptions *assumptions, Instructions *code);
-
-// In instructions, for the cost model.
-enum { BLOCK_TEST_LENGTH = 7, ALIGNMENT_TEST_LENGTH_PER_POINTER = 3 };

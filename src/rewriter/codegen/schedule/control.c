@@ -1,10 +1,8 @@
 #include "rewriter/codegen/schedule/control.h"
 
-#include <stdio.h>
-
 #include "encoder/encode.h"
-#include "encoder/parse.h"
-#include "program/edit.h"
+#include "encoder/machine.h"
+#include "program/insert.h"
 #include "program/transfer.h"
 #include "rewriter/codegen/schedule/rebuild.h"
 #include "timing/reuse.h"
@@ -126,38 +124,33 @@ static bool write_controls(Rebuild *rebuild, bool *overflows, Error *error) {
     return true;
 }
 
-static bool insert_text(Edit *edit, int32_t index, bool before, const char *text, Error *error) {
-    Instruction instruction;
-    Parts parts;
-    if (!parse_instruction(edit->kernel->arch, text, 0, &parts, &instruction, NULL, error))
-        return false;
-    instruction.target = NO_TARGET;
-    (before ? edit_insert_before : edit_insert_after)(edit, index, &instruction);
-    return true;
-}
-
-static bool insert_texture_waits(const Rebuild *rebuild, Edit *edit, Error *error) {
-    for (int32_t index = 0; index < (int32_t)rebuild->kernel->code.count; index++) {
+static bool plan_texture_waits(const Rebuild *rebuild, Insertions *insertions, Error *error) {
+    const Kernel *kernel = rebuild->kernel;
+    for (int32_t index = 0; index < (int32_t)kernel->code.count; index++) {
         if (!rebuild->texture_waits[index])
             continue;
-        char text[32];
-        snprintf(text, sizeof text, "TEXDEPBAR 0x%x", rebuild->texture_waits[index] - 1);
-        if (!insert_text(edit, index, true, text, error))
-            return false;
+        Operand count = integer_operand(rebuild->texture_waits[index] - 1);
+        Machine wait;
+        if (!make_machine(kernel->arch, MNEMONIC(OP_TEXDEPBAR), &count, 1, &wait))
+            return FAIL(error, SASSFIX_UNSUPPORTED, "TEXDEPBAR cannot count to %u", (unsigned)count.value);
+        VEC_PUSH(rebuild->arena, insertions, (Insertion){index, false, *keep_machine(kernel->arena, &wait)});
     }
     return true;
 }
 
 // NOPs take the part of a stall that one control code cannot hold.
-static bool insert_nops(const Rebuild *rebuild, Edit *edit, Error *error) {
+static bool plan_nops(const Rebuild *rebuild, Insertions *insertions, Error *error) {
     const Kernel *kernel = rebuild->kernel;
     int longest = (int)longest_stall(kernel->arch);
+    Machine nop;
+    if (!make_machine(kernel->arch, MNEMONIC(OP_NOP), NULL, 0, &nop))
+        return FAIL(error, SASSFIX_UNSUPPORTED, "a NOP cannot be encoded");
     for (int32_t index = 0; index < (int32_t)kernel->code.count; index++)
         for (int rest = rebuild->timings[index].stall - longest; rest > 0; rest -= longest) {
-            if (!insert_text(edit, index, ends_block(&kernel->code.items[index]), "NOP", error))
-                return false;
-            Instruction *nop = &edit->insertions.items[edit->insertions.count - 1].instruction;
-            set_stall(kernel->arch, &nop->control, MIN(rest, longest), true);
+            Insertion insertion = {index, !ends_block(&kernel->code.items[index]),
+                                   *keep_machine(kernel->arena, &nop)};
+            set_stall(kernel->arch, &insertion.instruction.control, MIN(rest, longest), true);
+            VEC_PUSH(rebuild->arena, insertions, insertion);
         }
     return true;
 }
@@ -166,17 +159,19 @@ static bool insert_nops(const Rebuild *rebuild, Edit *edit, Error *error) {
 static bool try_rebuild(Arena *arena, Kernel *kernel, Cfg *cfg, bool *done, Error *error) {
     Arena *scratch = arena_child(arena);
     Rebuild rebuild = begin_rebuild(scratch, kernel, cfg);
-    Edit edit = edit_begin(scratch, kernel);
+    Insertions insertions = {0};
     bool ok = settle_barriers(&rebuild, error) &&
-              (!rebuild.has_texture_waits || insert_texture_waits(&rebuild, &edit, error));
-    *done = !edit.changes;
+              (!rebuild.has_texture_waits || plan_texture_waits(&rebuild, &insertions, error));
+    *done = !insertions.count;
     if (ok && *done) {
         choose_stalls(&rebuild);
         bool overflows;
         ok = write_controls(&rebuild, &overflows, error) &&
-             (!overflows || insert_nops(&rebuild, &edit, error));
+             (!overflows || plan_nops(&rebuild, &insertions, error));
     }
-    bool grew = ok && edit_commit(&edit);
+    bool grew = ok && insertions.count;
+    if (grew)
+        insert_instructions(scratch, kernel, &insertions);
     arena_free(scratch);
     return ok && (!grew || cfg_build(arena, kernel, cfg, error));
 }

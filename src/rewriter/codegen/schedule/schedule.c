@@ -250,19 +250,3 @@ size_t schedule_blocks(Arena *arena, Kernel *kernel, const Cfg *cfg) {
     arena_free(scratch);
     return reordered;
 }
-
-uint32_t estimate_block_cycles(Arena *scratch, const Kernel *kernel, const Block *block) {
-    uint32_t cycles = 0;
-    for (int32_t first = block->first; first < block->end; first += MAX_REGION) {
-        ArenaMark mark = arena_mark(scratch);
-        int32_t end = MIN(block->end, first + MAX_REGION);
-        Graph graph = {kernel->arch, &kernel->code.items[first], timings_build(scratch, kernel, first, end),
-                       .count = end - first};
-        Clock clock;
-        graph_build(scratch, &graph);
-        run_in_order(&graph, &clock);
-        cycles += clock.now;
-        arena_rewind(scratch, mark);
-    }
-    return cycles;
-}

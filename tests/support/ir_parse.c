@@ -1,9 +1,9 @@
-#include "rewriter/ir/parse.h"
+#include "support/ir_parse.h"
 
 #include <ctype.h>
 
 #include "rewriter/ir/graph.h"
-#include "rewriter/ir/parser.h"
+#include "support/ir_parser.h"
 
 static bool read_named_attribute(Parser *parser, Inst *inst) {
     int control = control_names(inst->op) ? accept_name(parser, control_names(inst->op)) : -1;

@@ -2,7 +2,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "rewriter/ir/parser.h"
+#include "support/ir_parser.h"
 
 void parse_fault(Parser *parser, const char *problem) {
     if (parser->failed)

@@ -22,7 +22,7 @@ typedef struct {
     Values results;
 } Parser;
 
-// parse_words.c. Blanks before a word are skipped.
+// ir_parse_words.c. Blanks before a word are skipped.
 void parse_fault(Parser *parser, const char *problem);
 char peek_character(Parser *parser);
 bool accept_text(Parser *parser, const char *literal);
@@ -38,5 +38,5 @@ bool accept_word(Parser *parser, const char *word);
 // Its place in `names`, or -1.
 int accept_name(Parser *parser, const char *const *names);
 
-// parse_machine.c. Gives the instruction that is being read its machine instruction, operands and slots.
+// ir_parse_machine.c. Gives the instruction that is being read its machine instruction, operands and slots.
 void parse_machine_text(Parser *parser, const BasicBlock *block);

@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "encoder/parse.h"
-#include "rewriter/ir/parser.h"
+#include "support/ir_parser.h"
 
 // The values that stand for one register of a machine instruction, or for a tuple.
 typedef VEC(Args) Tuples;
