@@ -12,7 +12,8 @@ from pathlib import Path
 from samples import EVERY_REWRITE, Sample, argument_parser, find_samples, run
 
 FOLDERS = ['awkward', 'faults', 'workloads', 'further']
-REALLOCATIONS = {'reallocated': ['--reallocate', 'keep', '--passes', 'none'], 'spilled': ['--reallocate', '20']}
+REALLOCATIONS = {'reallocated': ['--reallocate', 'keep', '--passes', 'none'],
+                 'spilled': ['--reallocate', '20']}
 MODES = ['plain', 'block', *REALLOCATIONS, 'nops']
 NOPS_GRID_BLOCKS = 64
 

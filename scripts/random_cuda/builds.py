@@ -8,8 +8,8 @@ from random_cuda.cubin import code_by_function
 from random_cuda.generator import Kernel, source_file
 from samples import EVERY_REWRITE, run_tool
 
-PASSES = ['fold', 'branches', 'repack', 'gvn', 'dce', 'local', 'tables', 'shared', 'arrays', 'packed', 'merge',
-          'schedule']
+PASSES = ['fold', 'branches', 'repack', 'gvn', 'dce', 'local', 'tables', 'shared', 'arrays', 'packed',
+          'merge', 'schedule']
 PTXAS_OPTIONS = {'O3': '-O3', 'O1': '-O1', 'O0': '-O0', 'O2-r24': '-O2 -maxrregcount=24',
                  'O3-r32': '-O3 -maxrregcount=32', 'O3-r48': '-O3 -maxrregcount=48'}
 

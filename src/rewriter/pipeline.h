@@ -1,4 +1,4 @@
-// Runs the passes of passes/list.h on one function.
+// Runs the passes of plan/pass_list.h on one function.
 #pragma once
 
 #include "base/text.h"

@@ -28,7 +28,7 @@ static bool follow_pointers(Frame *frame) {
     return !escape ||
            give_up(frame, escape,
                    is_external_call(escape) ? "it calls another section, which may use the frame"
-                                               : "an address in the frame escapes, so anything may use it");
+                                            : "an address in the frame escapes, so anything may use it");
 }
 
 static bool measure_frame(Frame *frame) {
