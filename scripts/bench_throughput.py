@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Sequence, Union
 
-from conformance_run import BARE_REWRITE, Run, print_header, print_row
+from conformance_run import Run, print_header, print_row
 from sass_words import cubin_sm, layout_of, text_sections
 
 MEGABYTE = 1 << 20
@@ -70,7 +70,7 @@ def measure(command: Command, repeats: int) -> Cost:
 
 
 def rewriting(run: Run, path: Path, output: Path, jobs: int = 1) -> Command:
-    return [run.build / "sassfix", path, "-o", output, "--quiet", f"--jobs={jobs}", *BARE_REWRITE]
+    return [run.build / "sassfix", path, "-o", output, "--quiet", "--no-verify", f"--jobs={jobs}"]
 
 
 def listing(run: Run, cubin: Path) -> Command:

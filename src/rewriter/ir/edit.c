@@ -201,26 +201,38 @@ Inst *remove_guard(Function *function, Inst *inst) {
     return unguarded;
 }
 
-static void mark_live(Arena *arena, bool *is_live, Insts *pending, Inst *inst) {
-    if (inst && !is_live[inst->id]) {
-        is_live[inst->id] = true;
-        VEC_PUSH(arena, pending, inst);
+typedef struct {
+    Arena *arena;
+    bool *is_live, *is_passed; // by instruction
+    Insts pending;             // live ones that the sweep has passed
+} Marker;
+
+static void mark_operands(Marker *marker, const Inst *inst) {
+    EACH_ARG (arg, inst) {
+        Inst *def = arg->value->def;
+        if (!def || marker->is_live[def->id])
+            continue;
+        marker->is_live[def->id] = true;
+        if (marker->is_passed[def->id])
+            VEC_PUSH(marker->arena, &marker->pending, def);
     }
 }
 
+// A backward sweep meets most users before their operands. Only loops leave work for the list.
 bool *find_live_code(Arena *scratch, const Function *function) {
-    bool *is_live = NEW(scratch, bool, function->inst_count);
-    Insts pending = {0};
-    EACH_BLOCK (block, function)
-        EACH_INST (inst, block)
-            if (!is_removable(inst))
-                mark_live(scratch, is_live, &pending, inst);
-    while (pending.count) {
-        const Inst *inst = pending.items[--pending.count];
-        EACH_ARG (arg, inst)
-            mark_live(scratch, is_live, &pending, arg->value->def);
-    }
-    return is_live;
+    Marker marker = {scratch, NEW(scratch, bool, function->inst_count),
+                     .is_passed = NEW(scratch, bool, function->inst_count)};
+    for (size_t rank = function->order.count; rank-- > 0;)
+        EACH_INST_BACKWARDS (inst, function->order.items[rank]) {
+            marker.is_passed[inst->id] = true;
+            if (marker.is_live[inst->id] || !is_removable(inst)) {
+                marker.is_live[inst->id] = true;
+                mark_operands(&marker, inst);
+            }
+        }
+    while (marker.pending.count)
+        mark_operands(&marker, marker.pending.items[--marker.pending.count]);
+    return marker.is_live;
 }
 
 size_t remove_dead_code(Function *function) {
