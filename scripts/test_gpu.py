@@ -35,11 +35,19 @@ def leave_hint(options: Namespace, sample: Sample, output: Path) -> tuple[int, s
     """One block of twice the hinted size must give the original's results too."""
     launch, path = sample.first_launch(), output.with_suffix('.json')
     launch['block'][0] *= 2
+    for argument in launch['args']:
+        if argument.get('fill') == 'output':  # or the added threads may write past it, into the inputs
+            argument['count'] *= 2
     path.write_text(json.dumps(launch))
     status, text = verify(options, sample, output, path, '--blocks', '1')
     if status == 3 and re.search('A (fails|faults|cannot be launched)', text):
         return 0, 'the original cannot run a larger block'
     return status, text if status else 'also with a larger block'
+
+
+def lacks_only_coverage(verdict: str) -> bool:
+    """Whether the whole grid ran and agreed, and the only doubt is an edit that never ran."""
+    return bool(re.search(r'what ran agrees, but not exercised.*ran (\d+) of \1 blocks', verdict, re.DOTALL))
 
 
 def check(options: Namespace, sample: Sample, folder: Path) -> tuple[bool, str]:
@@ -56,6 +64,9 @@ def check(options: Namespace, sample: Sample, folder: Path) -> tuple[bool, str]:
             size = ['--blocks', str(NOPS_GRID_BLOCKS)] * (mode == 'nops')
             status, verdict = verify(options, sample, output, sample.launch, *size)
             outcome = 'same results'
+            # Reallocating makes every instruction an edit, even those that no input reaches.
+            if status == 3 and mode in REALLOCATIONS and lacks_only_coverage(verdict):
+                status, outcome = 0, 'same results, though not every edit ran'
             if status == 0 and mode == 'block':
                 status, verdict = leave_hint(options, sample, output)
                 outcome += f', {verdict}'

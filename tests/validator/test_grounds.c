@@ -2,6 +2,7 @@
 #include "support/sass.h"
 #include "support/testing.h"
 #include "support/verdicts.h"
+#include "validator/edits/edits.h"
 #include "validator/launch/variables.h"
 
 #define LAUNCH(configuration)                                                                                \
@@ -57,6 +58,29 @@ static void renamed_predicates_are_no_difference(void **state) {
     expect(VERDICT_DIFFERENT, NULL, TWO_TESTS("P0", "P1", "P1"), TWO_TESTS("P1", "P0", "P1"));
 }
 
+// The code before `other` does not lead there. It leaves the same value in R8 of one version as in R9 of the
+// other.
+static void comparisons_are_paired_along_branches(void **state) {
+    (void)state;
+#define AFTER_OTHER_ARM(scratch)                                                                             \
+    KERNEL("IADD32I R8, R4, 0x1; IADD32I R9, R4, 0x2; LOP.AND.NZ P2, RZ, R0, 0x1; @P2 BRA other\n"           \
+           "SHL " scratch ", R4, 0x1; IADD R5, R0, " scratch "; BRA done\n"                                  \
+           "other: ISETP.LT.AND P0, PT, R8, R0, PT; ISETP.LT.AND P1, PT, R9, R0, PT\n"                       \
+           "@P0 IADD32I R5, R5, 0x1; @P1 LOP32I.XOR R5, R5, 0x55")
+    expect(VERDICT_SAME, NULL, AFTER_OTHER_ARM("R8"), AFTER_OTHER_ARM("R9"));
+}
+
+// Value keys ignore guards, so the moves that never run make each comparison look like the other.
+static void a_guessed_pair_proves_no_difference(void **state) {
+    (void)state;
+#define TWO_GUARDS(moves)                                                                                    \
+    KERNEL("MOV32I R10, 0x7; MOV R8, R4; MOV R9, R10\n" moves                                                \
+           "; ISETP.LT.AND P0, PT, R8, R0, PT; ISETP.LT.AND P1, PT, R9, R0, PT\n"                            \
+           "@P0 IADD32I R5, R5, 0x1; @P1 LOP32I.XOR R5, R5, 0x54")
+    expect(VERDICT_UNDECIDED, "wrongly paired", TWO_GUARDS("NOP"),
+           TWO_GUARDS("@!PT MOV R8, R10; @!PT MOV R9, R4"));
+}
+
 #define HASH "IMUL32I R8, R4, 0x1e3779b1; IADD32I R8, R8, 0x12345679\n"
 #define IF_HASH_IS(value, then) KERNEL(HASH "ISETP.EQ.AND P0, PT, R8, " value ", PT; @P0 " then)
 #define TRAP_IF_HASH_IS(value) IF_HASH_IS(value, "BRA trap; BRA done; trap: BPT.TRAP 0x1")
@@ -83,6 +107,39 @@ static void rare_values_count(void **state) {
            KERNEL(HASH));
     expect(VERDICT_DIFFERENT, NULL, KERNEL("ISETP.LT.AND P0, PT, R4, 0x54321, PT; SEL R5, R0, RZ, P0"),
            KERNEL("ISETP.LE.AND P0, PT, R4, 0x54322, PT; SEL R5, R0, RZ, P0"));
+}
+
+static void a_comparison_may_take_its_number_from_elsewhere(void **state) {
+    (void)state;
+#define TESTING(operands)                                                                                    \
+    KERNEL(HASH "MOV32I R9, 0x12345; ISETP.EQ.AND P0, PT, " operands ", PT; @P0 MOV R5, R4")
+    expect(VERDICT_SAME, NULL, TESTING("R9, R8"), TESTING("R8, 0x12345"));
+    assert_never_same(sass_cubin(50, TESTING("R9, R8")), sass_cubin(50, TESTING("R8, 0x12346")));
+}
+
+static void a_repeated_comparison_may_go(void **state) {
+    (void)state;
+#define TESTS_TWICE(second)                                                                                  \
+    KERNEL(HASH "IADD32I R9, R8, 0x1; ISETP.EQ.AND P0, PT, R8, 0x5, PT; SEL R5, R0, R4, P0\n" second         \
+                "; SEL R5, R4, R5, P0")
+    expect(VERDICT_SAME, NULL, TESTS_TWICE("ISETP.EQ.AND P1, PT, R8, 0x5, PT; SEL R4, RZ, R4, P1"),
+           TESTS_TWICE("SEL R4, RZ, R4, P0"));
+    assert_never_same(sass_cubin(50, TESTS_TWICE("ISETP.EQ.AND P1, PT, R9, 0x5, PT; SEL R4, RZ, R4, P1")),
+                      sass_cubin(50, TESTS_TWICE("SEL R4, RZ, R4, P0")));
+}
+
+static void a_block_with_other_registers_throughout_is_found(void **state) {
+    (void)state;
+#define RARELY_USING(scratch)                                                                                \
+    IF_HASH_IS("0x12345", "BRA rare; BRA done; rare: ISETP.NE.AND P1, PT, R8, 0x777, PT; @P1 BRA done\n"     \
+                          "SHL " scratch ", R4, 0x1; IADD R5, R0, " scratch)
+    Edits edits;
+    const Cubin *cubins[VERSIONS] = {sass_cubin(50, RARELY_USING("R9")), sass_cubin(50, RARELY_USING("R10"))};
+    assert_true(edits_find(test_arena(), cubins, "kernel", &edits));
+    assert_int_equal(edits.changes.count, 4);
+    VEC_EACH (change, &edits.changes)
+        assert_int_equal(edits.code[A].cfg.block_of[change->place],
+                         edits.code[A].cfg.block_of[change->index]);
 }
 
 static void blocks_that_did_not_run_need_grounds(void **state) {
@@ -234,7 +291,12 @@ int main(void) {
         cmocka_unit_test(synchronisation_counts),
         cmocka_unit_test(renamed_predicates_are_no_difference),
         cmocka_unit_test(a_barrier_in_the_wrong_place_is_a_difference),
+        cmocka_unit_test(comparisons_are_paired_along_branches),
+        cmocka_unit_test(a_guessed_pair_proves_no_difference),
         cmocka_unit_test(rare_values_count),
+        cmocka_unit_test(a_comparison_may_take_its_number_from_elsewhere),
+        cmocka_unit_test(a_repeated_comparison_may_go),
+        cmocka_unit_test(a_block_with_other_registers_throughout_is_found),
         cmocka_unit_test(blocks_that_did_not_run_need_grounds),
         cmocka_unit_test(declared_shapes_count),
         cmocka_unit_test(registers_may_not_cost_a_launch),

@@ -29,7 +29,8 @@ typedef struct {
     // Several when tests at B's entry choose between a fast copy and general ones. The tests come before all.
     Copy copies[MAX_COPIES];
     size_t copy_count;
-    bool same_branches; // each copy has A's transfers of control, so a path in A is a path in B
+    bool same_branches;      // each copy has A's transfers of control, so a path in A is a path in B
+    bool renames_predicates; // so the counterparts of comparisons are guesses
 } Alignment;
 
 // False when an architecture is not supported.

@@ -21,12 +21,8 @@ static int compare_keys(const void *a, const void *b) {
     return (first > second) - (first < second);
 }
 
-typedef void FindKeys(const Kernel *kernel, int32_t first, int32_t end, uint64_t *keys);
-
 static Decisions list_decisions(Arena *arena, const Kernel *kernel, int32_t first, int32_t end,
-                                FindKeys *find_keys) {
-    uint64_t *keys = NEW_RAW(arena, uint64_t, end);
-    find_keys(kernel, first, end, keys);
+                                const uint64_t *keys) {
     Decisions decisions = {.lookalikes = NEW(arena, uint32_t, end), .stretch = NEW(arena, uint32_t, end)};
     for (int32_t index = first, branches = 0; index < end; index++) {
         const Instruction *instruction = &kernel->code.items[index];
@@ -87,16 +83,19 @@ void correct_decisions(Arena *arena, Alignment *alignment, const Copy *copy) {
     AlignedCode *a = &alignment->code[A], *b = &alignment->code[B];
     int32_t count = (int32_t)a->kernel.code.count;
     const Decisions values[VERSIONS] = {
-        list_decisions(arena, &a->kernel, 0, count, find_value_keys),
-        list_decisions(arena, &b->kernel, copy->first, copy->end, find_value_keys)};
+        list_decisions(arena, &a->kernel, 0, count, find_value_keys(arena, &a->kernel, &a->cfg, 0, count)),
+        list_decisions(arena, &b->kernel, copy->first, copy->end,
+                       find_value_keys(arena, &b->kernel, &b->cfg, copy->first, copy->end))};
     const Decisions uses[VERSIONS] = {
-        list_decisions(arena, &a->kernel, 0, count, find_use_keys),
-        list_decisions(arena, &b->kernel, copy->first, copy->end, find_use_keys)};
+        list_decisions(arena, &a->kernel, 0, count, find_use_keys(arena, &a->kernel, 0, count)),
+        list_decisions(arena, &b->kernel, copy->first, copy->end,
+                       find_use_keys(arena, &b->kernel, copy->first, copy->end))};
     int32_t *twins[VERSIONS] = {new_unmatched(arena, count), new_unmatched(arena, copy->end)};
     add_twins(alignment, values, twins);
     add_twins(alignment, uses, twins);
     if (!predicates_are_renamed(alignment, copy, twins[B]))
         return;
+    alignment->renames_predicates = true;
     VEC_EACH (decision, &values[A].sorted)
         a->counterpart[decision->index] = twins[A][decision->index];
     VEC_EACH (decision, &values[B].sorted)

@@ -17,6 +17,11 @@ static int32_t place_in_a(const Edits *edits, int32_t index) {
     for (int32_t i = index; i >= first; i--)
         if (code->partner[i] != UNMATCHED)
             return code->partner[i];
+    // With other registers, all of a block may be unmatched. It still follows the same branch.
+    int32_t branch =
+        first && ends_block(&code->kernel.code.items[first - 1]) ? code->counterpart[first - 1] : UNMATCHED;
+    if (edits->same_branches && branch != UNMATCHED && branch + 1 < (int32_t)edits->code[A].kernel.code.count)
+        return branch + 1;
     int32_t next = next_matched(code->partner, index, code->kernel.code.count);
     return next < (int32_t)code->kernel.code.count ? code->partner[next] : 0;
 }
@@ -148,8 +153,9 @@ bool edits_find(Arena *arena, const Cubin *const cubins[VERSIONS], const char *f
     Alignment alignment;
     if (!align_versions(arena, cubins, function, &alignment))
         return false;
-    *edits =
-        (Edits){.code = {alignment.code[A], alignment.code[B]}, .same_branches = alignment.same_branches};
+    *edits = (Edits){.code = {alignment.code[A], alignment.code[B]},
+                     .same_branches = alignment.same_branches,
+                     .renames_predicates = alignment.renames_predicates};
     const AlignedCode *a = &edits->code[A], *b = &edits->code[B];
     edits->reach_in_a = find_reach(arena, &a->kernel, &a->cfg);
     memcpy(edits->copies, alignment.copies, sizeof edits->copies);

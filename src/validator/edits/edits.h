@@ -27,9 +27,9 @@ typedef struct {
     const Reach *reach_in_a; // by instruction
     Copy copies[MAX_COPIES];
     size_t copy_count;
-    VEC(Change) changes; // in code order
-    bool same_branches;  // see Alignment
-    bool same_accesses;  // no memory access came, went or changed its kind, and the frame has the same size
+    VEC(Change) changes;                    // in code order
+    bool same_branches, renames_predicates; // see Alignment
+    bool same_accesses; // no memory access came, went or changed its kind, and the frame has the same size
     bool same_global_accesses;
     bool uses_stack_less;
     bool stack_to_shared; // B has shared accesses in place of some that A makes to its stack

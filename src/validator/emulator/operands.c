@@ -301,9 +301,12 @@ uint32_t count_comparison(Machine *m, uint32_t holds) {
         return holds;
     Lanes a = raw_input(m, 0), b = raw_input(m, 1);
     uint64_t checksum = 0;
-    FOR_LANES (lane)
-        checksum +=
-            ((a.at[lane] - b.at[lane]) & -(uint32_t)in_mask(m->lanes, lane)) * (uint64_t)(2 * lane + 1);
+    bool commutes = has(m, MOD_EQ) || has(m, MOD_NE) || has(m, MOD_EQU) || has(m, MOD_NEU);
+    FOR_LANES (lane) {
+        uint32_t gap = a.at[lane] - b.at[lane];
+        gap = commutes ? MIN(gap, -gap) : gap;
+        checksum += (gap & -(uint32_t)in_mask(m->lanes, lane)) * (uint64_t)(2 * lane + 1);
+    }
     m->site->count.compared += checksum;
     return count_outcome(m, holds);
 }

@@ -13,9 +13,11 @@ typedef struct {
     int32_t index;
     int32_t in_a;       // the same comparison in A, or UNMATCHED when that is not known
     uint64_t signature; // its operation and its literal
+    uint64_t value;     // its value key
     bool is_lone;       // the other version has fewer with that signature
     bool is_rare;       // it tests for a large number that the other version never does
     bool held, failed;  // in runs that agreed
+    bool may_differ;    // it has no counterpart, or one that got other numbers
     ExecutionCount last;
 } Watched;
 
@@ -94,6 +96,7 @@ static bool tests_for_rare_value(const Conditions *conditions, const AlignedCode
 static void watch_code(Arena *arena, Conditions *conditions, Side side, int32_t first, int32_t end) {
     const Edits *edits = &conditions->testbed->edits;
     const AlignedCode *code = &edits->code[side];
+    const uint64_t *values = find_value_keys(arena, &code->kernel, &code->cfg, first, end);
     for (int32_t i = first; i < end; i++) {
         const Instruction *instruction = &code->kernel.code.items[i];
         if (!decides(instruction))
@@ -108,13 +111,17 @@ static void watch_code(Arena *arena, Conditions *conditions, Side side, int32_t 
                                    : side == A ? i
                                                : code->counterpart[i],
                            .signature = hash_mix(operation_key(instruction) + literal),
+                           .value = values[i],
+                           .may_differ = !is_paired || !is_comparison(instruction->opcode),
                            .is_rare = tests_for_rare_value(conditions, code, instruction)});
     }
 }
 
 static int compare_signatures(const void *left, const void *right) {
-    uint64_t a = (*(Watched *const *)left)->signature, b = (*(Watched *const *)right)->signature;
-    return (a > b) - (a < b);
+    const Watched *x = *(Watched *const *)left, *y = *(Watched *const *)right;
+    if (x->signature != y->signature)
+        return x->signature > y->signature ? 1 : -1;
+    return (x->value > y->value) - (x->value < y->value);
 }
 
 // Between A's, which are the first `in_a` watched, and those of one copy, which are the last from `copy` on.
@@ -125,14 +132,20 @@ static void find_lone(Arena *arena, Conditions *conditions, size_t in_a, size_t 
         sorted[i] = &conditions->watched.items[i < in_a ? i : copy + i - in_a];
     qsort((void *)sorted, count, sizeof(Watched *), compare_signatures);
     for (size_t first = 0, end = 0; first < count; first = end) {
-        size_t counts[VERSIONS] = {0};
-        for (; end < count && sorted[end]->signature == sorted[first]->signature; end++)
-            counts[sorted[end]->side]++;
+        // A version that repeats a comparison of the same values tests no more than one that makes it once.
+        size_t counts[VERSIONS] = {0}, distinct[VERSIONS] = {0};
+        uint64_t last_value[VERSIONS] = {0};
+        for (; end < count && sorted[end]->signature == sorted[first]->signature; end++) {
+            Side side = sorted[end]->side;
+            counts[side]++;
+            distinct[side] += sorted[end]->value != last_value[side];
+            last_value[side] = sorted[end]->value;
+        }
         for (size_t i = first; i < end; i++) {
             Watched *watched = sorted[i];
             bool is_unchanged =
                 conditions->testbed->edits.code[watched->side].partner[watched->index] != UNMATCHED;
-            watched->is_lone |= counts[watched->side] > counts[!watched->side] && !is_unchanged;
+            watched->is_lone |= distinct[watched->side] > counts[!watched->side] && !is_unchanged;
         }
     }
 }
@@ -190,17 +203,18 @@ void conditions_note_runs(Conditions *conditions, bool agreed) {
             conditions->imbalance[watched->in_a] =
                 watched->side == A ? checksum : conditions->imbalance[watched->in_a] - checksum;
     }
-    // Where the frame has changed, its addresses and its garbage have too, and code may compare those.
-    if (!agreed || !testbed->edits.same_accesses)
-        return;
-    VEC_EACH (watched, &conditions->watched)
-        if (watched->in_a != UNMATCHED && conditions->imbalance[watched->in_a] &&
-            conditions->mismatch == UNMATCHED)
+    VEC_EACH (watched, &conditions->watched) {
+        if (!agreed || watched->in_a == UNMATCHED || !conditions->imbalance[watched->in_a])
+            continue;
+        watched->may_differ = true;
+        // Where the frame has changed, its addresses and its garbage have too, and code may compare those.
+        if (testbed->edits.same_accesses && conditions->mismatch == UNMATCHED)
             conditions->mismatch = watched->in_a;
+    }
 }
 
 static bool is_one_sided(const Watched *watched) {
-    return (watched->is_lone || watched->is_rare) && watched->held != watched->failed;
+    return (watched->is_lone || watched->is_rare) && watched->may_differ && watched->held != watched->failed;
 }
 
 bool conditions_are_one_sided(const Conditions *conditions) {

@@ -14,8 +14,8 @@ typedef struct {
 
 typedef struct {
     Run run;
-    uint64_t conditions; // see Steering, also for the next
-    bool broke_choice;
+    uint64_t conditions; // see Steering, also for the rest
+    bool broke_choice, forced_guess;
 } Outcome;
 
 // False, with the reason in the run's result, when a given launch's buffers cannot be set up.
@@ -53,6 +53,7 @@ static Outcome run_version(Experiments *series, const Experiment *experiment, Si
     emulator_run(series->testbed->emulators[side], &launch, outcome.run.memory, &outcome.run.result);
     outcome.conditions = steering ? steering->conditions : 0;
     outcome.broke_choice = steering && steering->broke_choice;
+    outcome.forced_guess = steering && steering->forced_guess;
     return outcome;
 }
 
@@ -136,7 +137,10 @@ static void report_difference(Experiments *series, const Experiment *experiment,
                             (unsigned)run_load(&a->run, address, 1), (unsigned)run_load(&b->run, address, 1));
     else if (difference != RUNS_AGREE)
         what = runs_failure_text(arena, &a->run, &b->run);
-    series->comparison->verdict = VERDICT_DIFFERENT;
+    // Wrongly paired comparisons look just like a fault. Later runs may still find a difference that is sure.
+    series->comparison->verdict = a->forced_guess ? VERDICT_UNDECIDED : VERDICT_DIFFERENT;
+    if (a->forced_guess)
+        what = arena_printf(arena, "%s, but their comparisons may be wrongly paired", what);
     series->comparison->detail = arena_printf(arena, "%s%s: %s", made_up_text(arena, &experiment->launch),
                                               experiment->plan ? " on a forced path" : "", what);
 }

@@ -372,8 +372,6 @@ void explore_around(Arena *arena, Testbed *testbed, const ValidationOptions *opt
         try_other_arguments(&explorer);
     comparison->made_up_launches = around.made_up_launches;
     comparison->edits = edits_coverage(explorer.edits);
-    const char *doubt = found_difference(series) ? around.detail
-                        : needs_every_edit       ? find_gap(&explorer)
-                                                 : NULL;
+    const char *doubt = around.detail || !needs_every_edit ? around.detail : find_gap(&explorer);
     leave_undecided(comparison, doubt ? doubt : conditions_doubt(arena, series->conditions, scope));
 }

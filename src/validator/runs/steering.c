@@ -333,6 +333,7 @@ static uint32_t steer(void *context, const Decision *decision) {
     steering->conditions += hash_mix(place + (decision->chosen & decision->active));
     uint32_t lanes = outcome ? decision->active : 0;
     steering->broke_choice |= roadmap->in_choice[index] && lanes != (decision->chosen & decision->active);
+    steering->forced_guess |= decision->result && roadmap->edits->renames_predicates;
     return lanes;
 }
 

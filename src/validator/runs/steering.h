@@ -40,6 +40,7 @@ typedef struct {
     // It overruled one of several tests of a register for equality. No input makes two of them hold, and they
     // may cover all of its values. A rewrite can rely on that.
     bool broke_choice;
+    bool forced_guess; // it forced a comparison whose counterpart may be the wrong one
 } Steering;
 
 Steering *steering_attach(Arena *arena, const Plan *plan, Side side, EmulatedLaunch *launch);
