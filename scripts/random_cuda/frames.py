@@ -153,6 +153,15 @@ def counted_loop(w: Writer) -> None:
         w.write(f'$v += few[{w.pick([0, length - 1, w.index(length)])}];')
 
 
+def chosen_record(w: Writer) -> None:
+    """Records of run-time values, of which one is read, perhaps in parts. Its index may be known late."""
+    length, target = w.pick([3, 4, 6, 8]), w.variable()
+    with w.block():
+        w.write(f'uint4 made[{length}] = {{{", ".join(["{$x, $v, $x, `0,$x`}"] * length)}}};',
+                f'u32 at = ({w.pick([w.index(length), "words[$v & 1023]"])}) % {length};',
+                f'{target} += made[at].x;', f'`,if ({target} & 1) `$v ^= bits(made[at]);')
+
+
 def packed_counters(w: Writer) -> None:
     length, element = w.pick([3, 5, 7, 12, 16]), w.pick(['u8', 'i8', 'u16', 'i16'])
     with w.block():
@@ -165,4 +174,5 @@ def packed_counters(w: Writer) -> None:
 
 ON_ARRAYS = [Statement(load), Statement(load), Statement(store), Statement(through_pointer)]
 STATEMENTS = [*map(Statement, [parameter_copy, piecewise_copy, two_copies, records, mixed_widths,
-                               select_chain, traversal_stack, driver_call, counted_loop, packed_counters])]
+                               select_chain, traversal_stack, driver_call, counted_loop, chosen_record,
+                               packed_counters])]

@@ -115,20 +115,34 @@ static void guarded_reload_needs_no_moves(void **state) {
     }
 }
 
+#define LATE_INDEX "S2R R8, SR_TID.Y; ADD R8, R8, R4;"
+
 // Eight records of four words, of which one is read. With `are_distinct`, no two words are equal.
-static const char *records(bool are_distinct) {
+static const char *records(bool are_distinct, const char *index) {
     Text text = {.arena = test_arena()};
     for (unsigned word = 0; word < 32; word++)
         text_printf(&text, "ADD R8, R%u, %#x; STL [R1+%#x], R%u;", 4 + word % 4, word + 1, 4 * word,
                     are_distinct || word % 4 == 0 ? 8 : 4 + (word + word / 4) % 4);
-    text_puts(&text, "LDL R8, [R1]; AND R8, R8, 0x70; ADD R8, R1, R8; LDL.128 R4, [R8];");
+    text_printf(&text, "%s AND R8, R8, 0x70; ADD R8, R1, R8; LDL.128 R4, [R8];", index);
     return text_string(&text);
 }
 
 static void equal_words_of_records_share_a_register(void **state) {
     (void)state;
     EACH_DIALECT(dialect) {
-        RewriteReport report = run(dialect, 128, records(false), usual);
+        RewriteReport report = run(dialect, 128, records(false, LATE_INDEX), usual);
+        assert_int_equal(report.after.local_accesses, 0);
+        assert_int_equal(report.after.resident_warps, report.before.resident_warps);
+    }
+}
+
+static void selects_move_up_to_their_producers(void **state) {
+    (void)state;
+    EACH_DIALECT(dialect)
+    for (unsigned branches = 0; branches < 2; branches++) {
+        const char *index =
+            branches ? "ISETP.LT.AND P0, PT, R5, RZ, PT; @P0 EXIT; ADD R8, R4, R6;" : "ADD R8, R4, R6;";
+        RewriteReport report = run(dialect, 128, records(true, index), usual);
         assert_int_equal(report.after.local_accesses, 0);
         assert_int_equal(report.after.resident_warps, report.before.resident_warps);
     }
@@ -140,10 +154,11 @@ static void large_gain_is_worth_some_warps(void **state) {
     RewritePlan cooperative = usual;
     cooperative.contract.cooperative = true;
     EACH_DIALECT(dialect) {
-        RewriteReport report = run(dialect, 128, FORMAT("STL [R1], R4; %s", records(true)), usual);
+        RewriteReport report =
+            run(dialect, 128, FORMAT("STL [R1], R4; %s", records(true, LATE_INDEX)), usual);
         assert_int_equal(report.after.local_accesses == 0, dialect->sm != 50);
         assert_int_equal(report.after.resident_warps < report.before.resident_warps, dialect->sm != 50);
-        report = run(dialect, 128, records(true), cooperative);
+        report = run(dialect, 128, records(true, LATE_INDEX), cooperative);
         assert_int_equal(report.after.resident_warps, report.before.resident_warps);
     }
 }
@@ -153,7 +168,7 @@ static void warps_are_kept_for_a_deeper_loop(void **state) {
     EACH_DIALECT(dialect) {
         const char *body = FORMAT("%s AND R9, R4, 0x7; top: ADD R5, R5, R6; ADD R9, R9, -0x1;"
                                   "ISETP.GT.AND P0, PT, R9, RZ, PT; @P0 BRA top;",
-                                  records(true));
+                                  records(true, LATE_INDEX));
         RewriteReport report = run(dialect, 128, body, usual);
         assert_int_equal(report.after.resident_warps, report.before.resident_warps);
     }
@@ -251,6 +266,7 @@ int main(void) {
         cmocka_unit_test(parallel_arrays_share_their_tests),
         cmocka_unit_test(guarded_reload_needs_no_moves),
         cmocka_unit_test(equal_words_of_records_share_a_register),
+        cmocka_unit_test(selects_move_up_to_their_producers),
         cmocka_unit_test(large_gain_is_worth_some_warps),
         cmocka_unit_test(warps_are_kept_for_a_deeper_loop),
         cmocka_unit_test(counted_loops_are_unrolled),

@@ -1,5 +1,6 @@
 // Small arrays that are indexed at run time, into registers: a load becomes a tree of selects, and a store
 // a guarded move for each place. Bytes and halves stay packed in their words.
+#include "rewriter/passes/stack/hoist.h"
 #include "rewriter/passes/stack/pressure.h"
 #include "rewriter/passes/stack/relocate.h"
 #include "rewriter/passes/stack/selection.h"
@@ -122,21 +123,23 @@ static void consider_array(Chosen *chosen, const FrameArray *array, const char *
 }
 
 // All together, as the warps that they may cost are paid for once.
-static void try_candidates(Chosen *chosen, const Candidates *waiting, Remarks *remarks) {
+static Room try_candidates(Chosen *chosen, const Candidates *waiting, Remarks *remarks) {
     double saving = 0;
     bool has_predicates = true;
     VEC_EACH (candidate, waiting) {
         has_predicates &= set_chosen(chosen, candidate->array, true);
         saving += candidate->saving;
     }
-    bool fits =
-        has_predicates && make_room(chosen->costs.frame, chosen->target, chosen->is_moved,
-                                    saving / chosen->costs.total, is_forced(chosen->target, PASS_ARRAYS));
+    Room room = has_predicates
+                    ? make_room(chosen->costs.frame, chosen->target, chosen->is_moved,
+                                saving / chosen->costs.total, is_forced(chosen->target, PASS_ARRAYS))
+                    : NO_ROOM;
     VEC_EACH (candidate, waiting)
-        if (fits)
+        if (room != NO_ROOM)
             report_move(chosen, candidate, remarks);
         else
             set_chosen(chosen, candidate->array, false);
+    return room;
 }
 
 static bool move_arrays(Frame *frame, const Target *target, Remarks *remarks) {
@@ -148,11 +151,13 @@ static bool move_arrays(Frame *frame, const Target *target, Remarks *remarks) {
     Candidates waiting = {0};
     for (size_t i = 0; i < considered_arrays(frame); i++)
         consider_array(&chosen, &frame->arrays.items[i], reasons[i], &waiting, remarks);
-    if (waiting.count)
-        try_candidates(&chosen, &waiting, remarks);
+    bool hoists = waiting.count && try_candidates(&chosen, &waiting, remarks) == ROOM_IF_HOISTED;
     if (!memchr(chosen.is_moved, true, frame->words))
         return false;
+    uint32_t first_new_id = frame->function->inst_count;
     move_to_registers(frame, chosen.is_moved, &chosen.pressures);
+    if (hoists)
+        hoist_selects(frame->function, first_new_id);
     shrink_frame(frame->function, target);
     return true;
 }

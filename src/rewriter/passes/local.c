@@ -92,7 +92,7 @@ static bool promote_all(const Frame *frame, const Target *target, const StackSlo
     Pressures pressures = find_pressures(frame->arena, function);
     const bool *words = hottest_words(frame, slots, slots->count);
     if (fits(frame, target, &pressures, words, function->register_budget) ||
-        !make_room(frame, target, words, gain, false))
+        make_room(frame, target, words, gain, false) == NO_ROOM)
         return false;
     move_to_registers(frame, words, &pressures);
     return true;

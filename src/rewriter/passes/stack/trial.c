@@ -3,6 +3,7 @@
 #include "rewriter/analysis/cost.h"
 #include "rewriter/ir/clone.h"
 #include "rewriter/passes/repack.h"
+#include "rewriter/passes/stack/hoist.h"
 #include "rewriter/passes/stack/pressure.h"
 #include "rewriter/passes/stack/relocate.h"
 #include "rewriter/target/occupancy.h"
@@ -14,15 +15,24 @@ enum { MAX_TRIED_WORDS = 96 };
 static const double MOST_TIME_AFTER_TRADE = 0.75;
 enum { SMALLEST_USUAL_BLOCK = 128 };
 
-static Pressure pressure_after_move(const Frame *frame, const Target *target, const bool *is_moved) {
+// The register count with which the words fit, or UINT32_MAX.
+static uint32_t try_move(const Frame *frame, const Target *target, const bool *is_moved, bool hoists) {
     Arena *scratch = arena_child(frame->arena);
     Function *copy = clone_function(scratch, frame->function);
     Pressures pressures = find_pressures(scratch, copy);
+    uint32_t first_new_id = copy->inst_count, registers = copy->register_budget;
     move_to_registers(analyse_frame(scratch, copy), is_moved, &pressures);
+    if (hoists)
+        hoist_selects(copy, first_new_id);
     clear_up(copy, target);
-    Pressure most = find_pressures(scratch, copy).most;
+    Pressure needed = find_pressures(scratch, copy).most;
     arena_free(scratch);
-    return most;
+    while (needed.general > room_for_values(frame, target, registers, is_whole_frame(frame, is_moved))) {
+        if (registers >= target->trading_ceiling)
+            return UINT32_MAX;
+        registers = MIN((uint32_t)align_up(registers + 1, REGISTER_STEP), target->trading_ceiling);
+    }
+    return needed.predicates <= PT ? registers : UINT32_MAX;
 }
 
 // For the hinted block, or else for the usual size that loses most.
@@ -55,25 +65,26 @@ static bool serves_deepest_loop(const Frame *frame, const bool *is_moved) {
     return true;
 }
 
-bool make_room(const Frame *frame, const Target *target, const bool *is_moved, double gain, bool is_forced) {
+Room make_room(const Frame *frame, const Target *target, const bool *is_moved, double gain, bool is_forced) {
     Function *function = frame->function;
-    uint32_t words = 0, registers = function->register_budget;
-    for (uint32_t word = 0; word < frame->words; word++)
+    uint32_t words = 0;
+    bool selects = false;
+    for (uint32_t word = 0; word < frame->words; word++) {
         words += is_moved[word];
-    if (words > MAX_TRIED_WORDS || (gain < LEAST_GAIN && !is_forced))
-        return false;
-    Pressure needed = pressure_after_move(frame, target, is_moved);
-    bool frame_goes = is_whole_frame(frame, is_moved);
-    while (needed.general > room_for_values(frame, target, registers, frame_goes)) {
-        if (registers >= target->trading_ceiling)
-            return false;
-        registers = MIN((uint32_t)align_up(registers + 1, REGISTER_STEP), target->trading_ceiling);
+        selects |= is_moved[word] && frame->array_of[word];
     }
-    bool pays = registers == function->register_budget || is_forced ||
-                ((1 - gain) * penalty_for(function, target, registers) <= MOST_TIME_AFTER_TRADE &&
-                 serves_deepest_loop(frame, is_moved));
-    if (needed.predicates > PT || !pays)
-        return false;
+    if (words > MAX_TRIED_WORDS || (gain < LEAST_GAIN && !is_forced))
+        return NO_ROOM;
+    uint32_t plain = try_move(frame, target, is_moved, false);
+    uint32_t hoisted =
+        selects && plain > function->register_budget ? try_move(frame, target, is_moved, true) : plain;
+    uint32_t registers = MIN(plain, hoisted);
+    if (registers == UINT32_MAX)
+        return NO_ROOM;
+    if (registers > function->register_budget && !is_forced &&
+        ((1 - gain) * penalty_for(function, target, registers) > MOST_TIME_AFTER_TRADE ||
+         !serves_deepest_loop(frame, is_moved)))
+        return NO_ROOM;
     function->register_budget = registers;
-    return true;
+    return hoisted < plain ? ROOM_IF_HOISTED : ROOM_AS_IT_IS;
 }
