@@ -1,6 +1,5 @@
 #include "program/repeat.h"
 
-#include "program/edit.h"
 #include "program/transfer.h"
 
 uint32_t *count_labels(Arena *arena, const Kernel *kernel) {
@@ -89,6 +88,30 @@ static void move_labels(Kernel *copy, const Kernel *kernel, const int32_t *moved
     }
 }
 
+// `branches` is in code order. What follows a branch takes over its waits and its labels.
+static Kernel without_branches(const Kernel *kernel, const Indices *branches) {
+    Kernel shorter = {kernel->arena, kernel->arch, kernel->function, .resources = kernel->resources,
+                      .appended_constants = kernel->appended_constants};
+    int32_t *moved = NEW(kernel->arena, int32_t, kernel->code.count + 1);
+    size_t gone = 0;
+    uint8_t waits = 0;
+    for (int32_t index = 0; index < (int32_t)kernel->code.count; index++) {
+        Instruction instruction = kernel->code.items[index];
+        instruction.marks |= gone && branches->items[gone - 1] == index - 1 ? INSTRUCTION_AFTER_GAP : 0;
+        instruction.control.wait_mask |= waits;
+        bool goes = gone < branches->count && branches->items[gone] == index;
+        waits = goes ? instruction.control.wait_mask : 0;
+        gone += goes;
+        if (!goes)
+            VEC_PUSH(shorter.arena, &shorter.code, instruction);
+        moved[index + 1] = (int32_t)shorter.code.count;
+    }
+    VEC_EACH (instruction, &shorter.code)
+        instruction->target = instruction->target == NO_TARGET ? NO_TARGET : moved[instruction->target];
+    move_labels(&shorter, kernel, moved);
+    return shorter;
+}
+
 Kernel repeat_loops(Arena *arena, const Kernel *kernel, const Repetitions *loops) {
     Kernel copy = {arena, kernel->arch, kernel->function, .resources = kernel->resources,
                    .appended_constants = kernel->appended_constants};
@@ -105,9 +128,5 @@ Kernel repeat_loops(Arena *arena, const Kernel *kernel, const Repetitions *loops
     }
     append_copy(&copy, kernel, moved, (Repetition){next, .end = (int32_t)kernel->code.count}, 0);
     move_labels(&copy, kernel, moved);
-    Edit edit = edit_begin(arena, &copy);
-    VEC_EACH (branch, &branches)
-        edit_delete(&edit, *branch);
-    edit_commit(&edit);
-    return copy;
+    return without_branches(&copy, &branches);
 }
