@@ -4,7 +4,8 @@
 
 // A round trip through the stack, so that `local` changes the block. Then a load and its user.
 #define START                                                                                                \
-    ".parameters 8; .frame 8; MOV R1, c[0x0][0x20]; IADD R1, R1, -0x8; S2R R0, SR_TID.X; STL [R1], R0;"      \
+    ".parameters 8; .frame 8; .shared 4; MOV R1, c[0x0][0x20]; IADD R1, R1, -0x8; S2R R0, SR_TID.X; STL "    \
+    "[R1], R0;"                                                                                              \
     "LDL R0, [R1]; ISCADD R2.CC, R0, c[0x0][0x140], 0x5; IADD.X R3, RZ, c[0x0][0x144];"                      \
     "LDG.E R4, [R2]; FMUL R5, R4, R4;"
 #define END "FADD R4, R4, R5; STG.E [R2+0x10], R4; EXIT"
@@ -15,7 +16,7 @@ static bool loads_overlap(const char *text) {
     assert_true(report.changed);
     unsigned loads = 0;
     for (const Instruction *at = report.kernel.code.items; at->opcode != OP_FMUL; at++)
-        loads += at->opcode == OP_LDG;
+        loads += at->opcode == OP_LDG || at->opcode == OP_LD;
     return loads == 2;
 }
 
@@ -30,9 +31,16 @@ static void only_a_read_only_load_passes_a_global_store(void **state) {
     assert_true(loads_overlap(START "STG.E [R2+0xc], R5; LDG.E.CI R4, [R2+0x8];" END));
 }
 
+static void a_generic_load_may_read_what_a_shared_store_wrote(void **state) {
+    (void)state;
+    assert_true(loads_overlap(START "STS [RZ], R5; LDG.E R4, [R2+0x8];" END));
+    assert_false(loads_overlap(START "STS [RZ], R5; LD.E R4, [R2+0x8], PT;" END));
+}
+
 static void nothing_passes_a_barrier_and_a_volatile_load_stays(void **state) {
     (void)state;
     assert_false(loads_overlap(START "BAR.SYNC 0x0; LDG.E R4, [R2+0x8];" END));
+    assert_false(loads_overlap(START "NOP; LDG.E R4, [R2+0x8];" END)); // all that __syncwarp may leave
     assert_false(loads_overlap(START "LDG.E.CV R4, [R2+0x8];" END));
 }
 
@@ -40,6 +48,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_load_and_its_address_pass_the_users_of_the_load_before),
         cmocka_unit_test(only_a_read_only_load_passes_a_global_store),
+        cmocka_unit_test(a_generic_load_may_read_what_a_shared_store_wrote),
         cmocka_unit_test(nothing_passes_a_barrier_and_a_volatile_load_stays),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

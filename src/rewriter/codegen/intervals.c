@@ -24,11 +24,12 @@ typedef struct {
 // Until its definition is met, a value is taken to be live from the start of the block.
 static void add_range(Walk *walk, const Value *value, uint32_t from, uint32_t to) {
     LiveRanges *ranges = &walk->intervals.ranges[value->id];
-    LiveRange *last = ranges->count ? &ranges->items[ranges->count - 1] : NULL;
-    if (last && last->from <= to)
+    if (ranges->count && ranges->items[ranges->count - 1].from <= to) {
+        LiveRange *last = &ranges->items[ranges->count - 1];
         *last = (LiveRange){from, MAX(last->to, to), last->contents, 0};
-    else
+    } else {
         VEC_PUSH(walk->arena, ranges, (LiveRange){from, to, walk->contents[value->id], 0});
+    }
 }
 
 static void define(Walk *walk, const Value *value, uint32_t point) {

@@ -64,8 +64,9 @@ static bool may_pass(const Chain *chain, const Inst *inst) {
         return inst->memory.is_weak && !is_global_access(inst);
     if (inst->op != IR_STORE)
         return !inst->effects;
-    return inst->memory.is_weak && (chain->insts[0]->memory.is_read_only ||
-                                    inst->memory.space == SPACE_SHARED || inst->memory.space == SPACE_LOCAL);
+    const Memory *loaded = &chain->insts[0]->memory;
+    return inst->memory.is_weak &&
+           (loaded->is_read_only || (loaded->space == SPACE_GLOBAL && !is_global_access(inst)));
 }
 
 // Whether the instruction waits for a global load. Passing one is what makes two loads overlap.
