@@ -214,9 +214,6 @@ bool settings_set(Arena *arena, Settings *settings, const char *name, const char
 }
 
 bool settings_check(const Settings *settings, Error *error) {
-    const LaunchContract *contract = &settings->plan.contract;
-    if (contract->cooperative && !has_block_hint(contract) && !settings->profile_file)
-        return FAIL(error, SASSFIX_BAD_INPUT, "--cooperative has no effect without --block or --profile");
     if (settings->no_verify && (settings->verify || settings->launch_file))
         return FAIL(error, SASSFIX_BAD_INPUT, "--no-verify and --%s exclude each other",
                     settings->verify ? "verify" : "launch");

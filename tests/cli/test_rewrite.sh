@@ -25,6 +25,10 @@ shows "no function matches"
 same_files $cubin "$out"
 expect 0 explain $cubin --arch sm_80
 shows 'no cubin for sm_80'
+expect 0 explain samples/cubins/layer_search.sm_90.cubin
+lacks 'occupancy 100% -> 100%'
+expect 0 explain samples/cubins/layer_search.sm_90.cubin --cooperative
+shows 'occupancy 100% -> 100%'
 expect 0 $cubin -o "$out" --verify --launch samples/workloads/gain8.json
 shows 'no launch in .* is for one of its kernels'
 
@@ -82,7 +86,7 @@ for input in "$scratch/truncated" "$scratch/empty" "$scratch/missing" "$scratch"
   one_line_error "$input" -o "$out"
 done
 for options in '--block 0' '--block 1025' '--block 32x33' '--block 8x' '--passes repack,' '--passes bogus' '-j x' \
-  '--raw sm_99' '--raw sm_50' --cooperative --bogus --block extra '--launch x.json' "--report $cubin" \
+  '--raw sm_99' '--raw sm_50' --bogus --block extra '--launch x.json' "--report $cubin" \
   '--print-after bogus' '--print-after none' '--reallocate 7' '--reallocate 256' '--reallocate all' \
   '--report /no/such/folder' '--verify --launch Makefile' '--profile Makefile'; do
   read -ra words <<<"$options"
