@@ -1,11 +1,11 @@
 // Small arrays that are indexed at run time, into registers: a load becomes a tree of selects, and a store
 // a guarded move for each place. Bytes and halves stay packed in their words.
+#include "rewriter/passes/frame_trial.h"
 #include "rewriter/passes/stack/hoist.h"
 #include "rewriter/passes/stack/pressure.h"
 #include "rewriter/passes/stack/relocate.h"
 #include "rewriter/passes/stack/selection.h"
 #include "rewriter/passes/stack/stack.h"
-#include "rewriter/passes/stack/trial.h"
 
 // Selects lengthen the chain of dependences, which the model does not see, so they must win clearly.
 static const double REQUIRED_ADVANTAGE = 1.5;

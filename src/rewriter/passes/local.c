@@ -4,11 +4,11 @@
 // blocks, calls and widths. A load that stays may still take its contents from where they were stored from.
 #include <stdlib.h>
 
+#include "rewriter/passes/frame_trial.h"
 #include "rewriter/passes/stack/forward.h"
 #include "rewriter/passes/stack/pressure.h"
 #include "rewriter/passes/stack/relocate.h"
 #include "rewriter/passes/stack/stack.h"
-#include "rewriter/passes/stack/trial.h"
 #include "rewriter/target/budget.h"
 #include "rewriter/target/occupancy.h"
 

@@ -1,5 +1,5 @@
-// Loops that copy constant memory to the stack become plain wide stores, whose contents the frame's passes can
-// see.
+// Loops that copy constant memory to the stack become plain wide stores, whose contents the frame's passes
+// can see.
 #include "rewriter/analysis/copy_loops.h"
 #include "rewriter/ir/graph.h"
 #include "rewriter/passes/stack/edit.h"
@@ -22,7 +22,8 @@ static unsigned width_at(const CopyLoop *loop, uint32_t first) {
 
 static uint32_t count_new_stores(const CopyLoop *loop) {
     uint32_t count = 0;
-    for (uint32_t byte = 0; byte < 4 * loop->frame->words; byte += loop->contents[byte] ? width_at(loop, byte) : 1)
+    for (uint32_t byte = 0; byte < 4 * loop->frame->words;
+         byte += loop->contents[byte] ? width_at(loop, byte) : 1)
         count += loop->contents[byte] != 0;
     return count;
 }
@@ -34,10 +35,11 @@ static unsigned build_copy_at(Builder *builder, const CopyLoop *loop, uint32_t f
     for (unsigned part = 0; part < width / 4; part++)
         words[part] = build_copy(builder, bank_word(builder->function, bank, offset + 4 * part));
     if (width < 4)
-        words[0] = build_view(builder, field(bank_word(builder->function, bank, offset / 4 * 4), offset % 4 * 8,
-                                             8 * width, false));
+        words[0] = build_view(builder, field(bank_word(builder->function, bank, offset / 4 * 4),
+                                             offset % 4 * 8, 8 * width, false));
     int32_t from_base = (int32_t)(first - 4 * loop->frame->words - loop->held[loop->base->id].word);
-    build_store(builder, (Memory){SPACE_LOCAL, width, .is_weak = true, .offset = from_base}, loop->base, words);
+    build_store(builder, (Memory){SPACE_LOCAL, width, .is_weak = true, .offset = from_base}, loop->base,
+                words);
     return width;
 }
 

@@ -1,4 +1,4 @@
-#include "rewriter/passes/stack/trial.h"
+#include "rewriter/passes/frame_trial.h"
 
 #include "rewriter/analysis/cost.h"
 #include "rewriter/ir/clone.h"
