@@ -174,6 +174,21 @@ static void warps_are_kept_for_a_deeper_loop(void **state) {
     }
 }
 
+static void warps_are_not_traded_for_the_slow_path_of_a_maths_routine(void **state) {
+    (void)state;
+    static const char *const tests[] = {"FSETP", "DSETP"};
+    for (size_t i = 0; i < COUNT_OF(tests); i++) {
+        const char *body =
+            FORMAT("%s.GE.AND P0, PT, |R4|, 2147483648, PT; @!P0 BRA fast; %s fast: MOV R7, R0;", tests[i],
+                   records(true, LATE_INDEX));
+        EACH_DIALECT(dialect) {
+            RewritePlan plan = usual;
+            plan.passes = 1 << PASS_ARRAYS;
+            assert_false(run(dialect, 128, body, plan).changed);
+        }
+    }
+}
+
 #define FILL "STL.128 [R1], R4;"
 #define COUNTING "MOV R8, RZ; top: ADD R9, R1, R8; LDL R10, [R9];"
 #define UNTIL(end) "ADD R8, R8, 0x4; ISETP.NE.AND P0, PT, R8, " end ", PT; @P0 BRA top;"
@@ -269,6 +284,7 @@ int main(void) {
         cmocka_unit_test(selects_move_up_to_their_producers),
         cmocka_unit_test(large_gain_is_worth_some_warps),
         cmocka_unit_test(warps_are_kept_for_a_deeper_loop),
+        cmocka_unit_test(warps_are_not_traded_for_the_slow_path_of_a_maths_routine),
         cmocka_unit_test(counted_loops_are_unrolled),
         cmocka_unit_test(other_loops_stay_rolled),
         cmocka_unit_test(validator_reaches_late_copies),
