@@ -93,10 +93,21 @@ static bool compile_from(Rewriter *rewriter, const Unrolled *unrolled, uint32_t 
     return false;
 }
 
+static bool should_unroll(Rewriter *rewriter, uint32_t register_margin) {
+    if (!rewriter->unrolled)
+        return false;
+    ArenaMark start = arena_mark(rewriter->arena);
+    Pipeline rolled;
+    bool should = optimise(rewriter, NULL, register_margin, false, &rolled) &&
+                  calls_for_unrolling(rewriter->unrolled, &rolled);
+    arena_rewind(rewriter->arena, start);
+    return should;
+}
+
 bool compile_version(Rewriter *rewriter, uint32_t least_margin, bool may_assume_alignment, Version *version) {
     ArenaMark start = arena_mark(rewriter->arena);
     version->is_unrolled = true;
-    if (rewriter->unrolled &&
+    if (should_unroll(rewriter, least_margin) &&
         compile_from(rewriter, rewriter->unrolled, least_margin, may_assume_alignment, version) &&
         version->has_code)
         return true;

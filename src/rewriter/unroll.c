@@ -148,6 +148,11 @@ static bool keeps_local_access(const Unrolled *unrolled, const Function *functio
     return false;
 }
 
+bool calls_for_unrolling(const Unrolled *unrolled, const Pipeline *pipeline) {
+    return keeps_local_access(unrolled, pipeline->function) ||
+           passes_that_acted(&pipeline->remarks.findings) & (1U << PASS_SHARED | 1U << PASS_ARRAYS);
+}
+
 // Shared memory serves a rolled loop as well.
 bool confirm_unrolling(const Unrolled *unrolled, Pipeline *pipeline) {
     if (keeps_local_access(unrolled, pipeline->function) ||

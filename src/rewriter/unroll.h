@@ -16,6 +16,10 @@ typedef struct {
 const Unrolled *unroll_short_loops(Arena *arena, const Kernel *kernel, const Cfg *cfg,
                                    const RewritePlan *plan);
 
+// After the passes have run on the original: whether those loops still use the stack, or selects or shared
+// memory in its place.
+bool calls_for_unrolling(const Unrolled *unrolled, const Pipeline *pipeline);
+
 // After the passes have run on the unrolled code: whether all that its loops kept on the stack is in
 // registers. If so, a remark says what was done.
 bool confirm_unrolling(const Unrolled *unrolled, Pipeline *pipeline);

@@ -263,6 +263,20 @@ static void other_loops_stay_rolled(void **state) {
     }
 }
 
+static void loop_over_a_table_needs_no_unrolling(void **state) {
+    (void)state;
+    RewritePlan plan = usual;
+    plan.passes |= 1 << PASS_TABLES;
+    EACH_DIALECT(dialect) {
+        const char *body =
+            FORMAT("LDC.64 R8, c[0x0][%#x]; STL.64 [R1], R8;" COUNTING "ADD R4, R4, R10;" UNTIL("0x8"),
+                   dialect->sm == 90 ? 0x210 : 0x140);
+        RewriteReport report = run(dialect, 8, body, plan);
+        assert_false(report.has_unrolled);
+        assert_int_equal(report.after.local_accesses, 0);
+    }
+}
+
 // No made-up data passes the test several times in a row, so only forced branches reach the later copies.
 static void validator_reaches_late_copies(void **state) {
     (void)state;
@@ -287,6 +301,7 @@ int main(void) {
         cmocka_unit_test(warps_are_not_traded_for_the_slow_path_of_a_maths_routine),
         cmocka_unit_test(counted_loops_are_unrolled),
         cmocka_unit_test(other_loops_stay_rolled),
+        cmocka_unit_test(loop_over_a_table_needs_no_unrolling),
         cmocka_unit_test(validator_reaches_late_copies),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
