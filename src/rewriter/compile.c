@@ -7,8 +7,8 @@
 #include "rewriter/target/budget.h"
 
 // Passes only estimate how many registers their work needs. When the allocator finds that it needs more, they
-// run again and leave this many unused.
-static const uint32_t REGISTER_MARGINS[] = {0, 1, 2, 4};
+// run again and leave this many unused. The last run keeps only the work that takes no register.
+static const uint32_t REGISTER_MARGINS[] = {0, 1, 2, 4, RZ};
 
 bool is_substantial(const Pipeline *pipeline) {
     return passes_that_acted(&pipeline->remarks.findings) & ~SCALAR_PASSES;

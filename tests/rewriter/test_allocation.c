@@ -1,5 +1,6 @@
 #include <glob.h>
 
+#include "base/random.h"
 #include "base/text.h"
 #include "rewriter/codegen/check.h"
 #include "rewriter/codegen/select.h"
@@ -58,6 +59,69 @@ static void tuples_are_split_and_spilled_to_meet_a_budget(void **state) {
     assert_in_range(tight.after.resources.registers, 1, 16);
     assert_true(count_opcode(&tight.kernel, OP_STL) && count_opcode(&tight.kernel, OP_LDL));
     assert_true(tight.after.resources.frame_bytes >= 4 * (24 - 16));
+}
+
+// All 32 registers are in use. Guarded moves gather pairs from any two of them, and a needless mask gives
+// repack something to do.
+static const char *full_register_file(unsigned stride) {
+    Text text = {.arena = test_arena()};
+    text_printf(&text, ".parameters 8; MOV R1, c[0x0][0x20]; S2R R0, SR_TID.X;"
+                       "ISCADD R2.CC, R0, c[0x0][0x140], 0x8; IADD.X R3, RZ, c[0x0][0x144];");
+    for (int first = 4; first < 30; first += 2)
+        text_printf(&text, "LDG.E.64 R%d, [R2+%#x];", first, 4 * first);
+    text_printf(&text, "ISETP.LT.AND P0, PT, R4, RZ, PT;");
+    for (unsigned step = 0; step < 26; step++) {
+        unsigned low = 4 + step * stride % 26, high = 4 + (step * stride + 7) % 26;
+        text_printf(&text, "@P0 MOV R30, R%u; @P0 MOV R31, R%u; IADD R%u, R%u, R0;", low, high, low, low);
+        text_printf(&text, "@P0 STG.E.64 [R2+%#x], R30;", 8 * step);
+    }
+    for (int first = 4; first < 30; first += 2)
+        text_printf(&text, "STG.E.64 [R2+%#x], R%d;", 4 * first, first);
+    text_printf(&text, "LOP32I.AND R0, R0, 0xff; STG.E.U8 [R2], R0; EXIT");
+    return text.data;
+}
+
+static void tidied_code_fits_where_the_compilers_did(void **state) {
+    (void)state;
+    RewritePlan plan = {.passes = 1 << PASS_REPACK, .forced = 1 << PASS_REPACK};
+    for (unsigned stride = 1; stride < 12; stride += 2) {
+        RewriteReport report = rewritten(50, full_register_file(stride), plan);
+        assert_true(report.changed);
+        assert_int_equal(report.after.resources.registers, 32);
+    }
+}
+
+// Two words of the stack trade places with random registers, among operations on pairs. Without the stack,
+// the values nearly fill the file.
+static const char *two_spilled_words(Random *random) {
+    Text text = {.arena = test_arena()};
+    text_printf(&text,
+                ".parameters 8; .frame 8; MOV R1, c[0x0][0x20]; IADD32I R1, R1, -0x8; S2R R0, SR_TID.X;"
+                "ISCADD R2.CC, R0, c[0x0][0x140], 0x8; IADD.X R3, RZ, c[0x0][0x144];");
+    for (int first = 4; first < 28; first += 2)
+        text_printf(&text, "LDG.E.64 R%d, [R2+%#x];", first, 4 * first);
+    text_printf(&text, "STL.64 [R1], R4;");
+    for (unsigned step = 0; step < 6; step++) {
+        unsigned single = 4 + random_below(random, 24), pair = 4 + 2 * random_below(random, 12),
+                 word = step % 2 * 4;
+        text_printf(&text, "LDL R0, [R1+%#x]; STL [R1+%#x], R%u; IADD32I R%u, R0, 0x1;", word, word, single,
+                    single);
+        text_printf(&text, "DADD R%u, R%u, R%u;", pair, pair, 4 + 2 * random_below(random, 12));
+    }
+    for (int first = 4; first < 28; first += 2)
+        text_printf(&text, "STG.E.64 [R2+%#x], R%d;", 4 * first, first);
+    text_printf(&text, "LDL.64 R4, [R1]; STG.E.64 [R2], R4; EXIT");
+    return text.data;
+}
+
+static void promoted_words_find_room_in_a_full_file(void **state) {
+    (void)state;
+    RewritePlan plan = {.passes = 1 << PASS_LOCAL, .forced = 1 << PASS_LOCAL};
+    Random random = {1};
+    unsigned emptied = 0;
+    for (int kernel = 0; kernel < 16; kernel++) // none may be refused
+        emptied += !rewritten(50, two_spilled_words(&random), plan).after.local_accesses;
+    assert_in_range(emptied, 14, 16);
 }
 
 static AllocatedStep writing(const Holding *holding) {
@@ -143,6 +207,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_sample_is_lifted_and_lowered_unchanged),
         cmocka_unit_test(tuples_are_split_and_spilled_to_meet_a_budget),
+        cmocka_unit_test(tidied_code_fits_where_the_compilers_did),
+        cmocka_unit_test(promoted_words_find_room_in_a_full_file),
         cmocka_unit_test(the_checker_wants_the_value_on_every_path),
         cmocka_unit_test(every_planted_overwrite_is_caught),
     };

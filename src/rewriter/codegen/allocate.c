@@ -64,7 +64,7 @@ static void set_limits(Allocator *allocator) {
     allocator->preferred_count = MIN(step_end, allocator->counts[FILE_GENERAL]);
 }
 
-// Tries the strategies in turn, from the one that schedules best to the one that packs tightest.
+// Tries the strategies in turn, from the one that schedules best to the one that searches longest.
 static BundleList assign_file(Allocator *allocator, const Bundles *bundles, RegFile number,
                               RegisterFile *file) {
     const LoweringOptions *options = allocator->options;
@@ -75,14 +75,18 @@ static BundleList assign_file(Allocator *allocator, const Bundles *bundles, RegF
             VEC_PUSH(bundles->arena, &list, *bundle);
     int preferred = number == FILE_GENERAL ? allocator->preferred_count : PT;
     bool hints = !options->ignores_hints, spreads = options->spreads && number == FILE_GENERAL;
-    const Strategy strategies[] = {
-        {hints, spreads, true, preferred}, {hints, false, false, preferred}, {.preferred_count = preferred}};
-    for (size_t i = 0; i < COUNT_OF(strategies) - !hints; i++) {
+    const Strategy strategies[] = {{hints, spreads, .rotates = true, .preferred_count = preferred},
+                                   {hints, .preferred_count = preferred},
+                                   {.preferred_count = preferred},
+                                   {hints, .preferred_count = preferred, .negotiates = true}};
+    for (size_t i = 0; i < (hints ? COUNT_OF(strategies) : 2); i++) {
         *file = new_register_file(bundles->arena, first_locations[number], allocator->counts[number],
                                   allocator->usable[number], bundles->intervals.point_count);
-        failed = assign_registers(bundles, &allocator->splitter, &list, file, &strategies[i]);
-        if (!failed.count)
-            break;
+        BundleList left = assign_registers(bundles, &allocator->splitter, &list, file, &strategies[i]);
+        if (!left.count)
+            return left;
+        // What a negotiation leaves over is a matter of chance, and no guide to splitting.
+        failed = strategies[i].negotiates ? failed : left;
     }
     return failed;
 }

@@ -7,7 +7,7 @@
 #include "rewriter/target/features.h"
 
 // A bundle gives way to a lighter one only this often, so that evictions come to an end.
-enum { FREE_EVICTIONS = 2 };
+enum { FREE_EVICTIONS = 2, NEGOTIATED_EVICTIONS = 24 };
 // The bundles that the search for victims may look at, for each bundle in all. This keeps the time linear.
 enum { EVICTION_EFFORT = 400, LEAST_EVICTION_EFFORT = 2000000 };
 // What choosing a register costs, in steps of the rotation.
@@ -164,52 +164,52 @@ static bool collide(const Bundle *bundle, int base, const Bundle *other) {
     return false;
 }
 
-static bool may_evict(const Candidate *candidate, const Candidate *victim) {
-    return victim->bundle->fixed == NO_BASE &&
-           (victim->weight < candidate->weight || victim->evictions < FREE_EVICTIONS);
+// Victims that are heavier than the candidate will come back for its place, so they count most. In a
+// negotiation, long lives count more, as they have the fewest places to go.
+static double victim_cost(const Assigner *assigner, const Candidate *candidate, const Candidate *victim) {
+    const double heavier = 1e6;
+    if (victim->bundle->fixed != NO_BASE)
+        return INFINITY;
+    if (assigner->strategy->negotiates && victim->evictions < NEGOTIATED_EVICTIONS)
+        return (1.0 + victim->evictions) * sqrt(victim->length);
+    return victim->weight < candidate->weight   ? victim->weight
+           : victim->evictions < FREE_EVICTIONS ? heavier
+                                                : INFINITY;
 }
 
-// Victims that are heavier than the candidate will come back for its place, so they count most.
-static double eviction_cost(const Candidate *candidate, int base, const Candidates *neighbours) {
-    const double heavier = 1e6;
-    double cost = 0;
-    VEC_EACH (neighbour, neighbours)
-        if (collide(candidate->bundle, base, (*neighbour)->bundle)) {
-            if (!may_evict(candidate, *neighbour))
-                return INFINITY;
-            cost += (*neighbour)->weight < candidate->weight ? (*neighbour)->weight : heavier;
-        }
-    return cost;
+static bool may_be_in_way(const Candidate *candidate, const Candidate *other) {
+    return other->start < candidate->end && candidate->start < other->end && other->bundle->base != NO_BASE;
 }
 
 static bool try_eviction(Assigner *assigner, const Candidate *candidate) {
-    Arena *arena = assigner->bundles->arena;
     Bundle *bundle = candidate->bundle;
     if ((assigner->effort_left -= (int64_t)assigner->count) < 0 && candidate->weight < INFINITY)
         return false;
-    Candidates neighbours = {0};
-    for (Candidate *other = assigner->candidates; other < assigner->candidates + assigner->count; other++)
-        if (other->start < candidate->end && candidate->start < other->end && other->bundle->base != NO_BASE)
-            VEC_PUSH(arena, &neighbours, other);
-    int best = NO_BASE;
-    double least = INFINITY;
-    for (int number = 0; number < assigner->file->count; number++) {
-        int base = assigner->file->first - bundle->low + number;
-        double cost =
-            is_allowed(assigner->file, bundle, base) ? eviction_cost(candidate, base, &neighbours) : INFINITY;
-        if (cost < least) {
-            least = cost;
+    Candidate *const end = assigner->candidates + assigner->count;
+    int lowest = assigner->file->first - bundle->low, best = NO_BASE;
+    double costs[MOST_REGISTERS] = {0}, least = INFINITY; // by base, from the lowest
+    for (const Candidate *other = assigner->candidates; other < end; other++) {
+        if (!may_be_in_way(candidate, other))
+            continue;
+        const Bundle *victim = other->bundle;
+        for (int base = MAX(victim->base + victim->low - bundle->high, lowest);
+             base <= victim->base + victim->high - bundle->low; base++)
+            costs[base - lowest] +=
+                collide(bundle, base, victim) ? victim_cost(assigner, candidate, other) : 0;
+    }
+    for (int base = lowest; base < lowest + assigner->file->count; base++)
+        if (costs[base - lowest] < least && is_allowed(assigner->file, bundle, base)) {
+            least = costs[base - lowest];
             best = base;
         }
-    }
     if (best == NO_BASE)
         return false;
-    VEC_EACH (neighbour, &neighbours)
-        if (collide(bundle, best, (*neighbour)->bundle)) {
-            vacate(assigner->file, (*neighbour)->bundle);
-            (*neighbour)->bundle->base = NO_BASE;
-            (*neighbour)->evictions++;
-            VEC_PUSH(arena, &assigner->queue, *neighbour);
+    for (Candidate *other = assigner->candidates; other < end; other++)
+        if (may_be_in_way(candidate, other) && collide(bundle, best, other->bundle)) {
+            vacate(assigner->file, other->bundle);
+            other->bundle->base = NO_BASE;
+            other->evictions++;
+            VEC_PUSH(assigner->bundles->arena, &assigner->queue, other);
         }
     place(assigner, bundle, best);
     return true;
@@ -223,6 +223,10 @@ static int compare_by(double first, double second, const Candidate *a, const Can
 static int shortest_first(const void *left, const void *right) {
     const Candidate *a = *(Candidate *const *)left, *b = *(Candidate *const *)right;
     return compare_by(a->length, b->length, a, b);
+}
+
+static int longest_first(const void *left, const void *right) {
+    return shortest_first(right, left);
 }
 
 static int busiest_first(const void *left, const void *right) {
@@ -287,7 +291,7 @@ BundleList assign_registers(const Bundles *bundles, Splitter *splitter, const Bu
     VEC_EACH (candidate, &fixed)
         if (!try_base(&assigner, (*candidate)->bundle, (*candidate)->bundle->fixed))
             VEC_PUSH(arena, &assigner.failed, (*candidate)->bundle);
-    sort(&hinted, busiest_first);
+    sort(&hinted, strategy->negotiates ? longest_first : busiest_first);
     VEC_EACH (candidate, &hinted)
         if (!try_base(&assigner, (*candidate)->bundle, (*candidate)->bundle->hint))
             VEC_PUSH(arena, &assigner.queue, *candidate);

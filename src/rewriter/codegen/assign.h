@@ -14,6 +14,9 @@ typedef struct {
     // other. Taking the lowest packs them tighter.
     bool rotates;
     int preferred_count; // registers from this one up are taken only if need be
+    // Any bundle may evict any other, at a cost that rises each time that one is evicted. So the search
+    // leaves the places that are fought over, and finds room in a file that is full.
+    bool negotiates;
 } Strategy;
 
 // Sets the bases, in an empty file. Returns the bundles that found no place.

@@ -144,6 +144,13 @@ static void rebuild_chain(const Repacker *repacker, const Chain *chain, const Re
     trace_inst(repacker->facts, value->def);
 }
 
+// Then it stays as a plain copy, since the compiler may have had to move the value there.
+static bool needs_no_guard(const Inst *inst) {
+    const Value *source = inst->args[0].value;
+    return inst->op == IR_COPY && !keeps_old_value_of(inst, 0) && source->def &&
+           !keeps_old_value_of(source->def, result_number(source));
+}
+
 // The oldest source is tried first, since it frees the longest chain.
 static bool replace_by_source(Repacker *repacker, const Site *site) {
     Inst *inst = site->inst;
@@ -159,6 +166,8 @@ static bool replace_by_source(Repacker *repacker, const Site *site) {
         // A copy is left in its place. Where the two cannot share a register, that is the only one needed.
         if (!inst->guard)
             rebuild_chain(repacker, &chain, &recipe);
+        else if (needs_no_guard(inst))
+            trace_inst(repacker->facts, remove_guard(repacker->function, inst));
         else
             replace_chain(repacker, &chain, value);
         return true;
