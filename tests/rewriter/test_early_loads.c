@@ -1,13 +1,14 @@
+#include "base/text.h"
 #include "support/passes.h"
 #include "support/sass.h"
 #include "support/testing.h"
 
 // A round trip through the stack, so that `local` changes the block. Then a load and its user.
-#define START                                                                                                \
-    ".parameters 8; .frame 8; .shared 4; MOV R1, c[0x0][0x20]; IADD R1, R1, -0x8; S2R R0, SR_TID.X; STL "    \
-    "[R1], R0;"                                                                                              \
-    "LDL R0, [R1]; ISCADD R2.CC, R0, c[0x0][0x140], 0x5; IADD.X R3, RZ, c[0x0][0x144];"                      \
-    "LDG.E R4, [R2]; FMUL R5, R4, R4;"
+#define PROLOGUE                                                                                             \
+    ".parameters 8; .frame 8; .shared 4; MOV R1, c[0x0][0x20]; IADD R1, R1, -0x8;"                           \
+    "S2R R0, SR_TID.X; STL [R1], R0;"                                                                        \
+    "LDL R0, [R1]; ISCADD R2.CC, R0, c[0x0][0x140], 0x5; IADD.X R3, RZ, c[0x0][0x144];"
+#define START PROLOGUE "LDG.E R4, [R2]; FMUL R5, R4, R4;"
 #define END "FADD R4, R4, R5; STG.E [R2+0x10], R4; EXIT"
 
 static bool loads_overlap(const char *text) {
@@ -23,6 +24,24 @@ static bool loads_overlap(const char *text) {
 static void a_load_and_its_address_pass_the_users_of_the_load_before(void **state) {
     (void)state;
     assert_true(loads_overlap(START "IADD R6.CC, R2, 0x8; IADD.X R7, R3, RZ; LDG.E R4, [R6];" END));
+}
+
+// 21 other values leave little room, but the stepped pointer takes the place of the one before it.
+static void a_stepping_pointer_costs_no_registers(void **state) {
+    (void)state;
+    Text text = {.arena = test_arena()};
+    text_printf(&text, PROLOGUE "IADD R6.CC, R2, 0x8; IADD.X R7, R3, RZ;");
+    for (int value = 8; value < 29; value++)
+        text_printf(&text, "IADD32I R%d, R0, %#x;", value, value);
+    text_printf(&text, "LDG.E R4, [R6]; FMUL R5, R4, R4; IADD R6.CC, R6, 0x8; IADD.X R7, R7, RZ;"
+                       "LDG.E R4, [R6]; STG.E [R6], R4;");
+    for (int value = 8; value < 29; value++)
+        text_printf(&text, "IADD R5, R5, R%d;", value);
+    text_printf(&text, END);
+    RewritePlan plan = {.passes = 1 << PASS_LOCAL | 1 << PASS_SCHEDULE,
+                        .forced = 1 << PASS_LOCAL,
+                        .print_after = 1 << PASS_SCHEDULE};
+    assert_null(strstr(strstr(rewritten(50, text.data, plan).ir, "FMUL"), "load.global"));
 }
 
 static void only_a_read_only_load_passes_a_global_store(void **state) {
@@ -47,6 +66,7 @@ static void nothing_passes_a_barrier_and_a_volatile_load_stays(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_load_and_its_address_pass_the_users_of_the_load_before),
+        cmocka_unit_test(a_stepping_pointer_costs_no_registers),
         cmocka_unit_test(only_a_read_only_load_passes_a_global_store),
         cmocka_unit_test(a_generic_load_may_read_what_a_shared_store_wrote),
         cmocka_unit_test(nothing_passes_a_barrier_and_a_volatile_load_stays),

@@ -46,6 +46,15 @@ static bool is_plain_arithmetic(const Inst *inst) {
     return is_plain;
 }
 
+// As when a pointer steps on from one load to the next. Its new value then takes the old one's register.
+static bool ends_life(const Inst *inst, const Value *value) {
+    EACH_USE (use, value)
+        if (use->user != inst && !(is_candidate(use->user) && use->user->block == inst->block))
+            return false;
+    return value->file == FILE_GENERAL && value->def && value->def->block == inst->block &&
+           !has_one_use(value);
+}
+
 static void add_to_chain(Chain *chain, Inst *inst) {
     chain->insts[chain->count++] = inst;
     chain->has_carry |= touches_carry(inst);
@@ -54,6 +63,8 @@ static void add_to_chain(Chain *chain, Inst *inst) {
             chain->held.general += result->file == FILE_GENERAL;
             chain->held.predicates += result->file == FILE_PREDICATE && result->uses;
         }
+    EACH_ARG (arg, inst)
+        chain->held.general -= inst->op != IR_LOAD && chain->held.general > 1 && ends_life(inst, arg->value);
 }
 
 // Global loads keep their order, and there is only one carry flag.
