@@ -274,6 +274,37 @@ static void array_that_would_lower_occupancy_stays(void **state) {
                  only(PASS_ARRAYS), "too few are free");
 }
 
+// The array and the other values fill the registers. R10 to R15 go with the frame, and so do not count.
+static void fixed_addresses_make_way_for_the_array(void **state) {
+    (void)state;
+    Text text = {.arena = test_arena()};
+    text_printf(&text, FRAME(96));
+    for (int part = 0; part < 6; part++)
+        text_printf(&text, "IADD32I R%d, R1, %#x; STL.128 [R%d], R4;", 10 + part, 16 * part, 10 + part);
+    text_printf(&text, "LOP32I.AND R8, R4, 0x5c; IADD R8, R1, R8; STL [R8], R0;");
+    for (int part = 0; part < 6; part++)
+        text_printf(&text, "LDL.128 R4, [R%d]; STG.E.128 [R2], R4;", 10 + part);
+    text_printf(&text, "EXIT;");
+    assert_frame_goes(text.data, only(PASS_ARRAYS));
+}
+
+// The upper half of R8 is what is left of an address. Only a use of that half lets the address escape.
+static void unused_bits_of_an_address_do_not_escape(void **state) {
+    (void)state;
+#define MERGE FRAME(16) "STL.128 [R1], R4;" INDEX "LDL R9, [R8]; PRMT R8, R9, 0x7632, R8;"
+    assert_frame_goes(MERGE "STG.E.U16 [R2], R8; EXIT;", only(PASS_ARRAYS));
+    assert_stays(MERGE "STG.E [R2], R8; EXIT;", only(PASS_ARRAYS), NULL);
+}
+
+static void slow_path_for_huge_doubles_is_not_worth_shared_memory(void **state) {
+    (void)state;
+#define BEYOND(limit)                                                                                        \
+    FRAME(16) "DSETP.GE.AND P0, PT, |R4|, " limit ", PT; @P0 BRA slow; EXIT; slow:" HISTOGRAM
+    RewritePlan plan = {.passes = 1 << PASS_SHARED, .contract.block = {128}, .min_gain = 0.01};
+    assert_stays(BEYOND("2147483648"), plan, "too little would be saved");
+    assert_frame_goes(BEYOND("2"), plan);
+}
+
 // The address is in R8 only where P0 holds. Elsewhere R8 keeps a number, which is stored.
 static void guarded_load_may_overwrite_its_own_address(void **state) {
     (void)state;
@@ -390,6 +421,9 @@ int main(void) {
         cmocka_unit_test(traversal_stack_stays_unless_forced),
         cmocka_unit_test(small_array_becomes_selects_and_guarded_moves),
         cmocka_unit_test(array_that_would_lower_occupancy_stays),
+        cmocka_unit_test(fixed_addresses_make_way_for_the_array),
+        cmocka_unit_test(unused_bits_of_an_address_do_not_escape),
+        cmocka_unit_test(slow_path_for_huge_doubles_is_not_worth_shared_memory),
         cmocka_unit_test(guarded_load_may_overwrite_its_own_address),
         cmocka_unit_test(guard_chooses_between_addresses),
         cmocka_unit_test(address_that_may_be_a_number_escapes),

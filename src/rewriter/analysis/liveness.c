@@ -52,6 +52,7 @@ Values *find_live_out(Arena *arena, const Function *function) {
 
 typedef struct {
     const Function *function;
+    const bool *ignored;        // by value, or NULL
     const BasicBlock **live_in; // by value: the block in which it is live at the walk's place, or NULL
     Pressure now;
 } Tally;
@@ -59,7 +60,7 @@ typedef struct {
 static void set_live(Tally *tally, const Value *value, const BasicBlock *block, bool is_live) {
     bool is_stack_pointer = tally->function->has_stack_pointer && value->slot.fixed == STACK_POINTER;
     if (value->file > FILE_PREDICATE || !value->def || is_stack_pointer ||
-        (tally->live_in[value->id] == block) == is_live)
+        (tally->ignored && tally->ignored[value->id]) || (tally->live_in[value->id] == block) == is_live)
         return;
     tally->live_in[value->id] = is_live ? block : NULL;
     *(value->file == FILE_GENERAL ? &tally->now.general : &tally->now.predicates) += is_live ? 1 : -1;
@@ -71,10 +72,14 @@ static void raise_to(Pressure *pressure, Pressure other) {
 }
 
 Pressures find_pressures(Arena *arena, const Function *function) {
+    return find_pressures_without(arena, function, NULL);
+}
+
+Pressures find_pressures_without(Arena *arena, const Function *function, const bool *ignored) {
     Pressures pressures = {NEW(arena, Pressure, function->inst_count),
                            .in = NEW(arena, Pressure, function->blocks.count)};
     const Values *live_out = find_live_out(arena, function);
-    Tally tally = {function, .live_in = NEW(arena, const BasicBlock *, function->value_count)};
+    Tally tally = {function, ignored, .live_in = NEW(arena, const BasicBlock *, function->value_count)};
     EACH_BLOCK (block, function) {
         tally.now = (Pressure){0};
         VEC_EACH (value, &live_out[block->id])

@@ -18,6 +18,8 @@ typedef struct {
 
 // The stack pointer does not count. A tuple can need a few registers more than its values.
 Pressures find_pressures(Arena *arena, const Function *function);
+// As if the values in `ignored`, which is by value, needed no registers.
+Pressures find_pressures_without(Arena *arena, const Function *function, const bool *ignored);
 
 // How many general values may be live at once with that register count.
 uint32_t registers_for_values(const Function *function, uint32_t register_count);

@@ -14,7 +14,8 @@ static const struct {
 };
 
 enum { CLUSTER_RANK_SHIFT = 24 };
-static const uint32_t HUGE_ARGUMENT = 0x47000000; // 32768.0f
+// 32768 as a float, and the upper word of it as a double.
+static const int32_t HUGE_FLOAT = 0x47000000, HUGE_DOUBLE = 0x40e00000;
 
 uint32_t local_window_constant(const Arch *arch) {
     return driver_constants[arch->family].local_window;
@@ -57,19 +58,21 @@ bool is_copy_to_uniform(const Inst *inst) {
 
 bool tests_for_huge_argument(const Function *function, const Inst *inst, bool *when_huge) {
     const Instruction *instruction = inst->machine;
-    if (inst->op != IR_OPAQUE || instruction->opcode != OP_FSETP ||
+    if (inst->op != IR_OPAQUE || (instruction->opcode != OP_FSETP && instruction->opcode != OP_DSETP) ||
         !(instruction->operands[2].flags & OPERAND_ABSOLUTE))
         return false;
     const Operand *limit = &instruction->operands[3];
     Bytes bank = function->source->function->constant_banks[limit->bank % CONSTANT_BANKS];
-    uint32_t bits = limit->kind == OPERAND_F32 ? limit->value : 0;
-    if (limit->kind == OPERAND_CONSTANT && bytes_hold(bank, limit->value, 4))
-        bits = (uint32_t)load_bytes(bank.data + limit->value, 4);
+    bool is_double = instruction->opcode == OP_DSETP;
+    uint32_t bits = limit->kind == OPERAND_F32 || limit->kind == OPERAND_F64 ? limit->value : 0,
+             offset = limit->value + (is_double ? 4 : 0);
+    if (limit->kind == OPERAND_CONSTANT && bytes_hold(bank, offset, 4))
+        bits = (uint32_t)load_bytes(bank.data + offset, 4);
     *when_huge = has_modifier(instruction, MOD_GT) || has_modifier(instruction, MOD_GE) ||
                  has_modifier(instruction, MOD_GTU) || has_modifier(instruction, MOD_GEU);
     bool when_small = has_modifier(instruction, MOD_LT) || has_modifier(instruction, MOD_LE) ||
                       has_modifier(instruction, MOD_LTU) || has_modifier(instruction, MOD_LEU);
-    return (*when_huge || when_small) && (int32_t)bits >= (int32_t)HUGE_ARGUMENT;
+    return (*when_huge || when_small) && (int32_t)bits >= (is_double ? HUGE_DOUBLE : HUGE_FLOAT);
 }
 
 // Parameters that are indexed at run time lie above the driver's words, whatever the offset says.

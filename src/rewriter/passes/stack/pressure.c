@@ -22,8 +22,20 @@ static uint32_t count_live(const bool *is_variable, const uint64_t *live, uint32
     return count;
 }
 
+// A frame that goes takes its fixed addresses with it.
+static Pressure *pressures_without_frame(const Frame *frame) {
+    const Pointers *pointers = &frame->pointers;
+    bool *is_fixed = NEW(frame->arena, bool, frame->function->value_count);
+    for (uint32_t id = 0; id < pointers->value_count; id++) {
+        const Pointer *pointer = pointers->merged[id] ? pointers->merged[id] : pointers->outputs[id];
+        is_fixed[id] = pointer && is_exact_range(pointer->offset) && !pointers->are_compared;
+    }
+    return find_pressures_without(frame->arena, frame->function, is_fixed).at;
+}
+
 uint32_t pressure_with(const Frame *frame, const Pressures *pressures, const bool *is_variable,
                        const uint8_t *temporaries) {
+    const Pressure *at = is_whole_frame(frame, is_variable) ? pressures_without_frame(frame) : pressures->at;
     size_t set_words = words_for_bits(4 * frame->words);
     uint64_t *live = NEW_RAW(frame->arena, uint64_t, set_words);
     uint32_t most = 0;
@@ -43,7 +55,7 @@ uint32_t pressure_with(const Frame *frame, const Pressures *pressures, const boo
                 added = is_indexed(access) ? MAX(added, held) : MIN(added, held);
                 added += temporaries ? temporaries[access - frame->accesses.items] : 0;
             }
-            most = MAX(most, added ? pressures->at[inst->id].general + added : 0);
+            most = MAX(most, added ? at[inst->id].general + added : 0);
         }
     }
     return most;
