@@ -82,11 +82,9 @@ static BundleList assign_file(Allocator *allocator, const Bundles *bundles, RegF
     for (size_t i = 0; i < (hints ? COUNT_OF(strategies) : 2); i++) {
         *file = new_register_file(bundles->arena, first_locations[number], allocator->counts[number],
                                   allocator->usable[number], bundles->intervals.point_count);
-        BundleList left = assign_registers(bundles, &allocator->splitter, &list, file, &strategies[i]);
-        if (!left.count)
-            return left;
-        // What a negotiation leaves over is a matter of chance, and no guide to splitting.
-        failed = strategies[i].negotiates ? failed : left;
+        failed = assign_registers(bundles, &allocator->splitter, &list, file, &strategies[i]);
+        if (!failed.count)
+            break;
     }
     return failed;
 }
