@@ -119,9 +119,10 @@ bool tests_for_huge_argument(const Function *function, const Inst *inst, bool *w
     const Operand *limit = &instruction->operands[3];
     Bytes bank = function->source->function->constant_banks[limit->bank % CONSTANT_BANKS];
     bool is_double = instruction->opcode == OP_DSETP;
-    uint32_t bits = limit->kind == OPERAND_F32 || limit->kind == OPERAND_F64 ? limit->value : 0;
-    if (limit->kind == OPERAND_CONSTANT && bytes_hold(bank, limit->value + 4 * is_double, 4))
-        bits = (uint32_t)load_bytes(bank.data + limit->value + 4 * is_double, 4);
+    uint32_t bits = limit->kind == OPERAND_F32 || limit->kind == OPERAND_F64 ? limit->value : 0,
+             offset = limit->value + (is_double ? 4 : 0);
+    if (limit->kind == OPERAND_CONSTANT && bytes_hold(bank, offset, 4))
+        bits = (uint32_t)load_bytes(bank.data + offset, 4);
     *when_huge = has_modifier(instruction, MOD_GT) || has_modifier(instruction, MOD_GE) ||
                  has_modifier(instruction, MOD_GTU) || has_modifier(instruction, MOD_GEU);
     bool when_small = has_modifier(instruction, MOD_LT) || has_modifier(instruction, MOD_LE) ||
