@@ -169,4 +169,6 @@ def surface(w: Writer) -> None:
 STATEMENTS = [*map(Statement, [split_loads, split_loads, beside_a_wide_load, split_stores, split_stores,
                                pitched_loads, record_of_halves, loads_around_a_branch, conversion,
                                loads_between_stores, loads_between_stores,
-                               ordered_access, generic_pointer, generic_pointer, atomic, texture, surface])]
+                               ordered_access, atomic, texture, surface]),
+              # It writes the thread's shared words, so it must not run inside an exchange of them.
+              *[Statement(generic_pointer, collective=True)] * 3]

@@ -1,10 +1,12 @@
 // Neighbouring loads or stores become one wide access.
+#include "rewriter/analysis/uniformity.h"
 #include "rewriter/codegen/versions.h"
 #include "rewriter/passes/merge_gather.h"
 #include "rewriter/passes/merge_halves.h"
 #include "rewriter/passes/merge_widen.h"
+#include "rewriter/target/occupancy.h"
 
-enum { MAX_DOUBLED_INSTRUCTIONS = 2048 };
+enum { MAX_DOUBLED_INSTRUCTIONS = 2048, USUAL_BLOCK = 256 };
 // Free for tests of distance.
 enum { SPARE_PREDICATES = 2 };
 
@@ -65,6 +67,23 @@ static bool doubling_pays(const Merger *merger, const MergePlan *proven, const M
                         aligned_access_weight(&merger->list);
 }
 
+// A load that all lanes share is cheap however narrow. Making it wait then loses more than merging saves,
+// unless a full set of warps hides the wait.
+static bool late_loads_lose(const Merger *merger, const MergePlan *plan) {
+    const Function *function = merger->function;
+    if (is_forced(merger->target, PASS_MERGE) ||
+        resident_warps(function->arch, &function->resources, USUAL_BLOCK, 0) ==
+            multiprocessor_of(function->arch)->warps)
+        return false;
+    const bool *varies = find_varying_values(merger->list.arena, merger->function);
+    VEC_EACH (group, &plan->groups) {
+        const Inst *access = group->members[0].inst;
+        if (access->op != IR_LOAD || varies[access->args[INPUT_BASE].value->id])
+            return false;
+    }
+    return true;
+}
+
 // The widest merges for which there are registers; later loads and narrower accesses need fewer at once.
 static MergePlan plan_within_budget(const Merger *merger, const uint32_t *numbers, Trust trust) {
     static const struct {
@@ -79,7 +98,8 @@ static MergePlan plan_within_budget(const Merger *merger, const uint32_t *number
         return (MergePlan){0};
     for (size_t attempt = 0; attempt < COUNT_OF(attempts); attempt++) {
         MergePlan plan = plan_for(merger, attempts[attempt].widest, trust);
-        if (plan.pointers.count > MAX_ALIGNED_POINTERS)
+        if (plan.pointers.count > MAX_ALIGNED_POINTERS ||
+            (attempts[attempt].loads_late && late_loads_lose(merger, &plan)))
             break;
         Forecast forecast = forecast_begin(scratch, merger->function, &pressures, numbers);
         VEC_EACH (group, &plan.groups) {
