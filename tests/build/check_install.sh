@@ -28,8 +28,7 @@ check_cmake() {
     -DGPU_OBJECT="$checkout/tests/fixtures/cubin/hist16.o"
   quietly cmake --build consumer
   expect 0 dis consumer/libkernels.a
-  shows LDS
-  lacks LDL
+  shows LDS # the fallback for other blocks keeps its LDL
   quietly consumer/with_shared "$sample"
   quietly consumer/with_static "$sample"
 }

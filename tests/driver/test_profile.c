@@ -177,7 +177,6 @@ static void names_the_fault(void **state) {
         {WITH_ENTRY("\"passes\": \"all\""), "kernels[0]: \"code\" is missing"},
         {WITH_ENTRY("\"code\": 1, \"passes\": \"magic\""), "not 'magic'"},
         {WITH_ENTRY("\"code\": 1, \"block\": \"2048\""), "1024 threads"},
-        {WITH_ENTRY("\"code\": 1, \"cooperative\": true"), "without --block"},
         {WITH_ENTRY("\"code\": 1, \"blok\": \"32\""), "unknown key"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

@@ -290,6 +290,25 @@ static void tuned_loop_is_not_disturbed_for_one_copy(void **state) {
     assert_true(rewritten(50, text.data, plan).changed);
 }
 
+// Where P0 is false, R8's low half is a leftover until the last PRMT, although both paths shift the same
+// word.
+static void a_leftover_is_not_the_value_that_a_guard_withheld(void **state) {
+    (void)state;
+    RewriteReport report = rewritten(50,
+                                     KEPLER "LDG.E.64 R4, [R2];"
+                                            "ISETP.GE.AND P0, PT, R5, RZ, PT;"
+                                            "@P0 SHR.U32 R8, R4, 0x8;"
+                                            "PRMT R8, R8, 0x5410, R5;"
+                                            "@!P0 SHR.U32 R9, R4, 0x8;"
+                                            "@!P0 PRMT R8, R9, 0x7610, R8;"
+                                            "STG.E [R2+0x8], R8; EXIT;",
+                                     repack);
+    unsigned under_negation = 0;
+    VEC_EACH (instruction, &report.kernel.code)
+        under_negation += instruction->guard_negated;
+    assert_true(under_negation);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(short4_unpacked_and_repacked_is_a_plain_copy),
@@ -318,6 +337,7 @@ int main(void) {
         cmocka_unit_test(mask_stays_when_a_carry_depends_on_it),
         cmocka_unit_test(shuffle_demands_every_bit),
         cmocka_unit_test(guarded_write_is_a_select),
+        cmocka_unit_test(a_leftover_is_not_the_value_that_a_guard_withheld),
         cmocka_unit_test(value_from_an_earlier_iteration_is_not_this_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -252,8 +252,14 @@ static Fact trace_output(const BitFacts *facts, const Inst *inst, unsigned numbe
     }
 }
 
+// An undefined old value is whatever the register held. It must not be taken to agree with the output: the
+// compiler packs such leftovers beside live bytes, and a rewrite would then take them for the real thing.
 static Fact merge_with_old(const BitFacts *facts, const Value *result, Fact output, const Value *old) {
-    Fact before = fact_of(facts, old, false);
+    if (is_undefined(old))
+        return (Fact){0};
+    const Arg *guard = result->def->guard, *other = old->def ? old->def->guard : NULL;
+    Fact before =
+        fact_of(facts, old, other && other->value == guard->value && other->negated != guard->negated);
     if (!output.bits)
         return (Fact){common_known(output.known, before.known), NULL};
     Bits bits = *output.bits;
@@ -278,7 +284,7 @@ void trace_inst(BitFacts *facts, const Inst *inst) {
         if (result->file != FILE_GENERAL && result->file != FILE_UNIFORM)
             continue;
         entry->merged = entry->output = trace_output(facts, inst, i);
-        if (inst->guard && !is_undefined(inst->olds[i].value))
+        if (inst->guard)
             entry->merged = merge_with_old(facts, result, entry->output, inst->olds[i].value);
     }
 }

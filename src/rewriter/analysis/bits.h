@@ -20,8 +20,7 @@ BitFacts *find_bits(Arena *arena, const Function *function);
 // Finds the facts of the results anew from those of the operands: for a new instruction, or after edits.
 void trace_inst(BitFacts *facts, const Inst *inst);
 
-// A guarded result is its output or its old value. If that is undefined, the facts are the output's, and hold
-// only where the guard does.
+// A guarded result is its output or its old value. If that is undefined, nothing is known.
 Known known_of(const BitFacts *facts, const Value *value);
 Bits bits_of(const BitFacts *facts, const Value *value);
 
