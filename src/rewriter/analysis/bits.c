@@ -281,7 +281,7 @@ void trace_inst(BitFacts *facts, const Inst *inst) {
     for (unsigned i = 0; i < inst->result_count; i++) {
         Value *result = inst->results[i];
         Entry *entry = entry_for(facts, result);
-        if (result->file != FILE_GENERAL && result->file != FILE_UNIFORM)
+        if (!is_register_word(result))
             continue;
         entry->merged = entry->output = trace_output(facts, inst, i);
         if (inst->guard)

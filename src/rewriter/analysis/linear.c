@@ -72,8 +72,7 @@ static const Inst *arithmetic_of(const Value *value) {
 }
 
 static bool is_word(const Value *value) {
-    return !is_in_register(value) ||
-           (value->def && (value->file == FILE_GENERAL || value->file == FILE_UNIFORM));
+    return !is_in_register(value) || (value->def && is_register_word(value));
 }
 
 // The instructions that it takes to have the value at the point; more than `limit` if that cannot be done.

@@ -23,7 +23,7 @@ static Origin origin_of_window(Window window) {
 static Origin origin_of(const Origins *origins, const Value *value) {
     if (value->file == FILE_BANK && !value->bank)
         return origin_of_window(window_in_constant(origins->function->arch, value->bank_offset));
-    if (value->file != FILE_GENERAL && value->file != FILE_UNIFORM)
+    if (!is_register_word(value))
         return FROM_NO_WINDOW;
     return value->def ? origins->of_value[value->id] : NOT_YET_SET;
 }

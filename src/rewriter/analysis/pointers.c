@@ -148,15 +148,11 @@ static Pointer trace_output(Tracer *tracer, const Inst *inst, const Arg *address
     return trace_sum(tracer, inst, address, pointer);
 }
 
-static bool is_word(const Value *value) {
-    return value->file == FILE_GENERAL || value->file == FILE_UNIFORM;
-}
-
 static void trace_inst_pointers(Tracer *tracer, const Inst *inst) {
     Pointers *pointers = tracer->pointers;
     const Arg *address;
     unsigned count = find_addresses(pointers, inst, &address);
-    if (count && inst->result_count && is_word(inst->results[0]))
+    if (count && inst->result_count && is_register_word(inst->results[0]))
         update(tracer, &pointers->outputs[inst->results[0]->id], trace_output(tracer, inst, address, count));
     if (callee_of(inst).kind)
         EACH_ARG (arg, inst) {
@@ -246,10 +242,11 @@ static bool is_contained(Pointers *pointers, bool *is_checked, const Inst *inst)
         pointers->are_compared = true;
         return count == 2 || uses_stack_limit(inst);
     }
-    if (!inst->result_count || !is_word(inst->results[0]))
+    if (!inst->result_count || !is_register_word(inst->results[0]))
         return false;
     for (unsigned i = 1; i < inst->result_count; i++)
-        if (is_word(inst->results[i]) || is_read(pointers, inst->results[i], &(unsigned){MAX_CARRY_STEPS}))
+        if (is_register_word(inst->results[i]) ||
+            is_read(pointers, inst->results[i], &(unsigned){MAX_CARRY_STEPS}))
             return false;
     // On a path that never sets an address, its register holds some earlier number. As no stack address
     // escapes, that number is none, and a correct program makes no local access through it.

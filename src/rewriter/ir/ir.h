@@ -264,6 +264,11 @@ static inline bool is_in_register(const Value *value) {
     return value->file < FILE_IMMEDIATE;
 }
 
+// In a general or a uniform register.
+static inline bool is_register_word(const Value *value) {
+    return value->file == FILE_GENERAL || value->file == FILE_UNIFORM;
+}
+
 static inline bool is_undefined(const Value *value) {
     return is_in_register(value) && !value->def;
 }
@@ -279,6 +284,10 @@ static inline bool is_freely_usable(const Value *value) {
 
 static inline bool is_whole(const Arg *arg) {
     return arg->width == 32 && !arg->shift;
+}
+
+static inline bool is_immediate_zero(const Arg *input) {
+    return input->value->file == FILE_IMMEDIATE && !input->value->constant;
 }
 
 static inline Arg whole(Value *value) {

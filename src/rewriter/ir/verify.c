@@ -83,10 +83,6 @@ static bool is_predicate(const Value *value) {
     return value->file == FILE_PREDICATE || value->file == FILE_UNIFORM_PREDICATE;
 }
 
-static bool is_word(const Value *value) {
-    return value->file == FILE_GENERAL || value->file == FILE_UNIFORM;
-}
-
 static const char *check_results(const Inst *inst) {
     if (inst->output_count > inst->result_count || (inst->op == IR_PHI && inst->result_count != 1) ||
         (inst->op != IR_PHI && inst->output_count != output_count_for(inst)))
@@ -98,7 +94,7 @@ static const char *check_results(const Inst *inst) {
             return "a result has another definition";
         bool is_typed = i < inst->output_count && inst->op != IR_COPY && inst->op != IR_PHI;
         if (!is_in_register(result) ||
-            (is_typed && !(gives_predicates ? is_predicate(result) : is_word(result))))
+            (is_typed && !(gives_predicates ? is_predicate(result) : is_register_word(result))))
             return "a result is in the wrong file";
     }
     return NULL;
@@ -118,7 +114,7 @@ static bool is_in_right_file(const Inst *inst, const Arg *arg) {
         return is_predicate(value) || (value->file == FILE_IMMEDIATE && value->constant <= 1);
     if (inst->op == IR_CARRY_SUM && number == 2)
         return value->file == FILE_CARRY;
-    return is_word(value) || !is_in_register(value);
+    return is_register_word(value) || !is_in_register(value);
 }
 
 static bool has_right_role(const Inst *inst, const Arg *arg) {

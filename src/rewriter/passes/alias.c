@@ -297,9 +297,7 @@ static Planner planner_begin(Function *function, const Target *target) {
 
 bool pass_alias(Function *function, const Target *target, Remarks *remarks) {
     Planner planner = {0};
-    bool is_merged = false;
-    VEC_EACH (finding, &remarks->findings)
-        is_merged |= finding->fixed && finding->pass == PASS_MERGE;
+    bool is_merged = passes_that_acted(&remarks->findings) & 1U << PASS_MERGE;
     // Once the allocator has failed twice, the other passes' work matters more than this one's. And the
     // fallback for misaligned pointers runs too seldom to be worth more code.
     if (target->register_margin > 1 || !target->may_assume_alignment)

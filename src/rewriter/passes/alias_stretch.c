@@ -29,14 +29,10 @@ Value *known_value(const Stretch *stretch, Value *value) {
     return step && step->kind == STEP_KNOWN_LOAD ? step->values[result_number(value)] : value;
 }
 
-static bool is_zero(const Arg *input) {
-    return input->value->file == FILE_IMMEDIATE && !input->value->constant;
-}
-
 static bool same_place(const Inst *a, const Inst *b) {
     bool is_same = a->memory.space == b->memory.space && a->memory.bytes == b->memory.bytes &&
-                   a->memory.offset == b->memory.offset && is_zero(&a->args[INPUT_UNIFORM_BASE]) &&
-                   is_zero(&b->args[INPUT_UNIFORM_BASE]);
+                   a->memory.offset == b->memory.offset && is_immediate_zero(&a->args[INPUT_UNIFORM_BASE]) &&
+                   is_immediate_zero(&b->args[INPUT_UNIFORM_BASE]);
     for (unsigned i = INPUT_BASE; is_same && i <= INPUT_BASE_HIGH; i++)
         is_same = is_whole(&a->args[i]) && is_whole(&b->args[i]) &&
                   copy_source(a->args[i].value) == copy_source(b->args[i].value);

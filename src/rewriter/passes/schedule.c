@@ -2,7 +2,7 @@
 // their addresses, so that their latencies overlap. Afterwards, shared registers would hold them back.
 // codegen/schedule orders the allocated code.
 #include "rewriter/analysis/cost.h"
-#include "rewriter/analysis/liveness.h"
+#include "rewriter/analysis/forecast.h"
 #include "rewriter/passes/pass.h"
 
 enum { MAX_DISTANCE = 128, MAX_CHAIN = 8 };
@@ -122,8 +122,8 @@ bool pass_schedule(Function *function, const Target *target, Remarks *remarks) {
         return false;
     Arena *scratch = arena_child(function->arena);
     Pressure *pressures = find_pressures(scratch, function).at;
-    uint32_t limit = registers_for_values(function, function->register_budget);
-    limit -= MIN(limit, SPARE_REGISTERS + target->register_margin);
+    uint32_t limit = values_allowed(function, target);
+    limit -= MIN(limit, (uint32_t)SPARE_REGISTERS);
     bool changed = false;
     EACH_BLOCK (block, function)
         if (block->is_changed)

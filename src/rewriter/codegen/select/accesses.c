@@ -4,10 +4,6 @@
 #include "encoder/machine.h"
 #include "rewriter/ir/builder.h"
 
-static bool is_zero(const Arg *input) {
-    return input->value->file == FILE_IMMEDIATE && !input->value->constant;
-}
-
 static Modifier size_modifier(const Inst *inst) {
     bool is_signed = inst->memory.is_signed && inst->op == IR_LOAD;
     switch (inst->memory.bytes) {
@@ -28,12 +24,13 @@ static bool is_size(Modifier modifier) {
 }
 
 static unsigned base_register(const Inst *inst) {
-    return is_zero(&inst->args[INPUT_BASE]) && is_zero(&inst->args[INPUT_BASE_HIGH]) ? RZ : 0;
+    return is_immediate_zero(&inst->args[INPUT_BASE]) && is_immediate_zero(&inst->args[INPUT_BASE_HIGH]) ? RZ
+                                                                                                         : 0;
 }
 
 static unsigned data_register(const Inst *inst) {
     for (unsigned i = INPUT_DATA; i < inst->input_count; i++)
-        if (!is_zero(&inst->args[i]))
+        if (!is_immediate_zero(&inst->args[i]))
             return 0;
     return inst->op == IR_STORE ? RZ : 0;
 }
@@ -98,10 +95,10 @@ static bool can_follow_like(const Inst *inst, MemoryAccess *like) {
     const Arg *base = &inst->args[INPUT_BASE], *uniform = &inst->args[INPUT_UNIFORM_BASE];
     bool has_same_uniform =
         address->ureg == URZ
-            ? is_zero(uniform)
+            ? is_immediate_zero(uniform)
             : !is_in_register(uniform->value) || uniform->value->hint == LOCATION_UNIFORM + address->ureg;
     return has_same_uniform && base->width == 32 && !base->negated &&
-           (is_zero(base) || base->shift == base_shift(address));
+           (is_immediate_zero(base) || base->shift == base_shift(address));
 }
 
 static void set_whole(Arg *input, Value *value) {
@@ -142,11 +139,11 @@ static void add_offset_to_base(Builder *builder, Inst *inst, bool is_pair) {
 static bool choose_plain_access(Builder *builder, Inst *inst, Machine *machine) {
     Function *function = builder->function;
     Arg *base = &inst->args[INPUT_BASE], *uniform = &inst->args[INPUT_UNIFORM_BASE];
-    if (!is_zero(uniform)) {
+    if (!is_immediate_zero(uniform)) {
         set_whole(base, build_add(builder, *base, *uniform));
         set_whole(uniform, immediate(function, 0));
     }
-    if (!is_zero(base))
+    if (!is_immediate_zero(base))
         simplify_input(builder, base, 32);
     if (make_plain_access(function->arch, inst, machine))
         return true;
@@ -207,7 +204,7 @@ static bool bind_access(Inst *inst) {
     if (inst->guard)
         inst->guard->slot = (Slot){GUARD_OPERAND, 0, NO_LOCATION};
     EACH_ARG (arg, inst)
-        if (arg->role <= ARG_OPERAND && arg->slot.operand == NO_OPERAND && !is_zero(arg))
+        if (arg->role <= ARG_OPERAND && arg->slot.operand == NO_OPERAND && !is_immediate_zero(arg))
             return false;
     return true;
 }
