@@ -27,6 +27,9 @@ static unsigned overwrite_distance(const Pair *pair, Use first, Use second) {
     unsigned cycles = write_after_write(pair->arch, &earlier->traits, first, second);
     if (pair->mode == DISTANCE_SAFE || belongs_to_warp(first.location))
         return cycles;
+    // On Blackwell the compiler allows an asynchronous result no slack.
+    if (is_blackwell(pair->arch) && second.until != AT_ISSUE)
+        return cycles;
     // FP64 results are the only ones that the hardware was seen to land after a later result.
     unsigned least = MIN(cycles, first.pipe == PIPE_DOUBLE ? 2 : 1);
     if (first.location >= LOCATION_PREDICATE)

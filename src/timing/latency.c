@@ -2,6 +2,7 @@
 #include "timing/latency.h"
 
 enum { PREDICATE_CYCLES = 13, KEPLER_CYCLES = 9, MAXWELL_CYCLES = 6, LONGEST_TO_UNIFORM = 16 };
+enum { COLLECTIVE_MASK_MARGIN = 3 }; // on Blackwell, before WARPSYNC.COLLECTIVE reads its mask
 
 static bool is_general(Use use) {
     return use.location < LOCATION_UNIFORM;
@@ -201,9 +202,14 @@ unsigned result_margin(const Traits *writer, Use read) {
 
 unsigned compiler_margin(const Traits *writer, const Traits *reader, Use write, Use read) {
     bool within_alu = write.pipe == PIPE_ALU && read.pipe == PIPE_ALU;
-    if (writer->movable_words == 2)
-        return reader->movable_words == 2 ? 0 : 1 + (within_alu && reader->movable_words);
-    return within_alu && (writer->movable_words || reader->movable_words);
+    if (writer->margin && reader->role == ROLE_DRAIN && is_general(write))
+        return COLLECTIVE_MASK_MARGIN;
+    if (writer->movable_words != 2)
+        return within_alu && (writer->movable_words || reader->movable_words);
+    // One 64-bit instruction can follow another word by word, if they take the words in the same order.
+    if (reader->movable_words == 2 && is_general(write) && writer->high_word_first == reader->high_word_first)
+        return 0;
+    return 1 + (within_alu && reader->movable_words);
 }
 
 static unsigned longest_in_tables(const Arch *arch, const Traits *traits, Use result) {

@@ -101,6 +101,7 @@ typedef struct {
     bool needs_settling : 1;   // it is such an access or wait
     bool concerns_cluster : 1; // its settling, or the one that it needs, is that of the cluster's barrier
     bool frees_sources : 1;    // a BAR that blocks at once: earlier accesses have read their registers
+    bool high_word_first : 1;  // a 64-bit comparison, minimum or maximum
     bool latency_is_guess : 1; // its distances are upper bounds or a matter of speed; the checker skips them
 } Traits;
 

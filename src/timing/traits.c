@@ -420,6 +420,7 @@ static void adapt_to_blackwell(const Arch *arch, const Instruction *instruction,
         traits->least_stall = traits->usual_stall = 2;
         traits->margin++;
         traits->movable_words = 2;
+        traits->high_word_first = opcode == OP_ISETP64 || opcode == OP_IMNMX64;
     } else if (arch->sm >= 120) {
         traits->movable_words = opcode == OP_MOV || opcode == OP_SEL || opcode == OP_FSEL ||
                                 opcode == OP_ISETP || opcode == OP_FSETP || opcode == OP_VIMNMX ||

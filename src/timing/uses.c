@@ -41,6 +41,8 @@ Use describe_use(const Arch *arch, const Instruction *instruction, const Traits 
     Opcode opcode = instruction->opcode;
     if (arch->family == FAMILY_MAXWELL && !write)
         use.pipe = maxwell_source_pipe(arch, instruction, traits->pipe);
+    if (is_blackwell(arch) && instruction->form->unit == UNIT_FP64 && !write) // however slow the unit is
+        use.pipe = PIPE_DOUBLE;
     if (opcode == OP_ULDC && !write)
         use.pipe = PIPE_UNIFORM_LOAD;
     if (operand.operand == GUARD_OPERAND)

@@ -58,6 +58,15 @@ static void each_distance_is_enough_and_one_less_is_not(void **state) {
         {90, 12, "UIADD3 UR4, UR5, 0x1, URZ", "ULDC UR6, c[0x0][UR4]"},
         {90, 6, "@P0 MOV R0, R2", "LDS R0, [R3]"},
         {90, 6, "BAR.SYNC.DEFER_BLOCKING 0x0", "STS [R0], R2"},
+        {90, 5, "MOV R0, R2", "LDS R0, [R0]"},
+        {100, 6, "MOV R0, R2", "LDS R0, [R0]"},
+        {100, 12, "ISETP.LT.AND P0, PT, R2, R3, PT", "FCHK P0, R2, R3"},
+        {103, 6, "MOV R4, R2", "DMUL R6, R4, R2"},
+        {120, 5, "MOV R0, R2", "LOP3.LUT R4, R0, R2, RZ, 0xc0, !PT"},
+        {120, 4, "IADD.64 R0, R2, R4", "IADD.64 R6, R0, R4"},
+        {120, 6, "IADD.64 R0, R2, R4", "ISETP.LT.U64.AND P0, PT, R0, R4, PT"},
+        {120, 6, "ISETP.LT.U64.AND P0, PT, R0, R4, PT", "SEL.64 R6, R0, R4, P0"},
+        {120, 14, "ISETP.LT.U64.AND P0, PT, R0, R4, PT", "@P0 IADD.64 R6, R0, R4"},
     };
     for (size_t i = 0; i < COUNT_OF(pairs); i++)
         for (int missing = 0; missing <= 1; missing++) {
