@@ -157,6 +157,10 @@ static void undefined_values_prove_nothing(void **state) {
            KERNEL("IADD32I R2, R2, -0x1000"));
     expect(VERDICT_UNDECIDED, "uninitialised", KERNEL("LDL R5, [R1]; FFMA R5, R5, RZ, RZ"),
            KERNEL("MOV32I R5, 0x7fffffff"));
+#define ON_RARE_PATH(load)                                                                                   \
+    KERNEL("LOP.XOR R8, R4, R0; IMUL32I R8, R8, 0x9e3779b1; ISETP.NE.AND P0, PT, R8, 0x12345, PT; @P0 BRA "  \
+           "done\n" load "; ISET.EQ.AND R5, R9, 0x5, PT")
+    expect(VERDICT_UNDECIDED, "never wrote", ON_RARE_PATH("LDL R9, [R1]"), ON_RARE_PATH("MOV R9, 0x5"));
 }
 
 static void launches_keep_to_declared_limits(void **state) {

@@ -128,6 +128,16 @@ static const char *find_excuse(Experiments *series, const Experiment *experiment
     return NULL;
 }
 
+// Why a difference that has no excuse may still be none. Such causes look just like a fault.
+static const char *find_doubt(const Experiments *series, const Outcome *a) {
+    if (a->forced_guess)
+        return "their comparisons may be wrongly paired";
+    // B may find any value there, and only a few were tried in A.
+    if (a->conditions && a->run.result.ran & RAN_UNDEFINED_STACK && !series->testbed->edits.same_accesses)
+        return "that path makes A read stack words that it never wrote";
+    return NULL;
+}
+
 static void report_difference(Experiments *series, const Experiment *experiment, const Outcome *a,
                               const Outcome *b) {
     Arena *arena = series->arena;
@@ -140,10 +150,11 @@ static void report_difference(Experiments *series, const Experiment *experiment,
                             (unsigned)run_load(&a->run, address, 1), (unsigned)run_load(&b->run, address, 1));
     else if (difference != RUNS_AGREE)
         what = runs_failure_text(arena, &a->run, &b->run);
-    // Wrongly paired comparisons look just like a fault. Later runs may still find a difference that is sure.
-    series->comparison->verdict = a->forced_guess ? VERDICT_UNDECIDED : VERDICT_DIFFERENT;
-    if (a->forced_guess)
-        what = arena_printf(arena, "%s, but their comparisons may be wrongly paired", what);
+    // Later runs may still find a difference that is sure.
+    const char *doubt = find_doubt(series, a);
+    series->comparison->verdict = doubt ? VERDICT_UNDECIDED : VERDICT_DIFFERENT;
+    if (doubt)
+        what = arena_printf(arena, "%s, but %s", what, doubt);
     series->comparison->detail = arena_printf(arena, "%s%s: %s", made_up_text(arena, &experiment->launch),
                                               experiment->plan ? " on a forced path" : "", what);
 }
