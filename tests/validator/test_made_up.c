@@ -163,6 +163,14 @@ static void undefined_values_prove_nothing(void **state) {
     expect(VERDICT_UNDECIDED, "never wrote", ON_RARE_PATH("LDL R9, [R1]"), ON_RARE_PATH("MOV R9, 0x5"));
 }
 
+// The wrong version agrees in blocks of one warp.
+static void stray_runs_do_not_count_once_one_of_them_differs(void **state) {
+    (void)state;
+    const char *original = KERNEL("LDL R8, [R1+0x1000]; MOV R5, R0");
+    expect(VERDICT_SAME, NULL, original, KERNEL("LOP32I.AND R5, R0, 0x3ff"));
+    expect(VERDICT_UNDECIDED, "not exercised", original, KERNEL("LOP32I.AND R5, R0, 0x1f"));
+}
+
 static void launches_keep_to_declared_limits(void **state) {
     (void)state;
     Cubin *a = sass_cubin(50, KERNEL("MOV R5, R0"));
@@ -317,6 +325,7 @@ int main(void) {
         cmocka_unit_test(a_dropped_wait_is_caught),
         cmocka_unit_test(return_addresses_do_not_leak_on_forced_paths),
         cmocka_unit_test(undefined_values_prove_nothing),
+        cmocka_unit_test(stray_runs_do_not_count_once_one_of_them_differs),
         cmocka_unit_test(launches_keep_to_declared_limits),
         cmocka_unit_test(an_impossible_block_shape_decides_nothing),
         cmocka_unit_test(tests_that_cover_every_value_raise_no_alarm),

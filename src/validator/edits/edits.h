@@ -21,6 +21,8 @@ typedef struct {
     Exercise exercise;
     uint32_t agreements; // runs in which it was exercised
     uint8_t attempts;    // paths that failed to exercise it
+    bool ran_cleanly;    // it was exercised in a run with no stray access
+    bool is_suspect;     // it ran when a difference was put down to stray accesses
 } Change;
 
 typedef struct {

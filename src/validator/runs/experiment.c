@@ -94,6 +94,18 @@ static bool agrees_without_races(Experiments *series, Experiment experiment, con
     return agrees;
 }
 
+// Runs with stray accesses cannot count when they agree and be set aside when they do not. What ran in this
+// one must be exercised without any.
+static void suspect_changes(Testbed *testbed) {
+    VEC_EACH (change, &testbed->edits.changes) {
+        change->is_suspect |= testbed_change_ran(testbed, change);
+        if (change->is_suspect && !change->ran_cleanly) {
+            change->exercise = NOT_EXERCISED;
+            change->agreements = 0;
+        }
+    }
+}
+
 // Why a difference may be the fault of the made-up launch, and not of B. NULL when it stands.
 static const char *find_excuse(Experiments *series, const Experiment *experiment, const Outcome *a,
                                const Outcome *b) {
@@ -113,8 +125,10 @@ static const char *find_excuse(Experiments *series, const Experiment *experiment
         return "they differ with made-up arguments";
     if (a->broke_choice)
         return "they differ only on a path whose forced comparisons contradict one another";
-    if (a->run.result.tolerated && !edits->same_accesses)
+    if (a->run.result.tolerated && !edits->same_accesses) {
+        suspect_changes(series->testbed);
         return "A makes stray or misaligned accesses with made-up arguments";
+    }
     // Where the frame has moved, B reads other garbage than A, and may store it at addresses that A never
     // touches.
     bool one_byte = difference == RUNS_WRITE_OTHER_BYTES && edits->same_accesses;
@@ -174,8 +188,11 @@ static void credit_agreement(Experiments *series, const Experiment *experiment, 
     uint64_t written = run_written_bytes(a);
     series->comparison->bytes_compared += written;
     series->agreements += written || a->result.traps || !experiments_have_results(series);
+    bool is_clean = !(a->result.tolerated & ADDRESS_FAULTS);
     VEC_EACH (change, &series->testbed->edits.changes)
-        if (testbed_change_ran(series->testbed, change) && was_observed(series, change, a, written)) {
+        if (testbed_change_ran(series->testbed, change) && was_observed(series, change, a, written) &&
+            (is_clean || !change->is_suspect)) {
+            change->ran_cleanly |= is_clean;
             change->exercise = MAX(change->exercise, experiment->plan ? ON_FORCED_PATH : BY_LAUNCH);
             change->agreements++;
         }

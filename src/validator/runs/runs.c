@@ -29,7 +29,7 @@ bool testbed_change_ran(const Testbed *testbed, Change *change) {
 
 void testbed_credit(Testbed *testbed, Exercise exercise) {
     VEC_EACH (change, &testbed->edits.changes)
-        if (testbed_change_ran(testbed, change))
+        if (testbed_change_ran(testbed, change) && !change->is_suspect)
             change->exercise = MAX(change->exercise, exercise);
 }
 
