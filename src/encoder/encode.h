@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/bytes.h"
-#include "isa/instruction.h"
+#include "isa/bundle.h"
 
 // Builds the word from the instruction's form and fields; from sm_70 that includes the control code.
 // False when a field does not fit. An unknown instruction gives its original word.
@@ -23,6 +23,21 @@ static inline void encode_control(const Arch *arch, const Instruction *instructi
              flags = reuse_mask << (REUSE_START - CONTROL_START);
     uint64_t code = control_pack(instruction->control) & (may_reuse ? fixed | flags : fixed);
     word->high = (word->high & ~((fixed | flags) << (CONTROL_START - 64))) | code << (CONTROL_START - 64);
+}
+
+// Writes the word and the instruction's control code. Those of a bundle must be stored in their order.
+static inline void store_instruction(const Arch *arch, const Instruction *instruction, Word word,
+                                     uint8_t *code, uint32_t offset) {
+    encode_control(arch, instruction, &word);
+    store_bytes(code + offset, 8, word.low);
+    if (!arch->bundle_bytes) {
+        store_bytes(code + offset + 8, 8, word.high);
+        return;
+    }
+    uint8_t *control_word = code + (offset & -arch->bundle_bytes);
+    unsigned slot = (offset & (arch->bundle_bytes - 1)) / 8 - 1;
+    uint64_t others = slot ? load_bytes(control_word, 8) : empty_control_word(arch);
+    store_bytes(control_word, 8, others | control_for_slot(arch, instruction->control, slot));
 }
 
 // Whether the fields of `form` can hold an operand of its kind, whatever the rest of the instruction is.

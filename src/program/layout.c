@@ -137,21 +137,6 @@ static uint32_t new_lepc_offset(const Layout *layout, uint32_t origin, size_t us
     return NO_ORIGIN;
 }
 
-static inline void store_instruction(const Layout *layout, const Instruction *instruction, Word word,
-                                     uint32_t offset) {
-    const Arch *arch = layout->arch;
-    encode_control(arch, instruction, &word);
-    store_bytes(layout->bytes + offset, 8, word.low);
-    if (!arch->bundle_bytes) {
-        store_bytes(layout->bytes + offset + 8, 8, word.high);
-        return;
-    }
-    uint8_t *control_word = layout->bytes + (offset & -arch->bundle_bytes);
-    unsigned slot = (offset & (arch->bundle_bytes - 1)) / 8 - 1;
-    uint64_t others = slot ? load_bytes(control_word, 8) : empty_control_word(arch);
-    store_bytes(control_word, 8, others | control_for_slot(arch, instruction->control, slot));
-}
-
 static bool refuse_misfit(const Layout *layout, const Instruction *instruction) {
     return refuse_instruction(instruction, "has an operand that does not fit its field", layout->error);
 }
@@ -176,7 +161,7 @@ static bool write_instruction(const Layout *layout, const Instruction *instructi
         if (!encode_operand(layout->arch, instruction->form, (unsigned)number, &address, offset, &word))
             return refuse_misfit(layout, instruction);
     }
-    store_instruction(layout, instruction, word, offset);
+    store_instruction(layout->arch, instruction, word, layout->bytes, offset);
     return true;
 }
 

@@ -4,14 +4,11 @@
 
 #include "base/file.h"
 #include "support/probe_code.h"
+#include "support/probe_text.h"
 #include "validator/gpu/gpu.h"
 
 enum { PAIRS_AT_ONCE = 24, MULTIPROCESSOR_COUNT = 16, ONE_WARP_ROUNDS = 8, FULL_ROUNDS = 3, BLOCKS_EACH = 2 };
-// Either half of an address may be the shared register, so the buffer has places 4 GiB apart.
-#define MEMORY_ALIGNMENT (UINT64_C(1) << 26)
-#define MEMORY_BYTES ((UINT64_C(1) << 32) + 2 * MEMORY_ALIGNMENT)
-
-enum { FIRST_WITH_UNIFORM_REGISTERS = 75, SHORTFALLS_SHOWN = 20 };
+enum { MEMORY_ALIGNMENT = 1 << 26, SHORTFALLS_SHOWN = 20 };
 
 typedef struct {
     Arena *arena;
@@ -35,12 +32,15 @@ static bool open_probe(Probe *probe, Error *error) {
     if (!file_read(probe->arena, probe->host_path, &image, error) ||
         !cubin_open(probe->arena, image, &probe->host, error) || !gpu_open(probe->arena, &probe->gpu, error))
         return false;
-    if (probe->host.sm < FIRST_WITH_UNIFORM_REGISTERS || !arch_find(probe->host.sm))
+    const Arch *arch = arch_find(probe->host.sm);
+    if (!arch || arch->family < FAMILY_MAXWELL)
         return FAIL(error, SASSFIX_UNSUPPORTED, "there is no probe for sm_%d", probe->host.sm);
+    // With a uniform base, either half of an address may be the shared register. That takes places 4 GiB apart.
+    uint64_t bytes = ((uint64_t)has_uniform_registers(arch) << 32) + 2 * (uint64_t)MEMORY_ALIGNMENT;
     const Driver *driver = &probe->gpu->driver;
     if (!DRIVER_CALL(driver, error, cuDeviceGetAttribute, &probe->multiprocessors, MULTIPROCESSOR_COUNT, 0) ||
         !DRIVER_CALL(driver, error, cuMemAlloc_v2, &probe->failures, PAIRS_AT_ONCE * sizeof(Failures)) ||
-        !DRIVER_CALL(driver, error, cuMemAlloc_v2, &probe->memory, MEMORY_BYTES))
+        !DRIVER_CALL(driver, error, cuMemAlloc_v2, &probe->memory, bytes))
         return false;
     arena_defer(probe->arena, free_buffers, probe);
     return true;
@@ -49,13 +49,14 @@ static bool open_probe(Probe *probe, Error *error) {
 static bool build_cubin(Arena *arena, const Probe *probe, const Pair *pairs, size_t count, Cubin *cubin,
                         Error *error) {
     uint32_t exit_offset;
-    Words words = probe_kernel(arena, pairs, count, &exit_offset);
-    FunctionUpdate update = {.code = {(const uint8_t *)words.items, words.count * sizeof(Word)},
+    FunctionUpdate update = {.code = probe_kernel(arena, pairs, count, &exit_offset),
                              .resources = probe->host.functions.items[0].resources};
     update.resources.registers = PROBE_REGISTERS;
     update.resources.frame_bytes = update.resources.stack_bytes = PROBE_FRAME;
     update.resources.shared_bytes = PROBE_SHARED;
     VEC_PUSH(arena, &update.places, (OffsetPair){0, 0});
+    VEC_EACH (offset, &probe->host.functions.items[0].pinned)
+        VEC_PUSH(arena, &update.instructions, (OffsetPair){*offset, *offset});
     VEC_PUSH(arena, &update.added_exits, exit_offset);
     return cubin_write(arena, &probe->host, &update, &cubin->image, error);
 }

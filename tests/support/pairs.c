@@ -1,17 +1,18 @@
 #include "support/pairs.h"
 
 #include <ctype.h>
-#include <stdio.h>
 #include <stdlib.h>
 
-#include "encoder/parse.h"
-#include "rewriter/target/launch.h"
+#include "support/probe_text.h"
 #include "timing/distance.h"
 
 #define FIXED(line) {.text = (line)},
 #define ASYNCHRONOUS(line) {.text = (line), .asynchronous = true},
 static const Port samples[] = {
 #include "timing/hardware/instructions.def"
+};
+static const Port maxwell_samples[] = {
+#include "timing/hardware/maxwell_instructions.def"
 };
 
 // The second instruction's registers move up by `shift`. Those that the two share start at `shared`.
@@ -26,58 +27,6 @@ static const File files[] = {{"R", LOCATION_REGISTER, 12, 16, 40},
                              {"P", LOCATION_PREDICATE, 3, 3, 6},
                              {"UP", LOCATION_UNIFORM_PREDICATE, 3, 3, 6}};
 
-enum { SM90_STACK = 0x28, SM90_DESCRIPTOR = 0x208, SM90_PARAMETERS = 0x210 };
-
-static uint32_t constant_on(const Arch *arch, uint32_t offset) {
-    uint32_t parameters = is_blackwell(arch) ? 0x380 : arch->sm >= 90 ? SM90_PARAMETERS : 0x160;
-    return offset == SM90_STACK        ? arch->stack_constant
-           : offset == SM90_DESCRIPTOR ? descriptor_constant(arch)
-                                       : offset - SM90_PARAMETERS + parameters;
-}
-
-static const char *replaced(Arena *arena, const char *text, const char *old, const char *new) {
-    const char *at = strstr(text, old);
-    return at ? arena_printf(arena, "%.*s%s%s", (int)(at - text), text, new, at + strlen(old)) : text;
-}
-
-static const char *translate(Arena *arena, const Arch *arch, const char *text) {
-    const char *bank = strstr(text, "c[0x0][");
-    if (bank) {
-        const char *offset = strstr(bank + strlen("c[0x0]"), "0x");
-        char *end;
-        uint32_t moved = constant_on(arch, strtoul(offset, &end, 16));
-        text = arena_printf(arena, "%.*s%#x%s", (int)(offset - text), text, moved, end);
-    }
-    if (arch->sm >= 120)
-        text = replaced(arena, text, "VIMNMX ", "VIMNMX.S32 ");
-    if (is_blackwell(arch))
-        return replaced(arena, text, "ULDC", "LDCU");
-    const char *global = strstr(text, ".E");
-    if (arch->sm >= 80 || !global || !strchr(text, '['))
-        return text;
-    // Turing has no descriptors, and every access names its scope.
-    const char *operands = strchr(global, ' ');
-    if (strstr(operands, "desc"))
-        operands = replaced(arena, replaced(arena, operands, "desc[UR50]", ""), ".64", "");
-    return arena_printf(arena, "%.*s.SYS%s", (int)(strchr(global, ' ') - text), text, operands);
-}
-
-static bool try_parse(Arena *arena, const Arch *arch, const char *text, Instruction *instruction,
-                      Error *error) {
-    return parse_instruction(arch, translate(arena, arch, text), 0, NEW(arena, Parts, 1), instruction, NULL,
-                             error);
-}
-
-Instruction parse_probe_text(Arena *arena, const Arch *arch, const char *text) {
-    Instruction instruction;
-    Error error;
-    if (!try_parse(arena, arch, text, &instruction, &error)) {
-        fprintf(stderr, "%s: %s\n", text, error.message);
-        abort();
-    }
-    return instruction;
-}
-
 bool needs_barriers(Arena *arena, const Arch *arch, const Instruction *instruction) {
     Instruction made = *instruction;
     made.control = CONTROL_NONE;
@@ -86,10 +35,11 @@ bool needs_barriers(Arena *arena, const Arch *arch, const Instruction *instructi
 
 static Ports samples_for(Arena *arena, const Arch *arch) {
     Ports ports = {0};
-    for (const Port *sample = samples; sample < samples + COUNT_OF(samples); sample++) {
+    bool maxwell = arch->family == FAMILY_MAXWELL;
+    for (size_t i = 0; i < (maxwell ? COUNT_OF(maxwell_samples) : COUNT_OF(samples)); i++) {
+        const Port *sample = maxwell ? &maxwell_samples[i] : &samples[i];
         Instruction instruction;
-        Error error;
-        if (try_parse(arena, arch, sample->text, &instruction, &error))
+        if (try_probe_text(arena, arch, sample->text, &instruction))
             VEC_PUSH(arena, &ports,
                      (Port){sample->text, .asynchronous = sample->asynchronous ||
                                                           needs_barriers(arena, arch, &instruction)});
@@ -133,7 +83,8 @@ PairTables pair_tables(Arena *arena, const Arch *arch) {
                                .kind = kind};
             add_ports(arena, arch, &table.rows, file, kind != WRITE_AFTER_READ);
             add_ports(arena, arch, &table.columns, file, kind != READ_AFTER_WRITE);
-            VEC_PUSH(arena, &tables, table);
+            if (table.rows.count)
+                VEC_PUSH(arena, &tables, table);
         }
     Ports all = samples_for(arena, arch);
     VEC_PUSH(arena, &tables, (PairTable){arch, "no register in common", UNRELATED, all, all});
@@ -191,6 +142,14 @@ static int shared_place(const Port *const ports[2]) {
     return -1;
 }
 
+// The address must be valid whether the shared register has its old value or zero. Global and local addresses
+// need another register for their base.
+static bool may_lose_address_register(const Instruction *access) {
+    const Operand *address = address_of(access);
+    return address->ureg != URZ || address->kind == OPERAND_CONSTANT || access->opcode == OP_LDS ||
+           access->opcode == OP_STS;
+}
+
 bool pair_build(Arena *arena, const PairTable *table, size_t row, size_t column, Pair *pair) {
     const Port *const ports[2] = {&table->rows.items[row], &table->columns.items[column]};
     const File *file = file_holding(ports[0]->tuple.first);
@@ -216,8 +175,8 @@ bool pair_build(Arena *arena, const PairTable *table, size_t row, size_t column,
     const Operand *address = address_of(&pair->instructions[reader]);
     pair->shares_address =
         address && address - pair->instructions[reader].operands == ports[reader]->tuple.operand;
-    // The address must be valid whether the shared register has its old value or zero.
-    return !pair->shares_address || (!ports[!reader]->asynchronous && address->descriptor == URZ);
+    return !pair->shares_address ||
+           (!ports[!reader]->asynchronous && may_lose_address_register(&pair->instructions[reader]));
 }
 
 const char *port_name(Arena *arena, const Port *port) {

@@ -9,7 +9,7 @@
 // The registers that a pair may use. The probe keeps its own above them.
 enum { FIRST_PROBE_REGISTER = 44, FIRST_PROBE_UNIFORM = 48 };
 
-// One register of one instruction of instructions.def.
+// One register of one instruction of instructions.def or maxwell_instructions.def.
 typedef struct {
     const char *text;
     bool asynchronous;
@@ -59,8 +59,5 @@ const char *table_heading(Arena *arena, const PairTable *table);
 
 // NULL if the timing rules keep the pair at least the measured distance apart, or else what they lack.
 const char *pair_shortfall(Arena *arena, const Pair *pair, unsigned measured);
-
-// The text is sm_90's, with the offsets of its constant bank. Aborts on bad text.
-Instruction parse_probe_text(Arena *arena, const Arch *arch, const char *text);
 
 bool needs_barriers(Arena *arena, const Arch *arch, const Instruction *instruction);

@@ -9,13 +9,15 @@
 #include <stdlib.h>
 
 #include "encoder/encode.h"
+#include "program/transfer.h"
+#include "support/probe_text.h"
 
-enum { WORD_BYTES = 16, SETTLED = 15, LONGEST_UNYIELDING = 11, ALL_BARRIERS = 63, ODD = 0x3779b1 };
+enum { SETTLED = 15, LONGEST_UNYIELDING = 11, ALL_BARRIERS = 63, ODD = 0x3779b1 };
 
 typedef struct {
     Arena *arena;
     const Arch *arch;
-    Words words;
+    VEC(Instruction) instructions;
 } Code;
 
 static Control stall_of(unsigned stall, bool yields) {
@@ -28,8 +30,21 @@ static Control stall_of(unsigned stall, bool yields) {
 static void put(Code *code, const Instruction *instruction, Control control) {
     Instruction copy = *instruction;
     copy.control = control;
-    encode_control(code->arch, &copy, &copy.word);
-    VEC_PUSH(code->arena, &code->words, copy.word);
+    VEC_PUSH(code->arena, &code->instructions, copy);
+}
+
+static uint32_t next_offset(const Code *code) {
+    return instruction_offset(code->arch, code->instructions.count);
+}
+
+// Before the next control word, if one is due.
+static uint32_t end_of(const Code *code) {
+    return branch_address(code->arch, next_offset(code));
+}
+
+// As much of a factor as an immediate holds.
+static unsigned factor_on(const Code *code, unsigned factor) {
+    return code->arch->family == FAMILY_MAXWELL ? factor & 0x7ffff : factor;
 }
 
 // An instruction of the probe's own. It waits for every barrier, and an asynchronous one sets barrier 5.
@@ -40,7 +55,7 @@ PRINTF_LIKE(3) static void emit(Code *code, unsigned stall, const char *format, 
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    Instruction instruction = parse_probe_text(code->arena, code->arch, text);
+    Instruction instruction = parse_harness_text(code->arena, code->arch, text);
     Control control = stall_of(code->arch->sm == 90 ? stall : SETTLED, true);
     control.wait_mask = ALL_BARRIERS;
     Unit unit = instruction.form->unit;
@@ -51,19 +66,22 @@ PRINTF_LIKE(3) static void emit(Code *code, unsigned stall, const char *format, 
     put(code, &instruction, control);
 }
 
-static void append(Code *code, const Words *words) {
-    VEC_EACH (word, words)
-        VEC_PUSH(code->arena, &code->words, *word);
+static void append(Code *code, const Code *part) {
+    VEC_EACH (instruction, &part->instructions)
+        VEC_PUSH(code->arena, &code->instructions, *instruction);
 }
 
 static void emit_prologue(Code *code) {
-    static const char *const lines[] = {"LDC R1, c[0x0][0x28]",        "S2R R39, SR_LANEID",
-                                        "S2R R53, SR_TID.X",           "S2UR UR53, SR_CTAID.X",
-                                        "ULDC.64 UR50, c[0x0][0x208]", "ULDC.64 UR56, c[0x0][0x218]",
-                                        "LDC R56, c[0x0][0x210]",      "LDC R57, c[0x0][0x214]",
-                                        "MOV R51, 0x2545f491",         "MOV R52, UR53"};
+    static const char *const lines[] = {
+        "S2R R39, SR_LANEID",          "S2R R53, SR_TID.X",           "S2UR UR53, SR_CTAID.X",
+        "ULDC.64 UR50, c[0x0][0x208]", "ULDC.64 UR56, c[0x0][0x218]", "LDC R56, c[0x0][0x210]",
+        "LDC R57, c[0x0][0x214]",      "MOV R52, UR53"};
+    emit(code, SETTLED, "LDC R1, c[0x0][0x28]");
+    if (code->arch->sm == 70 || code->arch->sm == 72) // as in the host, whose attributes name its place
+        emit(code, SETTLED, "@!PT SHFL.IDX PT, RZ, RZ, RZ, RZ");
     for (size_t i = 0; i < COUNT_OF(lines); i++)
         emit(code, SETTLED, "%s", lines[i]);
+    emit(code, SETTLED, "MOV R51, %#x", factor_on(code, 0x2545f491));
     emit(code, SETTLED, "IADD3 R1, R1, -%#x, RZ", PROBE_FRAME);
     emit(code, SETTLED, "R2UR UR54, R1");
     emit(code, SETTLED, "IADD3 R53, R53, 0x1, RZ");
@@ -93,12 +111,12 @@ static void note_usage(Usage *usage, const Instruction *instruction, bool reads_
 
 // High lanes keep few bits of their seed, so that equal operands occur too.
 static void emit_inputs(Code *code, const Usage *usage, bool false_predicates) {
-    emit(code, 7, "UIMAD UR48, UR48, %#x, UR49", ODD);
+    emit(code, 7, "UIMAD UR48, UR48, %#x, UR49", factor_on(code, ODD));
     emit(code, 6, "IMAD R53, R52, UR48, R52");
     emit(code, 6, "SHF.L.W.U32.HI R53, R53, 0xd, R53");
     emit(code, 6, "SHF.L.U32 R48, R53, R39, RZ");
     for (unsigned n = 0; n < FIRST_PROBE_REGISTER; n++) {
-        unsigned factor = (0x9e3779b1U * (2 * n + 1)) >> 1 | 1;
+        unsigned factor = factor_on(code, (0x9e3779b1U * (2 * n + 1)) >> 1 | 1);
         if (usage->used[n])
             emit(code, 2, "IMAD R%u, R48, %#x, RZ", n, usage->zeroed[n] ? 0 : factor);
         if (usage->used[LOCATION_UNIFORM + n])
@@ -107,6 +125,8 @@ static void emit_inputs(Code *code, const Usage *usage, bool false_predicates) {
             emit(code, 2, "ULOP3.LUT UP%u, URZ, UR48, %#x, URZ, 0xc0, !UPT", n,
                  false_predicates ? 0 : 0x100000 << n);
     }
+    if (usage->used[LOCATION_CONDITION_CODE])
+        emit(code, SETTLED, "R2P CC, %s, 0xf", false_predicates ? "RZ" : "R53");
     emit(code, SETTLED, "R2P PR, %s, 0x7f", false_predicates ? "RZ" : "R53");
 }
 
@@ -195,6 +215,10 @@ static void emit_hash(Code *code, const Usage *usage, const Instruction *access)
             emit(code, 5, "IMAD R49, R49, R51, UR52");
         }
     }
+    if (usage->written[LOCATION_CONDITION_CODE]) {
+        emit(code, 6, "P2R R53, CC, RZ, 0xf");
+        emit(code, 6, "IMAD R49, R49, R51, R53");
+    }
     emit(code, 6, "P2R R53, PR, RZ, 0x7f");
     emit(code, 6, "IMAD R49, R49, R51, R53");
     emit(code, 2, "SHF.L.W.U32.HI R49, R49, 0x7, R49");
@@ -221,7 +245,7 @@ static Trial prepare_trial(Arena *arena, const Pair *pair) {
                    parse_probe_text(arena, arch, pair->twin),
                    parse_probe_text(arena, arch, "NOP"),
                    parse_probe_text(arena, arch, "@P0 BRA 0x0"),
-                   parse_probe_text(arena, arch, "@P0 STG.E.U8 desc[UR50][R56.64], R51")};
+                   parse_harness_text(arena, arch, "@P0 STG.E.U8 desc[UR50][R56.64], R51")};
     Usage usage = {0};
     const Instruction *access = NULL;
     note_usage(&usage, &trial.twin, false);
@@ -233,7 +257,7 @@ static Trial prepare_trial(Arena *arena, const Pair *pair) {
     emit(&trial.start, 2, "MOV R49, RZ");
     emit(&trial.start, 2, "UMOV UR55, URZ");
     emit(&trial.start, 2, "ULDC UR49, c[0x0][0x220]");
-    emit(&trial.start, 7, "UIADD3 UR48, UR53, %#x, URZ", ODD);
+    emit(&trial.start, 7, "UIADD3 UR48, UR53, %#x, URZ", factor_on(&empty, ODD));
     emit_inputs(&trial.inputs, &usage, pair->shares_address);
     if (access)
         emit_address(&trial.inputs, pair, access);
@@ -277,10 +301,10 @@ static void put_spaced(Code *code, const Trial *trial, Spacing spacing, unsigned
 
 static void put_with_offset(Code *code, const Instruction *instruction, uint32_t value, Control control) {
     Instruction copy = *instruction;
-    unsigned number = instruction->opcode == OP_BRA ? instruction->operand_count - 1 : 0;
+    unsigned number = instruction->opcode == OP_BRA ? address_operand(instruction) : 0;
     Operand operand = instruction->operands[number];
     operand.value = value;
-    if (!encode_operand(code->arch, copy.form, number, &operand, WORD_BYTES * code->words.count, &copy.word))
+    if (!encode_operand(code->arch, copy.form, number, &operand, next_offset(code), &copy.word))
         abort();
     put(code, &copy, control);
 }
@@ -288,22 +312,22 @@ static void put_with_offset(Code *code, const Instruction *instruction, uint32_t
 // Each trial is a small loop, because a miss in the instruction cache would lengthen the distance. The trial
 // past the longest distance makes the reference.
 static void put_trial(Code *code, const Trial *trial, Spacing spacing, unsigned distance, uint32_t failures) {
-    append(code, &trial->start.words);
-    uint32_t top = WORD_BYTES * code->words.count;
-    append(code, &trial->inputs.words);
+    append(code, &trial->start);
+    uint32_t top = end_of(code);
+    append(code, &trial->inputs);
     if (spacing == SPACING_BUSY_PIPE)
         put(code, &trial->twin, stall_of(1, false));
     if (distance && distance <= LONGEST_PROBED)
         put_spaced(code, trial, spacing, distance);
     else
         put_far_apart(code, trial, !distance);
-    append(code, &trial->hash.words);
+    append(code, &trial->hash);
     put_with_offset(code, &trial->branch, top, stall_of(6, false));
     if (distance > LONGEST_PROBED) {
-        append(code, &trial->keep.words);
+        append(code, &trial->keep);
         return;
     }
-    append(code, &trial->compare.words);
+    append(code, &trial->compare);
     put_with_offset(code, &trial->report, failures + spacing * (LONGEST_PROBED + 1) + distance,
                     stall_of(2, false));
 }
@@ -320,15 +344,20 @@ static void put_pair(Code *code, const Pair *pair, uint32_t failures) {
     }
 }
 
-Words probe_kernel(Arena *arena, const Pair *pairs, size_t count, uint32_t *exit_offset) {
+Bytes probe_kernel(Arena *arena, const Pair *pairs, size_t count, uint32_t *exit_offset) {
     Code code = {arena, .arch = pairs[0].arch};
     emit_prologue(&code);
     for (size_t i = 0; i < count; i++)
         put_pair(&code, &pairs[i], i * sizeof(Failures));
-    *exit_offset = WORD_BYTES * code.words.count;
+    *exit_offset = next_offset(&code);
     emit(&code, 5, "EXIT");
     // The hardware fetches beyond the end.
-    for (unsigned padding = 0; padding < 8 || code.words.count % 8; padding++)
+    for (unsigned padding = 0; padding < 8 || end_of(&code) % code.arch->code_alignment; padding++)
         emit(&code, 1, "NOP");
-    return code.words;
+    uint8_t *bytes = NEW(arena, uint8_t, end_of(&code));
+    for (size_t i = 0; i < code.instructions.count; i++) {
+        const Instruction *instruction = &code.instructions.items[i];
+        store_instruction(code.arch, instruction, instruction->word, bytes, instruction_offset(code.arch, i));
+    }
+    return (Bytes){bytes, end_of(&code)};
 }

@@ -1,4 +1,4 @@
-// The timing probe's code, for sm_75 and later. It runs a pair of instructions at each distance, on changing
+// The timing probe's code, for sm_50 and later. It runs a pair of instructions at each distance, on changing
 // data, and compares the results with those of the same pair far apart.
 #pragma once
 
@@ -25,7 +25,5 @@ typedef uint8_t Failures[SPACINGS][LONGEST_PROBED + 1];
 enum { PROBE_BLOCK = 512, PROBE_REGISTERS = 64, PROBE_FRAME = 256, PROBE_SLOT = 64 };
 enum { PROBE_SHARED = 0x400 + PROBE_SLOT * (PROBE_BLOCK + 1) };
 
-typedef VEC(Word) Words;
-
 // A kernel with the parameters of host.cu. It ends with its EXIT, at `*exit_offset`, and padding.
-Words probe_kernel(Arena *arena, const Pair *pairs, size_t count, uint32_t *exit_offset);
+Bytes probe_kernel(Arena *arena, const Pair *pairs, size_t count, uint32_t *exit_offset);
