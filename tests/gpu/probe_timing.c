@@ -35,7 +35,8 @@ static bool open_probe(Probe *probe, Error *error) {
     const Arch *arch = arch_find(probe->host.sm);
     if (!arch || arch->family < FAMILY_MAXWELL)
         return FAIL(error, SASSFIX_UNSUPPORTED, "there is no probe for sm_%d", probe->host.sm);
-    // With a uniform base, either half of an address may be the shared register. That takes places 4 GiB apart.
+    // With a uniform base, either half of an address may be the shared register. That takes places 4 GiB
+    // apart.
     uint64_t bytes = ((uint64_t)has_uniform_registers(arch) << 32) + 2 * (uint64_t)MEMORY_ALIGNMENT;
     const Driver *driver = &probe->gpu->driver;
     if (!DRIVER_CALL(driver, error, cuDeviceGetAttribute, &probe->multiprocessors, MULTIPROCESSOR_COUNT, 0) ||

@@ -72,10 +72,10 @@ static void append(Code *code, const Code *part) {
 }
 
 static void emit_prologue(Code *code) {
-    static const char *const lines[] = {
-        "S2R R39, SR_LANEID",          "S2R R53, SR_TID.X",           "S2UR UR53, SR_CTAID.X",
-        "ULDC.64 UR50, c[0x0][0x208]", "ULDC.64 UR56, c[0x0][0x218]", "LDC R56, c[0x0][0x210]",
-        "LDC R57, c[0x0][0x214]",      "MOV R52, UR53"};
+    static const char *const lines[] = {"S2R R39, SR_LANEID",          "S2R R53, SR_TID.X",
+                                        "S2UR UR53, SR_CTAID.X",       "ULDC.64 UR50, c[0x0][0x208]",
+                                        "ULDC.64 UR56, c[0x0][0x218]", "LDC R56, c[0x0][0x210]",
+                                        "LDC R57, c[0x0][0x214]",      "MOV R52, UR53"};
     emit(code, SETTLED, "LDC R1, c[0x0][0x28]");
     if (code->arch->sm == 70 || code->arch->sm == 72) // as in the host, whose attributes name its place
         emit(code, SETTLED, "@!PT SHFL.IDX PT, RZ, RZ, RZ, RZ");

@@ -171,6 +171,19 @@ static void stray_runs_do_not_count_once_one_of_them_differs(void **state) {
     expect(VERDICT_UNDECIDED, "not exercised", original, KERNEL("LOP32I.AND R5, R0, 0x1f"));
 }
 
+// Only the bytes 3 and 5 reach the edit. Forcing that path with any others overruns the stack.
+static void arrays_of_bytes_get_small_numbers_too(void **state) {
+    (void)state;
+#define ON_TWO_BYTES(body)                                                                                   \
+    ".parameters 8 8\n.registers 16\n.frame 16\nMOV R1, c[0x0][0x20]; IADD32I R1, R1, -0x10\n"               \
+    "MOV R2, c[0x0][0x140]; MOV R3, c[0x0][0x144]; MOV R6, c[0x0][0x148]; MOV R7, c[0x0][0x14c]\n"           \
+    "LDG.E.U8 R4, [R6+0x1]; LDG.E.U8 R5, [R6+0x2]; ISCADD R4, R4, R5, 0x8; IADD R8, R4, -0x305\n"            \
+    "ISETP.NE.AND P0, PT, R8, RZ, PT; @P0 BRA done; ISCADD R8, R8, R1, 0x8; STL [R1], R5\n" body             \
+    "\ndone: STG.E [R2], R5; EXIT"
+    expect(VERDICT_SAME, NULL, ON_TWO_BYTES("LDL R5, [R8]; IADD R5, R5, 0x1"),
+           ON_TWO_BYTES("IADD32I R5, R5, 0x1"));
+}
+
 static void launches_keep_to_declared_limits(void **state) {
     (void)state;
     Cubin *a = sass_cubin(50, KERNEL("MOV R5, R0"));
@@ -326,6 +339,7 @@ int main(void) {
         cmocka_unit_test(return_addresses_do_not_leak_on_forced_paths),
         cmocka_unit_test(undefined_values_prove_nothing),
         cmocka_unit_test(stray_runs_do_not_count_once_one_of_them_differs),
+        cmocka_unit_test(arrays_of_bytes_get_small_numbers_too),
         cmocka_unit_test(launches_keep_to_declared_limits),
         cmocka_unit_test(an_impossible_block_shape_decides_nothing),
         cmocka_unit_test(tests_that_cover_every_value_raise_no_alarm),

@@ -9,6 +9,9 @@
 // In order of strength.
 typedef enum { NOT_EXERCISED, AS_REGION, ON_FORCED_PATH, BY_LAUNCH } Exercise;
 
+// How well a run kept to the rules of memory.
+typedef enum { NO_RUN, RUN_STRAYED, RUN_WAS_MISALIGNED, RUN_WAS_CLEAN } Cleanness;
+
 // An instruction that one version lacks, or has with other waits, targets or constants.
 typedef struct {
     Side side;
@@ -21,8 +24,8 @@ typedef struct {
     Exercise exercise;
     uint32_t agreements; // runs in which it was exercised
     uint8_t attempts;    // paths that failed to exercise it
-    bool ran_cleanly;    // it was exercised in a run with no stray access
-    bool is_suspect;     // it ran when a difference was put down to stray accesses
+    // The cleanest run that exercised it, and the cleanest in which it ran and a difference was set aside.
+    Cleanness agreed_in, differed_in;
 } Change;
 
 typedef struct {

@@ -94,12 +94,19 @@ static bool agrees_without_races(Experiments *series, Experiment experiment, con
     return agrees;
 }
 
+static Cleanness cleanness_of(const Run *run) {
+    uint32_t faults = run->result.tolerated & ADDRESS_FAULTS;
+    return !faults ? RUN_WAS_CLEAN : faults == FAULT_BIT(FAULT_MISALIGNED) ? RUN_WAS_MISALIGNED : RUN_STRAYED;
+}
+
 // Runs with stray accesses cannot count when they agree and be set aside when they do not. What ran in this
-// one must be exercised without any.
-static void suspect_changes(Testbed *testbed) {
+// one must be exercised in a cleaner one.
+static void suspect_changes(Testbed *testbed, const Run *a) {
     VEC_EACH (change, &testbed->edits.changes) {
-        change->is_suspect |= testbed_change_ran(testbed, change);
-        if (change->is_suspect && !change->ran_cleanly) {
+        if (!testbed_change_ran(testbed, change))
+            continue;
+        change->differed_in = MAX(change->differed_in, cleanness_of(a));
+        if (change->agreed_in <= change->differed_in) {
             change->exercise = NOT_EXERCISED;
             change->agreements = 0;
         }
@@ -126,7 +133,7 @@ static const char *find_excuse(Experiments *series, const Experiment *experiment
     if (a->broke_choice)
         return "they differ only on a path whose forced comparisons contradict one another";
     if (a->run.result.tolerated && !edits->same_accesses) {
-        suspect_changes(series->testbed);
+        suspect_changes(series->testbed, &a->run);
         return "A makes stray or misaligned accesses with made-up arguments";
     }
     // Where the frame has moved, B reads other garbage than A, and may store it at addresses that A never
@@ -188,11 +195,10 @@ static void credit_agreement(Experiments *series, const Experiment *experiment, 
     uint64_t written = run_written_bytes(a);
     series->comparison->bytes_compared += written;
     series->agreements += written || a->result.traps || !experiments_have_results(series);
-    bool is_clean = !(a->result.tolerated & ADDRESS_FAULTS);
     VEC_EACH (change, &series->testbed->edits.changes)
         if (testbed_change_ran(series->testbed, change) && was_observed(series, change, a, written) &&
-            (is_clean || !change->is_suspect)) {
-            change->ran_cleanly |= is_clean;
+            cleanness_of(a) > change->differed_in) {
+            change->agreed_in = MAX(change->agreed_in, cleanness_of(a));
             change->exercise = MAX(change->exercise, experiment->plan ? ON_FORCED_PATH : BY_LAUNCH);
             change->agreements++;
         }

@@ -12,6 +12,7 @@ enum {
     BUDGET_SHARE = 8,
     TIMEOUTS_BEFORE_CUTTING_LOOPS = 2,
     WASTE_BEFORE_TAMING = 4,
+    MOST_TAME_LAUNCHES = 800,
     MOST_AIMED_LAUNCHES = 8,
     MOST_LAUNCHES_FOR_OUTCOMES = 400,
     LEAST_NEAR_LAUNCHES = 4 * LAUNCH_STYLES,
@@ -55,7 +56,7 @@ static MadeUpLaunch next_launch(Explorer *explorer, bool small) {
         return launch_vary(recipe, number, explorer->given);
     MadeUpLaunch launch = launch_make_up(explorer->series.scratch, recipe, number, small);
     if (explorer->series.wasted >= WASTE_BEFORE_TAMING && random_below(&explorer->random, 2))
-        made_up_tame(explorer->series.scratch, &launch);
+        made_up_tame(explorer->series.scratch, &launch, true);
     meet_tested_words(explorer->series.scratch, &launch);
     return launch;
 }
@@ -251,12 +252,13 @@ static void try_near_pointers(Explorer *explorer) {
 // Forcing a loop round can run an index out of its array. Data that takes it round by itself does not.
 static void try_tame_launches(Explorer *explorer) {
     Experiments *series = &explorer->series;
-    for (unsigned i = 0;
-         i < MOST_LAUNCHES && series->wasted && first_unexercised(explorer) && !found_difference(series);
+    uint64_t last_step = end_of_allowance(explorer) + series->allowance;
+    for (unsigned i = 0; i < MOST_TAME_LAUNCHES && series->wasted && first_unexercised(explorer) &&
+                         may_go_on(explorer, i < MOST_LAUNCHES ? UINT64_MAX : last_step);
          i++) {
         int copy = first_unexercised(explorer)->copy;
         MadeUpLaunch launch = next_launch_into(explorer, copy);
-        made_up_tame(series->scratch, &launch);
+        made_up_tame(series->scratch, &launch, i < MOST_LAUNCHES || random_below(&explorer->random, 2));
         if (!copy || is_specialised_copy(explorer->edits, copy))
             meet_tested_words(series->scratch, &launch);
         experiment_run(series, &launch, NULL);

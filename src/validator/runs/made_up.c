@@ -223,11 +223,11 @@ MadeUpLaunch launch_make_up(Arena *arena, const LaunchRecipe *recipe, uint32_t n
     return launch;
 }
 
-void made_up_tame(Arena *arena, MadeUpLaunch *made_up) {
+void made_up_tame(Arena *arena, MadeUpLaunch *made_up, bool tiny) {
     Random random = {made_up->seed};
     made_up->contents = CONTENTS_BOUNDED;
     made_up->literal = 1 + random_below(&random, LARGEST_TAME_VALUE);
-    made_up->parameters = choose_parameters(arena, made_up, SIZES_TINY, &random);
+    made_up->parameters = choose_parameters(arena, made_up, tiny ? SIZES_TINY : SIZES_MIXED, &random);
 }
 
 void made_up_bring_near(Arena *arena, MadeUpLaunch *made_up) {
@@ -318,14 +318,24 @@ static uint32_t make_word(Contents contents, uint32_t literal, uint64_t bits) {
     }
 }
 
+// Of the array that a pointer among the parameters leads to: 1, 2 or 4.
+static unsigned element_bytes(const MadeUpLaunch *launch, uint64_t address) {
+    uint64_t word = 2 * ((address - EMULATOR_FIRST_ADDRESS) >> REGION_BITS);
+    const ParameterWord *uses = launch->recipe->words;
+    unsigned sizes =
+        word < launch->parameters.size / 4 && uses[word].use == USE_POINTER ? uses[word].access_sizes | 4 : 4;
+    return sizes & -sizes;
+}
+
 static void fill_page(void *context, uint64_t address, uint8_t page[static MEMORY_PAGE_BYTES]) {
     const MadeUpLaunch *launch = context;
     Contents contents = launch->contents;
     if (contents == CONTENTS_MIXED) // by pointer, so that one array can hold indices into another
         contents = hash_mix(launch->seed + (address >> REGION_BITS)) % CONTENTS_MIXED;
     Random random = {hash_mix(launch->seed ^ address)};
-    for (size_t at = 0; at < MEMORY_PAGE_BYTES; at += 4)
-        store_bytes(page + at, 4, make_word(contents, launch->literal, random_next(&random)));
+    unsigned size = contents == CONTENTS_BOUNDED ? element_bytes(launch, address) : 4;
+    for (size_t at = 0; at < MEMORY_PAGE_BYTES; at += size)
+        store_bytes(page + at, size, make_word(contents, launch->literal, random_next(&random)));
 }
 
 void made_up_configure(const MadeUpLaunch *made_up, Side side, EmulatedLaunch *launch) {

@@ -53,8 +53,9 @@ bool launch_has_huge_sizes(uint32_t number);
 // A `small` one has a single block, of one warp if the kernel allows that.
 MadeUpLaunch launch_make_up(Arena *arena, const LaunchRecipe *recipe, uint32_t number, bool small);
 
-// Makes its data and its sizes small numbers, which most kernels can take for counts and indices.
-void made_up_tame(Arena *arena, MadeUpLaunch *made_up);
+// Makes its data and its sizes small numbers, which most kernels can take for counts and indices. Sizes
+// that are not `tiny` also take an unrolled loop round more than once.
+void made_up_tame(Arena *arena, MadeUpLaunch *made_up, bool tiny);
 
 // Puts its pointers at distances from none to thousands of elements, in the low words of their addresses. In
 // most launches the arrays then overlap, and one thread runs alone so that there is no race.

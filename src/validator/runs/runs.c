@@ -28,9 +28,13 @@ bool testbed_change_ran(const Testbed *testbed, Change *change) {
 }
 
 void testbed_credit(Testbed *testbed, Exercise exercise) {
-    VEC_EACH (change, &testbed->edits.changes)
-        if (testbed_change_ran(testbed, change) && !change->is_suspect)
-            change->exercise = MAX(change->exercise, exercise);
+    VEC_EACH (change, &testbed->edits.changes) {
+        if (!testbed_change_ran(testbed, change) || change->differed_in != NO_RUN)
+            continue;
+        change->exercise = MAX(change->exercise, exercise);
+        if (exercise == BY_LAUNCH) // a given one, which tolerates no fault
+            change->agreed_in = RUN_WAS_CLEAN;
+    }
 }
 
 uint64_t follower_budget(const Run *leader) {

@@ -21,7 +21,7 @@ ExecutionCount testbed_count(const Testbed *testbed, Side side, int32_t index);
 // Whether the change ran since the last call for it.
 bool testbed_change_ran(const Testbed *testbed, Change *change);
 
-// Raises every change that ran since the last call, and is not suspect, to at least this level.
+// Raises every change that ran since the last call to at least this level, unless it has a `differed_in`.
 void testbed_credit(Testbed *testbed, Exercise exercise);
 
 typedef struct {
