@@ -181,6 +181,8 @@ static Path path_of(const Arch *arch, const Instruction *instruction, const Sema
         return arch->family == FAMILY_VOLTA ? PATH_SFU : PATH_FIXED;
     if (instruction->opcode == OP_ULDC && is_blackwell(arch))
         return PATH_CONSTANT;
+    if (semantics->path == PATH_TEXTURE && arch->family == FAMILY_MAXWELL) // they finish in one order there
+        return PATH_GLOBAL;
     return semantics->path == PATH_VARIABLE && instruction->form->unit == UNIT_SFU ? PATH_SFU
                                                                                    : semantics->path;
 }

@@ -69,6 +69,16 @@ static void depbar_leaves_the_newest_in_flight(void **state) {
     assert_waits_enough(50, TWO_LOADS "DEPBAR {5}; MOV R6, R5; EXIT");
 }
 
+static void maxwell_finishes_loads_and_textures_in_one_order(void **state) {
+    (void)state;
+    assert_waits_enough(50, "[s=2] LDG.E R4, [R2]; [s=2 wr=0] TEXS.LZ RZ, R5, R0, R0, 0x62, 2D, R\n"
+                            "[s=2 wait=0] MOV R6, R4; EXIT");
+    assert_misses_wait(50,
+                       "[s=2 wr=0] TEXS.LZ RZ, R5, R0, R0, 0x62, 2D, R; [s=2] LDG.E R4, [R2]\n"
+                       "[s=2 wait=0] MOV R6, R4; EXIT",
+                       "R4");
+}
+
 static void kepler_waits_for_textures_alone(void **state) {
     (void)state;
 #define TWO_FETCHES "LDG.E.T R4, [R2]; LDG.E.P R5, [R2]; TEXDEPBAR 0x1;"
@@ -109,6 +119,7 @@ int main(void) {
         cmocka_unit_test(fences_and_barriers_that_block_release_sources),
         cmocka_unit_test(other_lanes_are_free_to_use_the_register),
         cmocka_unit_test(depbar_leaves_the_newest_in_flight),
+        cmocka_unit_test(maxwell_finishes_loads_and_textures_in_one_order),
         cmocka_unit_test(kepler_waits_for_textures_alone),
         cmocka_unit_test(an_asynchronous_copy_lands_when_its_group_is_waited_for),
         cmocka_unit_test(a_generic_atomic_tells_early_whether_it_could_be_done),
