@@ -1,12 +1,10 @@
 #include "cli/options.h"
 
-#include <ctype.h>
-#include <errno.h>
 #include <getopt.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 
+#include "base/number.h"
 #include "base/text.h"
 #include "cli/spelling.h"
 
@@ -113,10 +111,9 @@ bool option_number(const Arguments *arguments, const char *name, uint64_t least,
     const char *text = option_value(arguments, name);
     if (!text)
         return true;
-    char *end;
-    errno = 0;
-    uint64_t number = strtoull(text, &end, strncmp(text, "0x", 2) ? 10 : 16);
-    if (!isdigit((unsigned char)*text) || *end || errno || number < least || number > most)
+    const char *rest = text;
+    uint64_t number;
+    if (!scan_unsigned(&rest, most, &number) || *rest || number < least)
         return FAIL(error, SASSFIX_BAD_INPUT, "--%s takes a number from %" PRIu64 " to %" PRIu64 ", not '%s'",
                     name, least, most, text);
     *value = number;

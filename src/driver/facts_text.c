@@ -1,10 +1,8 @@
 #include "driver/facts_text.h"
 
-#include <ctype.h>
-#include <errno.h>
 #include <inttypes.h>
-#include <stdlib.h>
 
+#include "base/number.h"
 #include "base/text.h"
 #include "base/vec.h"
 #include "validator/emulator/extent.h"
@@ -17,14 +15,8 @@ static bool skip(const char **text, const char *word) {
     return is_there;
 }
 
-// Decimal, or hexadecimal after 0x.
 static bool scan_number(const char **text, uint64_t least, uint64_t most, uint64_t *number) {
-    const char *start = *text;
-    char *end;
-    errno = 0;
-    *number = strtoull(start, &end, strncmp(start, "0x", 2) ? 10 : 16);
-    *text = end;
-    return isdigit((unsigned char)*start) && !errno && *number >= least && *number <= most;
+    return scan_unsigned(text, most, number) && *number >= least;
 }
 
 static bool scan_subject(const char **text, LaunchFact *fact) {

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/bytes.h"
+#include "base/number.h"
 #include "base/text.h"
 #include "driver/facts_text.h"
 #include "isa/arch.h"
@@ -16,12 +17,13 @@ enum { FEWEST_REGISTERS = 8, MOST_REGISTERS = 255, MAX_UNROLL = 64 };
 // Each reader returns NULL, or what it would have accepted.
 typedef const char *Reader(Arena *arena, Settings *settings, const char *value);
 
-// Returns the rest of the text, or NULL when it does not start with a number up to `most`.
+// Returns the rest of the text, or NULL when it does not start with a number up to `most`. It is decimal,
+// since an x also joins the extents of a block.
 static const char *scan_number(const char *text, uint32_t most, uint32_t *number) {
-    char *end;
-    unsigned long long value = strtoull(text, &end, 10);
+    uint64_t value;
+    bool is_valid = scan_in_base(&text, 10, most, &value);
     *number = (uint32_t)value;
-    return isdigit((unsigned char)*text) && value <= most ? end : NULL;
+    return is_valid ? text : NULL;
 }
 
 static bool is_number(const char *text, uint32_t most, uint32_t *number) {

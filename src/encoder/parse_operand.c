@@ -1,10 +1,9 @@
 #include "encoder/parse_operand.h"
 
 #include <ctype.h>
-#include <errno.h>
-#include <stdlib.h>
 
 #include "base/bytes.h"
+#include "base/number.h"
 #include "encoder/select.h"
 #include "isa/float_text.h"
 
@@ -22,26 +21,23 @@ static bool skip(Scanner *scanner, const char *literal) {
 }
 
 static bool scan_number(Scanner *scanner, uint32_t *value) {
-    const char *start = scanner->at, *digits = start + (*start == '-');
-    if (!isdigit((unsigned char)*digits))
+    bool is_negative = *scanner->at == '-';
+    const char *digits = scanner->at + is_negative;
+    uint64_t magnitude;
+    if (!scan_unsigned(&digits, is_negative ? 1U << 31 : UINT32_MAX, &magnitude))
         return false;
-    char *end;
-    unsigned long long magnitude = strtoull(digits, &end, digits[0] == '0' && digits[1] == 'x' ? 16 : 10);
-    *value = (uint32_t)(digits == start ? magnitude : -magnitude);
-    scanner->at = end;
-    return magnitude <= (digits == start ? UINT32_MAX : 1U << 31);
+    *value = (uint32_t)(is_negative ? -magnitude : magnitude);
+    scanner->at = digits;
+    return true;
 }
 
 // One half of a 64-bit number.
 static bool scan_half(Scanner *scanner, bool is_upper, uint32_t *value) {
     bool is_negative = skip(scanner, "-");
-    const char *digits = scanner->at;
-    char *end;
-    errno = 0;
-    uint64_t magnitude = strtoull(digits, &end, digits[0] == '0' && digits[1] == 'x' ? 16 : 10);
+    uint64_t magnitude;
+    bool is_valid = scan_unsigned(&scanner->at, UINT64_MAX, &magnitude);
     *value = (uint32_t)((is_negative ? -magnitude : magnitude) >> 32 * is_upper);
-    scanner->at = end;
-    return isdigit((unsigned char)*digits) && !errno;
+    return is_valid;
 }
 
 static bool scan_decimal(Scanner *scanner, uint32_t *value) {

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/number.h"
+
 #define BLANKS " \t\v\f"
 
 enum { MAX_STALL = 15 };
@@ -69,12 +71,11 @@ const char *directive_arguments(const Statement *statement, const char *name) {
 
 // Returns its length, or 0 when no number up to `most` starts here.
 static size_t scan_number(const char *text, uint32_t most, uint32_t *number) {
-    char *end;
-    unsigned long long value = strtoull(text, &end, strncmp(text, "0x", 2) ? 10 : 16);
+    const char *end = text;
+    uint64_t value;
+    bool is_valid = scan_unsigned(&end, most, &value) && !isalnum((unsigned char)*end);
     *number = (uint32_t)value;
-    return isdigit((unsigned char)*text) && value <= most && !isalnum((unsigned char)*end)
-               ? (size_t)(end - text)
-               : 0;
+    return is_valid ? (size_t)(end - text) : 0;
 }
 
 bool source_number(const Statement *statement, const char **cursor, uint32_t *number, Error *error) {

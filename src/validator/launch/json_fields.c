@@ -1,12 +1,11 @@
 #include "validator/launch/json_fields.h"
 
-#include <ctype.h>
-#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
 #include "base/json.h"
+#include "base/number.h"
 
 bool json_parse_document(Arena *arena, Bytes text, json_t **root, Error *error) {
     if (text.size >= 3 && !memcmp(text.data, "\xef\xbb\xbf", 3))
@@ -46,11 +45,10 @@ bool json_check_keys(json_t *object, const char *keys, Error *error) {
 static bool to_integer(const json_t *value, __int128 *integer) {
     if (json_is_string(value)) {
         const char *text = json_string_value(value), *digits = text + (*text == '-');
-        char *end;
-        errno = 0;
-        *integer = strtoull(digits, &end, strncmp(digits, "0x", 2) ? 10 : 16);
-        *integer = *text == '-' ? -*integer : *integer;
-        return isdigit((unsigned char)*digits) && !*end && !errno;
+        uint64_t magnitude;
+        bool is_valid = scan_unsigned(&digits, UINT64_MAX, &magnitude) && !*digits;
+        *integer = *text == '-' ? -(__int128)magnitude : magnitude;
+        return is_valid;
     }
     double real = json_real_value(value);
     if (!json_is_number(value) || real != floor(real) || fabs(real) > 0x1p53)
