@@ -189,7 +189,7 @@ Samples read_samples(const char *pattern, uint64_t blocks) {
 }
 
 Samples hardware_samples(void) {
-    return read_samples("samples/{workloads,faults,awkward}/*.json", SAMPLE_BLOCKS);
+    return read_samples("samples/{workloads,faults,awkward,further,reported}/*.json", SAMPLE_BLOCKS);
 }
 
 Cubin *sample_cubin(const Sample *sample, int sm) {

@@ -10,6 +10,8 @@
 #include "support/testing.h"
 #include "validator/runs/emulated_launch.h"
 
+enum { LEAST_OLDER_SAMPLES = 45 }; // some have no build before sm_90
+
 static Bytes read_whole(const char *path) {
     Bytes contents;
     Error error;
@@ -18,15 +20,15 @@ static Bytes read_whole(const char *path) {
     return contents;
 }
 
-// False when nothing is on record under that name.
-static bool find_record(const char *name, uint64_t *digest) {
+static uint64_t recorded_digest(const char *name) {
     static Bytes record;
     if (!record.data)
         record = read_whole(HARDWARE_FOLDER "/sm_90.tsv");
     const char *key = arena_printf(test_arena(), "\n%s\t", name),
                *line = strstr((const char *)record.data, key);
-    *digest = line ? strtoull(line + strlen(key), NULL, 16) : 0;
-    return line;
+    if (!line)
+        fail_msg("%s is not on record: run `make record-hardware`", name);
+    return line ? strtoull(line + strlen(key), NULL, 16) : 0;
 }
 
 static PreparedLaunch *prepare(Arena *arena, Emulator *emulator, const Cubin *cubin, const Launch *launch) {
@@ -58,7 +60,7 @@ static void show_differences(const ProbeSet *set, size_t index, const Launch *la
 static bool probe_agrees(const ProbeSet *set, size_t index, Emulator *emulator,
                          const PreparedLaunch *prepared) {
     enum { BLOCKS = PROBE_CASES / PROBE_THREADS };
-    uint64_t blocks[BLOCKS], results[PROBE_CASES], digest;
+    uint64_t blocks[BLOCKS], results[PROBE_CASES];
     for (size_t i = 0; i < BLOCKS; i++)
         blocks[i] = index * BLOCKS + i;
     EmulatedLaunch launch = prepared->launch;
@@ -67,8 +69,7 @@ static bool probe_agrees(const ProbeSet *set, size_t index, Emulator *emulator,
     RunResult result;
     emulator_run(emulator, &launch, prepared->memory, &result);
     memory_load(prepared->memory, prepared->addresses[0] + index * sizeof results, results, sizeof results);
-    assert_true(find_record(set->probes[index].text, &digest));
-    if (result.outcome == RUN_FINISHED && probe_digest(results) == digest)
+    if (result.outcome == RUN_FINISHED && probe_digest(results) == recorded_digest(set->probes[index].text))
         return true;
     printf("%s %zu: %s %s\n", set->name, index, set->probes[index].text, result.message);
     show_differences(set, index, prepared->source, results);
@@ -130,20 +131,19 @@ static bool sample_agrees(const Cubin *cubin, const Sample *sample, uint64_t dig
 }
 
 static void samples_agree(void **state) {
+    int sm = *(const int *)*state;
     unsigned compared = 0, failures = 0;
     Samples samples = hardware_samples();
     VEC_EACH (sample, &samples) {
-        uint64_t digest;
-        const Cubin *cubin = sample_cubin(sample, *(const int *)*state);
+        const Cubin *cubin = sample_cubin(sample, sm);
         // That one stores a shared address, which starts at 0x400 only from sm_90.
-        if (!cubin || !find_record(sample->name, &digest) ||
-            (cubin->sm < 90 && !strcmp(sample->name, "shared_dynamic")))
+        if (!cubin || (sm < 90 && !strcmp(sample->name, "shared_dynamic")))
             continue;
         compared++;
-        failures += !sample_agrees(cubin, sample, digest);
+        failures += !sample_agrees(cubin, sample, recorded_digest(sample->name));
     }
     assert_int_equal(failures, 0);
-    assert_true(compared >= 45);
+    assert_true(compared >= (sm >= 90 ? samples.count : LEAST_OLDER_SAMPLES));
 }
 
 #define ON(function, sm)                                                                                     \
