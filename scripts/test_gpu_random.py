@@ -20,6 +20,7 @@ from random_cuda.comparison import Comparison
 from random_cuda.driver import Driver, DriverError
 from random_cuda.generator import KERNELS_PER_SEED, PRELUDE, Kernel, generate, source_file
 from random_cuda.worker import Worker
+from random_cuda.writer import LEAST_SM
 from samples import ToolFailure, run_tool
 
 GPU_WORKERS = 3  # processes take turns on a GPU, so more would only wait
@@ -175,6 +176,8 @@ def main() -> int:
     options.build = options.build.absolute()
     try:
         gpu = Driver()
+        if gpu.sm < LEAST_SM:
+            raise DriverError(f'the kernels need sm_{LEAST_SM} or later, and this GPU is sm_{gpu.sm}')
         with tempfile.TemporaryDirectory() as scratch:
             campaign = Campaign(options, gpu.sm, Path(scratch))
             campaign.run()

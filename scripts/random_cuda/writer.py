@@ -28,6 +28,7 @@ OPERATIONS = [
 CONDITIONS = ['($v >> $s & 1)', '($v < $v)', '((i32)$v >= 0)', '((u8)$v < `40,128,200`)', '($v % 3 == 0)',
               '(thread & `1,4,32`)', '($i > `1,2,4`)', '($v & 1 `&&,||` (i16)$v > 0)']
 MASKS = [0xff, 0xff00, 0xff0000, 0xffff, 0xffff0000, 0xffffff00, 0x00ff00ff, 0x80808080, 0x7fffffff, 1, 7]
+LEAST_SM = 35  # for funnel shifts and 64-bit atomics
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Array:
 @dataclass(frozen=True)
 class Statement:
     write: Callable[['Writer'], None]
-    least_sm: int = 50
+    least_sm: int = LEAST_SM
     collective: bool = False  # every thread of the grid must reach it
     nests: bool = False
 
