@@ -10,6 +10,7 @@ from typing import Any
 SAMPLES = Path(__file__).resolve().parent.parent / 'samples'
 # For tests: the validator must not hide a wrong rewrite, nor the cost model a small one.
 EVERY_REWRITE = ['--no-verify', '--min-gain', '0']
+TIMED_OUT = 124  # the exit status of `timeout`
 
 
 @dataclass(frozen=True)
@@ -61,10 +62,10 @@ def find_samples(folders: list[str], names: list[str]) -> list[Sample]:
 
 def run(*command: str | Path, timeout: float = 120) -> tuple[int, str]:
     """The exit status, and both output streams."""
-    try:
-        result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
-                                timeout=timeout)
-    except subprocess.TimeoutExpired:
+    # subprocess's own timeout would leave the command's children running, such as nvcc's.
+    result = subprocess.run(['timeout', str(timeout), *command], stdout=subprocess.PIPE,
+                            stderr=subprocess.STDOUT, text=True)
+    if result.returncode == TIMED_OUT:
         return 1, f'{command[0]} did not finish in {timeout} s'
     return result.returncode, result.stdout.strip()
 
