@@ -140,12 +140,10 @@ static GuardOutcome guard_outcome(Search *search, int32_t index) {
 
 // The only block that can follow this one, or -1.
 static int32_t sure_successor(const Search *search, int32_t number, GuardOutcome outcome) {
-    Instruction last = search->kernel->code.items[search->cfg->blocks.items[number].end - 1];
-    last.guard = PT;
-    last.guard_negated = false;
-    if (outcome == GUARD_VARIES || last.opcode != OP_BRA || is_conditional(&last))
+    const Instruction *last = &search->kernel->code.items[search->cfg->blocks.items[number].end - 1];
+    if (outcome == GUARD_VARIES || last->opcode != OP_BRA || has_condition_besides_guard(last))
         return -1;
-    return outcome == GUARD_HOLDS ? search->cfg->block_of[last.target] : number + 1;
+    return outcome == GUARD_HOLDS ? search->cfg->block_of[last->target] : number + 1;
 }
 
 Reach *find_reach(Arena *arena, const Kernel *kernel, const Cfg *cfg, const TestedWords *tested) {
