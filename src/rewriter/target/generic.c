@@ -80,10 +80,7 @@ Value *build_is_local(Builder *builder, const GenericAccess *access, const Arg *
         high = whole(build_add(builder, high, whole(step)));
         low = whole(build_add(builder, low, number(builder, offset)));
     }
-    // Before sm_60 the windows lie in the lowest 4 GiB. Pascal keeps their upper words apart.
-    const Arch *arch = function->arch;
-    uint32_t upper = local_window_constant(arch) + (arch->family == FAMILY_VOLTA ? 4 : 0x100);
-    Value *window_high = arch->sm < 60 ? immediate(function, 0) : bank_word(function, 0, upper);
+    Value *window_high = local_window_upper_word(function);
     Arg is_near = whole(build_compare(builder, IF_EQUAL, false, high, whole(window_high), also));
     return build_compare(builder, IF_LESS, false,
                          whole(build_offset_in_window(builder, SPACE_LOCAL, low.value)),

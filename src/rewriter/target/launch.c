@@ -26,6 +26,14 @@ uint32_t local_window_constant(const Arch *arch) {
     return driver_constants(arch).local_window;
 }
 
+// Before sm_60 the windows lie in the lowest 4 GiB. Pascal keeps their upper words apart.
+Value *local_window_upper_word(Function *function) {
+    const Arch *arch = function->arch;
+    if (arch->sm < 60)
+        return immediate(function, 0);
+    return bank_word(function, 0, local_window_constant(arch) + (arch->family == FAMILY_VOLTA ? 4 : 0x100));
+}
+
 uint32_t block_extent_constant(const Arch *arch, unsigned axis) {
     return driver_constants(arch).block_shape + 4 * axis;
 }

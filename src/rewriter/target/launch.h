@@ -5,6 +5,8 @@
 
 // The word of constant bank 0 that turns a local address into the low word of a generic one.
 uint32_t local_window_constant(const Arch *arch);
+// The upper word of a generic address of local memory.
+Value *local_window_upper_word(Function *function);
 // From sm_80, the pair of words there that global accesses take as their usual descriptor.
 uint32_t descriptor_constant(const Arch *arch);
 // The bits of a generic address that are left when it is masked back to a local one.
