@@ -153,7 +153,7 @@ unsigned write_after_read(const Arch *arch, Use read, Use write);
 // What new control codes add to read_after_write.
 unsigned result_margin(const Traits *writer, Use read);
 
-// The part of that margin which the compiler always leaves too, so that the checker asks for it.
+// What the compiler always adds to read_after_write, so that the checker asks for it.
 unsigned compiler_margin(const Traits *writer, const Traits *reader, Use write, Use read);
 
 // No distance after an instruction with this result is greater, with its own margin.

@@ -118,6 +118,16 @@ static void an_fp64_predicate_needs_its_stalls_besides_the_barrier(void **state)
                   "0x0010: MOV reads P0 14 cycles after DSETP at 0x0000 writes it, but needs 15");
 }
 
+static void a_collective_reads_its_mask_late_on_blackwell(void **state) {
+    (void)state;
+#define COLLECTIVE_AFTER(stall)                                                                              \
+    "[s=" stall " y] MOV R2, 0xffffffff; WARPSYNC.COLLECTIVE R2, end; ENDCOLLECTIVE; end: EXIT"
+    assert_clean(90, COLLECTIVE_AFTER("4"));
+    assert_clean(100, COLLECTIVE_AFTER("7"));
+    assert_hazard(100, COLLECTIVE_AFTER("6"),
+                  "0x0010: WARPSYNC reads R2 6 cycles after MOV at 0x0000 writes it, but needs 7");
+}
+
 static void r2p_reads_the_predicates_outside_its_mask(void **state) {
     (void)state;
     assert_hazard(90, "[s=2] ISETP.LT.AND P4, PT, R2, R3, PT; [s=5] R2P PR, R0, 0x3; EXIT",
@@ -262,6 +272,7 @@ int main(void) {
         cmocka_unit_test(a_widening_may_overwrite_a_zeroed_pair_at_once),
         cmocka_unit_test(a_long_stall_counts_only_with_a_yield),
         cmocka_unit_test(an_fp64_predicate_needs_its_stalls_besides_the_barrier),
+        cmocka_unit_test(a_collective_reads_its_mask_late_on_blackwell),
         cmocka_unit_test(r2p_reads_the_predicates_outside_its_mask),
         cmocka_unit_test(a_barrier_takes_two_cycles_to_set),
         cmocka_unit_test(results_and_sources_need_a_wait_on_every_path),
